@@ -1,0 +1,177 @@
+// Package graph is the form in which a model is rewritten between reading and running.
+//
+// A graph is plain Go data and holds no native memory. Work on weights, such as folding or
+// packing them, is written as nodes in [Graph.Init], which run once at load. Nothing is cached
+// in a graph, so a pass may edit any field; [Graph.Uses] and [Graph.Aliases] are snapshots.
+package graph
+
+import (
+	"io"
+
+	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/sym"
+)
+
+// Graph is a whole model.
+type Graph struct {
+	// Init runs once, at load, in order. Its nodes read only literals, weights that are never
+	// written, and each other's outputs. What Body does not use is freed as soon as it can be.
+	Init []*Node
+	// Body runs for each call.
+	Body *Block
+	// Ranges bounds the symbols in the values' shapes. Every call is checked against it.
+	Ranges map[string]Range
+}
+
+// Range is the closed interval in which a symbol lies.
+type Range struct{ Min, Max int64 }
+
+// Block is a list of nodes that run in order. They may read the values of enclosing blocks.
+type Block struct {
+	Inputs  []*Value
+	Nodes   []*Node
+	Outputs []any // operands
+}
+
+// Node is one call of an operator.
+type Node struct {
+	Name    string
+	Op      string // a dispatcher operator, such as "aten::add.Tensor" or "aten::relu", or one in ops.go
+	Args    []Arg
+	Outputs []*Value // one for each of the operator's results
+	Blocks  []*Block
+	Source  string // the Python file, line and code that made the node, if the file records them
+}
+
+// Arg is an argument of a node.
+//
+// Once a graph is bound to the operators' schemas, as it is before any pass, a node has all its
+// arguments, named and in order, with defaults filled in and the flags set. A pass may add nodes
+// that leave out names (those go by position), defaults and flags: lowering binds them again.
+type Arg struct {
+	Name string
+	// Value is an operand: a *Value, nil, bool, int64, float64, complex128, string, dtype.Code,
+	// Layout, MemoryFormat, Device, or a []any of operands.
+	Value any
+	// Written means that the operator changes this argument in place.
+	Written bool
+	// Aliased means that an output may share memory with this argument.
+	Aliased bool
+}
+
+// Layout is a value of c10::Layout.
+type Layout int64
+
+// Strided is the layout of ordinary, dense tensors.
+const Strided Layout = 0
+
+// MemoryFormat is a value of c10::MemoryFormat.
+type MemoryFormat int64
+
+// The memory formats.
+const (
+	Contiguous MemoryFormat = iota
+	Preserve
+	ChannelsLast
+	ChannelsLast3D
+)
+
+// Device is a device's type, such as "cpu".
+type Device string
+
+// Kind says what a value holds.
+type Kind uint8
+
+// The kinds of value.
+const (
+	Tensor Kind = iota
+	Int
+	Float
+	Bool
+	List   // of tensors; see OpUnpack
+	Opaque // anything else, such as packed weights
+)
+
+// Value is a block's input, a node's output or a weight. It is defined once.
+type Value struct {
+	Name string
+	Kind Kind
+
+	// What export saw of a tensor. Shape is nil if unknown, and so is a size that is unknown.
+	// Strides are a hint only: a kernel may lay its result out otherwise.
+	DType   dtype.Code
+	Shape   []*sym.Expr
+	Strides []*sym.Expr
+
+	// Expr is the value of an Int, Float or Bool in terms of the graph's symbols, or nil.
+	Expr *sym.Expr
+	// Weight is set for a parameter, buffer or constant tensor.
+	Weight *Weight
+}
+
+// Weight is a tensor in the model file: a view of a storage, with its value's fixed shape and strides.
+// A weight that Body writes is the model's state; see [Aliases.Written].
+type Weight struct {
+	Name    string // as in the module's state dict
+	Storage *Storage
+	Offset  int64 // in elements
+}
+
+// Storage is a run of bytes that one or more weights view. It is read when the graph is lowered,
+// and only if some node still uses it.
+type Storage struct {
+	Size int64
+	Open func() (io.ReadCloser, error)
+}
+
+// Arg returns the operand of the named argument, or nil.
+func (n *Node) Arg(name string) any {
+	for _, arg := range n.Args {
+		if arg.Name == name {
+			return arg.Value
+		}
+	}
+	return nil
+}
+
+// Input returns the named argument if it is a value, and nil if it is a literal, a list or absent.
+func (n *Node) Input(name string) *Value {
+	v, _ := n.Arg(name).(*Value)
+	return v
+}
+
+// NewNode returns a node that calls op with operands by position.
+func NewNode(op string, outputs []*Value, operands ...any) *Node {
+	n := &Node{Name: op, Op: op, Outputs: outputs, Args: make([]Arg, len(operands))}
+	if len(outputs) > 0 && outputs[0].Name != "" {
+		n.Name = outputs[0].Name
+	}
+	for i, operand := range operands {
+		n.Args[i].Value = operand
+	}
+	return n
+}
+
+// FixedShape returns a tensor's shape, if it is known and has no symbolic size.
+func (v *Value) FixedShape() ([]int64, bool) { return Fixed(v.Shape) }
+
+// Fixed returns the numbers in a shape or list of strides, if that is all that it holds.
+func Fixed(exprs []*sym.Expr) ([]int64, bool) {
+	numbers := make([]int64, len(exprs))
+	for i, e := range exprs {
+		var ok bool
+		if numbers[i], ok = e.Fixed(); !ok {
+			return nil, false
+		}
+	}
+	return numbers, exprs != nil
+}
+
+// Ints returns the operand for a list of integers.
+func Ints(numbers ...int64) []any {
+	list := make([]any, len(numbers))
+	for i, n := range numbers {
+		list[i] = n
+	}
+	return list
+}
