@@ -6,7 +6,11 @@
 // finite tree within [MaxDepth] and [MaxValues], so callers may recurse freely.
 package pickle
 
-import "github.com/pkg/errors"
+import (
+	"slices"
+
+	"github.com/pkg/errors"
+)
 
 const (
 	// MaxBytes is the longest pickle. Tensor data lies outside it.
@@ -36,9 +40,14 @@ type Object struct {
 	parts []any  // arguments and state; may be cyclic
 }
 
-// HoldsTensor reports whether a tensor went into the making of o.
-func (o *Object) HoldsTensor() bool {
+// FirstWithTensor returns the index of the first object that a tensor went into
+// the making of, or -1.
+func FirstWithTensor(objects []*Object) int {
 	seen := map[any]bool{}
+	return slices.IndexFunc(objects, func(o *Object) bool { return holdsTensor(o, seen) })
+}
+
+func holdsTensor(o *Object, seen map[any]bool) bool {
 	for todo := []any{o}; len(todo) > 0; {
 		v := todo[len(todo)-1]
 		todo = todo[:len(todo)-1]

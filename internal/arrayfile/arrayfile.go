@@ -1,0 +1,181 @@
+// Package arrayfile knows the layout of npy, npz, safetensors and torch.save
+// files. It deals in bytes and needs no libtorch.
+package arrayfile
+
+import (
+	"bytes"
+	"io"
+	"math"
+	"os"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/archive"
+	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/pickle"
+)
+
+// Limits on a file, beside those of packages archive and pickle.
+const (
+	MaxArrays    = archive.MaxEntries
+	MaxRank      = pickle.MaxRank
+	MaxNameBytes = 1024
+)
+
+// Kind is a file format.
+type Kind string
+
+// The formats.
+const (
+	NPY         Kind = "npy"
+	NPZ         Kind = "npz"
+	Safetensors Kind = "safetensors"
+	Checkpoint  Kind = "torch.save checkpoint"
+)
+
+// File lists the arrays in a file, in the file's order.
+type File struct {
+	Kind   Kind
+	Arrays []*Array
+}
+
+// Array describes an array whose elements all lie within its Data.
+type Array struct {
+	Name  string
+	DType dtype.Code
+	Shape []int
+	// Text is set for a NumPy array of strings. Its DType is that of a character,
+	// Uint32 or Uint8, and its last dimension is the strings' padded length.
+	Text bool
+
+	// Strides is nil if the elements fill Data in row-major order.
+	Strides   []int
+	Offset    int
+	Conj, Neg bool // the stored values are yet to be conjugated, or negated
+	Data      *Data
+}
+
+// Open opens a file for Index.
+func Open(path string) (*os.File, int64, error) {
+	// Opening a pipe would wait for its writer.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, 0, errors.New("it is not a regular file")
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, 0, errors.WithStack(err)
+	}
+	info, err := f.Stat()
+	if err != nil {
+		_ = f.Close()
+		return nil, 0, errors.WithStack(err)
+	}
+	return f, info.Size(), nil
+}
+
+// Index reads a file's headers, and checks them against its size. The kind is
+// read from the content.
+func Index(r io.ReaderAt, size int64) (*File, error) {
+	if size <= 0 {
+		return nil, errors.New("the file is empty")
+	}
+	head := make([]byte, min(size, 64))
+	if err := readAt(r, head, 0); err != nil {
+		return nil, err
+	}
+	f := &File{}
+	var err error
+	switch {
+	case bytes.HasPrefix(head, []byte(npyMagic)):
+		f.Kind, f.Arrays = NPY, make([]*Array, 1)
+		f.Arrays[0], err = indexNPY(&Data{Size: size, at: r})
+	case len(head) > 8 && head[8] == '{' && bytes.Equal(head[4:8], []byte{0, 0, 0, 0}):
+		f.Kind = Safetensors
+		f.Arrays, err = indexSafetensors(r, size)
+	case bytes.HasPrefix(head, []byte("PK")):
+		f.Kind, f.Arrays, err = indexZip(r, size)
+	case head[0] == pickleProto && bytes.Contains(head, []byte(legacyMagic)):
+		f.Kind = Checkpoint
+		f.Arrays, err = indexLegacyCheckpoint(r, size)
+	default:
+		err = errors.New(diagnose(head))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f, checkNames(f.Arrays)
+}
+
+func indexZip(r io.ReaderAt, size int64) (Kind, []*Array, error) {
+	z, err := archive.Open(r, size)
+	if err != nil {
+		return "", nil, err
+	}
+	switch root := z.Root(); {
+	case z.Entry(root+"constants.pkl") != nil || z.Entry(root+"archive_format") != nil:
+		return "", nil, errors.New("this is a model, not a file of arrays; open it with model.Load")
+	case z.Entry(root+"data.pkl") != nil:
+		arrays, err := indexCheckpoint(z)
+		return Checkpoint, arrays, err
+	}
+	arrays, err := indexNPZ(z)
+	return NPZ, arrays, err
+}
+
+func diagnose(head []byte) string {
+	switch text := bytes.TrimSpace(head); {
+	case bytes.HasPrefix(text, []byte("version https://git-lfs")):
+		return "this is a Git LFS pointer, not the file itself; run `git lfs pull`"
+	case bytes.HasPrefix(text, []byte("<")):
+		return "this is an HTML or XML page, perhaps a failed download; download the file again"
+	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
+		return "this is a gzip file; unpack it first"
+	case head[0] == pickleProto:
+		return "this looks like a plain Python pickle; save the arrays with numpy.savez, torch.save or safetensors"
+	}
+	return "this is not an npy, npz, safetensors or torch.save file"
+}
+
+func checkNames(arrays []*Array) error {
+	seen := make(map[string]bool, len(arrays))
+	for _, a := range arrays {
+		if len(a.Name) > MaxNameBytes {
+			return errors.Errorf("the name %.40q... is past the limit of %d bytes", a.Name, MaxNameBytes)
+		}
+		if seen[a.Name] {
+			return errors.Errorf("two arrays are named %q", a.Name)
+		}
+		seen[a.Name] = true
+	}
+	return nil
+}
+
+var errTooManyArrays = errors.Errorf("the file holds more than the limit of %d arrays", MaxArrays)
+
+// byteSize returns the size of a dense array, or an error if none could have this shape.
+func byteSize(t dtype.Code, shape []int) (int64, error) {
+	if len(shape) > MaxRank {
+		return 0, errors.Errorf("%d dimensions are past the limit of %d", len(shape), MaxRank)
+	}
+	size, ifNotEmpty := int64(t.Size()), int64(t.Size())
+	for _, n := range shape {
+		if n < 0 || int64(n) > math.MaxInt64/ifNotEmpty {
+			return 0, errors.Errorf("the shape %v is impossible", shape)
+		}
+		size *= int64(n)
+		ifNotEmpty *= int64(max(n, 1))
+	}
+	return size, nil
+}
+
+func readAt(r io.ReaderAt, dst []byte, offset int64) error {
+	return readFull(io.NewSectionReader(r, offset, int64(len(dst))), dst)
+}
+
+func readFull(r io.Reader, dst []byte) error {
+	_, err := io.ReadFull(r, dst)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("the file is cut short; copy or download it again")
+	}
+	return errors.WithStack(err)
+}

@@ -1,0 +1,168 @@
+package arrayfile
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"io"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/dtype"
+)
+
+const (
+	maxSafetensorsHeader = 32 << 20
+	maxSafetensorsEntry  = 16 << 10
+	metadataKey          = "__metadata__"
+)
+
+var safetensorsTypes = map[string]dtype.Code{
+	"BOOL": dtype.Bool, "F16": dtype.Float16, "BF16": dtype.BFloat16, "F32": dtype.Float32, "F64": dtype.Float64,
+	"I8": dtype.Int8, "I16": dtype.Int16, "I32": dtype.Int32, "I64": dtype.Int64,
+	"U8": dtype.Uint8, "U16": dtype.Uint16, "U32": dtype.Uint32, "U64": dtype.Uint64,
+	"F8_E5M2": dtype.Float8E5M2, "F8_E4M3": dtype.Float8E4M3FN, "C64": dtype.Complex64,
+}
+
+type safetensorsEntry struct {
+	DType   string  `json:"dtype"`
+	Shape   []int   `json:"shape"`
+	Offsets []int64 `json:"data_offsets"`
+}
+
+func indexSafetensors(r io.ReaderAt, size int64) ([]*Array, error) {
+	var lead [8]byte
+	if err := readAt(r, lead[:], 0); err != nil {
+		return nil, err
+	}
+	length := int64(binary.LittleEndian.Uint32(lead[:])) // Index saw that the rest is zero
+	switch {
+	case length > maxSafetensorsHeader:
+		return nil, errors.Errorf("the safetensors header has %d bytes, past the limit of %d", length, maxSafetensorsHeader)
+	case 8+length > size:
+		return nil, errors.New("the file is cut short, within its header; copy or download it again")
+	}
+	header := make([]byte, length)
+	if err := readAt(r, header, 8); err != nil {
+		return nil, err
+	}
+	arrays, err := parseSafetensorsHeader(header)
+	if err != nil {
+		return nil, errors.Wrap(err, "safetensors header")
+	}
+
+	// The format allows no gaps or overlaps, so the arrays cannot outgrow the file.
+	slices.SortStableFunc(arrays, func(a, b *Array) int {
+		return cmp.Or(cmp.Compare(a.Data.start, b.Data.start), cmp.Compare(a.Data.Size, b.Data.Size))
+	})
+	next := 8 + length
+	for _, a := range arrays {
+		a.Data.at, a.Data.start = r, a.Data.start+8+length
+		if a.Data.start != next {
+			return nil, errors.Errorf("the file is damaged: array %.200q overlaps another or leaves a gap", a.Name)
+		}
+		if a.Data.Size > size-next {
+			return nil, errors.Errorf("the file is cut short: array %.200q takes %d bytes, and %d are there; copy or download it again", a.Name, a.Data.Size, size-next)
+		}
+		next += a.Data.Size
+	}
+	if next != size {
+		return nil, errors.Errorf("the file is damaged: %d bytes follow its last array", size-next)
+	}
+	return arrays, nil
+}
+
+// parseSafetensorsHeader goes key by key, since a map would hide a repeated name.
+func parseSafetensorsHeader(header []byte) ([]*Array, error) {
+	if !utf8.Valid(header) || !json.Valid(header) {
+		return nil, errors.New("it is not valid JSON")
+	}
+	d := json.NewDecoder(bytes.NewReader(header))
+	if _, err := d.Token(); err != nil {
+		return nil, errors.WithStack(err)
+	}
+	var arrays []*Array
+	for d.More() {
+		key, err := d.Token()
+		var value json.RawMessage
+		if err == nil {
+			err = d.Decode(&value)
+		}
+		if err != nil {
+			return nil, errors.WithStack(err)
+		}
+		if key == metadataKey {
+			continue
+		}
+		name, _ := key.(string)
+		a, err := parseSafetensorsEntry(name, value)
+		if err != nil {
+			return nil, errors.Wrapf(err, "array %.200q", name)
+		}
+		if arrays = append(arrays, a); len(arrays) > MaxArrays {
+			return nil, errTooManyArrays
+		}
+	}
+	return arrays, nil
+}
+
+func parseSafetensorsEntry(name string, value []byte) (*Array, error) {
+	if len(value) > maxSafetensorsEntry {
+		return nil, errors.Errorf("its description is past the limit of %d bytes", maxSafetensorsEntry)
+	}
+	var e safetensorsEntry
+	if err := json.Unmarshal(value, &e); err != nil || e.Shape == nil || len(e.Offsets) != 2 {
+		return nil, errors.Errorf("its description is damaged: %.200q", value)
+	}
+	t, ok := safetensorsTypes[e.DType]
+	if !ok {
+		return nil, errors.Errorf("dtype %.40q is not supported", e.DType)
+	}
+	size, err := byteSize(t, e.Shape)
+	if err != nil {
+		return nil, err
+	}
+	if begin, end := e.Offsets[0], e.Offsets[1]; begin < 0 || end < begin || end-begin != size {
+		return nil, errors.Errorf("%s of shape %v takes %d bytes, but its offsets are %v", t, e.Shape, size, e.Offsets)
+	}
+	return &Array{Name: name, DType: t, Shape: e.Shape, Data: &Data{Size: size, start: e.Offsets[0]}}, nil
+}
+
+// SafetensorsHeader returns what precedes the elements of the arrays. It sorts
+// them into the order in which to write them: widest first, so that each is
+// aligned for readers that map the file.
+func SafetensorsHeader(arrays []*Array) ([]byte, error) {
+	slices.SortStableFunc(arrays, func(a, b *Array) int { return b.DType.Size() - a.DType.Size() })
+	names := map[dtype.Code]string{}
+	for name, t := range safetensorsTypes {
+		names[t] = name
+	}
+	// transformers refuses a checkpoint that does not name its framework.
+	entries := map[string]any{metadataKey: map[string]string{"format": "pt"}}
+	var offset int64
+	for _, a := range arrays {
+		size, err := byteSize(a.DType, a.Shape)
+		switch {
+		case err != nil:
+			return nil, errors.Wrapf(err, "array %q", a.Name)
+		case names[a.DType] == "":
+			return nil, errors.Errorf("array %q: safetensors has no %s; convert it, or save it as npz", a.Name, a.DType)
+		case a.Name == metadataKey || !utf8.ValidString(a.Name):
+			return nil, errors.Errorf("%q cannot name an array in a safetensors file", a.Name)
+		}
+		entries[a.Name] = safetensorsEntry{names[a.DType], append([]int{}, a.Shape...), []int64{offset, offset + size}}
+		offset += size
+	}
+	text, err := json.Marshal(entries)
+	if err != nil {
+		return nil, errors.WithStack(err)
+	}
+	text = append(text, "       "[:-len(text)&7]...)
+	if len(text) > maxSafetensorsHeader {
+		return nil, errors.Errorf("the safetensors header would have %d bytes, past the limit of %d", len(text), maxSafetensorsHeader)
+	}
+	return append(binary.LittleEndian.AppendUint64(nil, uint64(len(text))), text...), nil
+}

@@ -1,0 +1,46 @@
+// Package atomicfile writes files that appear whole or not at all.
+package atomicfile
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+	"github.com/pkg/errors"
+)
+
+// File is a hidden file beside its destination. CloseAtomicallyReplace syncs it
+// and gives it the final name; Cleanup removes it unless that has happened.
+type File = renameio.PendingFile
+
+// Create starts a file that will replace path. It keeps the permissions of a
+// file that is already there, and writes through a symbolic link.
+func Create(path string) (*File, error) {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	// A rename would put a plain file in the place of a device or a pipe.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, errors.Errorf("%s is not a regular file", path)
+	}
+	dir := filepath.Dir(path)
+	f, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+	if pathErr, ok := errors.Cause(err).(*fs.PathError); ok { //nolint:errorlint // Only the hidden file's name is dropped.
+		err = pathErr.Err
+	}
+	return f, errors.Wrapf(err, "create a file in %s", dir)
+}
+
+// Scratch returns a file in dir that has no name, so that no crash leaves it behind.
+func Scratch(dir string) (*os.File, error) {
+	f, err := os.CreateTemp(dir, ".ndtorch-")
+	if err != nil {
+		return nil, errors.WithStack(err)
+	}
+	if err := os.Remove(f.Name()); err != nil {
+		_ = f.Close()
+		return nil, errors.WithStack(err)
+	}
+	return f, nil
+}
