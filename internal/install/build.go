@@ -1,0 +1,85 @@
+package install
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch"
+	"github.com/ndtorch/ndtorch/internal/home"
+)
+
+const (
+	workPrefix = ".build-"
+	// maxJobs bounds memory: a compiler takes up to 1 GB on libtorch's headers.
+	maxJobs = 8
+)
+
+// build compiles the embedded sources and puts the result into the home. The
+// caller holds the home's lock.
+func (in *installer) build(ctx context.Context, t tools, m home.Manifest) error {
+	removeLeftovers(in.home, workPrefix)
+	work, err := os.MkdirTemp(in.home, workPrefix)
+	if err != nil {
+		return errors.WithStack(err)
+	}
+	defer os.RemoveAll(work)
+	if err := os.CopyFS(filepath.Join(work, "src"), ndtorch.Sources); err != nil {
+		return errors.WithStack(err)
+	}
+
+	say(in.progress, "Building the wrapper against libtorch %s in %s", m.TorchVersion, m.Libtorch)
+	generator := "Unix Makefiles"
+	if filepath.Base(t.builder) == "ninja" {
+		generator = "Ninja"
+	}
+	for _, args := range [][]string{
+		{"-S", "src", "-B", "build", "-G", generator, "-DCMAKE_MAKE_PROGRAM=" + t.builder,
+			"-DLIBTORCH=" + m.Libtorch, "-DNDTORCH_SOURCE_HASH=" + m.SourceHash},
+		{"--build", "build", "--parallel", strconv.Itoa(min(runtime.GOMAXPROCS(0), maxJobs))},
+	} {
+		cmd := exec.CommandContext(ctx, t.cmake, args...)
+		cmd.Dir = work
+		// With the base directory, ccache sees the same paths in every build.
+		cmd.Env = append(cmd.Environ(), "CXX="+t.cxx, "CCACHE_BASEDIR="+work)
+		if err := run(ctx, cmd, in.showCompileStep); err != nil {
+			return errors.Wrap(err, "build the wrapper")
+		}
+	}
+
+	// Running programs keep the old library, and the manifest vouches only for the new one.
+	library := home.Library(in.home)
+	if err := os.MkdirAll(filepath.Dir(library), 0o755); err != nil {
+		return errors.WithStack(err)
+	}
+	if err := os.RemoveAll(home.ManifestPath(in.home)); err != nil {
+		return errors.WithStack(err)
+	}
+	if err := os.Rename(filepath.Join(work, "build", filepath.Base(library)), library); err != nil {
+		return errors.WithStack(err)
+	}
+	return m.Write(in.home)
+}
+
+// showCompileStep shortens "[3/9] Building CXX object CMakeFiles/.../plan.cpp.o".
+func (in *installer) showCompileStep(line string) {
+	if count, object, ok := strings.Cut(line, " Building CXX object "); ok {
+		say(in.progress, "  %s %s", count, strings.TrimSuffix(filepath.Base(object), ".o"))
+	}
+}
+
+// removeLeftovers deletes what killed runs left in dir.
+func removeLeftovers(dir, prefix string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), prefix) {
+			_ = os.RemoveAll(filepath.Join(dir, entry.Name()))
+		}
+	}
+}

@@ -1,0 +1,172 @@
+// Package install gets libtorch and builds the native wrapper against it. Only
+// the command line and the tests use it: the library never downloads or compiles.
+package install
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/home"
+)
+
+// LibtorchEnv is the variable that names an existing libtorch.
+const LibtorchEnv = "LIBTORCH"
+
+// Options says what to install, and where. The zero value installs the pinned
+// libtorch into the user's cache folder.
+type Options struct {
+	Libtorch     string    // an existing libtorch; "": $LIBTORCH, else fetch one
+	TorchVersion string    // the version wanted; "": any that is installed, else the pin
+	Home         string    // the runtime folder; "": $NDTORCH_HOME, else the cache
+	Progress     io.Writer // nil: silent
+}
+
+// Result describes an installed runtime.
+type Result struct {
+	home.Manifest
+	Home  string
+	Built bool // false if it was up to date
+}
+
+// installer carries one run of Setup.
+type installer struct {
+	home     string
+	store    Store
+	version  string    // "" if none was asked for
+	given    *Libtorch // nil if none was named
+	progress io.Writer
+}
+
+// Setup makes sure that a runtime for this program's sources is installed. Any
+// number of processes may call it at once, and it may be killed at any point.
+func Setup(ctx context.Context, opts Options) (Result, error) {
+	if runtime.GOOS != "linux" {
+		return Result{}, errors.Errorf("ndtorch runs on Linux only, and this is %s; use a Linux container", runtime.GOOS)
+	}
+	in, err := newInstaller(opts)
+	if err != nil {
+		return Result{}, err
+	}
+	// Checking before the lock lets a read-only home count as up to date.
+	if m, ok := in.upToDate(); ok {
+		return Result{Manifest: m, Home: in.home}, nil
+	}
+	if err := os.MkdirAll(in.home, 0o755); err != nil {
+		return Result{}, errors.Wrap(err, "cannot make the runtime folder; name a writable one with --home")
+	}
+	unlock, err := lock(ctx, filepath.Join(in.home, ".lock"), in.progress)
+	if err != nil {
+		return Result{}, err
+	}
+	defer unlock()
+	if m, ok := in.upToDate(); ok {
+		return Result{Manifest: m, Home: in.home}, nil
+	}
+	m, err := in.install(ctx)
+	return Result{Manifest: m, Home: in.home, Built: err == nil}, err
+}
+
+func newInstaller(opts Options) (*installer, error) {
+	in := &installer{progress: cmp.Or(opts.Progress, io.Discard)}
+	in.store.Progress = in.progress
+	var err error
+	if opts.TorchVersion != "" {
+		if in.version, err = CheckVersion(opts.TorchVersion); err != nil {
+			return nil, err
+		}
+	}
+	if dir := cmp.Or(opts.Libtorch, os.Getenv(LibtorchEnv)); dir != "" {
+		if in.given, err = OpenLibtorch(dir); err != nil {
+			return nil, err
+		}
+		if in.version != "" && in.version != in.given.Version {
+			return nil, errors.Errorf("%s holds libtorch %s, not %s; drop --torch-version, or else --libtorch and $%s",
+				in.given.Dir, in.given.Version, in.version, LibtorchEnv)
+		}
+	}
+	// A named home keeps its own libtorch: the user who runs the program may
+	// not be able to read the cache of the one who installed it.
+	if named := cmp.Or(opts.Home, os.Getenv(home.Env)); named != "" {
+		in.home, err = filepath.Abs(named)
+		in.store.Dir = in.home
+		return in, errors.WithStack(err)
+	}
+	in.home, err = home.Cached()
+	in.store.Dir = filepath.Dir(in.home)
+	return in, err
+}
+
+// upToDate reports whether the home is whole and agrees with all that was asked for.
+func (in *installer) upToDate() (home.Manifest, bool) {
+	m, err := home.ReadManifest(in.home)
+	if err != nil || !exists(home.Library(in.home)) {
+		return m, false
+	}
+	return m, m.SourceHash == home.SourceHash() &&
+		m.CXXFlags == os.Getenv("CXXFLAGS") &&
+		(in.version == "" || in.version == m.TorchVersion) &&
+		(in.given == nil || in.given.Dir == m.Libtorch) &&
+		!LibtorchChanged(m)
+}
+
+func (in *installer) install(ctx context.Context) (home.Manifest, error) {
+	// Tools come first, so that a missing compiler is reported before a long download.
+	tools, err := in.findTools(ctx)
+	if err != nil {
+		return home.Manifest{}, err
+	}
+	torch, err := in.libtorch(ctx)
+	if err != nil {
+		return home.Manifest{}, err
+	}
+	m := home.Manifest{
+		SourceHash:   home.SourceHash(),
+		TorchVersion: torch.Version,
+		Libtorch:     torch.Dir,
+		Fingerprint:  fingerprint(torch.Dir),
+		CXXFlags:     os.Getenv("CXXFLAGS"),
+	}
+	return m, in.build(ctx, tools, m)
+}
+
+// libtorch returns the libtorch to build against, fetching it if need be.
+func (in *installer) libtorch(ctx context.Context) (*Libtorch, error) {
+	if in.given != nil {
+		return in.given, nil
+	}
+	// A rebuild keeps the libtorch that the home was set up with.
+	if m, err := home.ReadManifest(in.home); err == nil && m.Libtorch != "" {
+		if torch, err := OpenLibtorch(m.Libtorch); err == nil && (in.version == "" || in.version == torch.Version) {
+			return torch, nil
+		}
+	}
+	version := cmp.Or(in.version, PinnedVersion())
+	dir, err := in.store.Get(ctx, "libtorch-"+version, func(dir string) error {
+		if conda := findConda(); conda != "" {
+			say(in.progress, "Fetching libtorch %s from conda-forge with %s", version, filepath.Base(conda))
+			return condaCreate(ctx, conda, dir, in.progress, condaSpec(version))
+		}
+		return fetchArchive(ctx, version, dir, in.progress)
+	})
+	if err != nil {
+		return nil, errors.Wrapf(err, "get libtorch %s (or name one that you have with --libtorch)", version)
+	}
+	torch, err := OpenLibtorch(dir)
+	return torch, errors.Wrapf(err, "the fetched libtorch is unusable; delete %s and run setup again", dir)
+}
+
+func say(w io.Writer, format string, args ...any) {
+	_, _ = fmt.Fprintf(w, format+"\n", args...)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

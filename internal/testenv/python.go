@@ -1,0 +1,79 @@
+package testenv
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/pkg/errors"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ndtorch/ndtorch/internal/home"
+	"github.com/ndtorch/ndtorch/internal/install"
+)
+
+// Python returns an interpreter that has PyTorch: $NDTORCH_PYTHON, or else the
+// packages of scripts/python.txt, installed into the cache on first use. Tests
+// that call it have the build tag "models".
+func Python(t testing.TB) string {
+	t.Helper()
+	if python := os.Getenv("NDTORCH_PYTHON"); python != "" {
+		return python
+	}
+	list, err := os.ReadFile(filepath.Join(Root(), "scripts", "python.txt"))
+	require.NoError(t, err)
+	specs := regexp.MustCompile(`(?m)^[^#\s]\S*`).FindAllString(string(list), -1)
+	cache, err := home.CacheRoot()
+	require.NoError(t, err)
+	prefix, err := install.Store{Dir: cache, Progress: os.Stderr}.Conda(t.Context(), "python", specs...)
+	require.NoError(t, err, "install Python PyTorch, or name an interpreter with $NDTORCH_PYTHON")
+	return filepath.Join(prefix, "bin", "python")
+}
+
+// Models returns the folder that "scripts/SCRIPT.py FOLDER ARGS..." fills. It is
+// named SCRIPT[-ARG...], under $NDTORCH_MODELS or else .models/. The script runs
+// only if it, or a script that it imports, has changed since the folder was made.
+func Models(t testing.TB, script string, args ...string) string {
+	t.Helper()
+	root, err := filepath.Abs(cmp.Or(os.Getenv("NDTORCH_MODELS"), filepath.Join(Root(), ".models")))
+	require.NoError(t, err)
+	name := strings.ReplaceAll(strings.Join(append([]string{script}, args...), "-"), "/", "_")
+	path := filepath.Join(Root(), "scripts", script+".py")
+	require.FileExists(t, path)
+	sum := sha256.Sum256(sourceWithImports(path, map[string]bool{}))
+
+	python := Python(t)
+	store := install.Store{Dir: root, Progress: os.Stderr}
+	dir, err := store.GetVersion(t.Context(), name, hex.EncodeToString(sum[:])+" "+python, func(dir string) error {
+		if err := os.Mkdir(dir, 0o755); err != nil {
+			return err
+		}
+		out, err := exec.CommandContext(t.Context(), python, append([]string{path, dir}, args...)...).CombinedOutput()
+		return errors.Wrapf(err, "%s failed:\n%s", path, out)
+	})
+	require.NoError(t, err)
+	return dir
+}
+
+var pythonImport = regexp.MustCompile(`(?m)^(?:from|import) (\w+)`)
+
+// sourceWithImports joins a script with those beside it that it imports.
+func sourceWithImports(path string, seen map[string]bool) []byte {
+	source, err := os.ReadFile(path)
+	if err != nil || seen[path] {
+		return nil
+	}
+	seen[path] = true
+	parts := [][]byte{source}
+	for _, match := range pythonImport.FindAllSubmatch(source, -1) {
+		parts = append(parts, sourceWithImports(filepath.Join(filepath.Dir(path), string(match[1])+".py"), seen))
+	}
+	return bytes.Join(parts, nil)
+}

@@ -1,0 +1,52 @@
+// Package testenv gives this repository's tests what they run on: the native
+// runtime, child processes, Python and real models. It installs what is missing
+// and never skips a test. It does not start the engine.
+package testenv
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/ndtorch/ndtorch/internal/install"
+)
+
+// Main installs the runtime if need be, runs the tests and exits.
+//
+//	func TestMain(m *testing.M) { testenv.Main(m) }
+func Main(m *testing.M) {
+	if err := Ensure(); err != nil {
+		fmt.Fprintf(os.Stderr, "cannot install the runtime for the tests: %v\n", err)
+		os.Exit(1)
+	}
+	os.Exit(m.Run())
+}
+
+// Ensure installs the runtime if need be. In a process started by Child it does
+// nothing, since the parent may have set up a broken home on purpose.
+func Ensure() error { return ensure() }
+
+var ensure = sync.OnceValue(func() error {
+	if os.Getenv(childEnv) != "" {
+		return nil
+	}
+	_, err := install.Setup(context.Background(), install.Options{Progress: os.Stderr})
+	return err
+})
+
+// Root returns the top folder of the repository.
+func Root() string { return root }
+
+// root is found at start, before a test can change the working folder.
+var root = func() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "cgo", "libtorch_wrapper.h")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
