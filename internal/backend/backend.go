@@ -1,0 +1,66 @@
+// Package backend is what package model asks of a file format.
+package backend
+
+import (
+	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/native"
+)
+
+// Precision is how a model computes.
+type Precision string
+
+// The precisions. Package model documents them.
+const (
+	AsExported Precision = ""
+	BFloat16   Precision = "bf16"
+	Int8       Precision = "int8"
+)
+
+// Options are the choices that a loader must honour or refuse.
+type Options struct {
+	Precision   Precision
+	Unoptimized bool
+}
+
+// Program is a loaded model. Package model does the waiting, for a batch, for a
+// stateful model's turn and at the gate, and never closes one under a call.
+type Program interface {
+	// Info describes the model. It does not change.
+	Info() *Info
+	// Prepare checks a call's arguments. The method is "forward" unless the user
+	// named another. Any goroutine may call it.
+	Prepare(method string, args core.Arguments) (Call, error)
+	// Clone returns a program that shares the weights, with its own state as it was
+	// loaded. Either may be closed first.
+	Clone() (Program, error)
+	// Close frees the program. It is called once.
+	Close()
+}
+
+// Call is a checked call, ready for core.Invoke.
+type Call struct {
+	Target native.Object
+	Args   []any
+	// Result arranges the target's results as the model's one output, using []any,
+	// native.Tuple and native.Dict. If it is nil, there is one result and that is the output.
+	Result func(results []any) any
+}
+
+// Info describes a model.
+type Info struct {
+	Format          string // "exported program", "TorchScript" or "AOTInductor package"
+	Inputs, Outputs []Spec
+	Methods         []string // those besides forward
+	Stateful        bool
+	Parameters      int64          // elements in the weights; 0 if the file does not say
+	Operators       map[string]int // uses of each; nil if the file does not say
+}
+
+// Spec describes one input or output, as far as the file says.
+type Spec struct {
+	Name     string
+	Type     string // as Python would annotate it: "Tensor", "int", "List[Tensor]"
+	DType    string // "" if unknown
+	Shape    []int  // -1 for a size that varies; nil if unknown
+	Optional bool   // an input that may be left out
+}

@@ -1,0 +1,48 @@
+package gate
+
+// Limits are the fixed sizes of a gate.
+type Limits struct {
+	Workers   int // most calls at once
+	IntraOp   int // most tokens for one call
+	Tokens    int // one for each thread that may compute
+	MaxQueued int // 0: no limit
+}
+
+// peakLifetime is how many calls a peak of demand is remembered for.
+const peakLifetime = 4
+
+// state is all that the policy knows. It has no clock and no lock, so a
+// simulation can drive it.
+type state struct {
+	running, queued int
+	used            int // tokens
+	// peak is the most callers seen lately. Callers in a loop are absent for a
+	// moment between calls; without this memory, whoever arrived just then would
+	// take every token and make the others wait in turn.
+	peak, peakAge int
+}
+
+// admit decides on the first of the queued calls. It returns the call's tokens,
+// 0 if it must wait, and the state after that. A brief call is one that handing
+// to other threads would only slow down.
+func admit(l Limits, s state, brief bool) (int, state) {
+	demand := s.running + s.queued
+	if demand >= s.peak {
+		s.peak, s.peakAge = demand, 0
+	}
+	if s.running >= l.Workers || s.used >= l.Tokens {
+		return 0, s
+	}
+	if s.peakAge++; s.peakAge > peakLifetime {
+		s.peak, s.peakAge = demand, 0
+	}
+
+	tokens := max(1, min(l.Tokens/min(s.peak, l.Workers), l.IntraOp, l.Tokens-s.used))
+	if brief && l.Workers*l.IntraOp > l.Tokens {
+		tokens = 1
+	}
+	s.queued--
+	s.running++
+	s.used += tokens
+	return tokens, s
+}

@@ -1,0 +1,63 @@
+package native
+
+var (
+	// Call runs an operator, a TorchScript method, a plan or a compiled package. See Request.BeginCall.
+	Call = NewEntry("call")
+	// TensorEmpty takes a dtype and sizes, and returns a contiguous tensor that is not initialised.
+	TensorEmpty = NewEntry("tensor_empty")
+
+	startEntry      = NewEntry("start")
+	loadLibrary     = NewEntry("load_library")
+	memoryInUse     = NewEntry("memory_in_use")
+	memoryTrim      = NewEntry("memory_trim")
+	memoryFailAfter = NewEntry("memory_fail_after")
+	tensorStrides   = NewEntry("tensor_strides")
+	generatorNew    = NewEntry("generator_new")
+)
+
+// LoadLibrary opens a shared library, whose initialisers register its operators.
+func LoadLibrary(path string) error {
+	_, err := loadLibrary.Do(path)
+	return err
+}
+
+// Memory counts the bytes that libtorch has allocated: now, at most, and in all.
+type Memory struct{ Live, Peak, Total int64 }
+
+// MemoryInUse reads the allocator's counters.
+func MemoryInUse() Memory {
+	reply, _ := memoryInUse.Do() // It cannot fail.
+	return Memory{Live: reply.Int(), Peak: reply.Int(), Total: reply.Int()}
+}
+
+// Trim returns malloc's free pages to the system.
+func Trim() { _, _ = memoryTrim.Do() }
+
+// FailAllocation makes the nth allocation from now fail, or none if n is 0. It
+// returns what was left of the previous count. It is for tests.
+func FailAllocation(n int64) int64 {
+	reply, _ := memoryFailAfter.Do(n) // It sets a counter, and cannot fail.
+	return reply.Int()
+}
+
+// Strides returns a tensor's offset into its storage, and its strides, in elements.
+func Strides(tensor Handle) (offset int, strides []int, err error) {
+	reply, err := tensorStrides.Do(tensor)
+	if err != nil {
+		return 0, nil, err
+	}
+	offset = int(reply.Int())
+	for reply.More() {
+		strides = append(strides, int(reply.Int()))
+	}
+	return offset, strides, nil
+}
+
+// NewGenerator returns a random number generator, as torch.manual_seed would seed it.
+func NewGenerator(seed uint64) (Object, error) {
+	reply, err := generatorNew.Do(int64(seed))
+	if err != nil {
+		return 0, err
+	}
+	return reply.Object(), nil
+}
