@@ -1,5 +1,7 @@
 package graph
 
+import "slices"
+
 // Aliases says which values may share memory, and which memory is written in place.
 // It ignores order: a value counts as written even where every write precedes the use in question.
 type Aliases struct {
@@ -34,7 +36,16 @@ func (g *Graph) Aliases() *Aliases {
 // joinBlocks joins a node's outputs with all that can flow into them through its blocks.
 func (a *Aliases) joinBlocks(n *Node) {
 	results := n.Blocks
-	if n.Op == OpWhile {
+	switch n.Op {
+	case OpScan:
+		carried, rows := n.Args[0].Value.([]any), n.Args[1].Value.([]any)
+		for i, operand := range slices.Concat(carried, rows) {
+			a.join(n.Blocks[0].Inputs[i], operand)
+		}
+		for i := range carried {
+			a.join(n.Outputs[i], n.Blocks[0].Inputs[i])
+		}
+	case OpWhile:
 		results = n.Blocks[1:]
 		for i, out := range n.Outputs {
 			a.join(out, []any{n.Args[i].Value, n.Blocks[0].Inputs[i], n.Blocks[1].Inputs[i]})

@@ -6,8 +6,6 @@
 package graph
 
 import (
-	"io"
-
 	"github.com/ndtorch/ndtorch/internal/dtype"
 	"github.com/ndtorch/ndtorch/internal/sym"
 )
@@ -19,7 +17,8 @@ type Graph struct {
 	Init []*Node
 	// Body runs for each call.
 	Body *Block
-	// Ranges bounds the symbols in the values' shapes. Every call is checked against it.
+	// Ranges bounds the symbols in the inputs' shapes. Every call is checked against it.
+	// Export simplified shapes as if no symbol were 0 or 1, though either may be.
 	Ranges map[string]Range
 }
 
@@ -121,7 +120,7 @@ type Weight struct {
 // and only if some node still uses it.
 type Storage struct {
 	Size int64
-	Open func() (io.ReadCloser, error)
+	Read func(dst []byte) error // fills Size bytes
 }
 
 // Arg returns the operand of the named argument, or nil.

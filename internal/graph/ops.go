@@ -12,6 +12,10 @@ const (
 	// OpWhile carries its arguments through a loop, and gives their last values. Both of its blocks
 	// take them as inputs: the first says whether to go on, the second gives their next values.
 	OpWhile = "plan::while"
+	// OpScan runs its one block for each row of the tensors in its second argument, a list, carrying
+	// the values in its first. The block takes the carried values and the rows, and gives the next
+	// carried values and then any others. The outputs are the last carried values and the others, stacked.
+	OpScan = "plan::scan"
 	// OpAutocast runs its one block with CPU autocast set by its arguments (dtype, enabled), and
 	// gives that block's outputs. Operators inside may compute in another dtype than their inputs'.
 	OpAutocast = "plan::autocast"

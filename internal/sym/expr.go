@@ -122,6 +122,17 @@ func (e *Expr) Linear() (a, b float64, ok bool) {
 	return a, b, ok
 }
 
+// Solve returns the expression for s, given that e is a*s + b.
+func Solve(e *Expr, a, b int64) *Expr {
+	if b != 0 {
+		e = apply(functions["-"], e, Int(b))
+	}
+	if a != 1 {
+		e = apply(functions["//"], e, Int(a))
+	}
+	return e
+}
+
 // String writes the expression as Python would.
 func (e *Expr) String() string {
 	switch {

@@ -1,0 +1,222 @@
+package export
+
+import (
+	"fmt"
+	"log/slog"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/sym"
+)
+
+// constraints are what the sizes of a call must satisfy, prepared so that checking them is a few
+// comparisons. A call's sizes are numbered in order: the dimensions of each tensor, and each integer.
+type constraints struct {
+	sizes  []size
+	guards []guard
+}
+
+// A size is what one dimension of an input, or an integer input, must be.
+type size struct {
+	input, dim int // dim is -1 for an integer
+	min, max   int64
+	// A size that defines a symbol s is step*s + offset. Any other equals an expression in those.
+	step, offset int64
+	equals       *sym.Expr
+}
+
+// A guard is a condition on sizes that held for the example inputs, and that the graph relies on.
+type guard struct {
+	holds *sym.Expr
+	sizes []int // those in it
+}
+
+// ranges returns the bounds of the program's symbols.
+func (file *programJSON) ranges() map[string]graph.Range {
+	ranges := map[string]graph.Range{}
+	for name, bounds := range file.Ranges {
+		r := unbounded
+		// Export assumes 2 or more wherever it is not told otherwise; PyTorch too lets 0 and 1 pass.
+		if bounds.Min != nil {
+			if r.Min = *bounds.Min; r.Min == 2 {
+				r.Min = 0
+			}
+		}
+		if bounds.Max != nil {
+			r.Max = *bounds.Max
+		}
+		ranges[name] = r
+	}
+	return ranges
+}
+
+var unbounded = graph.Range{Min: math.MinInt64, Max: math.MaxInt64}
+
+// constrain prepares the checks, and returns those of the ranges that they ensure.
+func (f *Interface) constrain(ranges map[string]graph.Range, guards []string) map[string]graph.Range {
+	var exprs []*sym.Expr
+	first := make([]int, len(f.Inputs)) // each input's first size
+	for i, input := range f.Inputs {
+		first[i] = len(f.sizes)
+		switch {
+		case input.Value == nil:
+		case input.Value.Kind == graph.Int:
+			f.sizes, exprs = append(f.sizes, size{input: i, dim: -1}), append(exprs, input.Value.Expr)
+		default:
+			for dim, e := range input.Value.Shape {
+				f.sizes, exprs = append(f.sizes, size{input: i, dim: dim}), append(exprs, e)
+			}
+		}
+	}
+	ensured := f.defineSymbols(ranges, exprs)
+	for _, text := range guards {
+		f.addGuard(text, first)
+	}
+	return ensured
+}
+
+func (f *Interface) defineSymbols(ranges map[string]graph.Range, exprs []*sym.Expr) map[string]graph.Range {
+	ensured := map[string]graph.Range{}
+	symbols := map[string]*sym.Expr{} // in terms of the sizes that define them
+	for i := range f.sizes {
+		f.sizes[i].min, f.sizes[i].max = unbounded.Min, unbounded.Max
+		if n, ok := exprs[i].Fixed(); ok {
+			f.sizes[i].min, f.sizes[i].max, exprs[i] = n, n, nil
+		}
+	}
+	for _, bare := range []bool{true, false} { // where s is a size itself, 2*s + 1 follows from it
+		for i, e := range exprs {
+			if e == nil || (e.Name() != "") != bare {
+				continue
+			}
+			names := e.Symbols()
+			step, offset, linear := e.Linear()
+			if len(names) != 1 || symbols[names[0]] != nil || !linear || step < 1 || step > 1<<20 || step != math.Trunc(step) {
+				continue
+			}
+			s := &f.sizes[i]
+			s.step, s.offset = int64(step), int64(offset)
+			if r, ok := ranges[names[0]]; ok {
+				s.min, s.max, ensured[names[0]] = s.scale(r.Min), s.scale(r.Max), r
+			}
+			symbols[names[0]], exprs[i] = sym.Solve(sym.Variable(f.sizeName(i), i), s.step, s.offset), nil
+		}
+	}
+	for i, e := range exprs {
+		// The graph itself asserts any relation that is left out here.
+		if e != nil && !slices.ContainsFunc(e.Symbols(), func(name string) bool { return symbols[name] == nil }) {
+			f.sizes[i].equals = e.Substitute(func(name string) *sym.Expr { return symbols[name] })
+		}
+	}
+	return ensured
+}
+
+// scale turns a bound on the symbol that s defines into a bound on s.
+func (s *size) scale(bound int64) int64 {
+	if bound > 1<<40 || bound < -1<<40 { // as good as none
+		return bound
+	}
+	return s.step*bound + s.offset
+}
+
+func (f *Interface) sizeName(i int) string {
+	s := f.sizes[i]
+	if s.dim < 0 {
+		return f.Inputs[s.input].Name
+	}
+	return fmt.Sprintf("%s.shape[%d]", f.Inputs[s.input].Name, s.dim)
+}
+
+func (f *Interface) addGuard(text string, first []int) {
+	if strings.Contains(text, ".stride()") || strings.Contains(text, ".storage_offset()") {
+		return // inputs are made contiguous
+	}
+	var g guard
+	e, err := sym.Parse(text)
+	known := err == nil
+	if known {
+		g.holds = e.Substitute(func(reference string) *sym.Expr {
+			input, dim := f.resolve(reference)
+			i := -1
+			if input >= 0 {
+				i = first[input] + max(dim, 0)
+			}
+			if i < 0 || i >= len(f.sizes) || f.sizes[i].input != input || f.sizes[i].dim != dim {
+				known = false
+				return nil
+			}
+			if !slices.Contains(g.sizes, i) {
+				g.sizes = append(g.sizes, i)
+			}
+			return sym.Variable(f.sizeName(i), i)
+		})
+	}
+	if !known {
+		slog.Warn("ndtorch: an exported program has a condition on its inputs that cannot be checked", "condition", fmt.Sprintf("%.200s", text))
+		return
+	}
+	f.guards = append(f.guards, g)
+}
+
+var (
+	stepPattern = regexp.MustCompile(`\['([^']*)'\]|\[(\d+)\]|\.(\w+)`)
+	sizePattern = regexp.MustCompile(`\.(?:size\(\)|shape)\[(\d+)\]$`)
+)
+
+// resolve finds the input and dimension that a reference such as L['x'][0].size()[1] means.
+// Each is -1 if there is none.
+func (f *Interface) resolve(reference string) (input, dim int) {
+	dim = -1
+	if match := sizePattern.FindStringSubmatch(reference); match != nil {
+		dim, _ = strconv.Atoi(match[1])
+		reference = strings.TrimSuffix(reference, match[0])
+	}
+	var path []string
+	for _, match := range stepPattern.FindAllStringSubmatch(reference, -1) {
+		path = append(path, match[1]+match[2]+match[3])
+	}
+	tree, path := f.root(path)
+	for _, step := range path {
+		i := slices.Index(tree.Keys, step)
+		if n, err := strconv.Atoi(step); i < 0 && err == nil {
+			i = n
+		}
+		if i < 0 || i >= len(tree.Children) {
+			return -1, dim
+		}
+		tree = tree.Children[i]
+	}
+	if tree.Kind != Leaf || tree.Index >= len(f.Inputs) {
+		return -1, dim
+	}
+	return tree.Index, dim
+}
+
+// root returns the tree in which a path starts, and the rest of the path.
+func (f *Interface) root(path []string) (*Tree, []string) {
+	if len(path) > 0 {
+		if i := f.param(path[0]); i >= 0 {
+			return f.Params[i].Tree, path[1:]
+		}
+	}
+	if len(path) > 1 {
+		n, err := strconv.Atoi(path[1])
+		switch i := max(f.param(path[0]+"_"+path[1]), f.param(path[1])); { // in *args, or in **kwargs
+		case i >= 0:
+			return f.Params[i].Tree, path[2:]
+		case err == nil && n >= 0 && path[0] == "flat_args":
+			return &Tree{Index: n}, path[2:]
+		case err == nil && n >= 0 && n < len(f.Params):
+			return f.Params[n].Tree, path[2:]
+		}
+	}
+	return &Tree{Kind: List}, nil
+}
+
+func (f *Interface) param(name string) int {
+	return slices.IndexFunc(f.Params, func(p Param) bool { return p.Name == name })
+}

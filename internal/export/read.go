@@ -1,0 +1,211 @@
+// Package export reads the files that torch.export.save writes, and checks calls against them.
+// It is pure Go, and never unpickles anything.
+package export
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/archive"
+	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/sym"
+)
+
+// The files that Read accepts.
+const (
+	schemaMajor = 8
+	oldestTorch = 10 // PyTorch 2.10
+	newestTorch = 14
+
+	maxJSONBytes = 256 << 20
+	maxJSONItems = 8 << 20 // about 100,000 nodes
+	maxSpecBytes = 4 << 20 // about 80,000 inputs or outputs
+	maxNesting   = 32      // of blocks, and of the containers in inputs and outputs
+	maxRank      = 64
+)
+
+// Program is an exported program. Its weights are still in the archive.
+type Program struct {
+	// Graph takes the Inputs that have a Value, in order, and gives the leaves of Result.
+	Graph *graph.Graph
+	Interface
+	TorchVersion string
+}
+
+// Read reads the program in an archive, which must stay open until the graph is lowered.
+func Read(a *archive.Archive) (*Program, error) {
+	name, err := programName(a)
+	if err != nil {
+		return nil, err
+	}
+	file, err := readJSON[programJSON](a, "models/"+name+".json")
+	if file != nil && file.SchemaVersion.Major != 0 {
+		if err := file.check(); err != nil { // says more than a failure to decode another version
+			return nil, err
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	weights, err := readWeights(a, name)
+	if err != nil {
+		return nil, err
+	}
+	r := reader{exprs: map[string]*sym.Expr{}}
+	return r.program(file, weights)
+}
+
+func programName(a *archive.Archive) (string, error) {
+	var names []string
+	for _, e := range a.Entries {
+		if rest, ok := strings.CutPrefix(e.Name, a.Root()+"models/"); ok && strings.HasSuffix(rest, ".json") {
+			names = append(names, strings.TrimSuffix(rest, ".json"))
+		}
+	}
+	switch {
+	case len(names) == 1:
+		return names[0], nil
+	case slices.Contains(names, "model"):
+		return "model", nil
+	case len(names) == 0:
+		return "", errors.Errorf("the archive has no program in models/; export it again with PyTorch 2.%d to 2.%d", oldestTorch, newestTorch)
+	}
+	return "", errors.Errorf("the archive holds several programs, %.40q; save each alone with torch.export.save", names[:min(len(names), 8)])
+}
+
+// readJSON returns what it could decode, even with an error about a field's type.
+func readJSON[T any](a *archive.Archive, name string) (*T, error) {
+	entry := a.Entry(a.Root() + name)
+	if entry == nil {
+		return nil, errors.Errorf("the archive lacks %s; export the model again", name)
+	}
+	data, err := entry.Bytes(maxJSONBytes)
+	if err != nil {
+		return nil, err
+	}
+	if bytes.Count(data, []byte(","))+bytes.Count(data, []byte("{")) > maxJSONItems {
+		return nil, errors.Errorf("%s is past the limit of %d JSON items (about 100,000 nodes); export the model in parts", name, maxJSONItems)
+	}
+	value := new(T)
+	return value, errors.Wrapf(json.Unmarshal(data, value), "%s is not as PyTorch writes it", name)
+}
+
+func (v versionJSON) check() error {
+	var major, minor int
+	_, err := fmt.Sscanf(v.TorchVersion, "%d.%d", &major, &minor)
+	if err != nil || major != 2 || minor < oldestTorch || minor > newestTorch || v.SchemaVersion.Major != schemaMajor {
+		return errors.Errorf("the program was saved by PyTorch %.40q with export schema %d.%d; export it again with PyTorch 2.%d to 2.%d (schema %d)",
+			v.TorchVersion, v.SchemaVersion.Major, v.SchemaVersion.Minor, oldestTorch, newestTorch, schemaMajor)
+	}
+	return nil
+}
+
+// A reader holds what the blocks of one program share.
+type reader struct {
+	exprs map[string]*sym.Expr // by their text, which repeats a great deal
+}
+
+func (r *reader) program(file *programJSON, weights *weights) (*Program, error) {
+	module := &file.GraphModule
+	if len(module.Calls) == 0 || module.Calls[0].Signature == nil || file.SchemaVersion.Major == 0 ||
+		len(module.Signature.InputSpecs) != len(module.Graph.Inputs) ||
+		len(module.Signature.OutputSpecs) != len(module.Graph.Outputs) {
+		return nil, errors.New("the program's version or signature is missing or does not fit its graph; export the model again")
+	}
+	p := &Program{Graph: &graph.Graph{Body: &graph.Block{}}, TorchVersion: file.TorchVersion}
+	top := r.newScope(&module.Graph, p.Graph.Body, 0)
+	state, err := top.programInputs(p, module.Signature.InputSpecs, weights)
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := top.run()
+	if err != nil {
+		return nil, err
+	}
+	if err := top.programOutputs(module.Signature.OutputSpecs, outputs, state); err != nil {
+		return nil, err
+	}
+
+	fields := map[string][]string{}
+	for name, tuple := range module.NamedTuples {
+		fields[name] = tuple.Fields
+	}
+	call := module.Calls[0].Signature
+	if err := p.structure(call.InSpec, call.OutSpec, call.ArgNames, fields, len(p.Graph.Body.Outputs)); err != nil {
+		return nil, err
+	}
+	p.Graph.Ranges = p.constrain(file.ranges(), file.Guards)
+	return p, nil
+}
+
+// programInputs defines the graph's inputs, and returns the weights among them by name.
+func (s *scope) programInputs(p *Program, specs []union, weights *weights) (map[string]*graph.Value, error) {
+	state := map[string]*graph.Value{}
+	for i, u := range specs {
+		spec, err := decode[specJSON](u.value)
+		if err != nil {
+			return nil, err
+		}
+		arg := s.json.Inputs[i]
+		if u.kind == "constant_input" || u.kind == "user_input" && !arg.named() {
+			fixed, err := s.operand(arg)
+			if err != nil {
+				return nil, err
+			}
+			p.Inputs = append(p.Inputs, Input{Fixed: fixed})
+			continue
+		}
+		if u.kind == "custom_obj" {
+			return nil, errors.Errorf("the program holds a pickled object, %q, and only tensors are read; export a model that keeps its state in tensors", spec.Object)
+		}
+		v, err := s.define(arg)
+		if err != nil {
+			return nil, err
+		}
+		switch u.kind {
+		case "user_input":
+			p.Inputs = append(p.Inputs, Input{Value: v})
+			s.block.Inputs = append(s.block.Inputs, v)
+		case "parameter", "buffer", "tensor_constant":
+			name := spec.Parameter + spec.Buffer + spec.Constant
+			if err := weights.attach(v, name); err != nil {
+				return nil, errors.Wrapf(err, "weight %q", name)
+			}
+			state[name] = v
+		case "token": // orders effects, as running the nodes in order does anyway
+			s.names[v.Name] = nil
+		default:
+			return nil, errors.Errorf("inputs of kind %q are not supported", u.kind)
+		}
+	}
+	return state, nil
+}
+
+// programOutputs keeps the caller's outputs, and turns the new values of state back into writes.
+func (s *scope) programOutputs(specs []union, outputs []any, state map[string]*graph.Value) error {
+	for i, u := range specs {
+		spec, err := decode[specJSON](u.value)
+		if err != nil {
+			return err
+		}
+		switch u.kind {
+		case "user_output", "loss_output":
+			s.block.Outputs = append(s.block.Outputs, outputs[i])
+		case "buffer_mutation", "parameter_mutation":
+			name := spec.Parameter + spec.Buffer
+			if state[name] == nil {
+				return errors.Errorf("the program writes %q, which it does not have", name)
+			}
+			s.emit("aten::copy_", state[name], outputs[i])
+		case "user_input_mutation", "token": // the caller's arrays never change
+		default:
+			return errors.Errorf("outputs of kind %q are not supported; export the forward pass alone", u.kind)
+		}
+	}
+	return nil
+}
