@@ -98,7 +98,7 @@ func Index(r io.ReaderAt, size int64) (*File, error) {
 		f.Kind = Checkpoint
 		f.Arrays, err = indexLegacyCheckpoint(r, size)
 	default:
-		err = errors.New(diagnose(head))
+		err = diagnose(head)
 	}
 	if err != nil {
 		return nil, err
@@ -122,18 +122,21 @@ func indexZip(r io.ReaderAt, size int64) (Kind, []*Array, error) {
 	return NPZ, arrays, err
 }
 
-func diagnose(head []byte) string {
+// ErrUnknown is the error for a file of no kind that Index recognises.
+var ErrUnknown = errors.New("this is not an npy, npz, safetensors or torch.save file")
+
+func diagnose(head []byte) error {
 	switch text := bytes.TrimSpace(head); {
 	case bytes.HasPrefix(text, []byte("version https://git-lfs")):
-		return "this is a Git LFS pointer, not the file itself; run `git lfs pull`"
+		return errors.New("this is a Git LFS pointer, not the file itself; run `git lfs pull`")
 	case bytes.HasPrefix(text, []byte("<")):
-		return "this is an HTML or XML page, perhaps a failed download; download the file again"
+		return errors.New("this is an HTML or XML page, perhaps a failed download; download the file again")
 	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
-		return "this is a gzip file; unpack it first"
+		return errors.New("this is a gzip file; unpack it first")
 	case head[0] == pickleProto:
-		return "this looks like a plain Python pickle; save the arrays with numpy.savez, torch.save or safetensors"
+		return errors.New("this looks like a plain Python pickle; save the arrays with numpy.savez, torch.save or safetensors")
 	}
-	return "this is not an npy, npz, safetensors or torch.save file"
+	return ErrUnknown
 }
 
 func checkNames(arrays []*Array) error {

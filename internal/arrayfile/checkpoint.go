@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -127,13 +126,17 @@ func flatten(root any) (*checkpoint, error) {
 func unreadable(path, class string) error {
 	what := "this"
 	if path != "" {
-		what = strconv.Quote(path)
+		what = fmt.Sprintf("%.200q", path)
 	}
 	switch {
 	case strings.Contains(class, "_rebuild_sparse"):
 		return errors.Errorf("%s is a sparse tensor; save tensor.to_dense() instead", what)
 	case strings.Contains(class, "_rebuild_qtensor"):
 		return errors.Errorf("%s is a quantized tensor; save tensor.dequantize() instead", what)
+	case strings.Contains(class, "_rebuild_meta"):
+		return errors.Errorf("%s was saved from the meta device, so it has no values", what)
+	case strings.Contains(class, "_rebuild_"):
+		return errors.Errorf("%s is a special kind of tensor (%.100q); save a plain CPU tensor instead", what, class)
 	}
 	return errors.Errorf("%s is a pickled Python object (%.100q), which only its own code can rebuild; for a model, save model.state_dict(), or use torch.export.save to run it", what, class)
 }
@@ -143,8 +146,8 @@ func (c *checkpoint) visit(v any, path []byte) error {
 	case *pickle.Tensor:
 		return errors.Wrapf(c.add(v, string(path)), "tensor %.200q", path)
 	case *pickle.Object:
-		if strings.HasPrefix(v.Class, "torch._utils._rebuild_meta") {
-			return errors.Errorf("tensor %.200q was saved from the meta device, so it has no values", path)
+		if strings.HasPrefix(v.Class, "torch._utils._rebuild") {
+			return unreadable(string(path), v.Class)
 		}
 		if !c.met[v] {
 			c.met[v] = true

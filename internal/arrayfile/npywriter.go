@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/pkg/errors"
 
@@ -18,9 +19,10 @@ type NPYWriter struct {
 	shape  []int
 }
 
-// NewNPYWriter starts an array of no rows in an empty file.
-func NewNPYWriter(file *os.File, t dtype.Code, rowShape []int) (*NPYWriter, error) {
-	w := &NPYWriter{file: file, buffer: bufio.NewWriterSize(file, 256<<10), dtype: t, shape: append([]int{0}, rowShape...)}
+// NewNPYWriter starts an array in an empty file. Its shape begins with 0, which
+// Append adds to; or it is empty, for a single value.
+func NewNPYWriter(file *os.File, t dtype.Code, shape []int) (*NPYWriter, error) {
+	w := &NPYWriter{file: file, buffer: bufio.NewWriterSize(file, 256<<10), dtype: t, shape: slices.Clone(shape)}
 	header, err := NPYHeader(t, w.shape)
 	if err != nil {
 		return nil, err
@@ -30,7 +32,9 @@ func NewNPYWriter(file *os.File, t dtype.Code, rowShape []int) (*NPYWriter, erro
 
 // Append adds the row-major elements of n rows.
 func (w *NPYWriter) Append(data []byte, n int) error {
-	w.shape[0] += n
+	if len(w.shape) > 0 {
+		w.shape[0] += n
+	}
 	_, err := w.buffer.Write(data)
 	return errors.WithStack(err)
 }

@@ -1,0 +1,31 @@
+//go:build models
+
+package arrayio_test
+
+import (
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ndtorch/ndtorch/arrayio"
+	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/ndtest"
+)
+
+func TestInterchangeWithPython(t *testing.T) {
+	theirs, ours := testenv.Models(t, "arrayio_fixtures"), t.TempDir()
+	for name, want := range expected(t, theirs) {
+		loaded, err := arrayio.Load(ndtest.NewManager(t), filepath.Join(theirs, name))
+		require.NoError(t, err)
+		assert.Equal(t, want, describe(t, loaded), name)
+		if filepath.Ext(name) != ".pt" {
+			require.NoError(t, arrayio.Save(filepath.Join(ours, name), loaded))
+		}
+	}
+	script := filepath.Join(testenv.Root(), "scripts", "arrayio_check.py")
+	out, err := exec.CommandContext(t.Context(), testenv.Python(t), script, filepath.Join(theirs, "expected.json"), ours).CombinedOutput()
+	require.NoError(t, err, "%s", out)
+}
