@@ -1,0 +1,102 @@
+package vision_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"image"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ndtorch/ndtorch/vision"
+)
+
+func fixtures(t testing.TB, folder string) []string {
+	t.Helper()
+	paths, err := filepath.Glob(filepath.Join("testdata", folder, "*"))
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	return paths
+}
+
+// assertAsPython compares every step-th pixel with what Python made of the file.
+// Lossy decoders may round differently; others may not.
+func assertAsPython(t *testing.T, path string, got *image.RGBA, step int) {
+	t.Helper()
+	want, err := vision.Open(filepath.Join(filepath.Dir(path)+"_want", filepath.Base(path)+".png"))
+	require.NoError(t, err)
+	require.Equal(t, want.Rect.Size(), got.Rect.Size().Add(image.Pt(step-1, step-1)).Div(step))
+	worst, total := 0, 0
+	for i, v := range want.Pix {
+		difference := int(got.Pix[got.PixOffset(i%want.Stride/4*step, i/want.Stride*step)+i%4]) - int(v)
+		worst, total = max(worst, difference, -difference), total+max(difference, -difference)
+	}
+	if filepath.Ext(path) == ".jpg" || strings.Contains(path, "lossy") {
+		assert.LessOrEqual(t, worst, 3)
+		assert.Less(t, float64(total)/float64(len(want.Pix)*3/4), 0.2)
+	} else {
+		assert.Zero(t, worst)
+	}
+}
+
+func TestDecodeMatchesPillow(t *testing.T) {
+	for _, path := range fixtures(t, "formats") {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			got, err := vision.Open(path)
+			require.NoError(t, err)
+			assertAsPython(t, path, got, 1)
+		})
+	}
+}
+
+func TestPhotosResizeAsInTorchvision(t *testing.T) {
+	for _, path := range fixtures(t, "photos") {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			photo, err := vision.Open(path)
+			require.NoError(t, err)
+			got, err := vision.Resize(photo, 224, vision.Bilinear)
+			require.NoError(t, err)
+			assert.Equal(t, image.Rect(0, 0, 298, 224), got.Rect)
+			assertAsPython(t, path, got, 3)
+		})
+	}
+}
+
+func TestDecodeRefuses(t *testing.T) {
+	photo, err := os.ReadFile("testdata/photos/colour.jpg")
+	require.NoError(t, err)
+	bomb := bytes.Clone(photo)
+	binary.BigEndian.PutUint32(bomb[bytes.Index(bomb, []byte("\xff\xc0"))+5:], 60000<<16|60000)
+	for want, data := range map[string][]byte{
+		"not a JPEG, PNG":               []byte("<html>"),
+		"jpeg header cannot be read":    photo[:30],
+		"jpeg image is cut short":       photo[:len(photo)/2],
+		"60000×60000 is past the limit": bomb,
+	} {
+		_, err := vision.Decode(bytes.NewReader(data))
+		assert.ErrorContains(t, err, want)
+	}
+	_, err = vision.DecodeLimit(bytes.NewReader(photo), 640*480-1)
+	assert.ErrorContains(t, err, "past the limit of 307199")
+	_, err = vision.Open("testdata/absent.png")
+	assert.ErrorIs(t, err, os.ErrNotExist)
+}
+
+func FuzzDecode(f *testing.F) {
+	for _, path := range fixtures(f, "formats") {
+		data, err := os.ReadFile(path)
+		require.NoError(f, err)
+		f.Add(data)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		const limit = 1 << 14
+		if img, err := vision.DecodeLimit(bytes.NewReader(data), limit); err == nil {
+			require.True(t, img.Opaque())
+			require.LessOrEqual(t, len(img.Pix), 4*limit)
+		}
+	})
+}
