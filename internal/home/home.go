@@ -23,6 +23,10 @@ const (
 	BundleDir = "ndtorch-runtime"
 	// SetupCommand installs the runtime. Errors quote it.
 	SetupCommand = "go run github.com/ndtorch/ndtorch/cmd/ndtorch setup"
+
+	// LicenseFile and NoticesFile are embedded with the sources, for bundles.
+	LicenseFile = "LICENSE"
+	NoticesFile = "third_party/NOTICES.md"
 )
 
 // Library returns the path of the wrapper inside a runtime folder.
@@ -33,7 +37,7 @@ var SourceHash = sync.OnceValue(func() string {
 	sum := sha256.New()
 	// Reading an embedded file cannot fail.
 	_ = fs.WalkDir(ndtorch.Sources, ".", func(name string, entry fs.DirEntry, _ error) error {
-		if !entry.IsDir() {
+		if !entry.IsDir() && name != LicenseFile && name != NoticesFile {
 			data, _ := ndtorch.Sources.ReadFile(name)
 			_, _ = fmt.Fprintf(sum, "%s %d\n%s", name, len(data), data)
 		}

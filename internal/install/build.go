@@ -53,15 +53,21 @@ func (in *installer) build(ctx context.Context, t tools, m home.Manifest) error 
 		}
 	}
 
-	// Running programs keep the old library, and the manifest vouches only for the new one.
 	library := home.Library(in.home)
+	built := filepath.Join(work, "build", filepath.Base(library))
+	if _, err := Linkage(ctx, built); err != nil {
+		return errors.Wrapf(err, "the wrapper does not fit the libtorch in %s "+
+			"(is another one on $LD_LIBRARY_PATH, or $CXX newer than its libstdc++?)", m.Libtorch)
+	}
+
+	// Running programs keep the old library, and the manifest vouches only for the new one.
 	if err := os.MkdirAll(filepath.Dir(library), 0o755); err != nil {
 		return errors.WithStack(err)
 	}
 	if err := os.RemoveAll(home.ManifestPath(in.home)); err != nil {
 		return errors.WithStack(err)
 	}
-	if err := os.Rename(filepath.Join(work, "build", filepath.Base(library)), library); err != nil {
+	if err := os.Rename(built, library); err != nil {
 		return errors.WithStack(err)
 	}
 	return m.Write(in.home)

@@ -58,6 +58,11 @@ func Setup(ctx context.Context, opts Options) (Result, error) {
 	if m, ok := in.upToDate(); ok {
 		return Result{Manifest: m, Home: in.home}, nil
 	}
+	// The wrapper would load the bundle's own libtorch, whichever it was built against.
+	if exists(torchLibrary(in.home)) && (in.given == nil || in.given.Dir != in.home) {
+		return Result{}, errors.Errorf("%s is a bundle or holds a libtorch, so setup will not build into it; "+
+			"name another home, or make the bundle again with `ndtorch bundle`", in.home)
+	}
 	if err := os.MkdirAll(in.home, 0o755); err != nil {
 		return Result{}, errors.Wrap(err, "cannot make the runtime folder; name a writable one with --home")
 	}
@@ -103,17 +108,35 @@ func newInstaller(opts Options) (*installer, error) {
 	return in, err
 }
 
-// upToDate reports whether the home is whole and agrees with all that was asked for.
+// upToDate reports whether the home is usable and agrees with all that was asked for.
 func (in *installer) upToDate() (home.Manifest, bool) {
-	m, err := home.ReadManifest(in.home)
-	if err != nil || !exists(home.Library(in.home)) {
-		return m, false
-	}
-	return m, m.SourceHash == home.SourceHash() &&
+	m, err := Check(in.home)
+	return m, err == nil &&
 		m.CXXFlags == os.Getenv("CXXFLAGS") &&
 		(in.version == "" || in.version == m.TorchVersion) &&
-		(in.given == nil || in.given.Dir == m.Libtorch) &&
-		!LibtorchChanged(m)
+		(in.given == nil || in.given.Dir == m.Libtorch)
+}
+
+// Check returns the manifest of the runtime in dir. If this program cannot use
+// that runtime, the error says why and gives the command that mends it.
+func Check(dir string) (home.Manifest, error) {
+	m, err := home.ReadManifest(dir)
+	var problem string
+	switch {
+	case err != nil || !exists(home.Library(dir)):
+		problem = "is incomplete"
+	case m.SourceHash != home.SourceHash():
+		problem = "was built for another version of ndtorch"
+	case m.Libtorch != "" && fingerprint(m.Libtorch) != m.Fingerprint:
+		problem = "was built against a libtorch in " + m.Libtorch + " that has since been removed or replaced"
+	default:
+		return m, nil
+	}
+	fix := home.SetupCommand
+	if cached, _ := home.Cached(); dir != cached {
+		fix += " --home " + dir
+	}
+	return m, errors.Errorf("the runtime in %s %s; run `%s`", dir, problem, fix)
 }
 
 func (in *installer) install(ctx context.Context) (home.Manifest, error) {

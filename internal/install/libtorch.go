@@ -10,8 +10,6 @@ import (
 	"strings"
 
 	"github.com/pkg/errors"
-
-	"github.com/ndtorch/ndtorch/internal/home"
 )
 
 // Libtorch is a folder that holds libtorch's include/ and lib/.
@@ -38,12 +36,6 @@ func OpenLibtorch(dir string) (*Libtorch, error) {
 		return nil, err
 	}
 	return &Libtorch{Dir: root, Version: version}, nil
-}
-
-// LibtorchChanged reports whether the libtorch that a runtime was built against
-// has since been removed or replaced.
-func LibtorchChanged(m home.Manifest) bool {
-	return m.Libtorch != "" && fingerprint(m.Libtorch) != m.Fingerprint
 }
 
 func torchLibrary(root string) string { return filepath.Join(root, "lib", "libtorch_cpu.so") }

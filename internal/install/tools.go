@@ -1,7 +1,6 @@
 package install
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -41,9 +40,13 @@ func (in *installer) findTools(ctx context.Context) (tools, error) {
 }
 
 func findCompiler(ctx context.Context) (string, error) {
-	cxx := cmp.Or(strings.TrimSpace(os.Getenv("CXX")), firstOnPath("c++", "g++", "clang++"))
+	cxx := strings.TrimSpace(os.Getenv("CXX"))
 	if cxx == "" {
-		return "", errors.New("no C++ compiler on PATH; " + compilerAdvice)
+		path := firstOnPath("c++", "g++", "clang++")
+		if path == "" {
+			return "", errors.New("no C++ compiler on PATH; " + compilerAdvice)
+		}
+		cxx = filepath.Base(path) // a space in the path would read as an argument
 	}
 	words := strings.Fields(cxx)
 	probe := exec.CommandContext(ctx, words[0], append(words[1:], "-std=c++20", "-fsyntax-only", "-x", "c++", "-")...)

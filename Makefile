@@ -1,0 +1,75 @@
+# `make demo` and `make test` install all that they need. `make help` lists the rest.
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+.DEFAULT_GOAL := help
+
+# Extra flags for go test, such as -v or -count=1.
+TESTFLAGS ?=
+CONDA ?= $(firstword $(shell command -v micromamba mamba conda) micromamba)
+# The folder of golangci-lint, clang-format, ruff and mypy. The default one is installed on first use.
+LINTERS ?= $(CURDIR)/.tools/bin
+
+# sources PATTERN lists the matching files outside hidden and build folders.
+sources = $(shell find . \( -name '.?*' -o -name build \) -prune -o -name '$(1)' -print | sort)
+MODULES = $(dir $(call sources,go.mod))
+# each-module COMMAND runs the command in every module, and fails at the end if any run did.
+each-module = status=0; for module in $(MODULES); do echo "== $$module"; (cd $$module && $(1)) || status=1; done; exit $$status
+
+.PHONY: help setup demo test test-models test-zoo generate format
+.PHONY: lint lint-go lint-cpp lint-python lint-generated
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+setup: ## Get libtorch and build the native wrapper
+	go run ./cmd/ndtorch setup
+
+demo: setup ## Read handwritten digits from 256 goroutines
+	go run ./examples/digits
+
+test: setup ## Run the tests of every module, with the race detector
+	@$(call each-module,go test -race $(TESTFLAGS) ./...)
+
+test-models: setup ## Export real models with Python PyTorch, and compare results
+	@$(call each-module,"$(CURDIR)/scripts/test_tagged.sh" models -timeout 30m $(TESTFLAGS))
+
+test-zoo: setup ## The same, over many more models
+	@$(call each-module,"$(CURDIR)/scripts/test_tagged.sh" 'models$(comma)zoo' -timeout 2h $(TESTFLAGS))
+comma := ,
+
+generate: setup ## Rewrite the generated files
+	go generate ./...
+
+format: $(LINTERS)/ruff ## Format Go, C++ and Python
+	gofmt -w $(call sources,*.go)
+	$(LINTERS)/clang-format -i $(CPP)
+	$(LINTERS)/ruff format .
+
+lint: lint-go lint-cpp lint-python lint-generated ## Run every linter
+
+lint-go: $(LINTERS)/golangci-lint
+	@$(call each-module,$(LINTERS)/golangci-lint run ./... && go mod tidy -diff)
+
+CPP = $(call sources,*.cpp) $(call sources,*.h)
+# A runtime is rebuilt when CXXFLAGS changes, so this one is kept apart unless the flag is already on.
+lint-cpp: $(LINTERS)/clang-format setup
+	$(LINTERS)/clang-format --dry-run --Werror $(CPP)
+ifeq ($(filter -Werror,$(CXXFLAGS)),)
+	CXXFLAGS="$(CXXFLAGS) -Werror" go run ./cmd/ndtorch setup --home build/werror
+endif
+
+# mypy takes the files one folder at a time, since scripts in different folders share names.
+lint-python: $(LINTERS)/ruff
+	$(LINTERS)/ruff check .
+	$(LINTERS)/ruff format --check $(call sources,*.py)
+	for dir in $(sort $(dir $(call sources,*.py))); do $(LINTERS)/mypy $$dir*.py; done
+
+lint-generated: setup
+	@before=$$(git diff HEAD; git status --porcelain); go generate ./...; \
+	[ "$$before" = "$$(git diff HEAD; git status --porcelain)" ] || \
+	{ git status --short; echo "Generated files were stale; commit them as they are now." >&2; exit 1; }
+
+$(addprefix $(CURDIR)/.tools/bin/,golangci-lint clang-format ruff) &: scripts/linters.txt
+	rm -rf .tools
+	$(CONDA) create --yes --quiet --prefix "$(CURDIR)/.tools" --override-channels --channel conda-forge $$(grep -v '^#' $<)
+	touch .tools/bin/{golangci-lint,clang-format,ruff}
