@@ -127,7 +127,7 @@ func Check(dir string) (home.Manifest, error) {
 		problem = "is incomplete"
 	case m.SourceHash != home.SourceHash():
 		problem = "was built for another version of ndtorch"
-	case m.Libtorch != "" && fingerprint(m.Libtorch) != m.Fingerprint:
+	case m.Libtorch != "" && Fingerprint(m.Libtorch) != m.Fingerprint:
 		problem = "was built against a libtorch in " + m.Libtorch + " that has since been removed or replaced"
 	default:
 		return m, nil
@@ -153,7 +153,7 @@ func (in *installer) install(ctx context.Context) (home.Manifest, error) {
 		SourceHash:   home.SourceHash(),
 		TorchVersion: torch.Version,
 		Libtorch:     torch.Dir,
-		Fingerprint:  fingerprint(torch.Dir),
+		Fingerprint:  Fingerprint(torch.Dir),
 		CXXFlags:     os.Getenv("CXXFLAGS"),
 	}
 	return m, in.build(ctx, tools, m)

@@ -40,8 +40,9 @@ func OpenLibtorch(dir string) (*Libtorch, error) {
 
 func torchLibrary(root string) string { return filepath.Join(root, "lib", "libtorch_cpu.so") }
 
-// fingerprint leaves out the file's time, which copying an image layer changes.
-func fingerprint(root string) string {
+// Fingerprint identifies the libtorch in root. It leaves out file times, which
+// copying an image layer changes.
+func Fingerprint(root string) string {
 	info, err := os.Stat(torchLibrary(root))
 	if err != nil {
 		return ""
