@@ -15,8 +15,8 @@ MODULES = $(dir $(call sources,go.mod))
 # each-module COMMAND runs the command in every module, and fails at the end if any run did.
 each-module = status=0; for module in $(MODULES); do echo "== $$module"; (cd $$module && $(1)) || status=1; done; exit $$status
 
-.PHONY: help setup demo test test-models test-zoo generate format
-.PHONY: lint lint-go lint-cpp lint-python lint-generated
+.PHONY: help setup demo test test-models test-zoo test-versions generate api format
+.PHONY: lint lint-go lint-cpp lint-python lint-generated lint-api
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -37,6 +37,12 @@ test-zoo: setup ## The same, over many more models
 	@$(call each-module,"$(CURDIR)/scripts/test_tagged.sh" 'models$(comma)zoo' -timeout 2h $(TESTFLAGS))
 comma := ,
 
+test-versions: ## Run the tests on other builds of libtorch; VERSIONS picks some
+	CONDA="$(CONDA)" scripts/test_versions.sh $(VERSIONS)
+
+api: ## Record the exported API in api.txt
+	go run ./internal/apirecord -write
+
 generate: setup ## Rewrite the generated files
 	go generate ./...
 
@@ -45,7 +51,7 @@ format: $(LINTERS)/ruff ## Format Go, C++ and Python
 	$(LINTERS)/clang-format -i $(CPP)
 	$(LINTERS)/ruff format .
 
-lint: lint-go lint-cpp lint-python lint-generated ## Run every linter
+lint: lint-go lint-cpp lint-python lint-generated lint-api ## Run every linter
 
 lint-go: $(LINTERS)/golangci-lint
 	@$(call each-module,$(LINTERS)/golangci-lint run ./... && go mod tidy -diff)
@@ -68,6 +74,9 @@ lint-generated: setup
 	@before=$$(git diff HEAD; git status --porcelain); go generate ./...; \
 	[ "$$before" = "$$(git diff HEAD; git status --porcelain)" ] || \
 	{ git status --short; echo "Generated files were stale; commit them as they are now." >&2; exit 1; }
+
+lint-api:
+	go run ./internal/apirecord
 
 $(addprefix $(CURDIR)/.tools/bin/,golangci-lint clang-format ruff) &: scripts/linters.txt
 	rm -rf .tools
