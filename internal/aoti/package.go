@@ -1,5 +1,5 @@
 // Package aoti reads AOTInductor packages: what they need of the CPU, how they are called, and
-// the files that libtorch loads. It is pure Go, and runs none of a package's code.
+// the files that libtorch loads. Reading needs no engine, and runs none of a package's code.
 package aoti
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/archive"
+	"github.com/ndtorch/ndtorch/internal/export"
 )
 
 const (
@@ -24,6 +25,7 @@ const (
 // Package is one compiled model in an archive.
 type Package struct {
 	*Wrapper
+	*export.Interface
 	archive  *archive.Archive
 	files    []*archive.Entry // those that loading needs
 	library  string           // base names
@@ -76,7 +78,8 @@ func Read(a *archive.Archive) (*Package, error) {
 	case p.lacksWeights && p.blob == "":
 		return nil, errors.New("the package has no weights that libtorch can load; make it with aot_inductor.package_constants_in_so")
 	}
-	return p, nil
+	p.Interface, err = export.NewInterface(p.inSpec, p.outSpec, p.tensors, p.ranges, p.outputCount)
+	return p, err
 }
 
 func modelFolder(a *archive.Archive) (string, error) {

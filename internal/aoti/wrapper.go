@@ -26,17 +26,18 @@ const (
 // and then they refuse a batch of 1 and read past the shape of a tensor of too low a rank. So the
 // same conditions are read from its source, and checked in Go.
 type Wrapper struct {
-	InSpec, OutSpec string         // pytree specs
-	Inputs          []*graph.Value // the tensors among the leaves of InSpec; a nil stride is symbolic
-	Ranges          map[string]graph.Range
-	Stateful        bool // it writes, or may write, a constant
+	Stateful bool // it writes, or may write, a constant
 
-	orders       [][]int // each input's dimensions, from the smallest stride to the largest
-	lacksWeights bool
+	inSpec, outSpec string         // pytree specs
+	tensors         []*graph.Value // those among the leaves of inSpec; a nil stride is symbolic
+	orders          [][]int        // each one's dimensions, from the smallest stride to the largest
+	ranges          map[string]graph.Range
+	outputCount     int
+	lacksWeights    bool
 }
 
 var (
-	constructor  = regexp.MustCompile(`: AOTInductorModelBase\((\d+),\s*\d+,\s*\d+,[^{]*?(true|false)?\) \{`)
+	constructor  = regexp.MustCompile(`: AOTInductorModelBase\((\d+),\s*(\d+),\s*\d+,[^{]*?(true|false)?\) \{`)
 	specPattern  = regexp.MustCompile(`(?m)^\s*(in|out)_spec_ = (?:R"\((.*)\)"|(".*"));$`)
 	checkPattern = regexp.MustCompile(`(?s)static void check_input_(\d+)\(.*?\n\}`)
 	handleName   = regexp.MustCompile(`ConstantHandle (\w+) =`)
@@ -50,19 +51,19 @@ var (
 var errUnknownWrapper = errors.New("the package's wrapper is not as PyTorch 2.10 to 2.14 write it; compile the model again with one of those")
 
 func parseWrapper(source string) (*Wrapper, error) {
-	w := &Wrapper{Ranges: map[string]graph.Range{}}
+	w := &Wrapper{ranges: map[string]graph.Range{}}
 	_, source, _ = strings.Cut(source, "AOTInductorModel::AOTInductorModel(")
 	counts := constructor.FindStringSubmatch(source)
 	if counts == nil || number(counts[1]) > maxInputs {
 		return nil, errUnknownWrapper
 	}
-	w.lacksWeights = counts[2] == "false"
+	w.outputCount, w.lacksWeights = int(number(counts[2])), counts[3] == "false"
 	for _, match := range specPattern.FindAllStringSubmatch(source, 2) {
 		quoted, _ := strconv.Unquote(match[3])
 		if match[1] == "in" {
-			w.InSpec = match[2] + quoted
+			w.inSpec = match[2] + quoted
 		} else {
-			w.OutSpec = match[2] + quoted
+			w.outSpec = match[2] + quoted
 		}
 	}
 	asserted := map[string]string{}
@@ -70,11 +71,11 @@ func parseWrapper(source string) (*Wrapper, error) {
 		asserted[match[1]] = longLiteral.ReplaceAllString(match[2], "$1")
 	}
 	for _, match := range checkPattern.FindAllStringSubmatch(source, -1) {
-		if number(match[1]) != int64(len(w.Inputs)) || !w.addInput(match[0], asserted) {
+		if number(match[1]) != int64(len(w.tensors)) || !w.addInput(match[0], asserted) {
 			return nil, errUnknownWrapper
 		}
 	}
-	if int64(len(w.Inputs)) != number(counts[1]) {
+	if int64(len(w.tensors)) != number(counts[1]) {
 		return nil, errUnknownWrapper
 	}
 	w.Stateful = writesConstant(source)
@@ -121,7 +122,7 @@ func (w *Wrapper) addInput(check string, asserted map[string]string) bool {
 		if sizes[dim] != nil {
 			continue
 		}
-		sizes[dim] = sym.Symbol("s" + strconv.Itoa(len(w.Inputs)) + "_" + strconv.Itoa(dim))
+		sizes[dim] = sym.Symbol("s" + strconv.Itoa(len(w.tensors)) + "_" + strconv.Itoa(dim))
 		if dim < len(named) {
 			if e, err := sym.Parse(named[dim]); err == nil {
 				sizes[dim] = e
@@ -131,12 +132,12 @@ func (w *Wrapper) addInput(check string, asserted map[string]string) bool {
 			least[dim] = 1
 		}
 		if symbol := sizes[dim].Name(); symbol != "" {
-			w.Ranges[symbol] = graph.Range{Min: least[dim], Max: cmp.Or(most[dim], math.MaxInt64)}
+			w.ranges[symbol] = graph.Range{Min: least[dim], Max: cmp.Or(most[dim], math.MaxInt64)}
 		}
 	}
 	code, known := dtype.Parse(kind[1])
 	v := &graph.Value{Name: name[1], DType: code, Shape: slices.Clone(sizes[:rank]), Strides: slices.Clone(strides[:rank])}
-	w.Inputs, w.orders = append(w.Inputs, v), append(w.orders, strideOrder(v))
+	w.tensors, w.orders = append(w.tensors, v), append(w.orders, strideOrder(v))
 	return known && rank <= maxRank
 }
 
@@ -163,7 +164,7 @@ func (w *Wrapper) Strides(input int, shape []int) []int64 {
 	next := int64(1)
 	for _, dim := range w.orders[input] {
 		strides[dim] = next
-		if n, ok := w.Inputs[input].Strides[dim].Fixed(); ok {
+		if n, ok := w.tensors[input].Strides[dim].Fixed(); ok {
 			strides[dim] = n
 		}
 		next = max(next, strides[dim]*int64(shape[dim]))

@@ -1,5 +1,5 @@
 // Package export reads the files that torch.export.save writes, and checks calls against them.
-// It is pure Go, and never unpickles anything.
+// Reading needs no engine, and never unpickles anything.
 package export
 
 import (
@@ -33,7 +33,7 @@ const (
 type Program struct {
 	// Graph takes the Inputs that have a Value, in order, and gives the leaves of Result.
 	Graph *graph.Graph
-	Interface
+	*Interface
 	TorchVersion string
 }
 
@@ -117,7 +117,7 @@ func (r *reader) program(file *programJSON, weights *weights) (*Program, error) 
 		len(module.Signature.OutputSpecs) != len(module.Graph.Outputs) {
 		return nil, errors.New("the program's version or signature is missing or does not fit its graph; export the model again")
 	}
-	p := &Program{Graph: &graph.Graph{Body: &graph.Block{}}, TorchVersion: file.TorchVersion}
+	p := &Program{Graph: &graph.Graph{Body: &graph.Block{}}, Interface: &Interface{}, TorchVersion: file.TorchVersion}
 	top := r.newScope(&module.Graph, p.Graph.Body, 0)
 	state, err := top.programInputs(p, module.Signature.InputSpecs, weights)
 	if err != nil {
@@ -140,6 +140,7 @@ func (r *reader) program(file *programJSON, weights *weights) (*Program, error) 
 		return nil, err
 	}
 	p.Graph.Ranges = p.constrain(file.ranges(), file.Guards)
+	restoreLayouts(p.Graph.Body)
 	return p, nil
 }
 
@@ -169,6 +170,9 @@ func (s *scope) programInputs(p *Program, specs []union, weights *weights) (map[
 		}
 		switch u.kind {
 		case "user_input":
+			if v.Kind != graph.Tensor && v.Kind != graph.Int {
+				return nil, errors.Errorf("input %q is neither a tensor nor an integer", v.Name)
+			}
 			p.Inputs = append(p.Inputs, Input{Value: v})
 			s.block.Inputs = append(s.block.Inputs, v)
 		case "parameter", "buffer", "tensor_constant":

@@ -16,6 +16,7 @@ type Interface struct {
 	Inputs []Input // the leaves of Params, in order
 	Result *Tree
 
+	flat        bool // each parameter is one input, and none is fixed
 	tensorsOnly bool // Inputs leaves out those that are not tensors
 	constraints
 }
@@ -70,11 +71,14 @@ func (t *Tree) childName(name string, i int) string {
 
 // NewInterface describes a call of compiled code, which takes the given tensors and was specialised
 // to any other arguments. Where there are such, nothing says which they are or what they were.
-func NewInterface(inSpec, outSpec string, tensors []*graph.Value, ranges map[string]graph.Range) (*Interface, error) {
+func NewInterface(inSpec, outSpec string, tensors []*graph.Value, ranges map[string]graph.Range, outputCount int) (*Interface, error) {
 	f := &Interface{Inputs: make([]Input, len(tensors))}
-	leaves, _, err := f.parseTrees(inSpec, outSpec, nil, nil)
+	leaves, outputs, err := f.parseTrees(inSpec, outSpec, nil, nil)
 	if err != nil {
 		return nil, err
+	}
+	if outputs != outputCount {
+		return nil, errors.New("the structure of the outputs does not fit the compiled code")
 	}
 	for i, v := range tensors {
 		f.Inputs[i] = Input{Name: "input_" + strconv.Itoa(i), Value: v}
@@ -99,8 +103,10 @@ func (f *Interface) structure(inSpec, outSpec string, names []string, fields map
 }
 
 func (f *Interface) nameInputs() {
+	f.flat = true
 	for _, param := range f.Params {
 		param.Tree.Leaves(param.Name, func(i int, name string) { f.Inputs[i].Name = name })
+		f.flat = f.flat && param.Tree.Kind == Leaf && f.Inputs[param.Tree.Index].Value != nil
 	}
 }
 

@@ -1,0 +1,123 @@
+package aoti
+
+import (
+	"strings"
+	"sync"
+
+	"github.com/pkg/errors"
+	"go.uber.org/atomic"
+
+	"github.com/ndtorch/ndtorch/internal/archive"
+	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/export"
+	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/native"
+)
+
+var (
+	aotiLoad = native.NewEntry("aoti_load")
+	// loading serialises libtorch's loading and unloading of packages, which race.
+	loading sync.Mutex
+)
+
+// loaded is a package behind backend.Program.
+type loaded struct {
+	*shared
+	runner native.Object
+}
+
+// shared is what a program and its clones have in common. Those of a stateless one share a runner too.
+type shared struct {
+	wrapper *Wrapper
+	calls   *export.Interface
+	arrange func([]any) any
+	info    *backend.Info
+	files   *Extracted // kept only for a stateful package, whose clones are loaded from them
+	holders atomic.Int32
+}
+
+// Load loads a package's native code. The engine must be running.
+func Load(a *archive.Archive, options backend.Options) (backend.Program, error) {
+	if options.Precision != backend.AsExported {
+		return nil, errors.Errorf("an AOTInductor package computes as it was compiled, not in %s; use an exported program for that", options.Precision)
+	}
+	p, err := Read(a)
+	if err != nil {
+		return nil, err
+	}
+	s := &shared{wrapper: p.Wrapper, calls: p.Interface, arrange: p.Result.Arrange, info: p.Info()}
+	if s.files, err = p.Extract(); err != nil {
+		return nil, err
+	}
+	program, err := s.open()
+	if err != nil || !p.Stateful {
+		s.files.Remove()
+	}
+	return program, err
+}
+
+// Info describes the package. It does not record its outputs' types.
+func (p *Package) Info() *backend.Info {
+	return &backend.Info{
+		Format:   "AOTInductor package",
+		Inputs:   p.InputSpecs(),
+		Outputs:  p.OutputSpecs(func(int) any { return &graph.Value{} }),
+		Stateful: p.Stateful,
+	}
+}
+
+func (s *shared) open() (backend.Program, error) {
+	loading.Lock()
+	defer loading.Unlock()
+	reply, err := aotiLoad.Do(s.files.Library, s.files.Weights, int64(core.Gate.Limits().Workers))
+	switch {
+	case err == nil:
+		s.holders.Inc()
+		return &loaded{s, reply.Object()}, nil
+	case strings.Contains(err.Error(), "Could not find schema"):
+		return nil, errors.WithMessage(err, "the package needs a custom operator; load its library with engine.LoadOps first")
+	case strings.Contains(err.Error(), "failed to map segment"):
+		return nil, errors.WithMessage(err, "the temporary folder may be mounted noexec; set TMPDIR to one that is not")
+	case strings.Contains(err.Error(), "undefined symbol"):
+		return nil, errors.WithMessage(err, "the package was compiled for another libtorch; compile it with the version that ndtorch was set up with")
+	}
+	return nil, err
+}
+
+func (l *loaded) Info() *backend.Info { return l.info }
+
+func (l *loaded) Prepare(method string, args core.Arguments) (backend.Call, error) {
+	if method != "forward" {
+		return backend.Call{}, errors.Errorf("an AOTInductor package has one method, forward, and not %q", method)
+	}
+	inputs, err := l.calls.Accept(args)
+	if err != nil {
+		return backend.Call{}, err
+	}
+	values := make([]any, 0, 2*len(inputs))
+	for i, input := range inputs {
+		values = append(values, input, graph.Ints(l.wrapper.Strides(i, input.(*core.Array).Shape())...))
+	}
+	return backend.Call{Target: l.runner, Args: values, Result: l.arrange}, nil
+}
+
+func (l *loaded) Clone() (backend.Program, error) {
+	if l.info.Stateful {
+		return l.open()
+	}
+	l.holders.Inc()
+	return l, nil
+}
+
+func (l *loaded) Close() {
+	loading.Lock()
+	defer loading.Unlock()
+	last := l.holders.Dec() == 0
+	if last || l.info.Stateful {
+		l.runner.Release()
+	}
+	if last && l.info.Stateful {
+		l.files.Remove()
+	}
+}

@@ -1,0 +1,87 @@
+package export
+
+import (
+	"strconv"
+
+	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/graph"
+)
+
+// InputSpecs describes each leaf of the parameters.
+func (f *Interface) InputSpecs() []backend.Spec {
+	specs := make([]backend.Spec, len(f.Inputs))
+	for i, input := range f.Inputs {
+		if input.Value != nil {
+			specs[i] = describe(input.Name, input.Value)
+		} else {
+			specs[i] = describe(input.Name, input.Fixed)
+			specs[i].Optional = true
+		}
+	}
+	return specs
+}
+
+// OutputSpecs describes each leaf of the result, given the operand that it is.
+func (f *Interface) OutputSpecs(operand func(index int) any) []backend.Spec {
+	var specs []backend.Spec
+	f.Result.Leaves("", func(index int, name string) {
+		if f.Result.Kind != Dict {
+			name = "output_" + strconv.Itoa(index)
+		}
+		specs = append(specs, describe(name, operand(index)))
+	})
+	return specs
+}
+
+var typeNames = map[graph.Kind]string{graph.Tensor: "Tensor", graph.Int: "int", graph.Float: "float", graph.Bool: "bool"}
+
+func describe(name string, operand any) backend.Spec {
+	spec := backend.Spec{Name: name, Type: "Any"}
+	switch v := operand.(type) {
+	case nil:
+		spec.Type = "None"
+	case bool:
+		spec.Type = "bool"
+	case int64:
+		spec.Type = "int"
+	case float64:
+		spec.Type = "float"
+	case string:
+		spec.Type = "str"
+	case *graph.Value:
+		spec.Type = typeNames[v.Kind]
+		if v.Shape != nil {
+			spec.DType, spec.Shape = v.DType.String(), make([]int, len(v.Shape))
+		}
+		for i, e := range v.Shape {
+			spec.Shape[i] = -1
+			if n, ok := e.Fixed(); ok {
+				spec.Shape[i] = int(n)
+			}
+		}
+	}
+	return spec
+}
+
+// Info describes the program as the file has it. Whether it is stateful shows only once it is lowered.
+func (p *Program) Info() *backend.Info {
+	info := &backend.Info{
+		Format:    "exported program",
+		Inputs:    p.InputSpecs(),
+		Outputs:   p.OutputSpecs(func(i int) any { return p.Graph.Body.Outputs[i] }),
+		Operators: map[string]int{},
+	}
+	counted := map[*graph.Storage]bool{}
+	for n := range p.Graph.Nodes() {
+		if n.Op != graph.OpUnpack {
+			info.Operators[n.Op]++
+		}
+	}
+	for v := range p.Graph.Uses() {
+		if v.Weight != nil && !counted[v.Weight.Storage] {
+			counted[v.Weight.Storage] = true
+			info.Parameters += v.Weight.Storage.Size / int64(v.DType.Size())
+		}
+	}
+	return info
+}
