@@ -1,0 +1,124 @@
+// Package element moves single numbers between text and an array's bytes.
+package element
+
+import (
+	"encoding/binary"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/dtype"
+)
+
+// Supported reports whether this package handles t: Go has a real type for it.
+func Supported(t dtype.Code) bool {
+	return t == dtype.Float32 || t == dtype.Float64 || Whole(t)
+}
+
+// Whole reports whether t holds only whole numbers.
+func Whole(t dtype.Code) bool {
+	kind := t.Kind()
+	return kind == dtype.Boolean || kind == dtype.Signed || kind == dtype.Unsigned
+}
+
+// Parse appends the number, true or false that text spells. It refuses one that t
+// cannot hold, though floats are rounded.
+func Parse(dst []byte, t dtype.Code, text string) ([]byte, error) {
+	if Whole(t) {
+		if i, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return appendInt(dst, t, i)
+		}
+	}
+	f, err := strconv.ParseFloat(text, 64)
+	switch {
+	case err == nil && strings.IndexByte(text, '_') < 0: // in Go, 1_000 is a number
+		return appendFloat(dst, t, f)
+	case errors.Is(err, strconv.ErrRange):
+		return dst, errors.Errorf("%.40s does not fit %s", text, t)
+	case strings.EqualFold(text, "true"):
+		return appendFloat(dst, t, 1)
+	case strings.EqualFold(text, "false"):
+		return appendFloat(dst, t, 0)
+	case text == "":
+		return dst, errors.New("the value is missing")
+	}
+	return dst, errors.Errorf("%.40q is not a number", text)
+}
+
+// Convert appends the elements in src as the whole type to, if each keeps its value.
+func Convert(dst []byte, to dtype.Code, src []byte, from dtype.Code) (_ []byte, err error) {
+	for ; len(src) > 0 && err == nil; src = src[from.Size():] {
+		if !Whole(from) {
+			dst, err = appendFloat(dst, to, loadFloat(src, from))
+		} else if i := loadInt(src, from); i < 0 && from == dtype.Uint64 {
+			err = errors.Errorf("%d does not fit %s", uint64(i), to)
+		} else {
+			dst, err = appendInt(dst, to, i)
+		}
+	}
+	return dst, err
+}
+
+// Format appends the first element in src, as the shortest text that reads back
+// the same. Floats that are not finite are NaN, Inf and -Inf.
+func Format(dst, src []byte, t dtype.Code) []byte {
+	switch t.Kind() {
+	case dtype.Boolean:
+		return strconv.AppendBool(dst, src[0] != 0)
+	case dtype.Signed:
+		return strconv.AppendInt(dst, loadInt(src, t), 10)
+	case dtype.Unsigned:
+		return strconv.AppendUint(dst, uint64(loadInt(src, t)), 10)
+	}
+	f := loadFloat(src, t)
+	if math.IsInf(f, 1) { // a spreadsheet takes Go's "+Inf" for a formula
+		return append(dst, "Inf"...)
+	}
+	return strconv.AppendFloat(dst, f, 'g', -1, 8*t.Size())
+}
+
+// Finite reports whether the first element in src is neither NaN nor infinite.
+func Finite(src []byte, t dtype.Code) bool {
+	return Whole(t) || math.Abs(loadFloat(src, t)) <= math.MaxFloat64
+}
+
+func appendFloat(dst []byte, t dtype.Code, f float64) ([]byte, error) {
+	const exactBelow = 1 << 53
+	switch {
+	case t == dtype.Float64:
+		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(f)), nil
+	case t == dtype.Float32 && math.IsInf(float64(float32(f)), 0) == math.IsInf(f, 0):
+		return binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(f))), nil
+	case Whole(t) && f == math.Trunc(f) && math.Abs(f) < exactBelow:
+		return appendInt(dst, t, int64(f))
+	}
+	return dst, errors.Errorf("%v does not fit %s", f, t)
+}
+
+func appendInt(dst []byte, t dtype.Code, i int64) ([]byte, error) {
+	var word [8]byte
+	binary.LittleEndian.PutUint64(word[:], uint64(i))
+	if loadInt(word[:], t) != i || i < 0 && t.Kind() != dtype.Signed || i > 1 && t == dtype.Bool {
+		return dst, errors.Errorf("%d does not fit %s", i, t)
+	}
+	return append(dst, word[:t.Size()]...), nil
+}
+
+func loadInt(src []byte, t dtype.Code) int64 {
+	var word [8]byte
+	unused := 64 - 8*copy(word[:t.Size()], src)
+	bits := binary.LittleEndian.Uint64(word[:])
+	if t.Kind() == dtype.Signed {
+		return int64(bits) << unused >> unused
+	}
+	return int64(bits)
+}
+
+func loadFloat(src []byte, t dtype.Code) float64 {
+	if t == dtype.Float32 {
+		return float64(math.Float32frombits(binary.LittleEndian.Uint32(src)))
+	}
+	return math.Float64frombits(binary.LittleEndian.Uint64(src))
+}

@@ -1,0 +1,140 @@
+package source
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/ndarray"
+	"github.com/ndtorch/ndtorch/vision"
+)
+
+// The last three cannot be decoded. They are here to be bad rows, not passed over.
+var imageExtensions = map[string]bool{
+	".jpg": true, ".jpeg": true, ".jfif": true, ".png": true, ".gif": true, ".webp": true, ".bmp": true, ".tif": true, ".tiff": true,
+	".heic": true, ".heif": true, ".avif": true,
+}
+
+// images reads the images under a folder, in the order of their paths.
+type images struct {
+	about  About
+	dir    string
+	names  []string
+	preset vision.Preset
+	shape  []int
+	next   int
+}
+
+func openImages(dir string, in Input, opts Options) (Source, error) {
+	s := &images{dir: dir, preset: sized(opts.Preset, in)}
+	s.shape = []int{3, s.preset.Crop, s.preset.Crop}
+	if err := in.check(s.shape); err != nil {
+		return nil, err
+	}
+	if t, known := dtype.Parse(in.DType); known && t.Kind() != dtype.Float {
+		return nil, errors.Errorf("the model's input %q takes %s, and images become floats", in.Name, t)
+	}
+	if err := s.find(opts); err != nil {
+		return nil, err
+	}
+	s.about = About{Fields: []Field{{in, dtype.Float32}}, IDName: "file", Rows: len(s.names), RowBytes: 12 * s.preset.Crop * s.preset.Crop}
+	return s, nil
+}
+
+// sized fills in the sizes that the user left out: the model's own, with ImageNet's margin.
+func sized(p vision.Preset, in Input) vision.Preset {
+	usual := vision.ImageNet()
+	switch {
+	case p.Crop != 0:
+	case len(in.Row) == 3 && in.Row[2] > 0:
+		p.Crop = in.Row[2]
+	default:
+		p.Crop = usual.Crop
+	}
+	if p.Resize == 0 {
+		p.Resize = p.Crop * usual.Resize / usual.Crop
+	}
+	return p
+}
+
+func (s *images) find(opts Options) error {
+	var others []string
+	err := fs.WalkDir(os.DirFS(s.dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		hidden := err == nil && name != "." && strings.HasPrefix(entry.Name(), ".")
+		switch {
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case err != nil || hidden || entry.IsDir():
+		case imageExtensions[strings.ToLower(filepath.Ext(name))] && entry.Type()&^fs.ModeSymlink == 0:
+			s.names = append(s.names, name)
+		default:
+			others = append(others, name)
+		}
+		return err
+	})
+	switch {
+	case err != nil:
+		return errors.WithStack(err)
+	case len(s.names) == 0:
+		return errors.New("the folder holds no JPEG, PNG, GIF, WebP, BMP or TIFF images")
+	case len(others) > 0:
+		opts.Note("%s: not images, so left out: %s", s.dir, list(others))
+	}
+	slices.Sort(s.names)
+	return nil
+}
+
+func (s *images) About() *About { return &s.about }
+
+func (s *images) Skip(n int) (int, error) {
+	n = min(n, len(s.names)-s.next)
+	s.next += n
+	return n, nil
+}
+
+func (s *images) Read(c *Chunk, n int) error {
+	c.Rows = c.Rows[:0]
+	for ; n > 0 && s.next < len(s.names); n, s.next = n-1, s.next+1 {
+		c.Rows = append(c.Rows, Row{ID: ID{Text: s.names[s.next]}})
+	}
+	return nil
+}
+
+func (s *images) Decode(c *Chunk) {
+	c.prepare(1)
+	for i := range c.Rows {
+		start := len(c.arena)
+		c.Rows[i].Err = s.load(c, s.Locate(c.Rows[i]))
+		c.Values[0][i] = Value{s.shape, c.arena[start:]}
+	}
+}
+
+func (s *images) load(c *Chunk, path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return errors.WithStack(err)
+	}
+	defer f.Close()
+	img, err := vision.Decode(f)
+	if err != nil {
+		return err
+	}
+	m, err := ndarray.NewManager()
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	return ndarray.ViewBytes(s.preset.Apply(m, img), func(data []byte) error {
+		c.arena = append(c.arena, data...)
+		return nil
+	})
+}
+
+func (s *images) Locate(r Row) string { return filepath.Join(s.dir, r.ID.Text) }
+
+func (s *images) Close() {}

@@ -1,0 +1,84 @@
+package source
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/batch/element"
+	"github.com/ndtorch/ndtorch/internal/dtype"
+)
+
+// Input is what a model says of one of its inputs.
+type Input struct {
+	Name  string
+	DType string // "" if it does not say
+	Row   []int  // the shape after the batch dimension, -1 for any size; nil if it does not say
+}
+
+// parsedAs returns the type in which to hold numbers read from text.
+func (in Input) parsedAs(otherwise dtype.Code) dtype.Code {
+	t, known := dtype.Parse(in.DType)
+	switch {
+	case !known:
+		return otherwise
+	case element.Supported(t):
+		return t
+	}
+	return dtype.Float32
+}
+
+// check refuses a row's shape that the input cannot take.
+func (in Input) check(shape []int) error {
+	if in.Row == nil || slices.EqualFunc(shape, in.Row, func(got, want int) bool { return got == want || want < 0 }) {
+		return nil
+	}
+	want := strings.ReplaceAll(fmt.Sprint(in.Row), "-1", "any")
+	return errors.Errorf("the model's input %q takes rows of shape %s, not %v", in.Name, want, shape)
+}
+
+// fold returns the shape in which the input takes a flat row of n numbers.
+func (in Input) fold(n int) ([]int, error) {
+	if in.Row == nil {
+		return []int{n}, nil
+	}
+	shape, fixed, free := slices.Clone(in.Row), 1, 0
+	for _, size := range shape {
+		if size < 0 {
+			free++
+		} else {
+			fixed *= size
+		}
+	}
+	switch {
+	case free == 0 && n != fixed:
+		return nil, errors.Errorf("the model's input %q takes %d numbers in a row, not %d", in.Name, fixed, n)
+	case free == 1 && fixed > 0 && n%fixed == 0:
+		shape[slices.Index(shape, -1)] = n / fixed
+	case free > 0:
+		return nil, in.check([]int{n})
+	}
+	return shape, nil
+}
+
+func inputNames(inputs []Input) string {
+	names := make([]string, len(inputs))
+	for i, in := range inputs {
+		names[i] = in.Name
+	}
+	return list(names)
+}
+
+// list quotes some names for a message.
+func list(names []string) string {
+	if n := len(names); n > 8 {
+		return list(names[:4]) + ", ..., " + list(names[n-2:])
+	}
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = fmt.Sprintf("%.40q", name)
+	}
+	return strings.Join(quoted, ", ")
+}
