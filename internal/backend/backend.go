@@ -2,6 +2,9 @@
 package backend
 
 import (
+	"io"
+
+	"github.com/ndtorch/ndtorch/internal/archive"
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/native"
 )
@@ -15,6 +18,14 @@ const (
 	BFloat16   Precision = "bf16"
 	Int8       Precision = "int8"
 )
+
+// File is a model file whose checksums have been verified. It is open only during the load.
+type File struct {
+	io.ReaderAt
+	Name    string
+	Size    int64
+	Archive *archive.Archive
+}
 
 // Options are the choices that a loader must honour or refuse.
 type Options struct {
@@ -62,5 +73,9 @@ type Spec struct {
 	Type     string // as Python would annotate it: "Tensor", "int", "List[Tensor]"
 	DType    string // "" if unknown
 	Shape    []int  // -1 for a size that varies; nil if unknown
+	Example  []int  // the sizes that the model was saved with, if it is safe to warm up on zeros of them
 	Optional bool   // an input that may be left out
 }
+
+// InfoOf returns the Info of a *model.Model, for the command line. Package model sets it.
+var InfoOf func(model any) *Info

@@ -203,8 +203,8 @@ func (a *Array) share() *Array {
 	return twin
 }
 
-// bytes returns the memory of a pinned, contiguous array.
-func (a *Array) bytes() []byte {
+// Bytes returns the memory of a pinned, contiguous array.
+func (a *Array) Bytes() []byte {
 	if a.Len() == 0 {
 		return []byte{}
 	}

@@ -39,6 +39,16 @@ func Build(m *Manager, code dtype.Code, shape []int, fill func([]byte) error) (*
 	if err := m.Err(); err != nil {
 		return nil, err
 	}
+	a, err := BuildUnowned(code, shape, fill)
+	if err != nil {
+		return nil, err
+	}
+	a = m.Adopt(a)
+	return a, a.err
+}
+
+// BuildUnowned is Build for an array that no manager will close.
+func BuildUnowned(code dtype.Code, shape []int, fill func([]byte) error) (*Array, error) {
 	if _, err := Elements(shape); err != nil {
 		return nil, err
 	}
@@ -61,7 +71,7 @@ func Build(m *Manager, code dtype.Code, shape []int, fill func([]byte) error) (*
 			a.Close()
 		}
 	}()
-	data := a.bytes()
+	data := a.Bytes()
 	if err := fill(data); err != nil {
 		return nil, err
 	}
@@ -72,8 +82,7 @@ func Build(m *Manager, code dtype.Code, shape []int, fill func([]byte) error) (*
 		}
 	}
 	filled = true
-	a = m.Adopt(a)
-	return a, a.err
+	return a, nil
 }
 
 // View calls read with the elements in row-major order. They are copied only if a is not contiguous.
@@ -83,7 +92,7 @@ func View(a *Array, read func([]byte) error) error {
 	}
 	defer a.Unpin()
 	if a.Contiguous() {
-		return read(a.bytes())
+		return read(a.Bytes())
 	}
 	dense := Begin(contiguous).Array(a).One()
 	defer dense.Close()
@@ -91,5 +100,5 @@ func View(a *Array, read func([]byte) error) error {
 		return err
 	}
 	defer dense.Unpin()
-	return read(dense.bytes())
+	return read(dense.Bytes())
 }

@@ -131,11 +131,11 @@ func (g *Gate) BeginWait() error {
 	return nil
 }
 
-// EndWait undoes BeginWait.
-func (g *Gate) EndWait() {
+// EndWait undoes that many calls of BeginWait.
+func (g *Gate) EndWait(calls int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.elsewhere--
+	g.elsewhere -= calls
 }
 
 // EnterLight admits a call that is too short to queue behind heavy ones, but

@@ -67,8 +67,12 @@ type (
 	Dict struct{ Keys, Values []any }
 )
 
-// Release drops the reference.
-func (o Object) Release() { Release(Handle(o)) }
+// Release drops the reference, if there is one.
+func (o Object) Release() {
+	if o != 0 {
+		Release(Handle(o))
+	}
+}
 
 // Tensor is what a reply says about a tensor, apart from its shape.
 type Tensor struct {

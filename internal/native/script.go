@@ -1,0 +1,128 @@
+package native
+
+var (
+	scriptLoad          = NewEntry("script_load")
+	scriptFreeze        = NewEntry("script_freeze")
+	scriptFoldBatchNorm = NewEntry("script_fold_batch_norm")
+	scriptCopy          = NewEntry("script_copy")
+	scriptGraphs        = NewEntry("script_graphs")
+	scriptMethod        = NewEntry("script_method")
+)
+
+// Script is a TorchScript module. Its owner must Release it.
+type Script struct{ Object }
+
+// ScriptFacts is what a module says about itself.
+type ScriptFacts struct {
+	Parameters int64
+	Hooked     bool // it has forward hooks, which freezing would lose
+	Methods    []string
+}
+
+// LoadScript reads a module onto the CPU, in eval mode. The source is an int64
+// file descriptor, or the Handle of a tensor of bytes.
+func LoadScript(source any, size int64) (Script, ScriptFacts, error) {
+	reply, err := scriptLoad.Do(source, size)
+	if err != nil {
+		return Script{}, ScriptFacts{}, err
+	}
+	script, facts := Script{reply.Object()}, ScriptFacts{Parameters: reply.Int(), Hooked: reply.Bool()}
+	for reply.More() {
+		facts.Methods = append(facts.Methods, reply.Text())
+	}
+	return script, facts, nil
+}
+
+func (s Script) with(methods []string) []any {
+	args := []any{s.Object}
+	for _, method := range methods {
+		args = append(args, method)
+	}
+	return args
+}
+
+func readScript(reply *Reply, err error) (Script, error) {
+	if err != nil {
+		return Script{}, err
+	}
+	return Script{reply.Object()}, nil
+}
+
+// Freeze returns a module with only those methods, in which the attributes that they do not write are constants.
+func (s Script) Freeze(methods []string) (Script, error) {
+	return readScript(scriptFreeze.Do(s.with(methods)...))
+}
+
+// Copy returns a module with the same code and constants, and copies of the attributes.
+func (s Script) Copy() (Script, error) { return readScript(scriptCopy.Do(s.Object)) }
+
+// FoldBatchNorm merges batch norms into the convolutions before them, in a frozen module that has not run.
+func (s Script) FoldBatchNorm() error {
+	_, err := scriptFoldBatchNorm.Do(s.Object)
+	return err
+}
+
+// Method returns a target for Call, which keeps the module alive, and its schema without self.
+func (s Script) Method(name string, copyInputs, copyOutputs bool) (Object, *Schema, error) {
+	reply, err := scriptMethod.Do(s.Object, name, copyInputs, copyOutputs)
+	if err != nil {
+		return 0, nil, err
+	}
+	return reply.Object(), reply.Schema(), nil
+}
+
+// ScriptBlock is a graph, a branch or a loop's body. A method's first input is self.
+type ScriptBlock struct {
+	Inputs, Outputs []ScriptValue
+	Nodes           []ScriptNode
+}
+
+// ScriptNode is one operation.
+type ScriptNode struct {
+	Kind            string // "aten::add_", "prim::If"
+	Declared        bool   // its schema says what it aliases and writes
+	Inputs, Outputs []ScriptValue
+	Constant        any // of a prim::Constant that is a bool, a float or a device's name
+	Blocks          []ScriptBlock
+}
+
+// ScriptValue is a value where a node or a block uses or makes it.
+type ScriptValue struct {
+	ID               int64
+	Kind             Kind   // looking through Optional
+	Parameter        string // its name in the node's schema
+	Aliased, Written bool
+}
+
+// Graphs returns those of the methods, and then of any hooks, with calls inlined.
+func (s Script) Graphs(methods []string) ([]ScriptBlock, error) {
+	reply, err := scriptGraphs.Do(s.with(methods)...)
+	var graphs []ScriptBlock
+	for reply.More() {
+		graphs = append(graphs, reply.scriptBlock())
+	}
+	return graphs, err
+}
+
+func readList[T any](r *Reply, read func() T) []T {
+	list := make([]T, r.List())
+	for i := range list {
+		list[i] = read()
+	}
+	return list
+}
+
+func (r *Reply) scriptBlock() ScriptBlock {
+	return ScriptBlock{Inputs: readList(r, r.scriptValue), Outputs: readList(r, r.scriptValue), Nodes: readList(r, r.scriptNode)}
+}
+
+func (r *Reply) scriptNode() ScriptNode {
+	return ScriptNode{
+		Kind: r.Text(), Declared: r.Bool(), Inputs: readList(r, r.scriptValue), Outputs: readList(r, r.scriptValue),
+		Constant: r.Value(nil), Blocks: readList(r, r.scriptBlock),
+	}
+}
+
+func (r *Reply) scriptValue() ScriptValue {
+	return ScriptValue{ID: r.Int(), Kind: Kind(r.Text()), Parameter: r.Text(), Aliased: r.Bool(), Written: r.Bool()}
+}

@@ -1,0 +1,138 @@
+// Package script loads TorchScript files, and decides how each can safely run.
+package script
+
+import (
+	"io"
+	"log/slog"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/native"
+)
+
+// Load reads a module, freezes it where that is safe, and finds out whether it has state.
+func Load(file backend.File, options backend.Options) (backend.Program, error) {
+	if options.Precision != backend.AsExported {
+		return nil, errors.Errorf("a TorchScript file runs only in the precision that it was saved in; for %s, save the model with torch.export.save", options.Precision)
+	}
+	module, facts, err := read(file)
+	if err != nil {
+		return nil, explain(err)
+	}
+	defer func() { module.Release() }()
+	methods := slices.DeleteFunc(facts.Methods, func(name string) bool { return name == "__getstate__" || name == "__setstate__" })
+	if len(methods) == 0 {
+		return nil, errors.New("this TorchScript module has no methods; give it a forward, and script or trace it again")
+	}
+
+	frozen, s := freeze(module, methods, facts.Hooked)
+	if s != nil {
+		module.Release()
+		module = frozen
+	} else if s, err = surveyOf(module, methods); err != nil {
+		return nil, err
+	}
+	if i := slices.Index(methods, "forward"); i >= 0 && s.fixedDevice(s.graphs[i]) != "" {
+		return nil, errors.Errorf("the model's code is fixed to the device %q, and ndtorch runs on the CPU; "+
+			"move the model to the CPU, and trace or script it again", s.fixedDevice(s.graphs[i]))
+	}
+	if op := s.trainingOperator(); op != "" {
+		slog.Warn("ndtorch: the model was traced in training mode, which cannot be undone; call model.eval() and trace it again",
+			"model", file.Name, "operator", op)
+	}
+
+	o := &origin{methods: methods, copyInputs: s.writesAnything()}
+	o.info = backend.Info{
+		Format:     "TorchScript",
+		Methods:    slices.DeleteFunc(slices.Clone(methods), func(name string) bool { return name == "forward" }),
+		Parameters: facts.Parameters,
+		Operators:  s.operators(),
+	}
+	writesConstants := s.writesConstants()
+	o.info.Stateful = writesConstants || s.writesAttributes()
+	if frozen.Object != 0 && !options.Unoptimized {
+		// libtorch's other frozen-graph passes can change a result: see docs/models.md.
+		if err := module.FoldBatchNorm(); err != nil {
+			return nil, err
+		}
+	}
+	if writesConstants {
+		if o.bytes, err = readAll(file); err != nil {
+			return nil, err
+		}
+	} else {
+		o.module, module = module, native.Script{}
+	}
+
+	p, err := o.instantiate()
+	if err != nil {
+		return nil, err
+	}
+	if forward, ok := p.methods["forward"]; ok {
+		o.info.Inputs, o.info.Outputs = describe(forward.schema, tracedInputs(file.Archive))
+	}
+	return p, nil
+}
+
+func surveyOf(module native.Script, methods []string) (*survey, error) {
+	graphs, err := module.Graphs(methods)
+	return newSurvey(graphs), err
+}
+
+// freeze returns a frozen module and its survey, or a nil survey if the module
+// must run as it is: libtorch cannot freeze it, or took for constant something
+// that is written.
+func freeze(module native.Script, methods []string, hooked bool) (native.Script, *survey) {
+	if hooked {
+		return native.Script{}, nil
+	}
+	frozen, err := module.Freeze(methods)
+	if err != nil {
+		return native.Script{}, nil
+	}
+	if s, err := surveyOf(frozen, methods); err == nil && !s.writesConstants() {
+		return frozen, s
+	}
+	frozen.Release()
+	return native.Script{}, nil
+}
+
+func read(file backend.File) (native.Script, native.ScriptFacts, error) {
+	if f, ok := file.ReaderAt.(*os.File); ok {
+		defer runtime.KeepAlive(f)
+		return native.LoadScript(int64(f.Fd()), file.Size)
+	}
+	bytes, err := readAll(file)
+	if err != nil {
+		return native.Script{}, native.ScriptFacts{}, err
+	}
+	defer bytes.Close()
+	return native.LoadScript(bytes.Handle(), file.Size)
+}
+
+func readAll(file backend.File) (*core.Array, error) {
+	return core.BuildUnowned(dtype.Uint8, []int{int(file.Size)}, func(dst []byte) error {
+		_, err := io.ReadFull(io.NewSectionReader(file, 0, file.Size), dst)
+		return errors.WithStack(err)
+	})
+}
+
+// explain adds the fix to libtorch's reasons for refusing a file.
+func explain(err error) error {
+	text := strings.TrimSpace(err.Error())
+	first, _, _ := strings.Cut(text, "\n")
+	switch {
+	case strings.HasPrefix(first, "Unknown builtin op: aten::"):
+		return errors.Errorf("%s This libtorch lacks it; save the model with the runtime's version of PyTorch", first)
+	case strings.HasPrefix(first, "Unknown builtin op"), strings.Contains(first, "__torch__.torch.classes."):
+		return errors.Errorf("%s Load the library that defines it with engine.LoadOps first", first)
+	}
+	return errors.WithMessage(err, "libtorch cannot read this TorchScript file")
+}

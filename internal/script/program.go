@@ -1,0 +1,93 @@
+package script
+
+import (
+	"github.com/pkg/errors"
+	"go.uber.org/atomic"
+
+	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/native"
+)
+
+// origin is what a model and its clones are made from.
+type origin struct {
+	info       backend.Info
+	methods    []string
+	copyInputs bool // a method writes in place, perhaps to an input
+	users      atomic.Int32
+
+	// One of these is set. The module never runs if it has state, which stays as it was loaded.
+	module native.Script
+	bytes  *core.Array // the file, for a model that writes to its code's constants
+}
+
+type program struct {
+	*origin
+	methods map[string]method
+}
+
+type method struct {
+	target native.Object
+	schema *native.Schema
+}
+
+func (o *origin) instantiate() (_ *program, err error) {
+	o.users.Inc()
+	p := &program{origin: o, methods: map[string]method{}}
+	defer func() {
+		if err != nil {
+			p.Close()
+		}
+	}()
+
+	module := o.module
+	if o.info.Stateful {
+		if o.bytes != nil {
+			module, _, err = native.LoadScript(o.bytes.Handle(), int64(o.bytes.Len()))
+		} else {
+			module, err = o.module.Copy()
+		}
+		if err != nil {
+			return nil, errors.WithMessage(err, "copy the model's state")
+		}
+		defer module.Release()
+	}
+	for _, name := range o.methods {
+		// A stateful model may keep an input, or return its state, and write to either in a later call.
+		target, schema, err := module.Method(name, o.copyInputs, o.info.Stateful)
+		if err != nil {
+			return nil, err
+		}
+		p.methods[name] = method{target, schema}
+	}
+	return p, nil
+}
+
+func (p *program) Info() *backend.Info { return &p.info }
+
+func (p *program) Prepare(name string, args core.Arguments) (backend.Call, error) {
+	m, ok := p.methods[name]
+	if !ok {
+		return backend.Call{}, errors.Errorf("the model has no method %q; Invoke one of %q", name, p.origin.methods)
+	}
+	values, err := core.Binder{DTypesAsInts: true}.Bind(m.schema.Parameters, args)
+	return backend.Call{Target: m.target, Args: values}, err
+}
+
+func (p *program) Clone() (backend.Program, error) {
+	clone, err := p.instantiate()
+	if err != nil {
+		return nil, err
+	}
+	return clone, nil
+}
+
+func (p *program) Close() {
+	for _, m := range p.methods {
+		m.target.Release()
+	}
+	if p.users.Dec() == 0 {
+		p.module.Release()
+		p.bytes.Close()
+	}
+}

@@ -1,0 +1,224 @@
+package model
+
+import (
+	"context"
+	"log/slog"
+	"runtime"
+	"strings"
+	"sync"
+
+	"github.com/pkg/errors"
+	"go.uber.org/atomic"
+
+	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/ndarray"
+)
+
+// ErrClosed is a call that began after Close. A handler that loses the race with a reload retries on it.
+var ErrClosed = errors.New("model: use after Close")
+
+var errNoModel = errors.New("model: nil or zero-value model; get one from Load")
+
+// The bits of Model.state.
+const (
+	closing = 1
+	oneCall = 2
+)
+
+// Model is a loaded model. It is safe to use from any number of goroutines. One
+// that writes its own state runs its calls one at a time: Clone it to run more.
+type Model struct {
+	name    string
+	program backend.Program
+	pace    core.Pace
+	turn    chan struct{} // nil unless the model is stateful
+	batcher *batcher      // nil without WithBatching
+
+	state   atomic.Int64
+	drained chan struct{} // closed by the last call to leave a closing model
+	once    sync.Once
+	cleanup runtime.Cleanup
+}
+
+func newModel(name string, program backend.Program, batching *batchLimits) *Model {
+	model := &Model{name: name, program: program, drained: make(chan struct{})}
+	if program.Info().Stateful {
+		model.turn = make(chan struct{}, 1)
+	}
+	if batching != nil {
+		model.batcher = newBatcher(model, *batching)
+	}
+	core.Open.Models.Inc()
+	model.cleanup = runtime.AddCleanup(model, func(program backend.Program) {
+		free(program)
+		slog.Warn("ndtorch: leak: a model was never closed, so the garbage collector freed it; call Close", "model", name)
+	}, program)
+	return model
+}
+
+func free(program backend.Program) {
+	program.Close()
+	core.Open.Models.Dec()
+}
+
+func (model *Model) valid() bool { return model != nil && model.program != nil }
+
+// enter counts a call in. Unless it fails, leave must follow.
+func (model *Model) enter() error {
+	if !model.valid() {
+		return errors.WithStack(errNoModel)
+	}
+	for {
+		state := model.state.Load()
+		if state&closing != 0 {
+			return errors.WithStack(ErrClosed)
+		}
+		if model.state.CompareAndSwap(state, state+oneCall) {
+			return nil
+		}
+	}
+}
+
+func (model *Model) leave() {
+	if model.state.Sub(oneCall) == closing {
+		close(model.drained)
+	}
+}
+
+// Predict calls the model's forward. The arrays in the output belong to m, and
+// outlive the model. It never changes the caller's arrays.
+//
+// Inputs are arrays, Go numbers, bools, strings, nil, slices, string-keyed maps,
+// parts of an earlier Output, and keywords from ndarray.Kw.
+//
+// When ctx ends, a waiting call returns at once. One that has started stops
+// between operators if it is an exported program, and otherwise runs to its end.
+func (model *Model) Predict(ctx context.Context, m *ndarray.NDManager, inputs ...any) (Output, error) {
+	return model.Invoke(ctx, m, "forward", inputs...)
+}
+
+// Invoke is Predict for any method of a TorchScript module. Signature lists them.
+func (model *Model) Invoke(ctx context.Context, m *ndarray.NDManager, method string, inputs ...any) (Output, error) {
+	if err := model.enter(); err != nil {
+		return Output{err: err}, err
+	}
+	defer model.leave()
+	value, err := model.invoke(ctx, (*core.Manager)(m), method, inputs)
+	if err != nil {
+		if text := err.Error(); strings.Contains(text, "'CUDA' backend") || strings.Contains(text, "support for cuda") {
+			err = errors.WithMessage(err, "the model's code asks for a GPU; move the model to the CPU and save it again")
+		}
+		err = errors.Wrapf(err, "model: %s of %q at %s", method, model.name, core.CallSite())
+	}
+	return Output{value, err}, err
+}
+
+func (model *Model) invoke(ctx context.Context, m *core.Manager, method string, inputs []any) (any, error) {
+	if ctx == nil {
+		return nil, errors.New("the context is nil; use context.Background()")
+	}
+	if err := m.Err(); err != nil {
+		return nil, err
+	}
+	args, err := core.NormalizeAll(inputs)
+	if err != nil {
+		return nil, err
+	}
+	if other := m.Context(); other.Done() != nil && other.Done() != ctx.Done() {
+		if err := other.Err(); err != nil {
+			return nil, err
+		}
+		var cancel func()
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(other, cancel)()
+		value, err := model.route(ctx, m, method, args)
+		if errors.Is(err, context.Canceled) && other.Err() != nil {
+			err = other.Err()
+		}
+		return value, err
+	}
+	return model.route(ctx, m, method, args)
+}
+
+func (model *Model) route(ctx context.Context, m *core.Manager, method string, args core.Arguments) (any, error) {
+	if model.batcher != nil && method == "forward" {
+		return model.batcher.call(ctx, m, args)
+	}
+	return model.run(ctx, m, method, args)
+}
+
+// run makes one native call, in a stateful model's turn.
+func (model *Model) run(ctx context.Context, m *core.Manager, method string, args core.Arguments) (any, error) {
+	call, err := model.program.Prepare(method, args)
+	if err != nil {
+		return nil, err
+	}
+	if model.turn != nil {
+		if err := model.awaitTurn(ctx); err != nil {
+			return nil, err
+		}
+		defer func() { <-model.turn }()
+	}
+	results, err := core.Invoke(ctx, m, call.Target, call.Args, &model.pace)
+	if err != nil {
+		return nil, err
+	}
+	if call.Result != nil {
+		return call.Result(results), nil
+	}
+	return results[0], nil
+}
+
+func (model *Model) awaitTurn(ctx context.Context) error {
+	select {
+	case model.turn <- struct{}{}:
+		return nil
+	default:
+	}
+	if err := core.Gate.BeginWait(); err != nil {
+		return err
+	}
+	defer core.Gate.EndWait(1)
+	select {
+	case model.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Clone returns a model that shares this one's weights and options, and has its
+// own mutable state, as it was when loaded. Close each by itself.
+func (model *Model) Clone() (*Model, error) {
+	if err := model.enter(); err != nil {
+		return nil, err
+	}
+	defer model.leave()
+	program, err := model.program.Clone()
+	if err != nil {
+		return nil, errors.Wrapf(err, "model: clone %q", model.name)
+	}
+	var batching *batchLimits
+	if model.batcher != nil {
+		batching = &model.batcher.limits
+	}
+	return newModel(model.name, program, batching), nil
+}
+
+// Close refuses new calls, waits for those in flight, queued ones included, and
+// frees the model. Closing again does nothing.
+func (model *Model) Close() error {
+	if !model.valid() {
+		return errors.WithStack(errNoModel)
+	}
+	model.once.Do(func() {
+		if model.state.Add(closing) != closing {
+			<-model.drained
+		}
+		model.cleanup.Stop()
+		free(model.program)
+	})
+	return nil
+}

@@ -1,0 +1,54 @@
+package model
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/dtype"
+)
+
+const (
+	// warmUpTime ends a warm-up that waits at a busy gate, or that zeros send into a long loop.
+	warmUpTime = 2 * time.Second
+	// warmUpElements is the largest example worth running.
+	warmUpElements = 1 << 22
+)
+
+// warmKernels makes MKL and oneDNN load and choose their kernels, which each does
+// on first use. This is all the warm-up that a file without example sizes can get.
+var warmKernels = sync.OnceFunc(func() {
+	m := core.NewManager(core.Options{})
+	defer m.Close()
+	ones := func(shape ...int) *core.Array { return core.Apply(m, "aten::ones", shape).One() }
+	core.Apply(m, "aten::tanh", core.Apply(m, "aten::mm", ones(64, 64), ones(64, 64)).One()).One()
+	core.Apply(m, "aten::gelu", core.Apply(m, "aten::conv2d", ones(2, 8, 16, 16), ones(8, 8, 3, 3)).One()).One()
+})
+
+// warmUp pays a first call's costs, on zeros of the sizes that the model was
+// saved with. Zeros may not suit the model, so a failure means nothing.
+func (model *Model) warmUp() {
+	warmKernels()
+	info := model.program.Info()
+	if info.Stateful || len(info.Inputs) == 0 {
+		return
+	}
+	m := core.NewManager(core.Options{})
+	defer m.Close()
+	var args core.Arguments
+	for _, input := range info.Inputs {
+		code, known := dtype.Parse(input.DType)
+		if n, err := core.Elements(input.Example); !known || input.Example == nil || err != nil || n > warmUpElements {
+			return
+		}
+		zeros, err := core.Build(m, code, input.Example, func(dst []byte) error { clear(dst); return nil })
+		if err != nil {
+			return
+		}
+		args.Keywords = append(args.Keywords, core.Keyword{Name: input.Name, Value: zeros})
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), warmUpTime)
+	defer cancel()
+	_, _ = model.run(ctx, m, "forward", args)
+}
