@@ -103,7 +103,10 @@ var scalarNames = map[string]string{"and_": "and", "or_": "or", "not_": "not", "
 // operatorName turns a Python path, such as torch.ops.aten.add.Tensor or math.trunc, into a Node.Op.
 func operatorName(target string) string {
 	if rest, ok := strings.CutPrefix(target, "torch.ops."); ok {
-		return strings.Replace(strings.TrimSuffix(rest, ".default"), ".", "::", 1)
+		name := strings.Replace(strings.TrimSuffix(rest, ".default"), ".", "::", 1)
+		if !(&graph.Node{Op: name}).Builtin() { // a file cannot name the executor's own
+			return name
+		}
 	}
 	for _, module := range []string{"_operator.", "math.", "builtins.", "torch.sym_", "torch._sym_"} {
 		if name, ok := strings.CutPrefix(target, module); ok {
