@@ -20,7 +20,7 @@ conda_env() {
 # fetch NAME DIR puts that build into DIR.
 fetch() {
   case $1 in
-  2.13.0) conda_env "$2" python=3.13 'pytorch=2.13.0=cpu_mkl*' 'torchvision=*=cpu*' ;;
+  2.13.0) conda_env "$2" 'pytorch=2.13.0=cpu_mkl*' 'torchvision=*=cpu*' ;;
   2.*) conda_env "$2" "libtorch=$1=cpu_mkl*" ;;
   generic) conda_env "$2" 'libtorch=2.14.1=cpu_generic*' ;;
   pip) python3 -m venv "$2" && "$2/bin/pip" install --quiet 'torch>=2.10,<2.15' ;;
