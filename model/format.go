@@ -9,8 +9,10 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/aoti"
 	"github.com/ndtorch/ndtorch/internal/archive"
 	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/export"
 	"github.com/ndtorch/ndtorch/internal/script"
 )
 
@@ -27,6 +29,8 @@ var formats = []struct {
 	load  loader
 }{
 	{"constants.pkl", script.Load},
+	{"data/aotinductor/", aoti.Load},
+	{"models/", export.Load},
 }
 
 // impostors are the other files that people take for models, by their first bytes, read as Latin-1.

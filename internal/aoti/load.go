@@ -7,7 +7,6 @@ import (
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
 
-	"github.com/ndtorch/ndtorch/internal/archive"
 	"github.com/ndtorch/ndtorch/internal/backend"
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/export"
@@ -38,11 +37,11 @@ type shared struct {
 }
 
 // Load loads a package's native code. The engine must be running.
-func Load(a *archive.Archive, options backend.Options) (backend.Program, error) {
+func Load(file backend.File, options backend.Options) (backend.Program, error) {
 	if options.Precision != backend.AsExported {
 		return nil, errors.Errorf("an AOTInductor package computes as it was compiled, not in %s; use an exported program for that", options.Precision)
 	}
-	p, err := Read(a)
+	p, err := Read(file.Archive)
 	if err != nil {
 		return nil, err
 	}

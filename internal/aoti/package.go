@@ -26,7 +26,6 @@ const (
 type Package struct {
 	*Wrapper
 	*export.Interface
-	archive  *archive.Archive
 	files    []*archive.Entry // those that loading needs
 	library  string           // base names
 	blob     string
@@ -46,7 +45,7 @@ func Read(a *archive.Archive) (*Package, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Package{archive: a}
+	p := &Package{}
 	for _, e := range a.Entries {
 		name := path.Base(e.Name)
 		switch {
@@ -125,9 +124,6 @@ type Extracted struct {
 
 // Extract writes the package's files to a new temporary folder, unless this machine cannot run them.
 func (p *Package) Extract() (*Extracted, error) {
-	if err := p.archive.Verify(); err != nil {
-		return nil, err
-	}
 	folder, err := os.MkdirTemp("", "ndtorch-aoti-")
 	if err != nil {
 		return nil, errors.Wrap(err, "a package is unpacked to be loaded; set TMPDIR to a writable folder")

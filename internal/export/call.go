@@ -181,7 +181,9 @@ func (t *Tree) flatten(leaves []any, name string, value any) ([]any, error) {
 		return append(leaves, value), nil
 	}
 	items, ok := value.([]any)
-	if dict, isDict := value.(native.Dict); isDict && t.Kind == Dict {
+	if tuple, isTuple := value.(native.Tuple); isTuple {
+		items, ok = tuple.Items, true
+	} else if dict, isDict := value.(native.Dict); isDict && t.Kind == Dict {
 		items, ok = make([]any, len(t.Keys)), true
 		for i, key := range dict.Keys {
 			at := slices.Index(t.Keys, fmt.Sprint(key))
@@ -220,5 +222,9 @@ func (t *Tree) Arrange(leaves []any) any {
 	if t.Kind == List {
 		return items
 	}
-	return native.Tuple{Items: items, Names: t.Keys}
+	keys := make([]any, len(t.Keys))
+	for i, key := range t.Keys {
+		keys[i] = key
+	}
+	return native.Dict{Keys: keys, Values: items}
 }

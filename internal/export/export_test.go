@@ -78,7 +78,7 @@ func (f files) load(t testing.TB) (backend.Program, error) {
 	t.Helper()
 	_, err := engine.Get()
 	require.NoError(t, err)
-	program, err := Load(f.archive(t), backend.Options{})
+	program, err := Load(backend.File{Archive: f.archive(t)}, backend.Options{})
 	if err == nil {
 		t.Cleanup(program.Close)
 	}
@@ -145,7 +145,7 @@ func TestInfoDescribesTheProgram(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, &backend.Info{
 		Format:     "exported program",
-		Inputs:     []backend.Spec{{Name: "input", Type: "Tensor", DType: "float32", Shape: []int{-1, 4}}},
+		Inputs:     []backend.Spec{{Name: "input", Type: "Tensor", DType: "float32", Shape: []int{-1, 4}, Example: []int{2, 4}}},
 		Outputs:    []backend.Spec{{Name: "output_0", Type: "Tensor", DType: "float32", Shape: []int{-1, 3}}},
 		Parameters: 4*8 + 8 + 8*3 + 3,
 		Operators:  map[string]int{"aten::linear": 2, "aten::relu": 1, "aten::dropout": 1},

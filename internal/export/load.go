@@ -3,7 +3,6 @@ package export
 import (
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/archive"
 	"github.com/ndtorch/ndtorch/internal/backend"
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/plan"
@@ -18,8 +17,8 @@ type loaded struct {
 }
 
 // Load reads a program and makes it ready to run. The engine must be running.
-func Load(a *archive.Archive, options backend.Options) (backend.Program, error) {
-	p, err := Read(a)
+func Load(file backend.File, options backend.Options) (backend.Program, error) {
+	p, err := Read(file.Archive)
 	if err != nil {
 		return nil, err
 	}

@@ -173,7 +173,7 @@ func (s *scope) programInputs(p *Program, specs []union, weights *weights) (map[
 			if v.Kind != graph.Tensor && v.Kind != graph.Int {
 				return nil, errors.Errorf("input %q is neither a tensor nor an integer", v.Name)
 			}
-			p.Inputs = append(p.Inputs, Input{Value: v})
+			p.Inputs = append(p.Inputs, Input{Value: v, example: s.json.Tensors[v.Name].exampleShape()})
 			s.block.Inputs = append(s.block.Inputs, v)
 		case "parameter", "buffer", "tensor_constant":
 			name := spec.Parameter + spec.Buffer + spec.Constant

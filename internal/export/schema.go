@@ -80,7 +80,8 @@ type tensorJSON struct {
 type numberJSON struct {
 	Int  *int64 `json:"as_int"`
 	Expr *struct {
-		Text string `json:"expr_str"`
+		Text string     `json:"expr_str"`
+		Hint numberJSON // its value for the example inputs
 	} `json:"as_expr"`
 }
 

@@ -2,6 +2,7 @@ package export
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/ndtorch/ndtorch/internal/backend"
 	"github.com/ndtorch/ndtorch/internal/graph"
@@ -13,6 +14,7 @@ func (f *Interface) InputSpecs() []backend.Spec {
 	for i, input := range f.Inputs {
 		if input.Value != nil {
 			specs[i] = describe(input.Name, input.Value)
+			specs[i].Example = input.example
 		} else {
 			specs[i] = describe(input.Name, input.Fixed)
 			specs[i].Optional = true
@@ -31,6 +33,23 @@ func (f *Interface) OutputSpecs(operand func(index int) any) []backend.Spec {
 		specs = append(specs, describe(name, operand(index)))
 	})
 	return specs
+}
+
+func (t *tensorJSON) exampleShape() []int {
+	if t == nil {
+		return nil
+	}
+	shape := make([]int, len(t.Sizes))
+	for i, size := range t.Sizes {
+		if size.Expr != nil {
+			size = size.Expr.Hint
+		}
+		if size.Int == nil {
+			return nil
+		}
+		shape[i] = int(*size.Int)
+	}
+	return shape
 }
 
 var typeNames = map[graph.Kind]string{graph.Tensor: "Tensor", graph.Int: "int", graph.Float: "float", graph.Bool: "bool"}
@@ -75,6 +94,11 @@ func (p *Program) Info() *backend.Info {
 	for n := range p.Graph.Nodes() {
 		if n.Op != graph.OpUnpack {
 			info.Operators[n.Op]++
+		}
+		if !n.Builtin() && !strings.HasPrefix(n.Op, "aten::") { // A custom operator may not be safe on zeros.
+			for i := range info.Inputs {
+				info.Inputs[i].Example = nil
+			}
 		}
 	}
 	for v := range p.Graph.Uses() {

@@ -32,6 +32,8 @@ type Input struct {
 	Name  string       // such as "x", "pair[0]" or "batch.mask"
 	Value *graph.Value // a tensor or an integer; nil if export fixed this input
 	Fixed any          // what it was fixed to: nil, bool, int64, float64 or string
+
+	example []int // the shape that export saw; nil if unknown
 }
 
 // TreeKind says what a Tree is.

@@ -1,0 +1,27 @@
+//go:build models && zoo
+
+package model_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ndtorch/ndtorch/internal/testenv"
+)
+
+func TestExportedZooMatchesPython(t *testing.T) {
+	dir := testenv.Models(t, "export_zoo")
+	unexported, err := os.ReadFile(filepath.Join(dir, "unexported.txt"))
+	require.NoError(t, err)
+	t.Logf("Python could not export:\n%s", unexported)
+
+	paths, err := filepath.Glob(filepath.Join(dir, "*.pt2"))
+	require.NoError(t, err)
+	require.GreaterOrEqual(t, len(paths), 120, "most of the zoo should export in all three forms")
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) { replayBothWays(t, path, 1e-4) })
+	}
+}
