@@ -150,6 +150,8 @@ class GraphWriter {
         constant && (constant->isBool() || constant->isDouble() || constant->isDevice());
     write_value(out_, plain ? *constant : c10::IValue());
 
+    out_.string(node.kind() == c10::prim::GetAttr ? node.s(c10::attr::name) : "");
+
     const bool forks = node.hasAttribute(c10::attr::Subgraph);
     out_.header(NDT_LIST, node.blocks().size() + forks);
     for (jit::Block* each : node.blocks()) block(*each);
@@ -180,6 +182,7 @@ class GraphWriter {
 // file descriptor or tensor, size -> the module in eval mode, the elements in its parameters,
 // whether it has hooks, its methods' names...
 NDT_ENTRY(script_load) {
+  jit::getProfilingMode() = false;  // Forks and hooks do get a graph executor.
   auto from = read_value(in, nullptr);
   const jit::Module module =
       jit::load(std::make_shared<Source>(std::move(from), in.integer()), c10::Device(c10::kCPU));
@@ -198,12 +201,12 @@ NDT_ENTRY(script_load) {
   for (const auto& method : module.get_methods()) out.string(method.name());
 }
 
-// module, methods to keep... -> a module whose unwritten attributes are constants
+// module, methods and attributes to keep... -> a module whose unwritten attributes are constants
 NDT_ENTRY(script_freeze) {
   const jit::Module module = read_module(in);
-  std::vector<std::string> methods;
-  while (!in.done()) methods.push_back(in.string());
-  write_module(out, jit::freeze_module(module, methods));
+  std::vector<std::string> keep;
+  while (!in.done()) keep.push_back(in.string());
+  write_module(out, jit::freeze_module(module, keep));
 }
 
 // frozen module ->

@@ -3,7 +3,6 @@
 #include <ATen/Parallel.h>
 #include <c10/core/InferenceMode.h>
 #include <dlfcn.h>
-#include <torch/csrc/jit/python/update_graph_executor_opt.h>
 
 #include "runtime.h"
 #include "wire.h"
@@ -25,9 +24,6 @@ void adopt_thread() {
   // We never train, so the thread stays in inference mode for good: the guard is not destroyed.
   alignas(c10::InferenceMode) char guard[sizeof(c10::InferenceMode)];
   new (guard) c10::InferenceMode();
-
-  // The profiling executor stalls a model's first calls, and again on each new shape.
-  torch::jit::setGraphExecutorOptimize(false);
 }
 
 }  // namespace

@@ -3,8 +3,8 @@ package model
 import (
 	"context"
 	"log/slog"
+	"regexp"
 	"runtime"
-	"strings"
 	"sync"
 
 	"github.com/pkg/errors"
@@ -19,6 +19,8 @@ import (
 var ErrClosed = errors.New("model: use after Close")
 
 var errNoModel = errors.New("model: nil or zero-value model; get one from Load")
+
+var gpuFailure = regexp.MustCompile(`Cannot initialize CUDA|Could not run '\S+' with arguments from the '(CUDA|MPS|XPU)'|PyTorch is not linked with support`)
 
 // The bits of Model.state.
 const (
@@ -106,8 +108,9 @@ func (model *Model) Invoke(ctx context.Context, m *ndarray.NDManager, method str
 	defer model.leave()
 	value, err := model.invoke(ctx, (*core.Manager)(m), method, inputs)
 	if err != nil {
-		if text := err.Error(); strings.Contains(text, "'CUDA' backend") || strings.Contains(text, "support for cuda") {
-			err = errors.WithMessage(err, "the model's code asks for a GPU; move the model to the CPU and save it again")
+		if advice := gpuFailure.FindStringIndex(err.Error()); advice != nil {
+			// What follows is advice on linking CUDA.
+			err = errors.New(err.Error()[:advice[0]] + "the model's code asks for a GPU; move the model to the CPU and save it again")
 		}
 		err = errors.Wrapf(err, "model: %s of %q at %s", method, model.name, core.CallSite())
 	}

@@ -48,9 +48,10 @@ func readScript(reply *Reply, err error) (Script, error) {
 	return Script{reply.Object()}, nil
 }
 
-// Freeze returns a module with only those methods, in which the attributes that they do not write are constants.
-func (s Script) Freeze(methods []string) (Script, error) {
-	return readScript(scriptFreeze.Do(s.with(methods)...))
+// Freeze returns a module with only the methods and attributes named. Other
+// attributes become constants, unless libtorch sees that they are written.
+func (s Script) Freeze(keep []string) (Script, error) {
+	return readScript(scriptFreeze.Do(s.with(keep)...))
 }
 
 // Copy returns a module with the same code and constants, and copies of the attributes.
@@ -82,7 +83,8 @@ type ScriptNode struct {
 	Kind            string // "aten::add_", "prim::If"
 	Declared        bool   // its schema says what it aliases and writes
 	Inputs, Outputs []ScriptValue
-	Constant        any // of a prim::Constant that is a bool, a float or a device's name
+	Constant        any    // of a prim::Constant that is a bool, a float or a device's name
+	Attribute       string // that a prim::GetAttr reads
 	Blocks          []ScriptBlock
 }
 
@@ -119,7 +121,7 @@ func (r *Reply) scriptBlock() ScriptBlock {
 func (r *Reply) scriptNode() ScriptNode {
 	return ScriptNode{
 		Kind: r.Text(), Declared: r.Bool(), Inputs: readList(r, r.scriptValue), Outputs: readList(r, r.scriptValue),
-		Constant: r.Value(nil), Blocks: readList(r, r.scriptBlock),
+		Constant: r.Value(nil), Attribute: r.Text(), Blocks: readList(r, r.scriptBlock),
 	}
 }
 

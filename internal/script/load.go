@@ -32,12 +32,16 @@ func Load(file backend.File, options backend.Options) (backend.Program, error) {
 		return nil, errors.New("this TorchScript module has no methods; give it a forward, and script or trace it again")
 	}
 
-	frozen, s := freeze(module, methods, facts.Hooked)
-	if s != nil {
-		module.Release()
-		module = frozen
-	} else if s, err = surveyOf(module, methods); err != nil {
+	s, err := surveyOf(module, methods)
+	if err != nil {
 		return nil, err
+	}
+	frozen := false
+	if written, ok := s.writtenAttributes(); ok && !facts.Hooked {
+		if candidate, its := freeze(module, methods, written); its != nil {
+			module.Release()
+			module, s, frozen = candidate, its, true
+		}
 	}
 	if i := slices.Index(methods, "forward"); i >= 0 && s.fixedDevice(s.graphs[i]) != "" {
 		return nil, errors.Errorf("the model's code is fixed to the device %q, and ndtorch runs on the CPU; "+
@@ -57,7 +61,7 @@ func Load(file backend.File, options backend.Options) (backend.Program, error) {
 	}
 	writesConstants := s.writesConstants()
 	o.info.Stateful = writesConstants || s.writesAttributes()
-	if frozen.Object != 0 && !options.Unoptimized {
+	if frozen && !options.Unoptimized {
 		// libtorch's other frozen-graph passes can change a result: see docs/models.md.
 		if err := module.FoldBatchNorm(); err != nil {
 			return nil, err
@@ -88,12 +92,10 @@ func surveyOf(module native.Script, methods []string) (*survey, error) {
 
 // freeze returns a frozen module and its survey, or a nil survey if the module
 // must run as it is: libtorch cannot freeze it, or took for constant something
-// that is written.
-func freeze(module native.Script, methods []string, hooked bool) (native.Script, *survey) {
-	if hooked {
-		return native.Script{}, nil
-	}
-	frozen, err := module.Freeze(methods)
+// that is written. It is told which attributes are written, since by itself it
+// misses a write through a loop variable, and folds it away.
+func freeze(module native.Script, methods, written []string) (native.Script, *survey) {
+	frozen, err := module.Freeze(slices.Concat(methods, written))
 	if err != nil {
 		return native.Script{}, nil
 	}

@@ -46,6 +46,38 @@ func (s *survey) writesAttributes() bool {
 	return f.findsWrite()
 }
 
+// writtenAttributes returns the paths, such as "encoder.cache", of the tensors and
+// containers that a method may write to in place. It reports false if one has no path.
+func (s *survey) writtenAttributes() (written []string, ok bool) {
+	declared := *s
+	if declared.declaredOnly = true; !declared.writesAttributes() {
+		return nil, true
+	}
+	paths := map[int64]string{}
+	for _, graph := range s.graphs {
+		paths[graph.Inputs[0].ID] = "self"
+	}
+	for _, node := range s.nodes {
+		if node.Attribute == "" {
+			continue
+		}
+		value := node.Outputs[0]
+		paths[value.ID] = paths[node.Inputs[0].ID] + "." + node.Attribute
+		if value.Kind == "ClassType" {
+			continue
+		}
+		f := declared.newFlow()
+		if f.raise(value, shares); f.findsWrite() {
+			path, known := strings.CutPrefix(paths[value.ID], "self.")
+			if !known {
+				return nil, false
+			}
+			written = append(written, path)
+		}
+	}
+	return written, true
+}
+
 // writesConstants reports whether a method may write to a tensor or a container that is part of its code.
 func (s *survey) writesConstants() bool {
 	f := s.newFlow()

@@ -12,6 +12,8 @@ type survey struct {
 	graphs    []native.ScriptBlock
 	nodes     []*native.ScriptNode // of all blocks
 	constants map[int64]any
+	// declaredOnly leaves out the norms' writes. Whether those happen is plain only once a module is frozen.
+	declaredOnly bool
 }
 
 func newSurvey(graphs []native.ScriptBlock) *survey {
@@ -27,6 +29,17 @@ func (s *survey) collect(blocks []native.ScriptBlock) {
 			s.nodes = append(s.nodes, node)
 			if node.Constant != nil {
 				s.constants[node.Outputs[0].ID] = node.Constant
+			}
+			if node.Attribute == "training" {
+				s.constants[node.Outputs[0].ID] = false // The module is in eval mode.
+			}
+			if node.Kind == "prim::If" && s.constants[node.Inputs[0].ID] == false {
+				node.Blocks = node.Blocks[1:]
+				for i, output := range node.Blocks[0].Outputs {
+					if constant, ok := s.constants[output.ID]; ok {
+						s.constants[node.Outputs[i].ID] = constant
+					}
+				}
 			}
 			s.collect(node.Blocks)
 		}
@@ -52,7 +65,7 @@ func (s *survey) writes(node *native.ScriptNode, i int) bool {
 		return i == 0
 	case input.Parameter == "running_mean" || input.Parameter == "running_var":
 		// The norms update these in training mode, and their schemas do not say so.
-		return holdsMemory(input.Kind) && s.argument(node, "training", "use_input_stats") != false
+		return !s.declaredOnly && holdsMemory(input.Kind) && s.argument(node, "training", "use_input_stats") != false
 	case node.Kind == "prim::CallMethod" || node.Kind == "prim::CallFunction":
 		return true // What could not be inlined is a custom class or an interface.
 	default:

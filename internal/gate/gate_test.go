@@ -1,0 +1,69 @@
+package gate
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestCallsAreServedInOrderAndMayLeave(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := New(Limits{Workers: 1, IntraOp: 1, Tokens: 1, MaxQueued: 4})
+		held, err := g.Acquire(t.Context(), false)
+		require.NoError(t, err)
+
+		impatient, cancel := context.WithCancel(t.Context())
+		var served []int
+		for i, ctx := range []context.Context{t.Context(), impatient, t.Context(), t.Context()} {
+			go func() {
+				grant, err := g.Acquire(ctx, false)
+				if err != nil {
+					assert.ErrorIs(t, err, context.Canceled)
+					return
+				}
+				served = append(served, i)
+				g.Release(grant)
+			}()
+			synctest.Wait()
+		}
+		_, err = g.Acquire(t.Context(), false)
+		require.ErrorIs(t, err, ErrBusy)
+		require.ErrorIs(t, g.BeginWait(), ErrBusy)
+
+		cancel()
+		synctest.Wait()
+		running, queued := g.Load()
+		assert.Equal(t, []int{1, 3}, []int{running, queued})
+		g.Release(held)
+		synctest.Wait()
+		assert.Equal(t, []int{0, 2, 3}, served)
+	})
+}
+
+type jobFunc func(int)
+
+func (f jobFunc) RunOn(threads int) { f(threads) }
+
+func TestNoTokenIsLostToARacingCancellation(t *testing.T) {
+	g := New(Limits{Workers: 8, IntraOp: 8, Tokens: 8})
+	var wg sync.WaitGroup
+	for range 32 {
+		wg.Go(func() {
+			for range 200 {
+				ctx, cancel := context.WithCancel(t.Context())
+				go cancel()
+				if grant, err := g.Acquire(ctx, false); err == nil {
+					grant.Run(jobFunc(func(threads int) { assert.Equal(t, grant.Threads, threads) }))
+					g.Release(grant)
+				}
+			}
+		})
+	}
+	wg.Wait()
+	assert.Zero(t, g.state.running+g.state.queued+g.state.used+g.queue.Len())
+	assert.LessOrEqual(t, len(g.teams), 4)
+}

@@ -1,0 +1,173 @@
+package model_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ndtorch/ndtorch/engine"
+	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/model"
+	"github.com/ndtorch/ndtorch/ndarray"
+	"github.com/ndtorch/ndtorch/ndtest"
+	"github.com/ndtorch/ndtorch/threads"
+)
+
+// status reads a number, such as Threads or VmRSS (in kB), from the process's status.
+func status(t testing.TB, field string) int {
+	text, err := os.ReadFile("/proc/self/status")
+	require.NoError(t, err)
+	_, rest, _ := strings.Cut(string(text), "\n"+field+":")
+	n, err := strconv.Atoi(strings.Fields(rest)[0])
+	require.NoError(t, err)
+	return n
+}
+
+// occupy takes every worker until the function that it returns is called.
+func occupy(t *testing.T) (workers int64, release func()) {
+	var grants []func()
+	for range core.Gate.Limits().Workers {
+		grant, err := core.Gate.Acquire(t.Context(), true)
+		require.NoError(t, err)
+		grants = append(grants, func() { core.Gate.Release(grant) })
+	}
+	release = sync.OnceFunc(func() {
+		for _, giveBack := range grants {
+			giveBack()
+		}
+	})
+	t.Cleanup(release)
+	return int64(len(grants)), release
+}
+
+func TestFiveThousandCallsQueueInGoAndTheLateOnesLeave(t *testing.T) {
+	if !testenv.Child(t, "GOMAXPROCS=2") {
+		return
+	}
+	net, m := open(t, scriptPath("spin")), ndtest.NewManager(t)
+	workers, release := occupy(t)
+	var patient, late sync.WaitGroup
+	for i := range 2500 {
+		x := ndarray.FromSlice(m, []int{i})
+		patient.Go(func() {
+			out, _ := net.Predict(t.Context(), m, x, 100)
+			ndtest.AssertValues(t, []int{i + 100}, out.Array(), 0)
+		})
+		late.Go(func() {
+			ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+			defer cancel()
+			_, err := net.Predict(ctx, m, x, 100)
+			assert.ErrorIs(t, err, context.DeadlineExceeded)
+		})
+	}
+	late.Wait()
+	await(t, workers, 2500)
+	release()
+	patient.Wait()
+	assert.LessOrEqual(t, status(t, "Threads"), 2*2+16)
+}
+
+func TestEachErrorReachesItsOwnCaller(t *testing.T) {
+	net, want := open(t, scriptPath("mlp")), scriptResults(t)["mlp"]
+	var wg sync.WaitGroup
+	for i := range 64 {
+		m := ndtest.NewManager(t)
+		wg.Go(func() {
+			for range 20 {
+				if i%2 == 0 {
+					out, _ := net.Predict(t.Context(), m, ndarray.FromSlice(m, want.Input, want.Shape...))
+					ndtest.AssertValues(t, want.Output, out.Array(), 1e-5)
+				} else if _, err := net.Predict(t.Context(), m, m.Ones(ndarray.Float32, 1, 100+i)); assert.Error(t, err) {
+					assert.Contains(t, err.Error(), "1x"+strconv.Itoa(100+i))
+					assert.NotContains(t, err.Error(), "frame #")
+				}
+			}
+		})
+	}
+	wg.Wait()
+}
+
+func TestCloseWaitsForQueuedCallsWhichHoldTheirInputs(t *testing.T) {
+	balanced(t)
+	net, m := open(t, scriptPath("spin")), ndtest.NewManager(t)
+	workers, release := occupy(t)
+	x := ndarray.FromSlice(m, []int{1})
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		out, _ := net.Predict(t.Context(), m, x, 2)
+		ndtest.AssertValues(t, []int{3}, out.Array(), 0)
+	})
+	await(t, workers, 1)
+	require.NoError(t, x.Close())
+
+	closed := make(chan error, 1)
+	go func() { closed <- net.Close() }()
+	require.Eventually(t, func() bool { _, err := net.Predict(t.Context(), m); return errors.Is(err, model.ErrClosed) }, time.Minute, time.Millisecond)
+	assert.Empty(t, closed)
+	release()
+	require.NoError(t, <-closed)
+	wg.Wait()
+	_, err := net.Clone()
+	require.ErrorIs(t, err, model.ErrClosed)
+}
+
+func TestEveryKindOfWaitIsBoundedAndCancellable(t *testing.T) {
+	if !testenv.Child(t) {
+		return
+	}
+	_, err := engine.Init(engine.Config{Threads: threads.Throughput(), MaxQueued: 3})
+	require.NoError(t, err)
+	for _, net := range []*model.Model{
+		open(t, scriptPath("layers")), open(t, scriptPath("counter")), open(t, scriptPath("layers"), model.WithBatching(100, time.Hour)),
+	} {
+		// One call is cancelled through its manager, and the others through their own context.
+		ctx, cancel := context.WithCancel(t.Context())
+		m, watched := ndtest.NewManager(t), ndtest.NewManager(t, ndarray.WithContext(ctx))
+		x := m.Ones(ndarray.Float32, 1)
+		workers, release := occupy(t)
+		errs := make(chan error)
+		go func() { _, err := net.Predict(t.Context(), watched, x); errs <- err }()
+		for range 2 {
+			go func() { _, err := net.Predict(ctx, m, x); errs <- err }()
+		}
+		await(t, workers, 3)
+		_, err = net.Predict(t.Context(), m, x)
+		require.ErrorIs(t, err, engine.ErrBusy)
+		cancel()
+		for range 3 {
+			require.ErrorIs(t, <-errs, context.Canceled)
+		}
+		await(t, workers, 0)
+		release()
+	}
+}
+
+func TestNestedOutputsLeaveMemoryFlat(t *testing.T) {
+	if !testenv.Child(t) {
+		return
+	}
+	net, m := open(t, scriptPath("nested")), ndtest.NewManager(t)
+	x := m.Ones(ndarray.Float32, 16<<10) // A leak of one in each call would be 320 MB.
+	call := func(times int) {
+		for range times {
+			require.NoError(t, m.Scope(func(s *ndarray.NDManager) error {
+				_, err := net.Predict(t.Context(), s, []any{x}, map[string]any{"a": x, "b": x}, []any{x, x})
+				return err
+			}))
+		}
+	}
+	call(2000)
+	rss, held := status(t, "VmRSS"), stats(t).NativeBytes
+	call(5000)
+	assert.Equal(t, held, stats(t).NativeBytes)
+	assert.Less(t, status(t, "VmRSS")-rss, 16<<10)
+}
