@@ -79,6 +79,8 @@ func check(f *zip.File) error {
 	case f.Method == zip.Store && f.UncompressedSize64 != f.CompressedSize64,
 		f.UncompressedSize64/maxDeflateRatio > f.CompressedSize64:
 		return errors.Errorf("it is damaged: %d bytes cannot hold the %d that it claims", f.CompressedSize64, f.UncompressedSize64)
+	case f.UncompressedSize64 == 0 && f.CRC32 != 0: // no read would check this one
+		return errors.Wrap(zip.ErrChecksum, "it is damaged")
 	}
 	return nil
 }

@@ -76,6 +76,9 @@ func (e *Entry) Verify() error {
 }
 
 func (e *Entry) damaged(cause error) error {
+	if errors.Is(cause, io.EOF) { // or callers would take it for the entry's proper end
+		cause = io.ErrUnexpectedEOF
+	}
 	return errors.Wrapf(cause, "zip entry %q is damaged; copy or download the file again", e.Name)
 }
 
@@ -101,9 +104,6 @@ func (c *checkedReader) Read(p []byte) (int, error) {
 		if want := c.entry.file.CRC32; want != 0 && want != c.sum {
 			err = zip.ErrChecksum
 		}
-	}
-	if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
 	}
 	if err != nil {
 		return 0, c.entry.damaged(err)
