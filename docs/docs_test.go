@@ -20,6 +20,8 @@ import (
 	"github.com/pkg/errors"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ndtorch/ndtorch/internal/testenv"
 )
 
 // known are the packages that a block may use without importing them.
@@ -89,6 +91,7 @@ type checker struct {
 }
 
 func newChecker(t *testing.T) checker {
+	testenv.DependOnSources()
 	modules := glob(t, "../go.mod", "../*/go.mod", "../examples/*/go.mod")
 	files := token.NewFileSet()
 	return checker{files, importer.ForCompiler(files, "gc", func(pkg string) (io.ReadCloser, error) {

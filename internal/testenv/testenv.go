@@ -6,8 +6,10 @@ package testenv
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -50,3 +52,17 @@ var root = func() string {
 	}
 	return dir
 }()
+
+// DependOnSources is for tests that compile the repository in another process,
+// which go test cannot see. Their cached results then expire with any Go file.
+func DependOnSources() {
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || entry.IsDir() && path != root && strings.HasPrefix(entry.Name(), "."):
+			return fs.SkipDir
+		case filepath.Ext(path) == ".go":
+			_, _ = os.Stat(path) // go test records this
+		}
+		return nil
+	})
+}
