@@ -60,6 +60,7 @@ func TestExportedInputsAreCheckedFirst(t *testing.T) {
 		{"related", []any{floats(5), floats(2), floats(2, 4)}, "y.shape[0] is 2 and must be at least 3"},
 		{"related", []any{floats(8), floats(4), floats(2, 4)}, "x.shape[0] is 8 and must equal 2 * y.shape[0] + 1, which is 9"},
 		{"related", []any{floats(9), floats(4), floats(5, 4)}, "where z.shape[0] < z.shape[1], got z.shape[0] = 5, z.shape[1] = 4"},
+		{"related", []any{floats(9), floats(4), floats(4, 4)}, "where z.shape[0] < z.shape[1]"},
 		{"sizes", []any{floats(8), 1.5}, `input "k": expected an integer, got the float64 1.5`},
 		{"structure", []any{pair[:1], extra, nil, v}, `input "pair": expected a slice of 2, got a list of 1`},
 		{"structure", []any{pair, map[string]any{"a": v, "c": v}, nil, v}, `input "extra": expected the keys [a b], got [a c]`},

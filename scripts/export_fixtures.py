@@ -200,6 +200,24 @@ def related() -> Fixture:
 
 
 @fixture
+def bags() -> Fixture:
+    """Export records guards here that rule out a batch of 1, which the graph handles."""
+    calls = [call(torch.randint(9, shape)) for shape in ((2, 3), (1, 4))]
+    return Fixture(nn.EmbeddingBag(9, 2), calls, ({0: DYNAMIC, 1: DYNAMIC},))
+
+
+@fixture
+def channels_last() -> Fixture:
+    """Its view is valid only for an input that is laid out as the example was."""
+
+    def forward(self: Any, x: Tensor) -> Tensor:
+        return x.permute(0, 2, 3, 1).view(-1, 3) * 2
+
+    calls = [call(torch.randn(n, 2, 2, 3).permute(0, 3, 1, 2)) for n in (2, 1, 3)]
+    return Fixture(lambda_module(forward), calls, ({0: BATCH},))
+
+
+@fixture
 def data_dependent() -> Fixture:
     def forward(self: Any, x: Tensor, count: Tensor) -> tuple[Any, ...]:
         n = count.item()

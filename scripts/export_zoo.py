@@ -101,7 +101,9 @@ def add_transformers() -> None:
     for kind in ("llama", "qwen3", "gemma2", "phi"):
         add_transformer(kind, tokens, "AutoModelForCausalLM", **DECODER)
     add_transformer("mistral", tokens, "AutoModelForCausalLM", **DECODER, sliding_window=5)
-    add_transformer("mixtral", tokens, "AutoModelForCausalLM", **DECODER, num_local_experts=4)
+    # By default the experts run in an operator that is written in Python.
+    experts = {"num_local_experts": 4, "experts_implementation": "batched_mm"}
+    add_transformer("mixtral", tokens, "AutoModelForCausalLM", **DECODER | experts)
     for kind in ("gpt_neox", "opt", "bloom", "falcon"):
         add_transformer(kind, tokens, "AutoModelForCausalLM", **TEXT)
     add_transformer("mamba", lambda batch, _: tokens(batch, 6), **TEXT, state_size=4)

@@ -96,7 +96,7 @@ func (f *Interface) checkSizes(sizes []float64, leaves []any) error {
 		return f.mismatch(s.input, leaves[s.input], fmt.Sprintf(": %s is %d and must %s", f.sizeName(i), n, must))
 	}
 	for _, g := range f.guards {
-		if g.holds.Eval(sizes) == 0 {
+		if g.holds.Eval(sizes) == 0 && !g.onlyRulesOutOne(sizes) {
 			given := make([]string, len(g.sizes))
 			for i, size := range g.sizes {
 				given[i] = fmt.Sprintf("%s = %.0f", f.sizeName(size), sizes[size])

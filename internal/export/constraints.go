@@ -35,6 +35,28 @@ type guard struct {
 	sizes []int // those in it
 }
 
+// onlyRulesOutOne reports whether a guard that these sizes fail is just export's standing assumption
+// that no dynamic size is 1, in another form, such as batch * length != length. PyTorch records
+// those as it works out strides, and the graph does not depend on them. Such a guard holds whatever
+// the sizes of 1 grow to, and whatever the other sizes do; a branch in the model does not.
+func (g guard) onlyRulesOutOne(sizes []float64) bool {
+	var buffer [16]float64
+	probe := append(buffer[:0], sizes...)
+	for _, grown := range [...]float64{2, 3, 5, 64} {
+		for _, shift := range [...]float64{0, 1, 2, 97} {
+			for _, i := range g.sizes {
+				if probe[i] = sizes[i] + shift; sizes[i] == 1 {
+					probe[i] = grown
+				}
+			}
+			if g.holds.Eval(probe) == 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // ranges returns the bounds of the program's symbols.
 func (file *programJSON) ranges() map[string]graph.Range {
 	ranges := map[string]graph.Range{}
@@ -73,8 +95,12 @@ func (f *Interface) constrain(ranges map[string]graph.Range, guards []string) ma
 		}
 	}
 	ensured := f.defineSymbols(ranges, exprs)
+	seen := map[string]bool{}
 	for _, text := range guards {
-		f.addGuard(text, first)
+		if !seen[text] {
+			seen[text] = true
+			f.addGuard(text, first)
+		}
 	}
 	return ensured
 }

@@ -95,7 +95,7 @@ func TestBadFilesAreRefusedWithTheReason(t *testing.T) {
 		{programFile, `^.*$`, `{}`, "signature is missing"},
 		{programFile, `^.*$`, "[" + strings.Repeat("0,", maxJSONItems+1) + "0]", "past the limit"},
 		{programFile, relu, `torch.ops.aten.brand_new.default`, "lacks: aten::brand_new; export with the version"},
-		{programFile, `aten\.(relu|linear)`, `vision.$1`, "lacks: vision::linear, vision::relu; load the library"},
+		{programFile, `aten\.(relu|linear)`, `vision.$1`, "lacks: vision::linear, vision::relu; load a custom"},
 		{programFile, relu, `os.system`, "python::os.system"},
 		{programFile, relu, `torch.ops.plan.if`, "plan.if"},
 		{programFile, relu, `torch.ops.higher_order.flex_attention`, "higher_order::flex_attention"},

@@ -66,12 +66,12 @@ func Bind(g *graph.Graph) error {
 func missingError(names []string) error {
 	var fixes []string
 	for _, name := range names {
-		fix := "load the library that defines a custom operator with engine.LoadOps before this model"
+		fix := "load a custom operator's library with engine.LoadOps before this model (one written in Python cannot run here)"
 		switch namespace, _, _ := strings.Cut(name, "::"); namespace {
 		case "aten":
 			fix = "export with the version of PyTorch that ndtorch was set up with, or call run_decompositions() before saving"
 		case "higher_order", "python", "prims", "scalar":
-			fix = "an operator that exists only in Python needs an AOTInductor package or another way to write the model"
+			fix = "for one that exists only in Python, call run_decompositions() before saving, or compile an AOTInductor package"
 		}
 		if !slices.Contains(fixes, fix) {
 			fixes = append(fixes, fix)
