@@ -8,34 +8,44 @@ import (
 	"github.com/ndtorch/ndtorch/internal/native"
 )
 
-// Apply starts a call of any operator, for the library's own use: nothing is
-// refused. The name is "aten::add.Tensor", or "aten::add" for the first overload
+// Apply starts a call of any operator, for the library's own use: only the guards
+// apply. The name is "aten::add.Tensor", or "aten::add" for the first overload
 // that the arguments fit. The arguments are as for Normalize, or Keywords.
-func Apply(m *Manager, name string, args ...any) *Call {
-	refuse := func(err error) *Call { return Begin(NewOp(name)).In(m).Refuse(err) }
-	if err := m.Err(); err != nil {
-		return refuse(err)
-	}
-	arguments, err := NormalizeAll(args)
+func Apply(m *Manager, name string, args ...any) *Call { return apply(m, name, args, overloadsOf) }
+
+// ApplyForUser is Apply for the operators that Refused lets through. A random one draws from m.
+func ApplyForUser(m *Manager, name string, args ...any) *Call { return apply(m, name, args, offered) }
+
+func apply(m *Manager, name string, args []any, find func(string) ([]*native.Operator, error)) *Call {
+	op, values, err := bindCall(m, name, args, find)
 	if err != nil {
-		return refuse(err)
-	}
-	base, overload, exact := strings.Cut(name, ".")
-	candidates := native.Overloads(base)
-	if exact {
-		if candidates = nil; native.FindOperator(base, overload) != nil {
-			candidates = append(candidates, native.FindOperator(base, overload))
-		}
-	}
-	op, values, err := Choose(candidates, arguments)
-	if err != nil {
-		return refuse(err)
+		return Begin(NewOp(name)).In(m).Refuse(err)
 	}
 	c := Begin(OpFor(op)).In(m)
-	for _, v := range values {
+	for i, v := range values {
+		if isGenerator(op.Parameters[i]) && (v == nil || v == native.Default{}) {
+			if v, err = m.Generator(); err != nil {
+				return c.Refuse(err)
+			}
+		}
 		c.Value(v)
 	}
 	return c
+}
+
+func bindCall(m *Manager, name string, args []any, find func(string) ([]*native.Operator, error)) (*native.Operator, []any, error) {
+	if err := m.Err(); err != nil {
+		return nil, nil, err
+	}
+	overloads, err := find(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	arguments, err := NormalizeAll(args)
+	if err != nil {
+		return nil, nil, err
+	}
+	return Choose(overloads, arguments)
 }
 
 // Choose returns the first overload that the arguments fit, and their values for it.

@@ -257,6 +257,9 @@ func (c *Call) dispatch() {
 		return
 	}
 	op, err := c.op.resolve()
+	if err == nil && (op.guards != nil || len(c.request) > longRequest) {
+		err = c.guard(op)
+	}
 	if err != nil {
 		c.Refuse(err)
 		return

@@ -32,6 +32,8 @@ type Op struct {
 type resolvedOp struct {
 	target native.Object
 	cost   cost
+	schema *native.Operator
+	guards []guard
 }
 
 // NewOp names an overload, as in "aten::add.Tensor" or "aten::relu".
@@ -57,7 +59,7 @@ func (op *Op) resolve() (*resolvedOp, error) {
 	if found == nil {
 		return nil, errors.New("this libtorch has no such operator")
 	}
-	r := &resolvedOp{target: found.Target}
+	r := &resolvedOp{target: found.Target, schema: found, guards: guardsOf(found)}
 	switch {
 	case !strings.HasPrefix(name, "aten::"):
 		r.cost = unknown

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,4 +31,64 @@ func Forbidden(op *native.Operator) error {
 		return errors.Errorf("%s is refused because it talks to other processes", op.Name)
 	}
 	return nil
+}
+
+// internalNamespaces hold libtorch's own machinery. Any other namespace than these and aten is a user's.
+var internalNamespaces = []string{
+	"_native", "_quantized", "_test", "debugprims", "inductor", "mkl", "mkldnn", "mkldnn_prepacked", "onednn",
+	"prepacked", "prim", "prims", "profiler", "quantization", "quantized", "sparse", "static_runtime",
+}
+
+// vetted lists ATen's private operators that Call accepts: those that are the only way to a
+// public PyTorch function, and those that people meet in exported graphs.
+var vetted = []string{
+	"__and__", "__lshift__", "__or__", "__rshift__", "__xor__",
+	"_adaptive_avg_pool2d", "_adaptive_avg_pool3d", "_log_softmax", "_softmax", "_to_copy", "_unique2",
+	"_upsample_bicubic2d_aa", "_upsample_bilinear2d_aa",
+	"_upsample_nearest_exact1d", "_upsample_nearest_exact2d", "_upsample_nearest_exact3d",
+}
+
+// refusals match ATen's names, without the namespace. The first that matches gives the reason.
+var refusals = []struct {
+	names  *regexp.Regexp
+	reason string
+}{
+	{regexp.MustCompile(`^batch_norm_update_stats$`), "writes to its running statistics, and arrays are immutable"},
+	{regexp.MustCompile(`^sparse_(coo|cs.|bs.|compressed)_tensor$`), "does not check its indices, and arrays are dense; use IndexPut"},
+}
+
+// Refused says why a user's Call may not run op, or is nil.
+func Refused(op *native.Operator) error {
+	if err := Forbidden(op); err != nil {
+		return err
+	}
+	refuse := func(reason string) error { return errors.Errorf("%s is refused because it %s", op, reason) }
+	if name := written(op); name != "" {
+		return refuse("writes to its argument " + name + ", and arrays are immutable; use the form that returns a new array")
+	}
+	namespace, name, _ := strings.Cut(op.Name, "::")
+	switch {
+	case slices.Contains(internalNamespaces, namespace):
+		return refuse("is internal to libtorch, and trusts its arguments")
+	case namespace != "aten" || slices.Contains(vetted, name):
+		return nil
+	case strings.HasPrefix(name, "_"):
+		return refuse("is private to PyTorch, and trusts its arguments; use the public operator")
+	}
+	for _, refusal := range refusals {
+		if refusal.names.MatchString(name) {
+			return refuse(refusal.reason)
+		}
+	}
+	return nil
+}
+
+// written returns the name of the first parameter that op declares it writes, or "".
+func written(op *native.Operator) string {
+	for _, p := range op.Parameters {
+		if p.Written {
+			return p.Name
+		}
+	}
+	return ""
 }

@@ -1,10 +1,13 @@
 // Opgen writes package ndarray's typed operators from the table in operators.txt.
-// Run it with `go generate ./ndarray`.
+// It fails if one of them has not been compared with Python PyTorch. Run it with
+// `go generate ./ndarray`.
 package main
 
 import (
 	"log"
 	"os"
+
+	"github.com/ndtorch/ndtorch/internal/opgen/recording"
 )
 
 func main() {
@@ -19,6 +22,13 @@ func main() {
 func generate() error {
 	operators, err := parseTable(table)
 	if err != nil {
+		return err
+	}
+	recorded, err := recording.Read(recording.Path)
+	if err != nil {
+		return err
+	}
+	if err := checkCoverage(operators, recorded.Cases); err != nil {
 		return err
 	}
 	files, err := emit(operators)

@@ -1,0 +1,105 @@
+package core
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ndtorch/ndtorch/internal/native"
+)
+
+// A guard refuses arguments on which an ATen operator would kill the process, hang,
+// or write to an array. It may leave alone whatever libtorch itself refuses.
+type guard func(given) error
+
+// rule puts a guard on each ATen operator whose whole name, without the namespace, matches.
+type rule struct {
+	names *regexp.Regexp
+	guard guard
+}
+
+func on(names string, g guard) rule { return rule{regexp.MustCompile("^(" + names + ")$"), g} }
+
+func guardsOf(op *native.Operator) (guards []guard) {
+	if name, ok := strings.CutPrefix(op.Name, "aten::"); ok {
+		for _, r := range rules {
+			if r.names.MatchString(name) {
+				guards = append(guards, r.guard)
+			}
+		}
+	}
+	return guards
+}
+
+// longRequest is the most words in a request that cannot hold more than MaxRank integers.
+const longRequest = 2 * MaxRank
+
+// guard checks a call whose arguments are complete.
+func (c *Call) guard(op *resolvedOp) error {
+	next := 0
+	args := given{op.schema, c.request.Arguments(func() any {
+		next++
+		return c.pinned[next-1]
+	})}
+	if err := shortLists(args); err != nil {
+		return err
+	}
+	for _, g := range op.guards {
+		if err := g(args); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// given is the arguments of one call, by their names in the schema. One that the
+// overload lacks, that is None, or that was left at its default reads as a zero value.
+type given struct {
+	op     *native.Operator
+	values []any
+}
+
+func (g given) value(name string) any {
+	if i := slices.IndexFunc(g.op.Parameters, func(p native.Parameter) bool { return p.Name == name }); i >= 0 && i < len(g.values) {
+		return g.values[i]
+	}
+	return nil
+}
+
+func as[T any](v any) T {
+	typed, _ := v.(T)
+	return typed
+}
+
+func (g given) array(name string) *Array { return as[*Array](g.value(name)) }
+func (g given) bool(name string) bool    { return as[bool](g.value(name)) }
+func (g given) int(name string) int      { return int(as[int64](g.value(name))) }
+func (g given) list(name string) []any   { return as[[]any](g.value(name)) }
+
+// float reads a number of either kind.
+func (g given) float(name string) float64 { return as[float64](g.value(name)) + float64(g.int(name)) }
+
+// ints reads a list of integers, or a single one.
+func (g given) ints(name string) (values []int) {
+	if v, ok := g.value(name).(int64); ok {
+		return []int{int(v)}
+	}
+	for _, item := range g.list(name) {
+		if v, ok := item.(int64); ok {
+			values = append(values, int(v))
+		}
+	}
+	return values
+}
+
+// size returns the size of one dimension of an operand, or 0 if there is no such dimension.
+func (g given) size(name string, dim int) int {
+	shape := g.array(name).Shape()
+	if dim < 0 {
+		dim += len(shape)
+	}
+	if dim < 0 || dim >= len(shape) {
+		return 0
+	}
+	return shape[dim]
+}

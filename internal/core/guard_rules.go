@@ -1,0 +1,5 @@
+package core
+
+var rules = []rule{}
+
+func shortLists(given) error { return nil }
