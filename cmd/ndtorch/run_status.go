@@ -1,0 +1,50 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+)
+
+// runStatus writes a job's notes, and on a terminal a progress bar below them.
+type runStatus struct {
+	out      io.Writer
+	terminal bool
+	bar      *progressbar.ProgressBar
+}
+
+func newRunStatus(out io.Writer) *runStatus {
+	file, ok := out.(*os.File)
+	return &runStatus{out: out, terminal: ok && term.IsTerminal(int(file.Fd()))}
+}
+
+func (s *runStatus) progress(done, total int) {
+	if !s.terminal || done == 0 {
+		return
+	}
+	if s.bar == nil {
+		s.bar = progressbar.NewOptions(total,
+			progressbar.OptionSetWriter(s.out),
+			progressbar.OptionShowCount(),
+			progressbar.OptionShowIts(),
+			progressbar.OptionSetItsString("rows"),
+			progressbar.OptionSetSpinnerChangeInterval(0),
+			progressbar.OptionThrottle(100*time.Millisecond))
+	}
+	_ = s.bar.Set(done) // a job does not fail for its bar
+}
+
+func (s *runStatus) note(format string, args ...any) {
+	s.clear()
+	fmt.Fprintf(s.out, format+"\n", args...)
+}
+
+func (s *runStatus) clear() {
+	if s.bar != nil {
+		_ = s.bar.Clear()
+	}
+}

@@ -1,0 +1,183 @@
+package batch
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/engine"
+	"github.com/ndtorch/ndtorch/internal/batch/source"
+	"github.com/ndtorch/ndtorch/model"
+	"github.com/ndtorch/ndtorch/ndarray"
+)
+
+// process turns a task's rows into results, and a list of the bad ones.
+func (j *job) process(ctx context.Context, t *task) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	t.results, t.bad, t.written = t.results[:0], t.bad[:0], 0
+	for i, s := range j.sources {
+		s.Decode(&t.chunks[i])
+	}
+	good := make([]int, 0, t.rows)
+	for row := range t.rows {
+		if err := j.rowError(t, row); err != nil {
+			j.reject(t, badRow{row: row, err: err})
+		} else {
+			good = append(good, row)
+		}
+	}
+	if len(j.sources) == 0 {
+		return j.predict(ctx, t, nil)
+	}
+	// Rows of JSON may differ in length, and a call takes those that are alike.
+	for len(good) > 0 {
+		n := t.alike(good)
+		if j.Source.Whole && n < len(good) {
+			return errors.Errorf("%s differs in shape from the rows before it, so they cannot be passed whole", j.locate(t, good[n]))
+		}
+		if err := j.predict(ctx, t, good[:n]); err != nil {
+			return err
+		}
+		good = good[n:]
+	}
+	slices.SortFunc(t.bad, func(a, b badRow) int { return a.row - b.row })
+	return nil
+}
+
+func (j *job) rowError(t *task, row int) error {
+	for i, s := range j.sources {
+		r := &t.chunks[i].Rows[row]
+		if r.Err == nil && i == j.ids && !utf8.ValidString(r.ID.Text) {
+			r.Err = errors.Errorf("the id %.60q is not UTF-8; save the file as UTF-8", r.ID.Text)
+		}
+		if r.Err != nil {
+			return errors.Wrap(r.Err, s.Locate(*r))
+		}
+	}
+	return nil
+}
+
+// reject records a bad row, unless it is another shard's.
+func (j *job) reject(t *task, bad badRow) {
+	if place := t.first + bad.row; j.begin <= place && place < j.end {
+		t.bad = append(t.bad, bad)
+	}
+}
+
+// alike counts the leading rows that have the shapes of the first.
+func (t *task) alike(rows []int) int {
+	for _, c := range t.chunks {
+		for _, values := range c.Values {
+			shape := values[rows[0]].Shape
+			if n := slices.IndexFunc(rows, func(row int) bool { return !slices.Equal(values[row].Shape, shape) }); n >= 0 {
+				rows = rows[:n]
+			}
+		}
+	}
+	return len(rows)
+}
+
+func (j *job) locate(t *task, row int) string {
+	places := make([]string, len(j.sources))
+	for i, s := range j.sources {
+		places[i] = s.Locate(t.chunks[i].Rows[row])
+	}
+	return strings.Join(places, " and ")
+}
+
+// predict runs some rows in one call. If the model refuses them it halves them, to
+// find the rows at fault; that also gets under an exported model's largest batch.
+func (j *job) predict(ctx context.Context, t *task, rows []int) error {
+	if len(rows) > 0 && !j.SkipBadRows && slices.ContainsFunc(t.bad, func(bad badRow) bool { return bad.row < rows[0] }) {
+		return nil // the job ends before these
+	}
+	m, err := ndarray.NewManager(ndarray.WithContext(ctx))
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	out, err := j.model.Predict(ctx, m, j.arguments(m, t, rows)...)
+	switch {
+	case err == nil:
+		return j.collect(t, rows, out)
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, engine.ErrOutOfMemory):
+		return errors.Wrap(err, "try a smaller --batch-size")
+	case j.Source.Whole:
+		return j.hint(err)
+	case j.signature.Stateful: // a second try would start from another state
+		return errors.Wrapf(j.hint(err), "the batch from %s", j.locate(t, rows[0]))
+	case len(rows) == 1:
+		j.reject(t, badRow{rows[0], errors.Wrap(j.hint(err), j.locate(t, rows[0])), true})
+		return nil
+	}
+	_ = m.Close()
+	if err := j.predict(ctx, t, rows[:len(rows)/2]); err != nil {
+		return err
+	}
+	return j.predict(ctx, t, rows[len(rows)/2:])
+}
+
+// hint adds a likely fix to a model's complaint about types.
+func (j *job) hint(err error) error {
+	untyped := slices.ContainsFunc(j.signature.Inputs, func(s model.Spec) bool { return isTensor(s) && s.DType == "" })
+	if text := err.Error(); untyped && (strings.Contains(text, "dtype") || strings.Contains(text, "scalar type")) {
+		return errors.Errorf("%s\n(the model does not give its inputs' types; name them with --dtype)", strings.TrimSpace(text))
+	}
+	return err
+}
+
+func (j *job) arguments(m *ndarray.NDManager, t *task, rows []int) (args []any) {
+	count := j.callRows(rows)
+	for i, s := range j.sources {
+		for f, field := range s.About().Fields {
+			values := t.chunks[i].Values[f]
+			a := build(m, field, append([]int{count}, values[rows[0]].Shape...), func(dst []byte) {
+				for k := range count { // padding repeats the last row
+					dst = dst[copy(dst, values[rows[min(k, len(rows)-1)]].Data):]
+				}
+			})
+			args = append(args, ndarray.Kw(field.Input.Name, a))
+		}
+	}
+	for _, c := range j.constants {
+		a := build(m, c.Field, c.Shape, func(dst []byte) { copy(dst, c.Data) })
+		args = append(args, ndarray.Kw(c.Input.Name, scalarOr(m, a, j.spec(c.Input.Name))))
+	}
+	return args
+}
+
+func (j *job) callRows(rows []int) int {
+	if j.padded {
+		return j.BatchSize
+	}
+	return len(rows)
+}
+
+func build(m *ndarray.NDManager, field source.Field, shape []int, fill func([]byte)) *ndarray.NDArray {
+	have := field.DType.String()
+	a := ndarray.BuildBytes(m, ndarray.DType(have), shape, func(dst []byte) error {
+		fill(dst)
+		return nil
+	})
+	if want := field.Input.DType; want != "" && want != have {
+		return a.To(ndarray.DType(want))
+	}
+	return a
+}
+
+// scalarOr returns a single value as a Go number, if the model takes no tensor there.
+func scalarOr(m *ndarray.NDManager, a *ndarray.NDArray, spec model.Spec) any {
+	if !isTensor(spec) && len(a.Shape()) == 0 {
+		if values, err := m.Call("aten::item", a); err == nil {
+			return values[0]
+		}
+	}
+	return a // if it is wrong, Predict says why
+}
