@@ -86,8 +86,6 @@ var nativeDefaults = map[string]string{
 	// oneDNN keeps a kernel for each input shape, 1024 in each of two caches by default.
 	"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128",
 	"LRU_CACHE_CAPACITY":              "128",
-	// Without this, an AOTInductor package trusts the shapes of its inputs.
-	"AOTI_RUNTIME_CHECK_INPUTS": "1",
 }
 
 func setNativeDefaults() error {
