@@ -80,7 +80,7 @@ func TestPackageRefusesBadInputsAndGoesOn(t *testing.T) {
 		"input_0.shape[1] is 2 and must be 4":      {x.Reshape(4, 2), ids},
 		"is 65 and must be at most 64":             {m.Ones(ndarray.Float32, 65, 4), m.Zeros(ndarray.Int64, 65)},
 		"ids.shape[0] is 3 and must equal input_0": {x, m.Zeros(ndarray.Int64, 3)},
-		"failed":                                   {x, ndarray.FromSlice(m, []int64{0, 5})},
+		"index out of bounds":                      {x, ndarray.FromSlice(m, []int64{0, 5})},
 	} {
 		_, err := net.Predict(t.Context(), m, inputs...)
 		assert.ErrorContains(t, err, want)

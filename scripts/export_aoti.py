@@ -29,9 +29,10 @@ def scorer() -> Fixture:
 def counter() -> Fixture:
     def forward(self: Any, x: Tensor) -> tuple[Tensor, Tensor]:
         self.count.add_(1)
-        return self.count, x * self.count
+        return self.count[0], x * self.count[1]
 
-    module = lambda_module(forward, count=torch.zeros(1))
+    # Inductor takes a buffer of equal elements for a constant, even one that is written.
+    module = lambda_module(forward, count=torch.arange(16.0))
     return Fixture(module, [call(torch.randn(2)) for _ in range(3)])
 
 

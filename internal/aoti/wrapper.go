@@ -117,13 +117,13 @@ func (w *Wrapper) addInput(check string, asserted map[string]string) bool {
 		}
 	}
 	// Since PyTorch 2.13 the source also names symbolic sizes, which shows those that must agree.
-	named := strings.SplitN(asserted[name[1]], ",", maxRank+1)
+	named := strings.Split(strings.TrimRight(asserted[name[1]], ", "), ",")
 	for dim := range rank {
 		if sizes[dim] != nil {
 			continue
 		}
 		sizes[dim] = sym.Symbol("s" + strconv.Itoa(len(w.tensors)) + "_" + strconv.Itoa(dim))
-		if dim < len(named) {
+		if len(named) == rank { // otherwise a size is a call, with commas of its own
 			if e, err := sym.Parse(named[dim]); err == nil {
 				sizes[dim] = e
 			}

@@ -14,7 +14,7 @@ var passesThrough = func() map[string]bool {
 	for name := range strings.FieldsSeq(`
 		dropout alpha_dropout feature_dropout feature_alpha_dropout
 		atleast_1d atleast_2d atleast_3d broadcast_tensors cartesian_prod meshgrid einsum
-		type_as to_dense conj_physical sum_to_size diff lift data set_
+		type_as to_dense conj_physical sum_to_size diff histogramdd lift data set_
 		_unsafe_view unsafe_chunk unsafe_split unsafe_split_with_sizes`) {
 		set["aten::"+name] = true
 	}
