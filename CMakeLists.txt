@@ -23,6 +23,13 @@ set_target_properties(ndtorch PROPERTIES
   INSTALL_RPATH "$ORIGIN;${LIBTORCH}/lib")
 set_source_files_properties(cgo/libtorch_wrapper.cpp PROPERTIES
   COMPILE_DEFINITIONS NDTORCH_SOURCE_HASH="${NDTORCH_SOURCE_HASH}")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  # Only these two files use the newer instructions; cgo/layers.cpp chooses one at run time.
+  set_source_files_properties(cgo/kernel_avx2.cpp PROPERTIES
+    COMPILE_OPTIONS "-mavx2;-mfma;-ffp-contract=fast")
+  set_source_files_properties(cgo/kernel_avx512.cpp PROPERTIES
+    COMPILE_OPTIONS "-mavx512bw;-mavx512dq;-mavx512vl;-mavx512bf16;-mfma;-ffp-contract=fast")
+endif()
 target_include_directories(ndtorch SYSTEM PRIVATE
   "${TORCH_INCLUDE}" "${TORCH_INCLUDE}/torch/csrc/api/include")
 target_compile_definitions(ndtorch PRIVATE NDEBUG)

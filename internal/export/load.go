@@ -5,6 +5,7 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/backend"
 	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/passes"
 	"github.com/ndtorch/ndtorch/internal/plan"
 )
 
@@ -26,8 +27,8 @@ func Load(file backend.File, options backend.Options) (backend.Program, error) {
 	if err := plan.Bind(p.Graph); err != nil {
 		return nil, err
 	}
-	if options.Precision != backend.AsExported {
-		return nil, errors.Errorf("the precision %s is not supported", options.Precision)
+	if err := passes.Run(p.Graph, options); err != nil {
+		return nil, err
 	}
 	if l.plan, err = plan.Lower(p.Graph); err != nil {
 		return nil, err

@@ -1,0 +1,99 @@
+// The vector loops under our own operators. kernel_simd.h defines them, once for each
+// instruction set.
+
+#pragma once
+
+#include <cstdint>
+
+namespace ndt::kernel {
+
+// What one lane of a multiplication takes: a float32, two bfloat16s or four 8-bit integers.
+// Counting in words lets one loop serve every precision.
+using Word [[gnu::may_alias]] = float;
+
+enum class Precision { kFloat32, kBFloat16, kInt8 };
+
+constexpr int64_t values_per_word(Precision precision) { return 1 << static_cast<int>(precision); }
+
+struct Activation {
+  enum Kind { kNone, kClamp, kGelu, kGeluTanh, kSilu, kHardSwish } kind = kNone;
+  float low = 0, high = 0;  // of kClamp
+};
+
+// An 8-bit value q stands for (q - zero) * scale.
+struct Quantization {
+  float scale;
+  int32_t zero;
+};
+
+inline constexpr int kTileRows = 6;
+inline constexpr int kTileVectors = 4;
+
+// The part of a matrix product that fits in registers: a few rows, by one panel of columns.
+struct Tile {
+  // Each row is read in `runs` pieces of `run_length` words, which start at `offsets`.
+  const Word* const* rows;
+  const int64_t* offsets;
+  int64_t runs, run_length;
+  const Word* weights;
+  int64_t columns;
+
+  // Memory to bring into the cache meanwhile, and by how many bytes to advance for each word.
+  const char* prefetch;
+  int64_t prefetch_step;
+
+  // out = activation(product + start + residual). `start` is the bias, with a stride of 0, or an
+  // earlier part of the sum. `residual` may be null, and has the stride of `out`.
+  const float* start;
+  int64_t start_stride;
+  const float* residual;
+  Activation activation;
+  float* out;
+  int64_t out_stride;
+
+  // For kInt8 alone.
+  const Quantization* row_quantization;
+  const float* column_scales;
+  const int32_t* column_sums;
+};
+
+// Where a sliding window meets a channels-last image, for one output pixel.
+struct Window {
+  const float* first;
+  int64_t height, width;
+  int64_t line_step, pixel_step;
+};
+
+struct Kernels {
+  int64_t lanes;        // floats in a vector
+  int64_t panel_width;  // the most columns in a tile
+
+  // By precision, rows - 1 and vectors - 1.
+  void (*tile[3][kTileRows][kTileVectors])(const Tile&);
+
+  void (*to_bfloat16)(const float* in, int64_t count, uint16_t* out);
+  // A row that holds a NaN or an infinity gets a scale of NaN.
+  Quantization (*to_uint8)(const float* in, int64_t count, uint8_t* out);
+
+  // row = softmax(row * scale + mask), or zeros if that is all -inf. `mask` may be null.
+  void (*softmax)(float* row, int64_t count, float scale, const float* mask);
+
+  void (*max_pool)(const Window& window, int64_t channels, float* out);
+  // `weights` meets the window's first pixel, and has `weights_line` floats to a line.
+  void (*depthwise)(const Window& window, int64_t channels, const float* weights,
+                    int64_t weights_line, const float* bias, const float* residual,
+                    Activation activation, float* out);
+
+  // Turns 4 x 4 pixels into Winograd's 16 terms, which lie `step` floats apart.
+  void (*winograd_input)(const float* const pixels[16], int64_t channels, float* terms,
+                         int64_t step);
+  // Turns 16 terms into 2 x 2 pixels, at `offsets` in `out` and `residual`; one of -1 is skipped.
+  // Returns whether every sum was finite.
+  bool (*winograd_output)(const float* terms, int64_t step, int64_t channels, const float* bias,
+                          const float* residual, Activation activation, float* out,
+                          const int64_t offsets[4]);
+};
+
+extern const Kernels kAvx2, kAvx512;
+
+}  // namespace ndt::kernel

@@ -1,0 +1,169 @@
+// Sliding windows over channels-last images: convolutions and pooling.
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernel_product.h"
+
+namespace ndt::kernel {
+namespace {
+
+// A matrix product whose rows are the windows, read where they lie in the padded image.
+class Direct final : public Convolution {
+ public:
+  Direct(Matrix matrix, const Sliding& sliding) : matrix_(std::move(matrix)), sliding_(sliding) {}
+
+  void run(const Images& in, const float* residual, Activation activation,
+           const Images& out) const override {
+    const auto& [size, stride, padding, dilation] = sliding_;
+    Images source = in;
+    Buffer<float> copy;
+    if (matrix_.precision != Precision::kFloat32 || padding != Pair{0, 0}) {
+      source.height += 2 * padding[0];
+      source.width += 2 * padding[1];
+      source.channels = divide_up(in.channels, values_per_word(matrix_.precision));
+      copy = Buffer<float>(source.count * source.height * source.width * source.channels);
+      source.data = copy.get();
+      pad(in, source);
+    }
+
+    // Without dilation, a whole line of the window is one run.
+    const int64_t pixel = source.channels, line = source.width * pixel;
+    std::vector<int64_t> runs;
+    for (int64_t y = 0; y < size[0]; ++y) {
+      for (int64_t x = 0; x < (dilation[1] == 1 ? 1 : size[1]); ++x) {
+        runs.push_back(y * dilation[0] * line + x * dilation[1] * pixel);
+      }
+    }
+    const Rows windows = {.first = source.data,
+                          .count = out.count * out.height * out.width,
+                          .step = stride[1] * pixel,
+                          .width = out.width,
+                          .line_step = stride[0] * line,
+                          .height = out.height,
+                          .image_step = source.height * line,
+                          .runs = runs};
+    const Product product = {&matrix_, windows, out.data, out.channels, residual, activation};
+    multiply({&product, 1});
+  }
+
+ private:
+  // Copies images into the middle of larger ones, whose channels are words.
+  void pad(const Images& in, const Images& padded) const {
+    const int64_t line = padded.width * padded.channels;
+    const int64_t margin = sliding_.padding[1] * padded.channels;
+    parallel(padded.count * padded.height, line / 2, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        Word* to = padded.data + i * line;
+        const int64_t y = i % padded.height - sliding_.padding[0];
+        if (y < 0 || y >= in.height) {
+          std::fill_n(to, line, 0);
+          continue;
+        }
+        std::fill_n(to, margin, 0);
+        std::fill_n(to + line - margin, margin, 0);
+        convert(in.data + (i / padded.height * in.height + y) * in.width * in.channels, in.width,
+                in.channels, to + margin);
+      }
+    });
+  }
+
+  void convert(const float* from, int64_t pixels, int64_t channels, Word* to) const {
+    auto* halves = reinterpret_cast<uint16_t*>(to);
+    if (matrix_.precision == Precision::kFloat32) {
+      std::memcpy(to, from, pixels * channels * sizeof(float));
+    } else if (channels % 2 == 0) {
+      matrix_.kernels->to_bfloat16(from, pixels * channels, halves);
+    } else {
+      for (int64_t x = 0; x < pixels; ++x, from += channels, halves += channels + 1) {
+        matrix_.kernels->to_bfloat16(from, channels, halves);
+        halves[channels] = 0;
+      }
+    }
+  }
+
+  const Matrix matrix_;
+  const Sliding sliding_;
+};
+
+// The taps of a window, along one axis, that fall inside the image.
+struct Taps {
+  Taps(const Sliding& s, int axis, int64_t out, int64_t extent) {
+    const int64_t start = out * s.stride[axis] - s.padding[axis], step = s.dilation[axis];
+    count = s.size[axis];
+    if (start < 0) skipped = divide_up(-start, step);
+    if (start + (count - 1) * step >= extent) count = divide_up(extent - start, step);
+    count = std::max<int64_t>(0, count - skipped);
+    first = start + skipped * step;
+  }
+  int64_t skipped = 0, count, first;
+};
+
+// Calls visit(window, its lines, its columns, offset in out) for each output pixel.
+template <class Visit>
+void slide(const Images& in, const Sliding& s, const Images& out, Visit visit) {
+  const int64_t line = in.width * in.channels;
+  const int64_t cycles = out.width * out.channels * s.size[0] * s.size[1] / 8;
+  parallel(out.count * out.height, cycles, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const Taps down(s, 0, i % out.height, in.height);
+      const float* first = in.data + (i / out.height * in.height + down.first) * line;
+      for (int64_t x = 0; x < out.width; ++x) {
+        const Taps across(s, 1, x, in.width);
+        const Window window = {first + across.first * in.channels, down.count, across.count,
+                               s.dilation[0] * line, s.dilation[1] * in.channels};
+        visit(window, down, across, (i * out.width + x) * out.channels);
+      }
+    }
+  });
+}
+
+class Depthwise final : public Convolution {
+ public:
+  Depthwise(const float* weights, const float* bias, int64_t channels, const Sliding& sliding)
+      : sliding_(sliding), weights_(channels * sliding.size[0] * sliding.size[1]), bias_(channels) {
+    const int64_t taps = sliding.size[0] * sliding.size[1];
+    for (int64_t c = 0; c < channels; ++c) {
+      bias_.get()[c] = bias ? bias[c] : 0;
+      for (int64_t t = 0; t < taps; ++t) weights_.get()[t * channels + c] = weights[c * taps + t];
+    }
+  }
+
+  void run(const Images& in, const float* residual, Activation activation,
+           const Images& out) const override {
+    const auto kernel = kernels_for(Precision::kFloat32)->depthwise;
+    const int64_t line = sliding_.size[1] * in.channels;
+    slide(in, sliding_, out, [&](const Window& window, Taps down, Taps across, int64_t at) {
+      const float* weights = weights_.get() + down.skipped * line + across.skipped * in.channels;
+      kernel(window, in.channels, weights, line, bias_.get(), residual ? residual + at : nullptr,
+             activation, out.data + at);
+    });
+  }
+
+ private:
+  const Sliding sliding_;
+  const Buffer<float> weights_, bias_;  // the weights are [height, width, channels]
+};
+
+}  // namespace
+
+std::unique_ptr<Convolution> direct_convolution(Precision precision, const float* weights,
+                                                const float* bias, int64_t outputs, int64_t inputs,
+                                                const Sliding& sliding) {
+  const int64_t taps = sliding.size[0] * sliding.size[1];
+  return std::make_unique<Direct>(pack(precision, weights, bias, outputs, taps, inputs), sliding);
+}
+
+std::unique_ptr<Convolution> depthwise_convolution(const float* weights, const float* bias,
+                                                   int64_t channels, const Sliding& sliding) {
+  return std::make_unique<Depthwise>(weights, bias, channels, sliding);
+}
+
+void max_pool(const Images& in, const Sliding& sliding, const Images& out) {
+  const auto kernel = kernels_for(Precision::kFloat32)->max_pool;
+  slide(in, sliding, out, [&](const Window& window, Taps, Taps, int64_t at) {
+    kernel(window, in.channels, out.data + at);
+  });
+}
+
+}  // namespace ndt::kernel

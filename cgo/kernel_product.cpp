@@ -1,0 +1,241 @@
+// Packing matrices, and cutting their products into tiles that suit the caches.
+
+#include "kernel_product.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace ndt::kernel {
+namespace {
+
+// The words of depth that a tile sums at once. With the next block, which is on its way from
+// memory, that much of a panel stays in the second-level cache.
+constexpr int64_t kDepthBlock = 512;
+// The words of the rows, and of their results, that stay there beside it.
+constexpr int64_t kBlockWords = 65536;
+// Fewer rows would not give a panel the time to arrive.
+constexpr int64_t kMinBlockRows = 48;
+constexpr int64_t kMaxBlockRows = 240;
+constexpr int64_t kCacheLine = 64;
+
+int64_t panel_count(const Product& p) {
+  return divide_up(p.columns, p.matrix->kernels->panel_width);
+}
+
+// The last panel may be narrower than the rest, but is still made of whole vectors.
+int64_t panel_width(const Matrix& m, int64_t first_column) {
+  return std::min(m.kernels->panel_width, round_up(m.columns - first_column, m.kernels->lanes));
+}
+
+template <class T>
+Buffer<T> zeros(int64_t count) {
+  Buffer<T> buffer(count);
+  std::fill_n(buffer.get(), count, 0);
+  return buffer;
+}
+
+// Rounds one column's weights to [-127, 127].
+void quantize_column(const float* weights, int64_t count, int8_t* out, float& scale, int32_t& sum) {
+  float most = 0, poison = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    most = std::max(most, std::abs(weights[i]));
+    poison += weights[i] * 0;
+  }
+  scale = most / 127 + poison;
+  if (!std::isnormal(scale)) return;
+  for (int64_t i = 0; i < count; ++i) {
+    const float level = weights[i] / scale;
+    out[i] = static_cast<int8_t>(level + std::copysign(0.5F, level));
+    sum += out[i];
+  }
+}
+
+void find_rows(const Rows& rows, int64_t first, int64_t count, const Word** found) {
+  int64_t x = first % rows.width, y = first / rows.width % rows.height;
+  const Word* image = rows.first + first / rows.width / rows.height * rows.image_step;
+  for (int64_t i = 0; i < count; ++i) {
+    found[i] = image + y * rows.line_step + x * rows.step;
+    if (++x < rows.width) continue;
+    x = 0;
+    if (++y < rows.height) continue;
+    y = 0;
+    image += rows.image_step;
+  }
+}
+
+// Multiplies `count` rows, from row `first` on, by the panel that starts at `column`.
+void multiply_panel(const Product& p, const Word* const* rows, int64_t first, int64_t count,
+                    int64_t column) {
+  const Matrix& m = *p.matrix;
+  const int64_t width = panel_width(m, column), vectors = width / m.kernels->lanes;
+  const auto& kernels = m.kernels->tile[static_cast<int>(m.precision)];
+  const int64_t tiles = divide_up(count, kTileRows);
+  const int64_t short_tile = count / tiles, tall_tiles = count % tiles;
+
+  // A block of depth is some whole runs, or a piece of one. Integer sums must not be split.
+  const int64_t runs = std::ssize(p.rows.runs), run_length = p.depth / runs;
+  const int64_t block = m.precision == Precision::kInt8 ? m.depth : kDepthBlock;
+  const int64_t runs_at_once = std::max<int64_t>(1, block / run_length);
+  const int64_t piece = divide_up(run_length, divide_up(run_length, block));
+
+  Tile t;
+  t.weights = m.panels.get() + column * m.depth;
+  t.columns = std::min(width, m.columns - column);
+  t.out_stride = p.out_stride;
+  t.prefetch_step = std::min(kCacheLine, divide_up(width * sizeof(Word), tiles));
+  if (m.precision == Precision::kInt8) {
+    t.column_scales = m.scales.get() + column;
+    t.column_sums = m.sums.get() + column;
+  }
+  for (int64_t run = 0; run < runs; run += runs_at_once) {
+    for (int64_t k = 0; k < run_length; k += piece) {
+      const int64_t offset = p.rows.runs[run] + k;
+      t.offsets = k == 0 ? &p.rows.runs[run] : &offset;
+      t.runs = std::min(runs_at_once, runs - run);
+      t.run_length = std::min(piece, run_length - k);
+      const bool opens = run == 0 && k == 0;
+      const bool closes = run + t.runs == runs && k + t.run_length == run_length;
+      t.start_stride = opens ? 0 : p.out_stride;
+      t.activation = closes ? p.activation : Activation{};
+
+      const int64_t words = t.runs * t.run_length;
+      const Word* next = t.weights + words * width;
+      const bool wraps = closes && column + width >= m.columns;
+      t.prefetch = reinterpret_cast<const char*>(
+          wraps && first + count < p.rows.count ? m.panels.get() : next);
+      for (int64_t i = 0, row = 0; i < tiles; ++i) {
+        const int64_t height = short_tile + (i < tall_tiles);
+        const int64_t at = (first + row) * p.out_stride + column;
+        t.rows = rows + row;
+        t.out = p.out + at;
+        t.start = opens ? m.bias.get() + column : t.out;
+        t.residual = closes && p.residual ? p.residual + at : nullptr;
+        if (p.rows.quantization) t.row_quantization = p.rows.quantization + first + row;
+        kernels[height - 1][vectors - 1](t);
+        t.prefetch += words * t.prefetch_step;
+        row += height;
+      }
+      t.weights = next;
+    }
+  }
+}
+
+}  // namespace
+
+Matrix::Matrix(Precision precision, int64_t columns, int64_t depth)
+    : precision(precision), kernels(kernels_for(precision)), columns(columns), depth(depth) {
+  const int64_t padded = round_up(columns, kernels->lanes);
+  panels = Buffer<float>(padded * depth);
+  bias = zeros<float>(padded);
+  if (precision == Precision::kInt8) {
+    scales = zeros<float>(padded);
+    sums = zeros<int32_t>(padded);
+  }
+}
+
+void Matrix::fill(const Word* from, int64_t column_step, int64_t step) {
+  constexpr int64_t kLineWords = kCacheLine / sizeof(Word);
+  for (int64_t first = 0; first < columns; first += kernels->panel_width) {
+    const int64_t width = panel_width(*this, first), used = std::min(width, columns - first);
+    Word* panel = panels.get() + first * depth;
+    if (used < width) std::fill_n(panel, width * depth, 0);
+    if (column_step == 1) {
+      for (int64_t k = 0; k < depth; ++k) {
+        std::memcpy(panel + k * width, from + first + k * step, used * sizeof(Word));
+      }
+      continue;
+    }
+    for (int64_t line = 0; line < depth; line += kLineWords) {
+      const int64_t end = std::min(depth, line + kLineWords);
+      for (int64_t c = 0; c < used; ++c) {
+        const Word* source = from + (first + c) * column_step;
+        for (int64_t k = line; k < end; ++k) panel[k * width + c] = source[k * step];
+      }
+    }
+  }
+}
+
+void Matrix::copy_column(int64_t column, Word* to) const {
+  const int64_t first = column - column % kernels->panel_width, width = panel_width(*this, first);
+  const Word* from = panels.get() + first * depth + column - first;
+  for (int64_t k = 0; k < depth; ++k) to[k] = from[k * width];
+}
+
+Matrix pack(Precision precision, const float* weights, const float* bias, int64_t columns,
+            int64_t taps, int64_t channels) {
+  const int64_t tap_words = divide_up(channels, values_per_word(precision));
+  Matrix m(precision, columns, taps * tap_words);
+  if (bias) std::copy_n(bias, columns, m.bias.get());
+  if (precision == Precision::kFloat32) {
+    m.fill(weights, m.depth, 1);
+    return m;
+  }
+  const Buffer<float> words = zeros<float>(columns * m.depth);
+  for (int64_t i = 0; i < columns * taps; ++i) {
+    void* to = words.get() + i * tap_words;
+    if (precision == Precision::kBFloat16) {
+      m.kernels->to_bfloat16(weights + i * channels, channels, static_cast<uint16_t*>(to));
+    } else {  // Only linear layers, which have one tap, are quantized.
+      quantize_column(weights + i * channels, channels, static_cast<int8_t*>(to), m.scales.get()[i],
+                      m.sums.get()[i]);
+    }
+  }
+  m.fill(words.get(), m.depth, 1);
+  return m;
+}
+
+void multiply(std::span<const Product> products) {
+  const Matrix& shape = *products[0].matrix;
+  const int64_t count = products[0].rows.count;
+  if (count == 0) return;
+  const int64_t fitting = kBlockWords / (shape.depth + shape.columns);
+  const int64_t blocks = divide_up(count, std::clamp(fitting, kMinBlockRows, kMaxBlockRows));
+  const int64_t block_rows = round_up(divide_up(count, blocks), kTileRows);
+  const int64_t used_blocks = divide_up(count, block_rows);
+
+  // A task is one block of rows by one panel.
+  int64_t tasks = 0;
+  for (const Product& p : products) tasks += used_blocks * panel_count(p);
+  const int64_t cycles =
+      std::min(count, block_rows) * shape.depth * kTileVectors / values_per_word(shape.precision);
+  parallel(tasks, cycles, [&](int64_t begin, int64_t end) {
+    const Word* rows[kMaxBlockRows];
+    for (const Product& p : products) {
+      const int64_t panels = panel_count(p), own = used_blocks * panels;
+      for (int64_t task = std::max<int64_t>(begin, 0); task < std::min(end, own); ++task) {
+        const int64_t first = task / panels * block_rows, panel = task % panels;
+        const int64_t height = std::min(block_rows, count - first);
+        if (panel == 0 || task == begin) find_rows(p.rows, first, height, rows);
+        multiply_panel(p, rows, first, height, panel * p.matrix->kernels->panel_width);
+      }
+      begin -= own;
+      end -= own;
+    }
+  });
+}
+
+ConvertedRows::ConvertedRows(Precision precision, const float* values, int64_t count,
+                             int64_t length)
+    : rows{values, count, divide_up(length, values_per_word(precision))} {
+  if (precision == Precision::kFloat32) return;
+  const Kernels& kernels = *kernels_for(precision);
+  words_ = Buffer<float>(count * rows.step);
+  if (precision == Precision::kInt8) quantization_ = Buffer<Quantization>(count);
+  rows.first = words_.get();
+  rows.quantization = quantization_.get();
+  parallel(count, length / 4, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      Word* to = words_.get() + i * rows.step;
+      to[rows.step - 1] = 0;  // The last word may not be full.
+      if (precision == Precision::kBFloat16) {
+        kernels.to_bfloat16(values + i * length, length, reinterpret_cast<uint16_t*>(to));
+      } else {
+        quantization_.get()[i] =
+            kernels.to_uint8(values + i * length, length, reinterpret_cast<uint8_t*>(to));
+      }
+    }
+  });
+}
+
+}  // namespace ndt::kernel

@@ -1,0 +1,19 @@
+package native
+
+var (
+	kernelsExist     = NewEntry("kernels_exist")
+	operatorIsRandom = NewEntry("operator_is_random")
+)
+
+// HasKernels reports whether this CPU can run the ndtorch:: operators at a precision:
+// "" for float32, "bf16" or "int8".
+func HasKernels(precision string) bool {
+	reply, err := kernelsExist.Do(precision)
+	return err == nil && reply.Bool()
+}
+
+// Random reports whether the operator may draw random numbers, given the right arguments.
+func (op *Operator) Random() bool {
+	reply, err := operatorIsRandom.Do(op.Name, op.Overload)
+	return err != nil || reply.Bool()
+}

@@ -1,0 +1,41 @@
+package passes
+
+import "github.com/ndtorch/ndtorch/internal/graph"
+
+// mergeProjections runs the linear layers that share an input, such as attention's Q, K and V, as
+// one operator. It converts the input once and wakes the threads once. Each result keeps its own
+// memory, so nothing after it can tell.
+func mergeProjections(g *graph.Graph) {
+	// All of a group's results exist at once, so it takes only layers that lie close together.
+	const mostLayers, furthest = 4, 32
+
+	f := study(g)
+	type key struct{ input, precision any }
+	open, groups := map[key]*graph.Node{}, map[*graph.Node][]*graph.Node{}
+	remove(g, func(n *graph.Node) bool {
+		if n.Op != opLinear || n.Arg("residual") != nil || n.Arg("activation") != "" || f.touchesWritten(n) || f.producers[n.Input("weights")] == nil {
+			return false
+		}
+		k := key{n.Arg("input"), f.producers[n.Input("weights")].Arg("precision")}
+		first := open[k]
+		if first == nil || len(groups[first]) == mostLayers || f.position[n]-f.position[first] > furthest {
+			first, open[k] = n, n
+		}
+		groups[first] = append(groups[first], n)
+		return first != n
+	})
+	expand(g, func(n *graph.Node) []*graph.Node {
+		if len(groups[n]) < 2 {
+			return []*graph.Node{n}
+		}
+		var weights []any
+		var outputs []*graph.Value
+		for _, layer := range groups[n] {
+			weights, outputs = append(weights, layer.Arg("weights")), append(outputs, layer.Outputs[0])
+		}
+		list := &graph.Value{Name: n.Name + "_merged", Kind: graph.List}
+		n.Outputs = []*graph.Value{list}
+		become(n, opLinears, n.Arg("input"), weights)
+		return []*graph.Node{n, graph.NewNode(graph.OpUnpack, outputs, list)}
+	})
+}

@@ -1,0 +1,45 @@
+package passes
+
+import (
+	"strings"
+
+	"github.com/ndtorch/ndtorch/internal/graph"
+)
+
+// elementwiseNames are the operators whose in-place twins compute the same, with the same arguments.
+const elementwiseNames = `add sub mul div neg exp sqrt rsqrt masked_fill clamp clamp_min clamp_max
+	relu relu6 leaky_relu elu gelu silu mish sigmoid tanh hardtanh hardsigmoid hardswish`
+
+var (
+	elementwise = atenSet(elementwiseNames)
+
+	// allocates has the operators that always return new, dense memory. A schema cannot prove that.
+	allocates = atenSet(elementwiseNames + ` pow clone cat linear matmul mm bmm addmm embedding softmax
+		conv1d conv2d conv3d convolution conv_transpose1d conv_transpose2d
+		batch_norm _native_batch_norm_legit_no_training layer_norm group_norm max_pool2d avg_pool2d`)
+)
+
+// consumes reports whether nothing but n could tell if n wrote its result over its first argument.
+func (f *facts) consumes(n *graph.Node) bool {
+	self := n.Input("self")
+	source := f.producers[self]
+	if _, outermost := f.position[source]; !outermost || len(n.Outputs) != 1 || !alike(self, n.Outputs[0]) {
+		return false
+	}
+	if isView(source) || !allocates[name(source)] && !strings.HasPrefix(source.Op, "ndtorch::") {
+		return false
+	}
+	for _, arg := range n.Args[1:] {
+		// With mixed dtypes, the twins may compute in different ones.
+		if v, ok := arg.Value.(*graph.Value); ok && arg.Name != "mask" && (v.Shape == nil || v.DType != self.DType) {
+			return false
+		}
+	}
+	for _, user := range f.uses[self] {
+		at, outermost := f.position[user]
+		if user != n && (!outermost || at > f.position[n] || !known(user) || isView(user)) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,54 @@
+package passes
+
+import "github.com/ndtorch/ndtorch/internal/graph"
+
+// packable returns the shape of a layer's weights, if our kernels can take the layer.
+func (f *facts) packable(n *graph.Node) ([]int64, bool) {
+	weight, bias := n.Input("weight"), n.Input("bias")
+	if !isFloat32(n.Arg("input")) || !isFloat32(weight) || !isFloat32(n.Outputs[0]) || !f.constant(weight, n.Arg("bias")) {
+		return nil, false
+	}
+	if n.Arg("bias") != nil && (!isFloat32(bias) || len(bias.Shape) != 1) {
+		return nil, false
+	}
+	size, fixed := byteSize(weight)
+	shape, _ := weight.FixedShape()
+	return shape, fixed && size > 0
+}
+
+// memoryOf returns what stands for the memory that a constant views.
+func (f *facts) memoryOf(v *graph.Value) any {
+	for v.Weight == nil {
+		n := f.producers[v]
+		if n == nil || !isView(n) {
+			return v
+		}
+		base, ok := n.Args[0].Value.(*graph.Value)
+		if !ok {
+			return v
+		}
+		v = base
+	}
+	return v.Weight.Storage
+}
+
+// keptTwice returns a test of whether packing a weight would leave a second copy of it, because
+// each call also reads its memory in a way that replaced does not accept.
+func (f *facts) keptTwice(g *graph.Graph, replaced func(n *graph.Node, v *graph.Value) bool) func(*graph.Value) bool {
+	kept := map[any]bool{}
+	for _, n := range g.Body.Nodes {
+		n.EachRead(func(v *graph.Value) {
+			if f.constant(v) && !replaced(n, v) {
+				kept[f.memoryOf(v)] = true
+			}
+		})
+	}
+	return func(weight *graph.Value) bool {
+		size, _ := byteSize(weight)
+		return size > negligibleBytes && kept[f.memoryOf(weight)]
+	}
+}
+
+func packedValue(weight *graph.Value) *graph.Value {
+	return &graph.Value{Name: weight.Name + "_packed", Kind: graph.Opaque}
+}

@@ -1,0 +1,56 @@
+package passes
+
+import (
+	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/graph"
+)
+
+const (
+	// A layer with fewer inputs gains nothing from int8, and they are often raw features of very
+	// different scales. With more, its 32-bit sums could overflow.
+	fewestInt8Inputs, mostInt8Inputs = 32, 1 << 16
+
+	// The kernels pad a layer's outputs to a multiple of up to this many.
+	vectorLanes = 16
+)
+
+// packLinears lays the weights of linear layers out for our kernels, once, at a precision.
+func packLinears(g *graph.Graph, precision backend.Precision) {
+	f := study(g)
+	layers := map[*graph.Node]backend.Precision{}
+	exact := map[*graph.Value]bool{}
+	for _, n := range g.Body.Nodes {
+		if n.Op != "aten::linear" {
+			continue
+		}
+		shape, ok := f.packable(n)
+		if !ok || len(shape) != 2 || shape[0] < vectorLanes/2 && shape[1]*vectorLanes*4 > negligibleBytes {
+			continue
+		}
+		layers[n] = precision
+		if precision == backend.Int8 && (shape[1] < fewestInt8Inputs || shape[1] > mostInt8Inputs) {
+			layers[n] = backend.AsExported
+		}
+		exact[n.Input("weight")] = layers[n] == backend.AsExported
+	}
+
+	// A table that is tied to a layer can be read from the packed weights, if they are exact.
+	isTied := func(n *graph.Node) bool { return n.Op == "aten::embedding" && exact[n.Input("weight")] }
+	keptTwice := f.keptTwice(g, func(n *graph.Node, v *graph.Value) bool {
+		_, isLayer := layers[n]
+		return (isLayer || isTied(n)) && v != n.Arg("input")
+	})
+	packed := map[*graph.Value]*graph.Value{}
+	for _, n := range g.Body.Nodes {
+		own, isLayer := layers[n]
+		if weight := n.Input("weight"); isLayer && (own != backend.AsExported || !keptTwice(weight)) {
+			packed[weight] = atLoad(g, packedValue(weight), opPackLinear, weight, n.Arg("bias"), string(own))
+			become(n, opLinear, n.Arg("input"), packed[weight])
+		}
+	}
+	for _, n := range g.Body.Nodes {
+		if table := packed[n.Input("weight")]; isTied(n) && table != nil {
+			become(n, opEmbedding, table, n.Arg("indices"))
+		}
+	}
+}

@@ -1,0 +1,91 @@
+// Package passes rewrites a graph so that it runs faster and gives the same results, apart from
+// the rounding of floating-point sums.
+//
+// Each pass takes a bound graph, is right on its own, and takes time in proportion to the graph.
+// They rewrite the outermost block only: a branch may never run, and autocast changes what the
+// operators in it mean.
+package passes
+
+import (
+	"log/slog"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/plan"
+)
+
+// The operators in cgo/layers.cpp.
+const (
+	opPackLinear      = "ndtorch::pack_linear"
+	opLinear          = "ndtorch::linear"
+	opLinears         = "ndtorch::linears"
+	opEmbedding       = "ndtorch::embedding"
+	opPackConvolution = "ndtorch::pack_convolution"
+	opConvolution     = "ndtorch::convolution"
+	opMaxPool         = "ndtorch::max_pool2d"
+	opAttention       = "ndtorch::attention"
+)
+
+type pass func(*graph.Graph)
+
+// Run rewrites a bound graph as the options ask. The engine must be running.
+func Run(g *graph.Graph, options backend.Options) error {
+	precision := options.Precision
+	if precision != backend.AsExported && !native.HasKernels(string(precision)) {
+		needs := map[backend.Precision]string{backend.BFloat16: "AVX-512 BF16", backend.Int8: "AVX2"}
+		return errors.Errorf("the precision %s needs an x86-64 CPU with %s, which this one lacks; load the model without it",
+			precision, needs[precision])
+	}
+	if err := apply(g, pipeline(options)...); err != nil {
+		return err
+	}
+	if precision != backend.AsExported && !reduced(g) {
+		slog.Warn("ndtorch: the model has no float32 layer that this precision applies to, and runs as exported",
+			"precision", string(precision))
+	}
+	return nil
+}
+
+func pipeline(options backend.Options) []pass {
+	packing := []pass{
+		channelsLast,
+		func(g *graph.Graph) { packLinears(g, options.Precision) },
+		func(g *graph.Graph) { packConvolutions(g, options.Precision) },
+	}
+	if options.Unoptimized {
+		if options.Precision == backend.AsExported {
+			return nil
+		}
+		// Only what it takes to find the layers and give them their precision.
+		return append(append([]pass{foldConstants, normalize}, packing...), restoreStrides, mergeDuplicates, dropDeadCode)
+	}
+	passes := []pass{dropIdentities, dropChecks, dropDeadCode, removeWrites, foldConstants, mergeDuplicates, normalize, foldBatchNorm}
+	if native.HasKernels(string(backend.AsExported)) {
+		passes = append(passes, packing...)
+		passes = append(passes, replacePooling, replaceAttention, fuseResiduals, fuseActivations, mergeDuplicates, mergeProjections, restoreStrides)
+	}
+	return append(passes, dropDeadCode, reuseBuffers)
+}
+
+func apply(g *graph.Graph, passes ...pass) error {
+	for _, p := range passes {
+		p(g)
+		if err := plan.Bind(g); err != nil {
+			return errors.WithMessage(err, "optimize the graph (WithoutOptimization skips this)")
+		}
+	}
+	return nil
+}
+
+// reduced reports whether any layer has less precision than it was exported with.
+func reduced(g *graph.Graph) bool {
+	for _, n := range g.Init {
+		if (n.Op == opPackLinear || n.Op == opPackConvolution) && n.Arg("precision") != "" {
+			return true
+		}
+	}
+	return false
+}
