@@ -19,9 +19,10 @@ type Precision string
 const (
 	// AsExported, the default, keeps the file's own dtypes.
 	AsExported = Precision(backend.AsExported)
-	// BFloat16 runs matrix products and convolutions in bfloat16.
+	// BFloat16 multiplies in bfloat16, in linear layers and convolutions. It needs AVX-512 BF16.
 	BFloat16 = Precision(backend.BFloat16)
-	// Int8 runs large linear layers in 8-bit integers. A result can then depend on the rest of its batch.
+	// Int8 multiplies in 8-bit integers, in linear layers of 32 inputs or more. Each row has its
+	// own scale, so it does not depend on the rest of its batch. It needs AVX2.
 	Int8 = Precision(backend.Int8)
 )
 
