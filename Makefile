@@ -15,7 +15,7 @@ MODULES = $(dir $(call sources,go.mod))
 # each-module COMMAND runs the command in every module, and fails at the end if any run did.
 each-module = status=0; for module in $(MODULES); do echo "== $$module"; (cd $$module && $(1)) || status=1; done; exit $$status
 
-.PHONY: help setup demo test test-models test-zoo test-versions fuzz generate api format
+.PHONY: help setup demo test test-models test-zoo test-versions bench fuzz generate api format
 .PHONY: lint lint-go lint-cpp lint-python lint-generated lint-api
 
 help: ## List the targets
@@ -39,6 +39,9 @@ comma := ,
 
 test-versions: ## Run the tests on other builds of libtorch; VERSIONS picks some
 	CONDA="$(CONDA)" scripts/test_versions.sh $(VERSIONS)
+
+bench: ## Measure against Python and ONNX Runtime, and rewrite docs/performance.md; BENCHFLAGS narrows it
+	go run -C bench . -write $(BENCHFLAGS)
 
 fuzz: setup ## Run each fuzz test for FUZZTIME (30s); FUZZ is a pattern that picks some
 	scripts/fuzz.sh '$(FUZZ)'

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/pkg/errors"
+)
+
+// A worker is a process that holds one runtime with one model. Once it has
+// loaded the model and called it, it prints a hello. Then, for each line
+// "CALLERS NANOSECONDS" that it reads, it runs for that long and prints a turn.
+// Both are JSON.
+type (
+	hello struct {
+		Version string
+		Load    time.Duration
+		Output  []float64
+	}
+	turn struct {
+		Calls       int64
+		Rate        float64 // calls in a second
+		Latencies   []time.Duration
+		Allocations float64 // on the Go heap, for each call
+	}
+)
+
+// process is a running worker. Between turns it is stopped, so that its idle
+// threads cannot spin against the others.
+type process struct {
+	hello
+	startUp time.Duration // from the process's start to its first result
+	peakRSS int64
+	threads int64 // the most seen at the end of a turn
+
+	cmd     *exec.Cmd
+	input   io.Writer
+	replies *json.Decoder
+	stderr  bytes.Buffer
+}
+
+// threadSetting matches the variables that would override a job's thread counts.
+var threadSetting = regexp.MustCompile(`^(\w+_THREADS|NDTORCH_WORKERS)=`)
+
+func startProcess(ctx context.Context, args []string) (*process, error) {
+	p := &process{cmd: exec.CommandContext(ctx, args[0], args[1:]...)}
+	p.cmd.Env = slices.DeleteFunc(os.Environ(), threadSetting.MatchString)
+	p.cmd.Stderr = &p.stderr
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	p.cmd.Cancel = func() error { return p.signal(syscall.SIGKILL) }
+	var err error
+	if p.input, err = p.cmd.StdinPipe(); err != nil {
+		return nil, errors.WithStack(err)
+	}
+	output, err := p.cmd.StdoutPipe()
+	if err != nil {
+		return nil, errors.WithStack(err)
+	}
+	p.replies = json.NewDecoder(output)
+
+	start := time.Now()
+	if err := p.cmd.Start(); err != nil {
+		return nil, errors.WithStack(err)
+	}
+	if err := p.read(&p.hello); err != nil {
+		return nil, err
+	}
+	p.startUp = time.Since(start)
+	return p, p.signal(syscall.SIGSTOP)
+}
+
+// signal reaches the worker and the processes that it forked.
+func (p *process) signal(s syscall.Signal) error {
+	return errors.WithStack(syscall.Kill(-p.cmd.Process.Pid, s))
+}
+
+// read ends the process if there is no reply, and returns its last words.
+func (p *process) read(reply any) error {
+	err := p.replies.Decode(reply)
+	if err == nil {
+		return nil
+	}
+	p.close()
+	if said := strings.TrimSpace(p.stderr.String()); said != "" {
+		return errors.New(said)
+	}
+	return errors.Wrapf(err, "the worker ended with %v", p.cmd.ProcessState)
+}
+
+func (p *process) takeTurn(callers int, d time.Duration) (t turn, err error) {
+	if p.cmd.ProcessState != nil {
+		return t, errors.New("the worker failed in another entrant's turn")
+	}
+	if err := p.signal(syscall.SIGCONT); err != nil {
+		return t, err
+	}
+	fmt.Fprintln(p.input, callers, d.Nanoseconds()) // a dead worker shows in the read
+	if err := p.read(&t); err != nil {
+		return t, err
+	}
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+	if err != nil {
+		return t, errors.WithStack(err)
+	}
+	p.peakRSS, p.threads = statusField(status, "VmHWM")<<10, max(p.threads, statusField(status, "Threads"))
+	return t, p.signal(syscall.SIGSTOP)
+}
+
+func statusField(status []byte, name string) int64 {
+	_, rest, _ := strings.Cut(string(status), "\n"+name+":")
+	number, _, _ := strings.Cut(strings.TrimSpace(rest), "\n")
+	n, _ := strconv.ParseInt(strings.TrimSuffix(number, " kB"), 10, 64)
+	return n
+}
+
+func (p *process) close() {
+	if p.cmd.ProcessState == nil {
+		_ = p.signal(syscall.SIGKILL)
+		_ = p.cmd.Wait()
+	}
+}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/threads"
+)
+
+// record is the outcome of one contest.
+type record struct {
+	Date, CPU string
+	Cores     int
+	Software  []string
+	Figures   []figure
+}
+
+// records holds the latest of each contest, by its key. It is kept in a file, so
+// that a run of some contests can rewrite a page that shows them all.
+type records map[string]*record
+
+func newRecord() *record {
+	rec := &record{Date: time.Now().UTC().Format(time.DateOnly), CPU: runtime.GOARCH, Cores: threads.Budget(), Software: []string{runtime.Version()}}
+	info, _ := os.ReadFile("/proc/cpuinfo")
+	if name := regexp.MustCompile(`model name\s*: (.+)`).FindSubmatch(info); name != nil {
+		rec.CPU = string(name[1])
+	}
+	for _, feature := range []string{"avx2", "avx512f", "avx512_vnni", "avx512_bf16", "amx_bf16"} {
+		if regexp.MustCompile(`\b` + feature + `\b`).Match(info) {
+			rec.CPU += ", " + feature
+		}
+	}
+	return rec
+}
+
+func (rec *record) addVersion(version string) {
+	if version != "" && !slices.Contains(rec.Software, version) {
+		rec.Software = append(rec.Software, version)
+	}
+}
+
+func (rec *record) machine() string { return fmt.Sprintf("%d cores of %s", rec.Cores, rec.CPU) }
+
+// figure returns nil if there was no such entrant.
+func (rec *record) figure(name string) *figure {
+	if i := slices.IndexFunc(rec.Figures, func(f figure) bool { return f.Name == name }); i >= 0 {
+		return &rec.Figures[i]
+	}
+	return nil
+}
+
+func readRecords(path string) (records, error) {
+	all := records{}
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return all, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(text, &all)
+	}
+	return all, errors.Wrapf(err, "read %s", path)
+}

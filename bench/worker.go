@@ -1,0 +1,164 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/arrayio"
+	"github.com/ndtorch/ndtorch/engine"
+	"github.com/ndtorch/ndtorch/internal/loadgen"
+	"github.com/ndtorch/ndtorch/model"
+	"github.com/ndtorch/ndtorch/ndarray"
+	"github.com/ndtorch/ndtorch/threads"
+)
+
+// workerArg, followed by a job, makes this program a worker.
+const workerArg = "worker"
+
+// job tells a Go or Python worker what to run.
+type job struct {
+	Kind       string // a key of goJobs, or a case in peers/worker.py
+	File       string
+	Inputs     string // an npz file
+	InputNames []string
+	Threads    threads.Config
+	Precision  model.Precision
+	BatchRows  int // 0: no batching
+	BatchWait  time.Duration
+	Repeat     int // operations in one timed call, where one is too brief for the clock
+}
+
+// A subject is what a worker times. Its result is for checking against the others'.
+type subject func() ([]float32, error)
+
+var goJobs = map[string]func(job, *ndarray.NDManager) (subject, error){
+	"predict":    predict,
+	"add":        add,
+	"from-slice": fromSlice,
+	"to-slice":   toSlice,
+	"copy":       makeAndCopy,
+}
+
+// work is the whole life of a Go worker.
+func work(jobJSON string, requests io.Reader, replies io.Writer) error {
+	var j job
+	if err := json.Unmarshal([]byte(jobJSON), &j); err != nil {
+		return errors.WithStack(err)
+	}
+	e, err := engine.Init(engine.Config{Threads: j.Threads})
+	if err != nil {
+		return err
+	}
+	m, err := ndarray.NewManager()
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+
+	start := time.Now()
+	call, err := goJobs[j.Kind](j, m)
+	if err != nil {
+		return err
+	}
+	h := hello{Version: "libtorch " + e.TorchVersion(), Load: time.Since(start)}
+	first, err := call()
+	if err != nil {
+		return err
+	}
+	for _, v := range first {
+		h.Output = append(h.Output, float64(v))
+	}
+	out := json.NewEncoder(replies)
+	for reply := any(h); ; {
+		if err := out.Encode(reply); err != nil {
+			return errors.WithStack(err)
+		}
+		var callers int
+		var d time.Duration
+		if _, err := fmt.Fscanln(requests, &callers, &d); err != nil {
+			return errors.Wrap(err, "read the next turn")
+		}
+		if reply, err = timeTurn(call, callers, d); err != nil {
+			return err
+		}
+	}
+}
+
+func timeTurn(call subject, callers int, d time.Duration) (turn, error) {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	r, err := loadgen.Run(context.Background(), callers, d, func() error { _, err := call(); return err })
+	runtime.ReadMemStats(&after)
+	return turn{r.Calls, r.Rate(), r.Latencies, float64(after.Mallocs-before.Mallocs) / float64(r.Calls)}, err
+}
+
+// predict times a whole request: a manager, Go slices in, the model, a Go slice out, and freeing.
+func predict(j job, _ *ndarray.NDManager) (subject, error) {
+	inputs, err := readInputs(j)
+	if err != nil {
+		return nil, err
+	}
+	options := []model.Option{model.WithPrecision(j.Precision)}
+	if j.BatchRows > 0 {
+		options = append(options, model.WithBatching(j.BatchRows, j.BatchWait))
+	}
+	net, err := model.Load(j.File, options...)
+	if err != nil {
+		return nil, err
+	}
+	return func() ([]float32, error) {
+		m, err := ndarray.NewManager()
+		if err != nil {
+			return nil, err
+		}
+		defer m.Close()
+		args := make([]any, 0, 4)
+		for _, input := range inputs {
+			args = append(args, input(m))
+		}
+		out, err := net.Predict(context.Background(), m, args...)
+		if err != nil {
+			return nil, err
+		}
+		return ndarray.ToSlice[float32](out.Array())
+	}, nil
+}
+
+// An input copies a Go slice into a new array.
+type input func(*ndarray.NDManager) *ndarray.NDArray
+
+func readInputs(j job) ([]input, error) {
+	m, err := ndarray.NewManager()
+	if err != nil {
+		return nil, err
+	}
+	defer m.Close()
+	arrays, err := arrayio.Load(m, j.Inputs)
+	if err != nil {
+		return nil, err
+	}
+	inputs := make([]input, len(j.InputNames))
+	for i, name := range j.InputNames {
+		read := inputOf[float32]
+		if arrays[name].DType() == ndarray.Int64 {
+			read = inputOf[int64]
+		}
+		if inputs[i], err = read(arrays[name]); err != nil {
+			return nil, err
+		}
+	}
+	return inputs, nil
+}
+
+func inputOf[T ndarray.Element](a *ndarray.NDArray) (input, error) {
+	data, err := ndarray.ToSlice[T](a)
+	shape := slices.Clone(a.Shape())
+	return func(m *ndarray.NDManager) *ndarray.NDArray { return ndarray.FromSlice(m, data, shape...) }, err
+}
