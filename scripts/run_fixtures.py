@@ -36,12 +36,17 @@ class Lookup(nn.Module):
         return {"worth": self.table(tokens).sum((1, 2)) * scale, "next": tokens + 1}
 
 
+class Nested(nn.Module):
+    def forward(self, batch: dict[str, Tensor], xs: list[Tensor]) -> dict[str, list[Tensor]]:
+        return {"parts": [batch["a"] - batch["b"], xs[0]]}
+
+
 class Colour(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         return pixels.amax((2, 3))
 
 
-def export(path: Path, module: nn.Module, args: tuple[Tensor, ...], shapes: Any) -> None:
+def export(path: Path, module: nn.Module, args: tuple[Any, ...], shapes: Any) -> None:
     program = torch.export.export(module, args, dynamic_shapes=shapes)
     for node in program.graph.nodes:
         node.meta.pop("stack_trace", None)  # it names this machine's folders
@@ -65,6 +70,8 @@ def main(out: Path) -> None:
     export(out / "colour.pt2", Colour(), (torch.zeros(2, 3, 14, 14),), (rows,))
     args = (torch.zeros(4, 3, dtype=torch.int64), torch.zeros(4))
     export(out / "lookup.pt2", Lookup(), args, (rows | {1: Dim("tokens")}, rows))
+    nested = ({"a": torch.zeros(2), "b": torch.zeros(2)}, [torch.zeros(2)])
+    export(out / "nested.pt2", Nested(), nested, None)
     script(out / "times.pt", "def forward(self, x, k: int = 2):\n  return x * k\n")
     running = "def forward(self, x):\n  y = x.cumsum(0) + self.total\n  self.total.copy_(y[-1])\n"
     script(out / "running.pt", running + "  return y\n")

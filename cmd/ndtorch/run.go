@@ -77,7 +77,7 @@ A column named "id", or an image's file name, is carried into all but .npy.`,
 }
 
 var (
-	namedValue = regexp.MustCompile(`^([\pL_][\pL\d_.]*)=(.+)$`)
+	namedValue = regexp.MustCompile(`^([\pL_][\pL\d_.\[\]]*)=(.+)$`)
 	shardValue = regexp.MustCompile(`^(\d{1,6})/(\d{1,6})$`)
 )
 

@@ -131,6 +131,14 @@ func TestRunBindsInputsByNameAndPosition(t *testing.T) {
 	ndtest.AssertValues(t, []float32{30, 35}, d.load("y.npy")[""], 0)
 }
 
+func TestRunNestedInputsAndOutputs(t *testing.T) {
+	d := newJobDir(t)
+	d.write("batch.jsonl", `{"batch.b":1,"batch.a":5}`)
+	d.write("x.csv", "7\n")
+	d.run(0, "nested.pt2 -i batch.jsonl -i xs[0]=x.csv -o y.csv")
+	assert.Equal(t, "parts.0,parts.1\n4,7\n", d.read("y.csv"))
+}
+
 func TestRunRowsOfDifferentLengths(t *testing.T) {
 	d := newJobDir(t)
 	d.write("x.jsonl", `{"id":7,"tokens":[1,2],"scale":1}`+"\n"+`{"id":"b","tokens":[1,2,3],"scale":2}`)

@@ -9,7 +9,6 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/engine"
-	"github.com/ndtorch/ndtorch/internal/batch/source"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
@@ -128,56 +127,7 @@ func (j *job) predict(ctx context.Context, t *task, rows []int) error {
 func (j *job) hint(err error) error {
 	untyped := slices.ContainsFunc(j.signature.Inputs, func(s model.Spec) bool { return isTensor(s) && s.DType == "" })
 	if text := err.Error(); untyped && (strings.Contains(text, "dtype") || strings.Contains(text, "scalar type")) {
-		return errors.Errorf("%s\n(the model does not give its inputs' types; name them with --dtype)", strings.TrimSpace(text))
+		return errors.Errorf("%s (the model does not give its inputs' types; name them with --dtype)", strings.TrimSpace(text))
 	}
 	return err
-}
-
-func (j *job) arguments(m *ndarray.NDManager, t *task, rows []int) (args []any) {
-	count := j.callRows(rows)
-	for i, s := range j.sources {
-		for f, field := range s.About().Fields {
-			values := t.chunks[i].Values[f]
-			a := build(m, field, append([]int{count}, values[rows[0]].Shape...), func(dst []byte) {
-				for k := range count { // padding repeats the last row
-					dst = dst[copy(dst, values[rows[min(k, len(rows)-1)]].Data):]
-				}
-			})
-			args = append(args, ndarray.Kw(field.Input.Name, a))
-		}
-	}
-	for _, c := range j.constants {
-		a := build(m, c.Field, c.Shape, func(dst []byte) { copy(dst, c.Data) })
-		args = append(args, ndarray.Kw(c.Input.Name, scalarOr(m, a, j.spec(c.Input.Name))))
-	}
-	return args
-}
-
-func (j *job) callRows(rows []int) int {
-	if j.padded {
-		return j.BatchSize
-	}
-	return len(rows)
-}
-
-func build(m *ndarray.NDManager, field source.Field, shape []int, fill func([]byte)) *ndarray.NDArray {
-	have := field.DType.String()
-	a := ndarray.BuildBytes(m, ndarray.DType(have), shape, func(dst []byte) error {
-		fill(dst)
-		return nil
-	})
-	if want := field.Input.DType; want != "" && want != have {
-		return a.To(ndarray.DType(want))
-	}
-	return a
-}
-
-// scalarOr returns a single value as a Go number, if the model takes no tensor there.
-func scalarOr(m *ndarray.NDManager, a *ndarray.NDArray, spec model.Spec) any {
-	if !isTensor(spec) && len(a.Shape()) == 0 {
-		if values, err := m.Call("aten::item", a); err == nil {
-			return values[0]
-		}
-	}
-	return a // if it is wrong, Predict says why
 }

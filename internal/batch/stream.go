@@ -116,7 +116,7 @@ func (j *job) write(ordered <-chan *task, free chan<- *task, summary *Summary) e
 		}
 		for _, bad := range t.bad {
 			if !j.SkipBadRows {
-				return errors.Errorf("%v\n(--skip-bad-rows lists such rows and goes on)", bad.err)
+				return errors.Errorf("%v (--skip-bad-rows lists such rows and goes on)", bad.err)
 			}
 			if bad.refused && summary.Written+t.written == 0 {
 				if refused++; refused == hopeless {

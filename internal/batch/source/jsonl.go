@@ -17,6 +17,7 @@ import (
 type jsonLines struct {
 	*text
 	keys    [][]string // for each field, the keys that make it up; none if a line is not an object
+	absent  []string   // keys that the first row lacks, and that would matter in a later one
 	scanner *bufio.Scanner
 	line    int
 	ahead   []jsonLine // read to find the layout
@@ -101,7 +102,12 @@ func (s *jsonLines) bind(first *fastjson.Object, inputs []Input, opts Options) e
 	for _, in := range inputs {
 		if v := first.Get(in.Name); v != nil && opts.Columns == nil && !columns {
 			s.addField(in, []string{in.Name}, v)
+		} else if v == nil {
+			s.absent = append(s.absent, in.Name)
 		}
+	}
+	if s.about.IDName == "" {
+		s.absent = append(s.absent, opts.idName())
 	}
 	if len(s.keys) == 0 {
 		keys := opts.Columns

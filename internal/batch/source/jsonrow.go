@@ -28,6 +28,11 @@ func (s *jsonLines) decode(c *Chunk, i int, row *fastjson.Value) error {
 	if isObject := row.Type() == fastjson.TypeObject; isObject != (s.keys[0] != nil) {
 		return errors.Errorf("the row is a JSON %s, unlike the first", row.Type())
 	}
+	for _, key := range s.absent {
+		if row.Exists(key) {
+			return errors.Errorf("the row has the key %q, which the first row lacks", key)
+		}
+	}
 	if name := s.about.IDName; name != "" {
 		switch id := row.Get(name); {
 		case id != nil && id.Type() == fastjson.TypeString:

@@ -162,6 +162,7 @@ var jsonFiles = map[string]textCase{
 		want: `f line 1: the line is not valid JSON: "oops"|[2] 1 2|f line 4: the model's input "x" takes 2 numbers in a row, not 1|` +
 			`f line 5: "null" is not a number|f line 6: its arrays differ in length or depth|f line 7: the row is a JSON object, unlike the first`,
 	},
+	"late id":      {content: `{"x":[1,2]}` + "\n" + `{"id":1,"x":[1,2]}`, want: `[2] 1 2|f line 2: the row has the key "id", which the first row lacks`},
 	"one document": {content: "[\n[1,2],\n[3,4]\n]\n", want: "error: looks like one JSON document"},
 	"which key":    {content: `{"a":[1,2],"b":[3,4]}`, want: `error: none of the first row's keys ("a", "b")`},
 	"too deep":     {content: strings.Repeat("[", 1e5) + strings.Repeat("]", 1e5), want: "error: not valid JSON"},

@@ -1,0 +1,100 @@
+package batch
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/ndtorch/ndtorch/internal/batch/source"
+	"github.com/ndtorch/ndtorch/model"
+	"github.com/ndtorch/ndtorch/ndarray"
+)
+
+// arguments returns those of the call for some of a task's rows.
+func (j *job) arguments(m *ndarray.NDManager, t *task, rows []int) []any {
+	count, given := j.callRows(rows), map[string]any{}
+	for i, s := range j.sources {
+		for f, field := range s.About().Fields {
+			values := t.chunks[i].Values[f]
+			given[field.Input.Name] = build(m, field, append([]int{count}, values[rows[0]].Shape...), func(dst []byte) {
+				for k := range count { // padding repeats the last row
+					dst = dst[copy(dst, values[rows[min(k, len(rows)-1)]].Data):]
+				}
+			})
+		}
+	}
+	for _, c := range j.constants {
+		a := build(m, c.Field, c.Shape, func(dst []byte) { copy(dst, c.Data) })
+		given[c.Input.Name] = scalarOr(m, a, j.spec(c.Input.Name))
+	}
+	var args []any
+	for name, leaves := range groups(j.signature.Inputs, "") {
+		if slices.ContainsFunc(leaves, func(leaf model.Spec) bool { return given[leaf.Name] != nil }) {
+			args = append(args, ndarray.Kw(name, nest(name, leaves, given)))
+		}
+	}
+	return args
+}
+
+// nest rebuilds a dict or list argument from its leaves, which a signature names
+// as in "batch.ids" and "xs[0]". Predict takes a dict's values as a slice.
+func nest(name string, leaves []model.Spec, given map[string]any) any {
+	if leaves[0].Name == name {
+		return given[name]
+	}
+	var items []any
+	for child, leaves := range groups(leaves, name) {
+		items = append(items, nest(child, leaves, given))
+	}
+	return items
+}
+
+// groups splits leaves by the part of their names that follows parent.
+func groups(leaves []model.Spec, parent string) iter.Seq2[string, []model.Spec] {
+	child := func(leaf model.Spec) string {
+		from := min(len(parent)+1, len(leaf.Name))
+		if i := strings.IndexAny(leaf.Name[from:], ".["); i >= 0 {
+			return leaf.Name[:from+i]
+		}
+		return leaf.Name
+	}
+	return func(yield func(string, []model.Spec) bool) {
+		for begin, end := 0, 1; begin < len(leaves); end++ {
+			if name := child(leaves[begin]); end == len(leaves) || child(leaves[end]) != name {
+				if !yield(name, leaves[begin:end]) {
+					return
+				}
+				begin = end
+			}
+		}
+	}
+}
+
+func (j *job) callRows(rows []int) int {
+	if j.padded {
+		return j.BatchSize
+	}
+	return len(rows)
+}
+
+func build(m *ndarray.NDManager, field source.Field, shape []int, fill func([]byte)) *ndarray.NDArray {
+	have := field.DType.String()
+	a := ndarray.BuildBytes(m, ndarray.DType(have), shape, func(dst []byte) error {
+		fill(dst)
+		return nil
+	})
+	if want := field.Input.DType; want != "" && want != have {
+		return a.To(ndarray.DType(want))
+	}
+	return a
+}
+
+// scalarOr returns a single value as a Go number, if the model takes no tensor there.
+func scalarOr(m *ndarray.NDManager, a *ndarray.NDArray, spec model.Spec) any {
+	if !isTensor(spec) && len(a.Shape()) == 0 {
+		if values, err := m.Call("aten::item", a); err == nil {
+			return values[0]
+		}
+	}
+	return a // if it is wrong, Predict says why
+}
