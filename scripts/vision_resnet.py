@@ -1,4 +1,4 @@
-"""Records ResNet-50's top 5 for two photos prepared by transformers.
+"""Records ResNet-50's top 5 for two photos prepared in Python.
 
 Usage: python scripts/vision_resnet.py FOLDER
 """
@@ -8,20 +8,31 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import sklearn.datasets
+import torch
 from PIL import Image
-from transformers import AutoModelForImageClassification, ConvNextImageProcessorPil
+from transformers import AutoModelForImageClassification
 
 NAME = "microsoft/resnet-50"
 
 
+def prepare(photo: Image.Image) -> torch.Tensor:
+    """torchvision's ImageNet steps for a wide photo; it has no build for the pinned PyTorch."""
+    width = int(256 * photo.width / photo.height)
+    left = round((width - 224) / 2)
+    photo = photo.resize((width, 256), Image.Resampling.BILINEAR).crop((left, 16, left + 224, 240))
+    pixels = torch.from_numpy(np.array(photo)) / 255
+    pixels = (pixels - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])
+    return pixels.permute(2, 0, 1)[None]
+
+
 def main(out: Path) -> None:
     net = AutoModelForImageClassification.from_pretrained(NAME).eval()
-    processor = ConvNextImageProcessorPil.from_pretrained(NAME)
     top5 = {}
     for photo in sorted((Path(sklearn.datasets.__file__).parent / "images").glob("*.jpg")):
         shutil.copy(photo, out)
-        pixels = processor(Image.open(photo), return_tensors="pt")["pixel_values"]
+        pixels = prepare(Image.open(photo))
         top5[photo.name] = net(pixels).logits[0].topk(5).indices.tolist()
     (out / "top5.json").write_text(json.dumps(top5))
 

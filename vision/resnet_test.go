@@ -31,7 +31,6 @@ func TestResNet50GivesPythonsTop5(t *testing.T) {
 	defer net.Close()
 
 	m, preset := ndtest.NewManager(t), vision.ImageNet()
-	preset.Filter = vision.Bicubic
 	for name, top5 := range want {
 		photo, err := vision.Open(filepath.Join(dir, name))
 		require.NoError(t, err)
