@@ -121,12 +121,6 @@ func TestADamagedWrapperIsAnError(t *testing.T) {
 	require.ErrorContains(t, err, "ndtorch setup")
 }
 
-func osThreads(t *testing.T) int {
-	tasks, err := os.ReadDir("/proc/self/task")
-	require.NoError(t, err)
-	return len(tasks)
-}
-
 // A thread that computes on more than one core starts OpenMP workers, which stay. So
 // the count of threads shows whether any did, without timing anything.
 func TestOneThreadMeansOneOnEveryOSThread(t *testing.T) {
@@ -153,10 +147,10 @@ func TestOneThreadMeansOneOnEveryOSThread(t *testing.T) {
 		}()
 	}
 	locked.Wait()
-	before := osThreads(t)
+	before := testenv.Status(t, "Threads")
 	close(begin)
 	computed.Wait()
-	assert.Less(t, osThreads(t)-before, fresh/2)
+	assert.Less(t, testenv.Status(t, "Threads")-before, fresh/2)
 }
 
 func TestOnlyAFewThreadsOwnTeams(t *testing.T) {
@@ -165,9 +159,9 @@ func TestOnlyAFewThreadsOwnTeams(t *testing.T) {
 	}
 	start(t, engine.Config{Threads: threads.Config{Workers: 1, IntraOp: 4}})
 	m := ndtest.NewManager(t)
-	a, before := ndarray.FromSlice(m, make([]float32, 1<<18)), osThreads(t)
+	a, before := ndarray.FromSlice(m, make([]float32, 1<<18)), testenv.Status(t, "Threads")
 	together(200, func() { assert.NoError(t, a.AddScalar(1).Close()) })
-	added := osThreads(t) - before
+	added := testenv.Status(t, "Threads") - before
 	assert.GreaterOrEqual(t, added, 3, "the team's workers")
 	assert.Less(t, added, 16)
 }

@@ -3,9 +3,7 @@ package model_test
 import (
 	"context"
 	"errors"
-	"os"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -21,16 +19,6 @@ import (
 	"github.com/ndtorch/ndtorch/ndtest"
 	"github.com/ndtorch/ndtorch/threads"
 )
-
-// status reads a number, such as Threads or VmRSS (in kB), from the process's status.
-func status(t testing.TB, field string) int {
-	text, err := os.ReadFile("/proc/self/status")
-	require.NoError(t, err)
-	_, rest, _ := strings.Cut(string(text), "\n"+field+":")
-	n, err := strconv.Atoi(strings.Fields(rest)[0])
-	require.NoError(t, err)
-	return n
-}
 
 // occupy takes every worker until the function that it returns is called.
 func occupy(t *testing.T) (workers int64, release func()) {
@@ -73,7 +61,7 @@ func TestFiveThousandCallsQueueInGoAndTheLateOnesLeave(t *testing.T) {
 	await(t, workers, 2500)
 	release()
 	patient.Wait()
-	assert.LessOrEqual(t, status(t, "Threads"), 2*2+16)
+	assert.LessOrEqual(t, testenv.Status(t, "Threads"), 2*2+16)
 }
 
 func TestEachErrorReachesItsOwnCaller(t *testing.T) {
@@ -166,8 +154,8 @@ func TestNestedOutputsLeaveMemoryFlat(t *testing.T) {
 		}
 	}
 	call(2000)
-	rss, held := status(t, "VmRSS"), stats(t).NativeBytes
+	rss, held := testenv.Status(t, "VmRSS"), stats(t).NativeBytes
 	call(5000)
 	assert.Equal(t, held, stats(t).NativeBytes)
-	assert.Less(t, status(t, "VmRSS")-rss, 16<<10)
+	assert.Less(t, testenv.Status(t, "VmRSS")-rss, 16<<10)
 }

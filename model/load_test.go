@@ -113,10 +113,10 @@ func TestAModelNeedsNeitherItsFileNorItsLoader(t *testing.T) {
 	ndtest.AssertValues(t, want.Output, fromB.Array(), 1e-5)
 }
 
-func TestLoadRunsATracedModelOnceSoThatNoCallerHasTo(t *testing.T) {
+func TestLoadRunsATracedModelSoThatNoCallerHasTo(t *testing.T) {
 	if !testenv.InChild(t) {
-		// oneDNN prints a line for each kernel that it compiles.
-		output, err := testenv.ChildCommand(t, "ONEDNN_VERBOSE=profile_create").CombinedOutput()
+		// oneDNN prints a line for each kernel that it compiles, which it does for each thread count.
+		output, err := testenv.ChildCommand(t, "ONEDNN_VERBOSE=profile_create", "NDTORCH_INTRA_OP_THREADS=1").CombinedOutput()
 		require.NoError(t, err, "%s", output)
 		during, after, found := bytes.Cut(output, []byte("loaded\n"))
 		require.True(t, found)

@@ -50,5 +50,11 @@ func (model *Model) warmUp() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), warmUpTime)
 	defer cancel()
-	_, _ = model.run(ctx, m, "forward", args)
+	// The second call shows how fast the model is. If that moves it to one thread,
+	// the third compiles its kernels for one.
+	for start, calls := time.Now(), 0; calls < 3 && time.Since(start) < warmUpTime/10; calls++ {
+		if _, err := model.run(ctx, m, "forward", args); err != nil {
+			return
+		}
+	}
 }
