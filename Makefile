@@ -16,6 +16,7 @@ MODULES = $(dir $(call sources,go.mod))
 each-module = status=0; for module in $(MODULES); do echo "== $$module"; (cd $$module && $(1)) || status=1; done; exit $$status
 
 .PHONY: help setup demo test test-models test-zoo test-versions bench fuzz generate api format
+.PHONY: soak sanitize test-cgocheck
 .PHONY: lint lint-go lint-cpp lint-python lint-generated lint-api
 
 help: ## List the targets
@@ -42,6 +43,17 @@ test-versions: ## Run the tests on other builds of libtorch; VERSIONS picks some
 
 bench: ## Measure against Python and ONNX Runtime, and rewrite docs/performance.md; BENCHFLAGS narrows it
 	go run -C bench . -write $(BENCHFLAGS)
+
+soak: setup ## Ten minutes of mixed load, then long runs of the property and damage tests
+	go test ./internal/stress -v -timeout 1h -run Soak -soak.time 10m -soak.requests 1000000
+	go test ./internal/stress -race -timeout 1h -run 'Owner' -rapid.checks 5000
+	go test ./internal/stress -v -timeout 1h -run Damaged -damages 8000
+
+sanitize: ## Run the tests on a wrapper built with AddressSanitizer and UBSan
+	scripts/sanitize.sh $(TESTFLAGS)
+
+test-cgocheck: setup ## Run the tests with the complete check of cgo's pointer rules
+	GOEXPERIMENT=cgocheck2 go test $(TESTFLAGS) ./engine ./ndarray ./model ./arrayio ./vision ./internal/stress
 
 fuzz: setup ## Run each fuzz test for FUZZTIME (30s); FUZZ is a pattern that picks some
 	scripts/fuzz.sh '$(FUZZ)'
