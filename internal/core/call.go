@@ -276,7 +276,7 @@ func (c *Call) dispatch() {
 	}
 
 	if work <= tinyWork {
-		c.RunOn(0)
+		c.reply, c.failure = native.Call.RunBrief(c.request, c.buffer[:])
 	} else if work <= lightWork {
 		Gate.EnterLight()
 		c.RunOn(0)

@@ -58,7 +58,7 @@ func BuildUnowned(code dtype.Code, shape []int, fill func([]byte) error) (*Array
 	for _, size := range shape {
 		c.request.Int(int64(size))
 	}
-	reply, err := native.TensorEmpty.Run(c.request, c.buffer[:])
+	reply, err := native.TensorEmpty.RunBrief(c.request, c.buffer[:])
 	if err != nil {
 		return nil, err
 	}

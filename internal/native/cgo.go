@@ -76,9 +76,4 @@ func run(entry uintptr, request, buffer []uint64) []uint64 {
 	return slices.Clone(unsafe.Slice((*uint64)(spill), *spill>>tagBits))
 }
 
-// Release drops one reference to each handle, in one cgo call.
-func Release(handles ...Handle) {
-	if len(handles) > 0 {
-		C.ndt_release((*C.ndt_word)(&handles[0]), C.size_t(len(handles)))
-	}
-}
+func release(handles []Handle) { C.ndt_release((*C.ndt_word)(&handles[0]), C.size_t(len(handles))) }

@@ -26,7 +26,7 @@ type Memory struct{ Live, Peak, Total int64 }
 
 // MemoryInUse reads the allocator's counters.
 func MemoryInUse() Memory {
-	reply, _ := memoryInUse.Do() // It cannot fail.
+	reply, _ := memoryInUse.RunBrief(nil, make([]uint64, 8)) // It cannot fail.
 	return Memory{Live: reply.Int(), Peak: reply.Int(), Total: reply.Int()}
 }
 

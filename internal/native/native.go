@@ -5,6 +5,7 @@ package native
 
 import (
 	"context"
+	"runtime"
 	"strings"
 	"sync"
 
@@ -39,6 +40,7 @@ func Start(dir string, intraOp, interOp int, memoryLimit int64) (string, error) 
 		return "", errors.Errorf("the runtime in %s was built for another version of ndtorch; rebuild it with `%s --home %s`",
 			dir, home.SetupCommand, dir)
 	}
+	briefLimit = int32(runtime.GOMAXPROCS(0) + 2)
 	reply, err := startEntry.Do(int64(intraOp), int64(interOp), memoryLimit)
 	if err != nil {
 		return "", err

@@ -13,6 +13,4 @@ func dlopen(string) (string, error) { return "", ErrNoCgo }
 
 func find(string) uintptr                      { panic(ErrNoCgo) }
 func run(uintptr, []uint64, []uint64) []uint64 { panic(ErrNoCgo) }
-
-// Release drops one reference to each handle.
-func Release(...Handle) {}
+func release([]Handle)                         { panic(ErrNoCgo) }

@@ -70,7 +70,7 @@ type (
 // Release drops the reference, if there is one.
 func (o Object) Release() {
 	if o != 0 {
-		Release(Handle(o))
+		release([]Handle{Handle(o)}) // Not a brief call: this may be a whole model.
 	}
 }
 
