@@ -196,7 +196,9 @@ def related() -> Fixture:
 
     n = Dim("n", min=3, max=10)
     calls = [call(torch.randn(2 * n + 1), torch.randn(n), torch.randn(2, n)) for n in (4, 9)]
-    return Fixture(lambda_module(forward), calls, ({0: 2 * n + 1}, {0: n}, {0: DYNAMIC, 1: DYNAMIC}))
+    return Fixture(
+        lambda_module(forward), calls, ({0: 2 * n + 1}, {0: n}, {0: DYNAMIC, 1: DYNAMIC})
+    )
 
 
 @fixture

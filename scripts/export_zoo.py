@@ -142,7 +142,13 @@ def add_vision_libraries() -> None:
         return importlib.import_module("torchvision").models.get_model(name, **options)
 
     large = functools.partial(pixels, side=64)
-    for name in ("test_efficientnet", "test_nfnet", "test_byobnet", "ghostnet_050", "mobilevit_xxs"):
+    for name in (
+        "test_efficientnet",
+        "test_nfnet",
+        "test_byobnet",
+        "ghostnet_050",
+        "mobilevit_xxs",
+    ):
         add(f"timm_{name}", functools.partial(from_timm, name), large)
     for name in ("mixer_s16_224", "xcit_nano_12_p16_224", "eva02_tiny_patch14_224"):
         add(f"timm_{name}", functools.partial(from_timm, name, img_size=64), large)
@@ -215,7 +221,9 @@ def add_plain_modules() -> None:
     add(
         "transformer",
         lambda: nn.Transformer(8, 2, 1, 1, 16, batch_first=True),
-        lambda batch, length: call(torch.randn(batch, length, 8), torch.randn(batch, length - 2, 8)),
+        lambda batch, length: call(
+            torch.randn(batch, length, 8), torch.randn(batch, length - 2, 8)
+        ),
     )
     add(
         "video",
@@ -248,7 +256,8 @@ def varying_sizes(module: nn.Module, calls: list[Call]) -> Any:
 def save_form(folder: Path, name: str, form: str) -> None:
     torch.manual_seed(0)
     module, calls = ZOO[name]()
-    program = export(module.eval(), calls[0], varying_sizes(module, calls), form == "-strict")
+    strict = form == "-strict" or name == "mamba"  # non-strict export fixes Mamba's batch size
+    program = export(module.eval(), calls[0], varying_sizes(module, calls), strict)
     path = folder / f"{name}{form}.pt2"
     save_cases(path, module, calls)
     save(path, program.run_decompositions() if form == "-decomposed" else program)

@@ -96,11 +96,16 @@ func (f *Interface) constrain(ranges map[string]graph.Range, guards []string) ma
 	}
 	ensured := f.defineSymbols(ranges, exprs)
 	seen := map[string]bool{}
+	var unchecked []string
 	for _, text := range guards {
-		if !seen[text] {
-			seen[text] = true
-			f.addGuard(text, first)
+		if !seen[text] && !f.addGuard(text, first) {
+			unchecked = append(unchecked, text)
 		}
+		seen[text] = true
+	}
+	if len(unchecked) > 0 {
+		slog.Warn("ndtorch: an exported program has conditions on its inputs that cannot be checked",
+			"count", len(unchecked), "first", fmt.Sprintf("%.200s", unchecked[0]))
 	}
 	return ensured
 }
@@ -157,9 +162,10 @@ func (f *Interface) sizeName(i int) string {
 	return fmt.Sprintf("%s.shape[%d]", f.Inputs[s.input].Name, s.dim)
 }
 
-func (f *Interface) addGuard(text string, first []int) {
+// addGuard reports whether it could read the guard.
+func (f *Interface) addGuard(text string, first []int) bool {
 	if strings.Contains(text, ".stride()") || strings.Contains(text, ".storage_offset()") {
-		return // inputs are made contiguous
+		return true // the executor lays the inputs out itself
 	}
 	var g guard
 	e, err := sym.Parse(text)
@@ -181,11 +187,10 @@ func (f *Interface) addGuard(text string, first []int) {
 			return sym.Variable(f.sizeName(i), i)
 		})
 	}
-	if !known {
-		slog.Warn("ndtorch: an exported program has a condition on its inputs that cannot be checked", "condition", fmt.Sprintf("%.200s", text))
-		return
+	if known {
+		f.guards = append(f.guards, g)
 	}
-	f.guards = append(f.guards, g)
+	return known
 }
 
 var (
@@ -244,5 +249,8 @@ func (f *Interface) root(path []string) (*Tree, []string) {
 }
 
 func (f *Interface) param(name string) int {
-	return slices.IndexFunc(f.Params, func(p Param) bool { return p.Name == name })
+	if i, ok := f.byName[name]; ok {
+		return i
+	}
+	return -1
 }

@@ -90,17 +90,19 @@ func (p *Program) Info() *backend.Info {
 		Outputs:   p.OutputSpecs(func(i int) any { return p.Graph.Body.Outputs[i] }),
 		Operators: map[string]int{},
 	}
-	counted := map[*graph.Storage]bool{}
+	custom := false
 	for n := range p.Graph.Nodes() {
 		if n.Op != graph.OpUnpack {
 			info.Operators[n.Op]++
 		}
-		if !n.Builtin() && !strings.HasPrefix(n.Op, "aten::") { // A custom operator may not be safe on zeros.
-			for i := range info.Inputs {
-				info.Inputs[i].Example = nil
-			}
+		custom = custom || !n.Builtin() && !strings.HasPrefix(n.Op, "aten::")
+	}
+	if custom { // Its operators may not be safe on zeros.
+		for i := range info.Inputs {
+			info.Inputs[i].Example = nil
 		}
 	}
+	counted := map[*graph.Storage]bool{}
 	for v := range p.Graph.Uses() {
 		if v.Weight != nil && !counted[v.Weight.Storage] {
 			counted[v.Weight.Storage] = true

@@ -16,8 +16,9 @@ type Interface struct {
 	Inputs []Input // the leaves of Params, in order
 	Result *Tree
 
-	flat        bool // each parameter is one input, and none is fixed
-	tensorsOnly bool // Inputs leaves out those that are not tensors
+	byName      map[string]int // indexes Params
+	flat        bool           // each parameter is one input, and none is fixed
+	tensorsOnly bool           // Inputs leaves out those that are not tensors
 	constraints
 }
 
@@ -134,6 +135,10 @@ func (f *Interface) parseTrees(inSpec, outSpec string, names []string, fields ma
 	}
 	for i, tree := range call.Children[1].Children {
 		f.Params = append(f.Params, Param{call.Children[1].Keys[i], tree})
+	}
+	f.byName = map[string]int{}
+	for i, param := range f.Params {
+		f.byName[param.Name] = i
 	}
 	return in.leaves, out.leaves, nil
 }
