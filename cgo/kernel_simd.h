@@ -163,6 +163,8 @@ void tile(const Tile& t) {
                        row.zero * reinterpret_cast<Ints>(load(t.column_sums + v * kLanes));
       sums[r][v] =
           __builtin_convertvector(sum, Floats) * (row.scale * load(t.column_scales + v * kLanes));
+      // Or the compiler would fuse that with the next sum, in tiles of some heights only.
+      asm("" : "+v"(sums[r][v]));
     }
   }
 
