@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -23,7 +24,15 @@ import (
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) {
+	// Thousands of tiny graphs would spend their time waking threads.
+	if os.Getenv("NDTORCH_INTRA_OP_THREADS") == "" {
+		if err := os.Setenv("NDTORCH_INTRA_OP_THREADS", "1"); err != nil {
+			panic(err)
+		}
+	}
+	testenv.Main(m)
+}
 
 const rounding = 1e-5 // of an array's largest element
 

@@ -37,7 +37,7 @@ func TestKernels(t *testing.T) {
 
 func TestKernelsForAVX2(t *testing.T) {
 	needKernels(t, backend.AsExported)
-	if testenv.Child(t, "ATEN_CPU_CAPABILITY=avx2", "NDTORCH_INTRA_OP_THREADS=1") {
+	if testenv.Child(t, "ATEN_CPU_CAPABILITY=avx2") {
 		require.False(t, native.HasKernels(string(backend.BFloat16)))
 		TestKernels(t)
 	}
@@ -85,7 +85,7 @@ func checkLinear(t *testing.T) {
 
 func checkConvolution(t *testing.T) {
 	seeded(t, 90, func(b *builder) {
-		inputs, outputs, groups := pick(b, 1, 3, 8, 33, 200), pick(b, 1, 20, 35, 70), 1
+		inputs, outputs, groups := pick(b, 1, 3, 8, 33, 181), pick(b, 1, 20, 35, 70), 1
 		two := func(choices ...int) []int { return []int{pick(b, choices...), pick(b, choices...)} }
 		image, size, stride, padding, dilation := two(9, 12, 15), two(1, 2, 3, 5), two(1, 1, 2, 3), two(0, 1, 3), two(1, 1, 2)
 		op := "conv2d"
@@ -195,6 +195,7 @@ func TestKernelsGiveTheSameBitsOnAnyNumberOfThreads(t *testing.T) {
 	if testenv.InChild(t) {
 		b := newBuilder(t)
 		x := b.op("max_pool2d", b.conv(b.conv(b.input(2, 32, 40, 40), 70, 3), 16, 3), 2)
+		x = b.op("conv2d", x, b.weight(16, 1, 7, 7), nil, 1, 3, 1, 16)
 		x = b.op("scaled_dot_product_attention", b.linear(x, 200), b.linear(x, 200), x)
 		results, err := b.run(b.rewritten(all(""), x), 1)
 		require.NoError(t, err)
