@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the tests on other builds of libtorch: test_versions.sh [NAME...]
 # A name is one of those below, or the folder of a libtorch that you have.
+# $PACKAGES narrows the tests.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -34,7 +35,7 @@ check() {
   if [ -d "$1" ]; then LIBTORCH=$(realpath "$1"); else fetch "$1" "$LIBTORCH" || return; fi
   go run ./cmd/ndtorch setup || return
   local status=0
-  go test -count=1 ./... || status=1
+  go test -count=1 -timeout 30m ${PACKAGES:-./...} || status=1
   if compgen -G "$LIBTORCH/lib/python*/site-packages/torchvision" >/dev/null; then
     NDTORCH_PYTHON=$LIBTORCH/bin/python scripts/test_tagged.sh torchvision -count=1 -v || status=1
   fi

@@ -2,6 +2,7 @@ package install
 
 import (
 	"context"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,15 +36,8 @@ func (in *installer) build(ctx context.Context, t tools, m home.Manifest) error 
 	}
 
 	say(in.progress, "Building the wrapper against libtorch %s in %s", m.TorchVersion, m.Libtorch)
-	generator := "Unix Makefiles"
-	if filepath.Base(t.builder) == "ninja" {
-		generator = "Ninja"
-	}
-	for _, args := range [][]string{
-		{"-S", "src", "-B", "build", "-G", generator, "-DCMAKE_MAKE_PROGRAM=" + t.builder,
-			"-DLIBTORCH=" + m.Libtorch, "-DNDTORCH_SOURCE_HASH=" + m.SourceHash},
-		{"--build", "build", "--parallel", strconv.Itoa(min(runtime.GOMAXPROCS(0), maxJobs))},
-	} {
+	jobs := min(runtime.GOMAXPROCS(0), maxJobs)
+	for _, args := range [][]string{configureArgs(t, m, jobs), {"--build", "build", "--parallel", strconv.Itoa(jobs)}} {
 		cmd := exec.CommandContext(ctx, t.cmake, args...)
 		cmd.Dir = work
 		// With the base directory, ccache sees the same paths in every build.
@@ -71,6 +65,22 @@ func (in *installer) build(ctx context.Context, t tools, m home.Manifest) error 
 		return errors.WithStack(err)
 	}
 	return m.Write(in.home)
+}
+
+func configureArgs(t tools, m home.Manifest, jobs int) []string {
+	generator := "Unix Makefiles"
+	if filepath.Base(t.builder) == "ninja" {
+		generator = "Ninja"
+	}
+	args := []string{"-S", "src", "-B", "build", "-G", generator, "-DCMAKE_MAKE_PROGRAM=" + t.builder,
+		"-DLIBTORCH=" + m.Libtorch, "-DNDTORCH_SOURCE_HASH=" + m.SourceHash}
+	// Most of a file's time goes on libtorch's headers, so each job compiles its files
+	// as one. A compiler cache does better with them apart.
+	if os.Getenv("CMAKE_CXX_COMPILER_LAUNCHER") == "" {
+		files, _ := fs.Glob(ndtorch.Sources, "cgo/*.cpp")
+		args = append(args, "-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE="+strconv.Itoa((len(files)+jobs-1)/jobs))
+	}
+	return args
 }
 
 // showCompileStep shortens "[3/9] Building CXX object CMakeFiles/.../plan.cpp.o".
