@@ -118,7 +118,7 @@ func batching(net *network, rows int, gain float64) *contest {
 func addition() *contest {
 	const inNdtorch, inPython, plain = "ndtorch, `a.Add(b)` and `Close`", "Python, `a + b`", "C++, `at::add(a, b)`"
 	adder := func(h host) *worker {
-		return &worker{h, job{Kind: "add", Repeat: 1000, Threads: threads.Config{Workers: 1, IntraOp: 1}}, ramp[float64](1, addFloats)}
+		return &worker{h, job{Kind: "add", Repeat: 200, Threads: threads.Config{Workers: 1, IntraOp: 1}}, ramp[float64](1, addFloats)}
 	}
 	adderInGo := adder(inGo)
 	adderInGo.job.Threads = threads.Config{}
