@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -9,7 +10,12 @@ import (
 	"github.com/ndtorch/ndtorch/internal/testenv"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == "bench" { // bench starts its own executable, which is this one
+		main()
+	}
+	testenv.Main(m)
+}
 
 // ndtorch runs one command line in this process.
 func ndtorch(t *testing.T, args ...string) (stdout, stderr string, status int) {

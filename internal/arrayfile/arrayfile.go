@@ -113,7 +113,7 @@ func indexZip(r io.ReaderAt, size int64) (Kind, []*Array, error) {
 	}
 	switch root := z.Root(); {
 	case z.Entry(root+"constants.pkl") != nil || z.Entry(root+"archive_format") != nil:
-		return "", nil, errors.New("this is a model, not a file of arrays; open it with model.Load")
+		return "", nil, errors.WithStack(ErrModel)
 	case z.Entry(root+"data.pkl") != nil:
 		arrays, err := indexCheckpoint(z)
 		return Checkpoint, arrays, err
@@ -124,6 +124,9 @@ func indexZip(r io.ReaderAt, size int64) (Kind, []*Array, error) {
 
 // ErrUnknown is the error for a file of no kind that Index recognises.
 var ErrUnknown = errors.New("this is not an npy, npz, safetensors or torch.save file")
+
+// ErrModel is the error for a model's file.
+var ErrModel = errors.New("this is a model, not a file of arrays; open it with model.Load")
 
 func diagnose(head []byte) error {
 	switch text := bytes.TrimSpace(head); {
