@@ -35,7 +35,7 @@ func (in *installer) build(ctx context.Context, t tools, m home.Manifest) error 
 		return errors.WithStack(err)
 	}
 
-	say(in.progress, "Building the wrapper against libtorch %s in %s", m.TorchVersion, m.Libtorch)
+	say(in.progress, "Building the wrapper against libtorch %s in %s; this takes a minute or two", m.TorchVersion, m.Libtorch)
 	jobs := min(runtime.GOMAXPROCS(0), maxJobs)
 	for _, args := range [][]string{configureArgs(t, m, jobs), {"--build", "build", "--parallel", strconv.Itoa(jobs)}} {
 		cmd := exec.CommandContext(ctx, t.cmake, args...)
