@@ -85,7 +85,7 @@ def add(name: str, make: Callable[[], nn.Module], inputs: Callable[[int, int], C
 
 
 def add_transformer(
-    kind: str, inputs: Callable[[int, int], Call], head: str = "AutoModel", **config: Any
+    kind: str, inputs: Callable[[int, int], Call], head: str = "AutoModel", /, **config: Any
 ) -> None:
     def make() -> Any:
         settings = transformers.AutoConfig.for_model(kind, **config)

@@ -98,6 +98,7 @@ func TestBadFilesAreRefusedWithTheReason(t *testing.T) {
 		{programFile, `aten\.(relu|linear)`, `vision.$1`, "lacks: vision::linear, vision::relu; load a custom"},
 		{programFile, relu, `os.system`, "python::os.system"},
 		{programFile, relu, `torch.ops.plan.if`, "plan.if"},
+		{programFile, relu, `torch.ops.ndtorch.linear.default`, "python::torch.ops.ndtorch"},
 		{programFile, relu, `torch.ops.higher_order.flex_attention`, "higher_order::flex_attention"},
 		{programFile, relu, `torch.ops.higher_order.cond`, "not as PyTorch writes them"},
 		{programFile, relu, `torch.ops.aten.from_file.default`, "reads or writes files"},

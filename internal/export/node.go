@@ -104,7 +104,7 @@ var scalarNames = map[string]string{"and_": "and", "or_": "or", "not_": "not", "
 func operatorName(target string) string {
 	if rest, ok := strings.CutPrefix(target, "torch.ops."); ok {
 		name := strings.Replace(strings.TrimSuffix(rest, ".default"), ".", "::", 1)
-		if !(&graph.Node{Op: name}).Builtin() { // a file cannot name the executor's own
+		if !(&graph.Node{Op: name}).Builtin() && !strings.HasPrefix(name, "ndtorch::") { // a file cannot name our own
 			return name
 		}
 	}
