@@ -12,11 +12,11 @@ namespace {
 // The words of depth that a tile sums at once. With the next block, which is on its way from
 // memory, that much of a panel stays in the second-level cache.
 constexpr int64_t kDepthBlock = 512;
-// The words of the rows, and of their results, that stay there beside it.
-constexpr int64_t kBlockWords = 65536;
-// Fewer rows would not give a panel the time to arrive.
-constexpr int64_t kMinBlockRows = 48;
-constexpr int64_t kMaxBlockRows = 240;
+// A matrix this small stays there whole. Short blocks of rows then read and write memory in order.
+constexpr int64_t kCachedWords = 131072;
+constexpr int64_t kShortBlockRows = 24;
+// A larger one comes from further away, once for each block.
+constexpr int64_t kLongBlockRows = 120;
 constexpr int64_t kCacheLine = 64;
 
 int64_t panel_count(const Product& p) {
@@ -51,6 +51,20 @@ void quantize_column(const float* weights, int64_t count, int8_t* out, float& sc
   }
 }
 
+void transpose_four(const Word* from, int64_t from_step, Word* to, int64_t to_step) {
+  using Four = float __attribute__((vector_size(16)));
+  Four in[4];
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) std::memcpy(&in[i], from + i * from_step, sizeof(Four));
+  const auto low = [](Four a, Four b) { return Four{a[0], b[0], a[1], b[1]}; };
+  const auto high = [](Four a, Four b) { return Four{a[2], b[2], a[3], b[3]}; };
+  const Four a = low(in[0], in[2]), b = low(in[1], in[3]), c = high(in[0], in[2]),
+             d = high(in[1], in[3]);
+  const Four out[] = {low(a, b), high(a, b), low(c, d), high(c, d)};
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) std::memcpy(to + i * to_step, &out[i], sizeof(Four));
+}
+
 void find_rows(const Rows& rows, int64_t first, int64_t count, const Word** found) {
   int64_t x = first % rows.width, y = first / rows.width % rows.height;
   const Word* image = rows.first + first / rows.width / rows.height * rows.image_step;
@@ -62,6 +76,21 @@ void find_rows(const Rows& rows, int64_t first, int64_t count, const Word** foun
     y = 0;
     image += rows.image_step;
   }
+}
+
+// Returns how many of `count` rows go through a panel at once.
+int64_t choose_block_rows(const Matrix& m, int64_t count, int64_t panels) {
+  if (count <= 2 * kTileRows) return count;
+  const bool stays_cached = m.depth * m.columns <= kCachedWords;
+  const int64_t most = (stays_cached ? kShortBlockRows : kLongBlockRows) / kTileRows;
+  const int64_t all_tiles = divide_up(count, kTileRows), threads = thread_count();
+  // Shorter blocks are worth it while more than an eighth of the threads' time would be idle.
+  int64_t tiles = divide_up(all_tiles, divide_up(all_tiles, most));
+  for (; tiles > 2; --tiles) {
+    const int64_t busiest = divide_up(divide_up(all_tiles, tiles) * panels, threads) * tiles;
+    if (threads == 1 || 7 * busiest * threads <= 8 * all_tiles * panels) break;
+  }
+  return tiles * kTileRows;
 }
 
 // Multiplies `count` rows, from row `first` on, by the panel that starts at `column`.
@@ -146,11 +175,18 @@ void Matrix::fill(const Word* from, int64_t column_step, int64_t step) {
       }
       continue;
     }
-    for (int64_t line = 0; line < depth; line += kLineWords) {
-      const int64_t end = std::min(depth, line + kLineWords);
-      for (int64_t c = 0; c < used; ++c) {
-        const Word* source = from + (first + c) * column_step;
-        for (int64_t k = line; k < end; ++k) panel[k * width + c] = source[k * step];
+    const Word* source = from + first * column_step;
+    const int64_t quick_columns = step == 1 ? used / 4 * 4 : 0, quick_depth = depth / 4 * 4;
+    for (int64_t line = 0; line < quick_depth; line += kLineWords) {
+      for (int64_t c = 0; c < quick_columns; c += 4) {
+        for (int64_t k = line; k < std::min(quick_depth, line + kLineWords); k += 4) {
+          transpose_four(source + c * column_step + k, column_step, panel + k * width + c, width);
+        }
+      }
+    }
+    for (int64_t c = 0; c < used; ++c) {
+      for (int64_t k = c < quick_columns ? quick_depth : 0; k < depth; ++k) {
+        panel[k * width + c] = source[c * column_step + k * step];
       }
     }
   }
@@ -162,15 +198,22 @@ void Matrix::copy_column(int64_t column, Word* to) const {
   for (int64_t k = 0; k < depth; ++k) to[k] = from[k * width];
 }
 
+Matrix pack_float32(const float* weights, const float* bias, int64_t columns, int64_t depth,
+                    int64_t column_step, int64_t step) {
+  Matrix m(Precision::kFloat32, columns, depth);
+  if (bias) std::copy_n(bias, columns, m.bias.get());
+  m.fill(weights, column_step, step);
+  return m;
+}
+
 Matrix pack(Precision precision, const float* weights, const float* bias, int64_t columns,
             int64_t taps, int64_t channels) {
+  if (precision == Precision::kFloat32) {
+    return pack_float32(weights, bias, columns, taps * channels, taps * channels, 1);
+  }
   const int64_t tap_words = divide_up(channels, values_per_word(precision));
   Matrix m(precision, columns, taps * tap_words);
   if (bias) std::copy_n(bias, columns, m.bias.get());
-  if (precision == Precision::kFloat32) {
-    m.fill(weights, m.depth, 1);
-    return m;
-  }
   const Buffer<float> words = zeros<float>(columns * m.depth);
   for (int64_t i = 0; i < columns * taps; ++i) {
     void* to = words.get() + i * tap_words;
@@ -189,20 +232,18 @@ void multiply(std::span<const Product> products) {
   const Matrix& shape = *products[0].matrix;
   const int64_t count = products[0].rows.count;
   if (count == 0) return;
-  const int64_t fitting = kBlockWords / (shape.depth + shape.columns);
-  const int64_t blocks = divide_up(count, std::clamp(fitting, kMinBlockRows, kMaxBlockRows));
-  const int64_t block_rows = round_up(divide_up(count, blocks), kTileRows);
-  const int64_t used_blocks = divide_up(count, block_rows);
 
   // A task is one block of rows by one panel.
-  int64_t tasks = 0;
-  for (const Product& p : products) tasks += used_blocks * panel_count(p);
+  int64_t all_panels = 0;
+  for (const Product& p : products) all_panels += panel_count(p);
+  const int64_t block_rows = choose_block_rows(shape, count, all_panels);
+  const int64_t blocks = divide_up(count, block_rows);
   const int64_t cycles =
       std::min(count, block_rows) * shape.depth * kTileVectors / values_per_word(shape.precision);
-  parallel(tasks, cycles, [&](int64_t begin, int64_t end) {
-    const Word* rows[kMaxBlockRows];
+  parallel(blocks * all_panels, cycles, [&](int64_t begin, int64_t end) {
+    const Word* rows[kLongBlockRows];
     for (const Product& p : products) {
-      const int64_t panels = panel_count(p), own = used_blocks * panels;
+      const int64_t panels = panel_count(p), own = blocks * panels;
       for (int64_t task = std::max<int64_t>(begin, 0); task < std::min(end, own); ++task) {
         const int64_t first = task / panels * block_rows, panel = task % panels;
         const int64_t height = std::min(block_rows, count - first);

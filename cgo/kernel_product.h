@@ -73,6 +73,10 @@ struct Matrix {
 Matrix pack(Precision precision, const float* weights, const float* bias, int64_t columns,
             int64_t taps, int64_t channels);
 
+// Packs weights of shape [columns, depth] that have any strides.
+Matrix pack_float32(const float* weights, const float* bias, int64_t columns, int64_t depth,
+                    int64_t column_step, int64_t step);
+
 inline constexpr int64_t kOneRun[] = {0};
 
 // The left-hand side of a product. Its rows may be the windows of a convolution: they then lie

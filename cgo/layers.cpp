@@ -19,7 +19,8 @@
 // From ATen/Parallel.h, whose loops run on one thread in code that is built without OpenMP.
 namespace at {
 TORCH_API int get_num_threads();
-}
+TORCH_API bool in_parallel_region();
+}  // namespace at
 
 namespace ndt::kernel {
 
@@ -42,7 +43,7 @@ const Kernels* kernels_for([[maybe_unused]] Precision precision) {
 
 void* allocate(size_t bytes) { return c10::GetCPUAllocator()->raw_allocate(bytes); }
 void release(void* data) { c10::GetCPUAllocator()->raw_deallocate(data); }
-int64_t thread_count() { return at::get_num_threads(); }
+int64_t thread_count() { return at::in_parallel_region() ? 1 : at::get_num_threads(); }
 
 void run_on_threads(int64_t count, int64_t grain, void (*body)(int64_t, int64_t, void*),
                     void* with) {
@@ -146,13 +147,17 @@ Tensor empty(at::IntArrayRef sizes, at::MemoryFormat format = at::MemoryFormat::
 }
 
 IValue pack_linear(const IValue* args) {
-  const Tensor weight = args[0].toTensor().contiguous();
+  const Tensor& weight = args[0].toTensor();
   const Precision precision = supported(read_precision(args[2].toStringView()));
   TORCH_CHECK(weight.dim() == 2 && weight.numel() > 0, "expected a matrix of weights");
-  const Tensor bias = read_bias(args[1], weight.size(0));
-  return IValue::make_capsule(c10::make_intrusive<PackedLinear>(
-      pack(precision, floats(weight), floats(bias), weight.size(0), 1, weight.size(1)),
-      weight.size(1)));
+  const int64_t outputs = weight.size(0), inputs = weight.size(1);
+  const Tensor bias = read_bias(args[1], outputs);
+  Matrix matrix =
+      precision == Precision::kFloat32
+          ? pack_float32(floats(weight), floats(bias), outputs, inputs, weight.stride(0),
+                         weight.stride(1))
+          : pack(precision, floats(weight.contiguous()), floats(bias), outputs, 1, inputs);
+  return IValue::make_capsule(c10::make_intrusive<PackedLinear>(std::move(matrix), inputs));
 }
 
 Tensor linear_output(const Tensor& input, const PackedLinear& layer) {
@@ -309,7 +314,8 @@ bool suits_attention(const Tensor& query, const Tensor& key, const Tensor& value
       return false;
     }
   }
-  return key.size(3) == query.size(3);
+  // A few queries, as in decoding, would not repay the packing of many keys.
+  return key.size(3) == query.size(3) && (query.size(2) >= kTileRows || key.size(2) <= 64);
 }
 
 IValue attention(const IValue* args) {

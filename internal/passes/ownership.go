@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/ndtorch/ndtorch/internal/graph"
@@ -35,7 +36,7 @@ func (f *facts) consumes(n *graph.Node) bool {
 			return false
 		}
 	}
-	for _, user := range f.uses[self] {
+	for _, user := range slices.Backward(f.uses[self]) {
 		at, outermost := f.position[user]
 		if user != n && (!outermost || at > f.position[n] || !known(user) || isView(user)) {
 			return false

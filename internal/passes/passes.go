@@ -62,7 +62,7 @@ func pipeline(options backend.Options) []pass {
 		// Only what it takes to find the layers and give them their precision.
 		return append(append([]pass{foldConstants, normalize}, packing...), restoreStrides, mergeDuplicates, dropDeadCode)
 	}
-	passes := []pass{dropIdentities, dropChecks, dropDeadCode, removeWrites, foldConstants, mergeDuplicates, normalize, foldBatchNorm}
+	passes := []pass{dropIdentities, dropChecks, dropDeadCode, removeWrites, foldConstants, mergeDuplicates, normalize, recognizeActivations, dropDeadCode, foldBatchNorm}
 	if native.HasKernels(string(backend.AsExported)) {
 		passes = append(passes, packing...)
 		passes = append(passes, replacePooling, replaceAttention, fuseResiduals, fuseActivations, mergeDuplicates, mergeProjections, restoreStrides)

@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -161,6 +162,28 @@ func TestNormalize(t *testing.T) {
 	for _, n := range b.rewritten(only(normalize), outputs[0]).Body.Nodes {
 		require.NotEqual(t, "aten::conv2d.padding", n.Op)
 	}
+}
+
+func TestRecognizeActivations(t *testing.T) {
+	gelu := func(b *builder, x *graph.Value, coefficient float64) *graph.Value {
+		half := b.op("mul.Tensor", x, 0.5)
+		inner := b.op("add.Tensor", x, b.op("mul.Tensor", b.op("pow.Tensor_Scalar", x, 3.0), coefficient))
+		return b.op("mul.Tensor", half, b.op("add.Tensor", b.op("tanh", b.op("mul.Tensor", inner, math.Sqrt(2/math.Pi))), 1.0))
+	}
+	passes := only(recognizeActivations, dropDeadCode)
+	b := newBuilder(t)
+	x := gelu(b, b.input(3, 50), 0.044715)
+	b.expect("gelu silu", passes, b.op("mul.Tensor", b.op("sigmoid", x), x))
+
+	b = newBuilder(t)
+	b.expect("mul pow mul add mul tanh add mul", passes, gelu(b, b.input(3, 50), 0.05))
+
+	b = newBuilder(t)
+	x = b.input(5)
+	gate := b.op("sigmoid", x)
+	other := b.op("mul.Tensor", b.input(5), gate)
+	b.op("neg_", x)
+	b.expect("sigmoid mul neg_ mul", passes, other, b.op("mul.Tensor", x, gate))
 }
 
 func TestFoldBatchNorm(t *testing.T) {
