@@ -286,6 +286,7 @@ func TestRunMistakesLeaveTheOldOutput(t *testing.T) {
 	for line, want := range map[string]string{
 		"double.pt2 -i absent.csv":            "absent.csv: no such file",
 		"absent.pt2 -i x.npy":                 "absent.pt2",
+		"times.pt -i x.npy --precision int8":  "precision",
 		"double.pt2 -i x.parquet":             "does not end in .csv",
 		"double.pt2 -i wide.npy":              "takes rows of shape [2], not [5]",
 		"double.pt2 -i none.npy":              "no rows",
