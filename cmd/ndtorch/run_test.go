@@ -215,7 +215,7 @@ func TestRunNamesOrSkipsBadRows(t *testing.T) {
 		`{"tokens":[1,1],"scale":1}`, ``, `{"tokens":[1,99],"scale":1}`, `{"tokens":[1,2],"scale":1}`, `{"tokens":[1,2]`, `{"tokens":[1,3],"scale":1}`,
 	}, "\n"))
 	const line = "lookup.pt2 -i x.jsonl -o y.csv --select worth"
-	assert.Regexp(t, `(?s)^ndtorch run: x.jsonl line 3: .*out of range.*--skip-bad-rows`, d.run(1, line))
+	assert.Regexp(t, `^ndtorch run: x.jsonl line 3: the model failed: .*out of range.*--skip-bad-rows`, d.run(1, line))
 	assert.NoFileExists(t, "y.csv")
 	assert.Regexp(t, `(?s)^skipped x.jsonl line 3: .*\nskipped x.jsonl line 5: .*\nwrote 3 rows and skipped 2\n$`, d.run(0, line+" --skip-bad-rows"))
 	assert.Equal(t, "worth\n20\n30\n40\n", d.read("y.csv"))

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -109,11 +110,11 @@ func (j *job) predict(ctx context.Context, t *task, rows []int) error {
 	case errors.Is(err, engine.ErrOutOfMemory):
 		return errors.Wrap(err, "try a smaller --batch-size")
 	case j.Source.Whole:
-		return j.hint(err)
+		return j.explain(err)
 	case j.signature.Stateful: // a second try would start from another state
-		return errors.Wrapf(j.hint(err), "the batch from %s", j.locate(t, rows[0]))
+		return errors.Wrapf(j.explain(err), "the batch from %s", j.locate(t, rows[0]))
 	case len(rows) == 1:
-		j.reject(t, badRow{rows[0], errors.Wrap(j.hint(err), j.locate(t, rows[0])), true})
+		j.reject(t, badRow{rows[0], errors.Wrap(j.explain(err), j.locate(t, rows[0])), true})
 		return nil
 	}
 	_ = m.Close()
@@ -123,11 +124,16 @@ func (j *job) predict(ctx context.Context, t *task, rows []int) error {
 	return j.predict(ctx, t, rows[len(rows)/2:])
 }
 
-// hint adds a likely fix to a model's complaint about types.
-func (j *job) hint(err error) error {
+// forProgrammers matches the Go call site and TorchScript's traceback in an error.
+var forProgrammers = regexp.MustCompile(`(?s)^model: .*? at \S+:\d+: (.*\nRuntimeError: )?`)
+
+// explain shortens a model's complaint to suit a list of rows, and adds a likely
+// fix if it is about types.
+func (j *job) explain(err error) error {
+	text := strings.TrimSpace(forProgrammers.ReplaceAllString(err.Error(), "the model failed: "))
 	untyped := slices.ContainsFunc(j.signature.Inputs, func(s model.Spec) bool { return isTensor(s) && s.DType == "" })
-	if text := err.Error(); untyped && (strings.Contains(text, "dtype") || strings.Contains(text, "scalar type")) {
-		return errors.Errorf("%s (the model does not give its inputs' types; name them with --dtype)", strings.TrimSpace(text))
+	if untyped && strings.Contains(text, "type") {
+		text += "; the model does not give its inputs' types, so name them with --dtype"
 	}
-	return err
+	return errors.New(text)
 }
