@@ -1,10 +1,15 @@
 package core
 
 import (
+	"encoding/binary"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/dtype"
 	"github.com/ndtorch/ndtorch/internal/native"
 )
 
@@ -102,4 +107,31 @@ func (g given) size(name string, dim int) int {
 		return 0
 	}
 	return shape[dim]
+}
+
+var opToDType = NewOp("aten::to.dtype")
+
+// extremes returns the least and the greatest element of an operand, NaNs aside.
+// Those of an empty one are +Inf and -Inf.
+func extremes(a *Array) (least, greatest float64, err error) {
+	least, greatest = math.Inf(1), math.Inf(-1)
+	converted := Begin(opToDType).Array(a).Int(int(dtype.Float64)).One()
+	defer converted.Close()
+	err = View(converted, func(data []byte) error {
+		for word := range slices.Chunk(data, 8) {
+			if v := math.Float64frombits(binary.NativeEndian.Uint64(word)); !math.IsNaN(v) {
+				least, greatest = min(least, v), max(greatest, v)
+			}
+		}
+		return nil
+	})
+	return least, greatest, err
+}
+
+func valuesWithin(name string, a *Array, low, high float64) error {
+	least, greatest, err := extremes(a)
+	if err == nil && (least < low || greatest > high) {
+		return errors.Errorf("%s holds %v to %v, and must be within %v to %v", name, least, greatest, low, high)
+	}
+	return err
 }

@@ -54,6 +54,13 @@ var refusals = []struct {
 	reason string
 }{
 	{regexp.MustCompile(`^batch_norm_update_stats$`), "writes to its running statistics, and arrays are immutable"},
+	{regexp.MustCompile(`_backward(_|$)|_jvp$`), "is a step of training, and trusts its arguments"},
+	{
+		regexp.MustCompile(`^(cudnn|fbgemm|miopen|mkldnn|mps|slow|thnn)_|_overrideable$|^quantized_.*_cell$`),
+		"is one backend's kernel, and trusts its arguments; use the general operator",
+	},
+	{regexp.MustCompile(`^linalg_ldl_solve$`), "does not check its pivots; use linalg_solve"},
+	{regexp.MustCompile(`^choose_qparams_optimized$`), "does not check its arguments"},
 	{regexp.MustCompile(`^sparse_(coo|cs.|bs.|compressed)_tensor$`), "does not check its indices, and arrays are dense; use IndexPut"},
 }
 
