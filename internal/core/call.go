@@ -221,6 +221,10 @@ func (c *Call) Values() ([]any, error) {
 
 func (c *Call) readArray() *Array {
 	a := ReadArray(&c.reply)
+	if len(a.shape) > MaxRank {
+		a.Close()
+		return c.refuseRank(len(a.shape))
+	}
 	if c.owner != nil {
 		a = c.owner.Adopt(a)
 		c.keep(a.err)

@@ -57,6 +57,16 @@ func (c *Call) guard(op *resolvedOp) error {
 	return nil
 }
 
+// refuseRank fails a call whose result has too many dimensions.
+func (c *Call) refuseRank(rank int) *Array {
+	err := errors.Errorf("a result of %d dimensions is over the limit of %d", rank, MaxRank)
+	if c.op != nil { // A model's call has none.
+		err = c.describe(err)
+	}
+	c.keep(err)
+	return Failed(err)
+}
+
 // given is the arguments of one call, by their names in the schema. One that the
 // overload lacks, that is None, or that was left at its default reads as a zero value.
 type given struct {
