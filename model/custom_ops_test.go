@@ -14,6 +14,8 @@ import (
 	"github.com/ndtorch/ndtorch/internal/home"
 	"github.com/ndtorch/ndtorch/internal/testenv"
 	"github.com/ndtorch/ndtorch/model"
+	"github.com/ndtorch/ndtorch/ndarray"
+	"github.com/ndtorch/ndtorch/ndtest"
 )
 
 // buildCustomOps compiles testdata/custom_ops.cpp against the runtime's libtorch.
@@ -47,4 +49,12 @@ func TestExportedCustomOperatorsRunAfterLoadOps(t *testing.T) {
 	require.NoError(t, e.LoadOps(buildCustomOps(t)))
 	replayBothWays(t, exportedPath("custom"), 0)
 	replayBothWays(t, exportedPath("custom_decomposed"), 0)
+
+	m := ndtest.NewManager(t)
+	x := ndarray.FromSlice(m, []float32{1, 2})
+	results, err := m.Call("fixtures::scale", x, ndarray.Kw("factor", 3))
+	require.NoError(t, err)
+	ndtest.AssertValues(t, []float32{3, 6}, results[0].(*ndarray.NDArray), 0)
+	_, err = m.Call("fixtures::bump_", x)
+	require.ErrorContains(t, err, "writes to its argument x")
 }

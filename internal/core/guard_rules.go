@@ -21,27 +21,32 @@ const (
 
 // rules holds what internal/sweep has found. Faults that a model's input can cause
 // from inside the model are guarded in cgo/guards.cpp instead.
-var rules = []rule{
-	on(`(native_)?batch_norm|instance_norm`, keepsStatistics),
-	on(`native_batch_norm`, channelsAgree),
-	on(`cov`, severalObservations),
-	on(`.*dropout|gru|lstm|rnn_(relu|tanh)|scaled_dot_product_attention`, noDropout),
+var rules []rule
 
-	on(`(unsafe_)?(chunk|split)(_copy)?|(tensor_|[dhv])split|unbind(_copy)?`, fewParts),
-	on(`as_strided(_copy|_scatter)?|(new_)?empty_strided`, stridesFit),
-	on(`.*pad(_nd|\dd)?`, within(maxExtent, "pad", "padding")),
-	on(`conv(\dd|_t.*|olution)|.*pool\dd.*|im2col|col2im`,
-		within(maxWindow, "kernel_size", "stride", "padding", "output_padding", "dilation", "pad")),
-	on(`max_pool1d`, kernelNearInput),
-	on(`_?upsample_.*`, scalesAgree),
-	on(`(gru|lstm|rnn_(relu|tanh))(_cell)?`, recurrentShapes),
-	on(`segment_reduce`, segmentsFit),
+// Some guards call operators, and so a plain initialiser would be a cycle.
+func init() {
+	rules = []rule{
+		on(`(native_)?batch_norm|instance_norm`, keepsStatistics),
+		on(`native_batch_norm`, channelsAgree),
+		on(`cov`, severalObservations),
+		on(`.*dropout|gru|lstm|rnn_(relu|tanh)|scaled_dot_product_attention`, noDropout),
 
-	on(`gcd|lcm`, noSmallestInteger),
-	on(`combinations`, within(MaxRank, "r")),
-	on(`(linalg_)?matrix_power`, within(math.MaxInt64, "n")),
-	on(`random`, within(1<<62, "from")),
-	on(`special_.*_polynomial_.*`, modestDegree),
+		on(`(unsafe_)?(chunk|split)(_copy)?|(tensor_|[dhv])split|unbind(_copy)?`, fewParts),
+		on(`as_strided(_copy|_scatter)?|(new_)?empty_strided`, stridesFit),
+		on(`.*pad(_nd|\dd)?`, within(maxExtent, "pad", "padding")),
+		on(`conv(\dd|_t.*|olution)|.*pool\dd.*|im2col|col2im`,
+			within(maxWindow, "kernel_size", "stride", "padding", "output_padding", "dilation", "pad")),
+		on(`max_pool1d`, kernelNearInput),
+		on(`_?upsample_.*`, scalesAgree),
+		on(`(gru|lstm|rnn_(relu|tanh))(_cell)?`, recurrentShapes),
+		on(`segment_reduce`, segmentsFit),
+
+		on(`gcd|lcm`, noSmallestInteger),
+		on(`combinations`, within(MaxRank, "r")),
+		on(`(linalg_)?matrix_power`, within(math.MaxInt64, "n")),
+		on(`random`, within(1<<62, "from")),
+		on(`special_.*_polynomial_.*`, modestDegree),
+	}
 }
 
 // shortLists applies to every operator: libtorch's time grows with the square of a rank, or worse.

@@ -33,10 +33,10 @@ func Forbidden(op *native.Operator) error {
 	return nil
 }
 
-// internalNamespaces hold libtorch's own machinery. Any other namespace than these and aten is a user's.
+// internalNamespaces hold libtorch's own machinery, and ours. Any other namespace than these and aten is a user's.
 var internalNamespaces = []string{
-	"_native", "_quantized", "_test", "debugprims", "inductor", "mkl", "mkldnn", "mkldnn_prepacked", "onednn",
-	"prepacked", "prim", "prims", "profiler", "quantization", "quantized", "sparse", "static_runtime",
+	"_native", "_quantized", "_test", "debugprims", "inductor", "mkl", "mkldnn", "mkldnn_prepacked", "ndtorch",
+	"onednn", "prepacked", "prim", "prims", "profiler", "quantization", "quantized", "sparse", "static_runtime",
 }
 
 // vetted lists ATen's private operators that Call accepts: those that are the only way to a
@@ -76,7 +76,7 @@ func Refused(op *native.Operator) error {
 	namespace, name, _ := strings.Cut(op.Name, "::")
 	switch {
 	case slices.Contains(internalNamespaces, namespace):
-		return refuse("is internal to libtorch, and trusts its arguments")
+		return refuse("is internal, and trusts its arguments")
 	case namespace != "aten" || slices.Contains(vetted, name):
 		return nil
 	case strings.HasPrefix(name, "_"):
