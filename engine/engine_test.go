@@ -186,6 +186,9 @@ func TestTheMemoryLimitFailsOneAllocation(t *testing.T) {
 }
 
 func TestOnlyLargeOperatorsHeedTheManagersContext(t *testing.T) {
+	if !testenv.Child(t) {
+		return
+	}
 	ctx, cancel := context.WithCancel(t.Context())
 	m := ndtest.NewManager(t, ndarray.WithContext(ctx))
 	column, large := m.Ones(ndarray.Float32, 500, 1), m.Ones(ndarray.Float32, 1<<20)
@@ -198,6 +201,9 @@ func TestOnlyLargeOperatorsHeedTheManagersContext(t *testing.T) {
 }
 
 func TestLoadOpsNamesAFileThatItCannotOpen(t *testing.T) {
+	if !testenv.Child(t) {
+		return
+	}
 	e, err := engine.Get()
 	require.NoError(t, err)
 	require.ErrorContains(t, e.LoadOps("absent.so"), "absent.so: cannot open")
