@@ -38,7 +38,6 @@ func TestResNetSeesWhatTransformersSees(t *testing.T) {
 			require.NoError(t, err)
 			got[line[2]] = percent / 100
 		}
-		// Go and libjpeg decode a JPEG to slightly different pixels.
-		assert.InDeltaMapValues(t, want, got, 0.02, photo)
+		assert.InDeltaMapValues(t, want, got, 0.0001, photo) // The last digit that is printed.
 	}
 }

@@ -5,7 +5,6 @@ The photos are scikit-learn's samples.
 
 import json
 import runpy
-import shutil
 import sys
 from pathlib import Path
 
@@ -20,8 +19,11 @@ processor = ConvNextImageProcessorPil.from_pretrained(net.name_or_path)
 
 seen = {}
 for photo in map(Path, load_sample_images().filenames):
-    shutil.copy(photo, folder)
+    # At this size the centre crop starts on a whole pixel. At a half, transformers rounds down and
+    # torchvision, which the vision package follows, to even. PNG, since JPEG decoders differ.
+    image, name = Image.open(photo).crop((0, 0, 600, 400)), photo.stem + ".png"
+    image.save(folder / name)
     with torch.no_grad():
-        best = net(**processor(Image.open(photo), return_tensors="pt")).logits[0].softmax(0).topk(3)
-    seen[photo.name] = {net.config.id2label[int(i)]: float(p) for p, i in zip(*best, strict=True)}
+        best = net(**processor(image, return_tensors="pt")).logits[0].softmax(0).topk(3)
+    seen[name] = {net.config.id2label[int(i)]: float(p) for p, i in zip(*best, strict=True)}
 (folder / "reference.json").write_text(json.dumps(seen))
