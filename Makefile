@@ -28,8 +28,9 @@ setup: ## Get libtorch and build the native wrapper
 demo: setup ## Read handwritten digits from 256 goroutines
 	go run ./examples/digits
 
-test: setup ## Run the tests of every module, with the race detector
-	@$(call each-module,go test -race $(TESTFLAGS) ./...)
+# The race detector would compile Beam a second time, which takes minutes.
+test: setup ## Run the tests of every module; all but ndbeam with the race detector
+	@$(call each-module,go test $$([ $$module = ./ndbeam/ ] || echo -race) $(TESTFLAGS) ./...)
 
 test-models: setup ## Export real models with Python PyTorch, and compare results
 	@$(call each-module,"$(CURDIR)/scripts/test_tagged.sh" models -timeout 30m $(TESTFLAGS))
