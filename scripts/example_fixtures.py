@@ -42,7 +42,12 @@ def write(path: Path, module: nn.Module, inputs: list[Tensor], sizes: dict[int, 
 def main() -> None:
     examples = Path(sys.argv[1])
     rows = {0: Dim("rows")}
-    write(examples / "classify/testdata/colors/model.pt2", Colors(), [torch.ones(2, 3, 224, 224)], rows)
+    write(
+        examples / "classify/testdata/colors/model.pt2",
+        Colors(),
+        [torch.ones(2, 3, 224, 224)],
+        rows,
+    )
     for scale in (1, 2):
         tokens = [torch.ones(2, 4, dtype=torch.int64) for _ in range(2)]
         path = examples / f"embed/testdata/counts{scale}.pt2"
