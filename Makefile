@@ -16,7 +16,7 @@ MODULES = $(dir $(call sources,go.mod))
 each-module = status=0; for module in $(MODULES); do echo "== $$module"; (cd $$module && $(1)) || status=1; done; exit $$status
 
 .PHONY: help setup demo test test-models test-zoo test-versions bench fuzz generate api format
-.PHONY: soak sanitize test-cgocheck
+.PHONY: soak sweep sanitize test-cgocheck
 .PHONY: lint lint-go lint-cpp lint-python lint-generated lint-api
 
 help: ## List the targets
@@ -49,6 +49,9 @@ soak: setup ## Ten minutes of mixed load, then long runs of the property and dam
 	go test ./internal/stress -v -timeout 1h -run Soak -soak.time 10m -soak.requests 1000000
 	go test ./internal/stress -race -timeout 1h -run 'Owner' -rapid.checks 5000
 	go test ./internal/stress -v -timeout 1h -run Damaged -damages 8000
+
+sweep: setup ## Call every operator with wrong arguments, in child processes
+	nice go test ./internal/sweep -v -timeout 0 -calls 500 -rounds 2
 
 sanitize: ## Run the tests on a wrapper built with AddressSanitizer and UBSan
 	scripts/sanitize.sh $(TESTFLAGS)

@@ -76,6 +76,11 @@ func TestArgumentsThatWouldKillOrHangAreErrors(t *testing.T) {
 		{callErr(m, "aten::matrix_power", ones(1, 1), math.MinInt64), "limit"},
 		{callErr(m, "aten::combinations", ones(2), 1<<31), "limit"},
 		{callErr(m, "aten::special_legendre_polynomial_p", ones(2), 1e18), "limit"},
+		{callErr(m, "aten::median", ones(1).Expand(900), 0), "call Contiguous first"},
+		{callErr(m, "aten::embedding_bag", ones(2, 2), m.Zeros(ndarray.Int64, 4), m.Zeros(ndarray.Int64, 0)), "offsets must start"},
+		{callErr(m, "aten::ctc_loss", ones(4, 1, 3), m.Full(ndarray.Int64, 1e9, 1, 2), []int{4}, []int{2}), "within 0 to 2"},
+		{callErr(m, "aten::binomial", m.Full(ndarray.Float32, math.NaN(), 1), ones(1).DivScalar(4)), "NaNs"},
+		{ones(1, 2, 2).AdaptiveAvgPool2d(1<<40, 0).Err(), "output_size"},
 		{ones(many...).Err(), "limit of 64"},
 		{ones(1).Tile(many...).Err(), "limit of 64"},
 		{deep.Unsqueeze(0).Err(), "limit of 64"},
@@ -88,6 +93,9 @@ func TestArgumentsThatWouldKillOrHangAreErrors(t *testing.T) {
 		assert.ErrorContains(t, c.err, c.want)
 	}
 
+	bags, err := m.Call("aten::embedding_bag", ones(2, 1), m.Zeros(ndarray.Int64, 3), ndarray.FromSlice(m, []int{0, 1}))
+	require.NoError(t, err)
+	ndtest.AssertValues(t, []float32{1, 2}, bags[0].(*ndarray.NDArray), 0)
 	parts, err := ones(3).Chunk(1<<31, 0)
 	require.NoError(t, err)
 	assert.Len(t, parts, 3)

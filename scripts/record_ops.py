@@ -1,4 +1,4 @@
-"""Records what Python PyTorch gives for each of ndarray's typed operators, for Index and for String.
+"""Records what Python PyTorch gives for ndarray's typed operators, for Index and for String.
 
     python scripts/record_ops.py
 
@@ -13,7 +13,7 @@ import json
 import math
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,7 @@ class X:
     """An array argument. Without a dtype of its own, it takes that of each form."""
 
     shape: tuple[int, ...]
-    values: list[float] | None = None  # repeated as needed
+    values: Sequence[float] | None = None  # repeated as needed
     dtype: str | None = None
     salt: int = 0
 
@@ -43,7 +43,7 @@ class X:
         shape = [] if form == "scalar" else shape
         count, kind = math.prod(shape), getattr(torch, self.dtype or dtype)
         if self.values:
-            values = torch.tensor((self.values * count)[:count], dtype=torch.float64)
+            values = torch.tensor((list(self.values) * count)[:count], dtype=torch.float64)
         else:
             values = ((torch.arange(count) * 7 + 5 * self.salt + 3) % 19).double()
             if kind == torch.bool:
@@ -367,6 +367,7 @@ def layers() -> None:
     def with_options(function: Callable[..., Any]) -> Callable[..., Any]:
         return lambda *args: function(*args[:-1], **keywords(args[-1]))
 
+    options: Any
     for weight, bias in ((ROW, x(3)), (None, None)):
         like_named("Linear", A, y(3, 3), bias, module=F)
         like_named("LayerNorm", A, [3], weight, bias, 0.01, module=F)

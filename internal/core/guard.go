@@ -121,20 +121,26 @@ func (g given) size(name string, dim int) int {
 
 var opToDType = NewOp("aten::to.dtype")
 
+// floatsOf returns the elements of an operand.
+func floatsOf(a *Array) (values []float64, err error) {
+	converted := Begin(opToDType).Array(a).Int(int(dtype.Float64)).One()
+	defer converted.Close()
+	err = View(converted, func(data []byte) error {
+		values = make([]float64, len(data)/8)
+		_, err := binary.Decode(data, binary.NativeEndian, values)
+		return err
+	})
+	return values, err
+}
+
 // extremes returns the least and the greatest element of an operand, NaNs aside.
 // Those of an empty one are +Inf and -Inf.
 func extremes(a *Array) (least, greatest float64, err error) {
 	least, greatest = math.Inf(1), math.Inf(-1)
-	converted := Begin(opToDType).Array(a).Int(int(dtype.Float64)).One()
-	defer converted.Close()
-	err = View(converted, func(data []byte) error {
-		for word := range slices.Chunk(data, 8) {
-			if v := math.Float64frombits(binary.NativeEndian.Uint64(word)); !math.IsNaN(v) {
-				least, greatest = min(least, v), max(greatest, v)
-			}
-		}
-		return nil
-	})
+	values, err := floatsOf(a)
+	for _, v := range slices.DeleteFunc(values, math.IsNaN) {
+		least, greatest = min(least, v), max(greatest, v)
+	}
 	return least, greatest, err
 }
 

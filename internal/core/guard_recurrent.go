@@ -46,8 +46,27 @@ func recurrentShapes(g given) error {
 			}
 		}
 	}
-	if !isCell && (g.int("num_layers") < 1 || g.int("num_layers") > len(weights)) {
-		return errors.Errorf("%d weights do not fit %d layers", len(weights), g.int("num_layers"))
+	if isCell {
+		return nil
+	}
+
+	layers, directions, each := g.int("num_layers"), 1, 2
+	if g.bool("bidirectional") {
+		directions = 2
+	}
+	if g.bool("has_biases") {
+		each += 2
+	}
+	if output != hidden {
+		each++
+	}
+	if layers < 1 || layers > len(weights) || len(weights) != layers*directions*each {
+		return errors.Errorf("%d weights do not fit %d layers of %d", len(weights), layers, directions*each)
+	}
+	for _, state := range states {
+		if as[*Array](state).shape[0] != layers*directions {
+			return errors.Errorf("hx must hold %d states, one for each layer and direction", layers*directions)
+		}
 	}
 	if sizes := g.array("batch_sizes"); sizes != nil {
 		if len(sizes.shape) != 1 || sizes.Len() == 0 || !sizes.Contiguous() || len(g.array("data").shape) != 2 {

@@ -8,6 +8,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/native"
 )
 
 // The limits in docs/limits.md.
@@ -35,13 +36,17 @@ func init() {
 		on(`as_strided(_copy|_scatter)?|(new_)?empty_strided`, stridesFit),
 		on(`.*pad(_nd|\dd)?`, within(maxExtent, "pad", "padding")),
 		on(`conv(\dd|_t.*|olution)|.*pool\dd.*|im2col|col2im`,
-			within(maxWindow, "kernel_size", "stride", "padding", "output_padding", "dilation", "pad")),
+			within(maxWindow, "kernel_size", "stride", "padding", "output_padding", "dilation", "pad", "output_size")),
 		on(`max_pool1d`, kernelNearInput),
 		on(`_?upsample_.*`, scalesAgree),
 		on(`(gru|lstm|rnn_(relu|tanh))(_cell)?`, recurrentShapes),
 		on(`segment_reduce`, segmentsFit),
+		on(`embedding_bag`, bagsFit),
+		on(`ctc_loss`, targetsFit),
+		on(`(nan)?median`, notBroadcast),
 
 		on(`gcd|lcm`, noSmallestInteger),
+		on(`binomial`, finiteOperands),
 		on(`combinations`, within(MaxRank, "r")),
 		on(`(linalg_)?matrix_power`, within(math.MaxInt64, "n")),
 		on(`random`, within(1<<62, "from")),
@@ -191,6 +196,46 @@ func segmentsFit(g given) error {
 	}
 	if lengths := g.array("lengths"); lengths != nil {
 		return valuesWithin("lengths", lengths, 0, float64(g.size("data", g.int("axis"))))
+	}
+	return nil
+}
+
+func bagsFit(g given) error {
+	offsets, err := floatsOf(g.array("offsets"))
+	if err == nil && (len(offsets) == 0 || !slices.IsSorted(offsets) || offsets[0] != 0 ||
+		offsets[len(offsets)-1] > float64(g.array("indices").Len())) {
+		return errors.New("offsets must start at 0, and rise to at most the number of indices")
+	}
+	return err
+}
+
+func targetsFit(g given) error {
+	return valuesWithin("targets", g.array("targets"), 0, float64(g.size("log_probs", -1)-1))
+}
+
+// notBroadcast stops a kernel that takes a stride of 0 along dim for a stride of 1.
+func notBroadcast(g given) error {
+	dim := g.int("dim")
+	if g.value("dim") == nil || g.size("self", dim) < 2 {
+		return nil
+	}
+	_, strides, err := native.Strides(g.array("self").Handle())
+	if err == nil && strides[(dim+len(strides))%len(strides)] == 0 {
+		return errors.New("libtorch misreads an array that is expanded along dim; call Contiguous first")
+	}
+	return err
+}
+
+// finiteOperands stops a sampler that would reject its draws for ever.
+func finiteOperands(g given) error {
+	for _, name := range []string{"count", "prob"} {
+		values, err := floatsOf(g.array(name))
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(values, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }) {
+			return errors.Errorf("%s must not contain infinities or NaNs", name)
+		}
 	}
 	return nil
 }

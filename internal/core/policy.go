@@ -60,6 +60,8 @@ var refusals = []struct {
 		"is one backend's kernel, and trusts its arguments; use the general operator",
 	},
 	{regexp.MustCompile(`^linalg_ldl_solve$`), "does not check its pivots; use linalg_solve"},
+	{regexp.MustCompile(`^range$`), "is deprecated, and does not check its step; use arange"},
+	{regexp.MustCompile(`^set$`), "reinterprets memory unchecked; use view.dtype or as_strided"},
 	{regexp.MustCompile(`^choose_qparams_optimized$`), "does not check its arguments"},
 	{regexp.MustCompile(`^sparse_(coo|cs.|bs.|compressed)_tensor$`), "does not check its indices, and arrays are dense; use IndexPut"},
 }
