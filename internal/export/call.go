@@ -184,7 +184,7 @@ func (t *Tree) flatten(leaves []any, name string, value any) ([]any, error) {
 	if tuple, isTuple := value.(native.Tuple); isTuple {
 		items, ok = tuple.Items, true
 	} else if dict, isDict := value.(native.Dict); isDict && t.Kind == Dict {
-		items, ok = make([]any, len(t.Keys)), true
+		items = make([]any, len(t.Keys))
 		for i, key := range dict.Keys {
 			at := slices.Index(t.Keys, fmt.Sprint(key))
 			if at < 0 || len(dict.Keys) != len(t.Keys) {
