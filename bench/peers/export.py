@@ -97,10 +97,12 @@ def save_portable(folder: Path, module: nn.Module, inputs: dict[str, Tensor]) ->
 def save_compiled(folder: Path, module: nn.Module, example: tuple[Tensor, ...]) -> None:
     if not pick_vec_isa():
         sys.exit("Inductor found no vector instructions, and would compile scalar code")
+    # Freezing packs the weights, which makes the MLP's small layers several times slower.
+    freezing = not isinstance(module, nn.Sequential)
     torch._inductor.aoti_compile_and_package(
         torch.export.export(module, example),
         package_path=str(folder / "compiled.pt2"),
-        inductor_configs={"freezing": True, "cpp.dynamic_threads": True},
+        inductor_configs={"freezing": freezing, "cpp.dynamic_threads": True},
     )
 
 
