@@ -17,8 +17,14 @@ const (
 // packLinears lays the weights of linear layers out for our kernels, once, at a precision.
 func packLinears(g *graph.Graph, precision backend.Precision) {
 	f := study(g)
+	tables := map[*graph.Value]bool{}
+	for _, n := range g.Body.Nodes {
+		if n.Op == "aten::embedding" {
+			tables[n.Input("weight")] = true
+		}
+	}
 	layers := map[*graph.Node]backend.Precision{}
-	exact := map[*graph.Value]bool{}
+	tied := map[*graph.Value]bool{}
 	for _, n := range g.Body.Nodes {
 		if n.Op != "aten::linear" {
 			continue
@@ -27,15 +33,15 @@ func packLinears(g *graph.Graph, precision backend.Precision) {
 		if !ok || len(shape) != 2 || shape[0] < vectorLanes/2 && shape[1]*vectorLanes*4 > negligibleBytes {
 			continue
 		}
-		layers[n] = precision
-		if precision == backend.Int8 && (shape[1] < fewestInt8Inputs || shape[1] > mostInt8Inputs) {
+		// A layer that is tied to a table stays exact, and look-ups read its packed weights.
+		weight := n.Input("weight")
+		layers[n], tied[weight] = precision, tables[weight]
+		if tied[weight] || precision == backend.Int8 && (shape[1] < fewestInt8Inputs || shape[1] > mostInt8Inputs) {
 			layers[n] = backend.AsExported
 		}
-		exact[n.Input("weight")] = layers[n] == backend.AsExported
 	}
 
-	// A table that is tied to a layer can be read from the packed weights, if they are exact.
-	isTied := func(n *graph.Node) bool { return n.Op == "aten::embedding" && exact[n.Input("weight")] }
+	isTied := func(n *graph.Node) bool { return n.Op == "aten::embedding" && tied[n.Input("weight")] }
 	keptTwice := f.keptTwice(g, func(n *graph.Node, v *graph.Value) bool {
 		_, isLayer := layers[n]
 		return (isLayer || isTied(n)) && v != n.Arg("input")

@@ -190,6 +190,14 @@ func TestPrecisionAppliesWithoutOptimization(t *testing.T) {
 	b.expect("linear relu", pipeline(backend.Options{Unoptimized: true}), out)
 }
 
+func TestLayerTiedToATableKeepsItsPrecision(t *testing.T) {
+	needKernels(t, backend.Int8)
+	b := newBuilder(t)
+	table := b.weight(50, 64)
+	out := b.op("linear", b.op("embedding", table, b.inputOf(ndarray.FromSlice(b.m, []int64{3, 49}))), table)
+	b.expect("ndtorch::embedding ndtorch::linear", all(backend.Int8), out)
+}
+
 func TestPrecisionThatAppliesToNothingIsLogged(t *testing.T) {
 	needKernels(t, backend.Int8)
 	var log strings.Builder

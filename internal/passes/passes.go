@@ -60,7 +60,7 @@ func pipeline(options backend.Options) []pass {
 			return nil
 		}
 		// Only what it takes to find the layers and give them their precision.
-		return append(append([]pass{foldConstants, normalize}, packing...), restoreStrides, mergeDuplicates, dropDeadCode)
+		return append(append([]pass{foldConstants, mergeDuplicates, normalize}, packing...), restoreStrides, mergeDuplicates, dropDeadCode)
 	}
 	passes := []pass{dropIdentities, dropChecks, dropDeadCode, removeWrites, foldConstants, mergeDuplicates, normalize, recognizeActivations, dropDeadCode, foldBatchNorm}
 	if native.HasKernels(string(backend.AsExported)) {
