@@ -3,6 +3,7 @@
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/alignment.h>
 #include <malloc.h>
+#include <sys/mman.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -36,6 +37,16 @@ void free_block(void* data) {
   throw std::runtime_error(c10::str(kOutOfMemory, ": ", size, " bytes asked for, ", reason));
 }
 
+// malloc maps a block this large afresh each time. Without huge pages, faulting it in can take
+// longer than the operator that fills it.
+void prefer_huge_pages(void* base, size_t size) {
+  constexpr size_t kAlwaysMapped = 32 << 20, kHugePage = 2 << 20;
+  if (size < kAlwaysMapped) return;
+  const auto first = reinterpret_cast<uintptr_t>(base),
+             aligned = (first + kHugePage - 1) & -kHugePage;
+  madvise(reinterpret_cast<void*>(aligned), (first + size - aligned) & -kHugePage, MADV_HUGEPAGE);
+}
+
 void* allocate_block(size_t size) {
   if (size > NDT_INLINE_BYTES && inline_call) throw std::runtime_error(kTooLarge);
   if (failure_countdown.load(std::memory_order_relaxed) > 0 && --failure_countdown == 0) {
@@ -45,6 +56,7 @@ void* allocate_block(size_t size) {
   void* base =
       size < kAddressSpace ? std::malloc(size + sizeof(BlockHeader) + c10::gAlignment) : nullptr;
   if (!base) refuse(size, "which the system cannot give");
+  prefer_huge_pages(base, size);
 
   const auto bytes = static_cast<int64_t>(size);
   int64_t before = live_bytes.load(std::memory_order_relaxed);

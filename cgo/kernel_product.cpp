@@ -139,7 +139,7 @@ void multiply_panel(const Product& p, const Word* const* rows, int64_t first, in
         t.rows = rows + row;
         t.out = p.out + at;
         t.start = opens ? m.bias.get() + column : t.out;
-        t.residual = closes && p.residual ? p.residual + at : nullptr;
+        t.residual = opens && p.residual ? p.residual + at : nullptr;
         if (p.rows.quantization) t.row_quantization = p.rows.quantization + first + row;
         kernels[height - 1][vectors - 1](t);
         t.prefetch += words * t.prefetch_step;

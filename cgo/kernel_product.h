@@ -89,7 +89,7 @@ struct Rows {
   const Quantization* quantization = nullptr;
 };
 
-// out = activation(rows x matrix + bias + residual)
+// out = activation(rows x matrix + bias + residual). `residual` may be null, or `out` itself.
 struct Product {
   const Matrix* matrix;
   Rows rows;
@@ -134,6 +134,8 @@ struct Convolution {
   // out = activation(convolution of in + residual). `residual` may be null.
   virtual void run(const Images& in, const float* residual, Activation activation,
                    const Images& out) const = 0;
+  // Whether `residual` may be `out` itself.
+  virtual bool works_in_place() const { return true; }
 };
 
 // The weights of these have the shape [outputs, height, width, inputs]. `bias` may be null.

@@ -49,6 +49,8 @@ class Winograd final : public Convolution {
     if (!run_finite(in, residual, activation, out)) direct()->run(in, residual, activation, out);
   }
 
+  bool works_in_place() const override { return false; }  // It may have to start again.
+
  private:
   // The image, line and column of a tile's first output pixel.
   static std::array<int64_t, 3> locate(int64_t tile, const Images& out) {

@@ -255,8 +255,10 @@ IValue pack_convolution(const IValue* args) {
 }
 
 // The input and the output of a window that slides over images, or over one image with no batch.
+// The output is `spare`, if that fits.
 struct Slide {
-  Slide(const Tensor& input, const Sliding& s, std::optional<int64_t> channels, bool ceil_mode)
+  Slide(const Tensor& input, const Sliding& s, std::optional<int64_t> channels, bool ceil_mode,
+        const Tensor& spare = {})
       : batched(input.dim() != 3), in(batched ? input : input.unsqueeze(0)) {
     TORCH_CHECK(in.dim() == 4, "expected 3 or 4 dimensions, got the shape ", input.sizes());
     in = in.contiguous(at::MemoryFormat::ChannelsLast);
@@ -270,8 +272,10 @@ struct Slide {
       extent[axis] = slack / stride + 1;
       if (ceil_mode && (extent[axis] - 1) * stride >= size + s.padding[axis]) --extent[axis];
     }
-    out = empty({in.size(0), channels.value_or(in.size(1)), extent[0], extent[1]},
-                at::MemoryFormat::ChannelsLast);
+    const std::array sizes = {in.size(0), channels.value_or(in.size(1)), extent[0], extent[1]};
+    const bool fits = spare.defined() && spare.sizes().equals(sizes) &&
+                      spare.is_contiguous(at::MemoryFormat::ChannelsLast) && !spare.is_alias_of(in);
+    out = fits ? spare : empty(sizes, at::MemoryFormat::ChannelsLast);
   }
 
   static Images images(const Tensor& t) {
@@ -283,15 +287,17 @@ struct Slide {
   Tensor in, out;
 };
 
+template <bool MayOverwriteResidual>
 IValue convolution(const IValue* args) {
   const auto& layer = unpack<PackedConvolution>(args[1]);
   const Tensor& input = args[0].toTensor();
-  const Slide slide(layer.one_dimensional ? input.unsqueeze(-2) : input, layer.sliding,
-                    layer.outputs, /*ceil_mode=*/false);
-  TORCH_CHECK(slide.in.size(1) == layer.inputs, "a convolution of ", layer.inputs,
-              " input channels cannot take the shape ", input.sizes());
   const IValue added =
       layer.one_dimensional && !args[2].isNone() ? args[2].toTensor().unsqueeze(-2) : args[2];
+  const bool overwrites = MayOverwriteResidual && layer.kernel->works_in_place();
+  const Slide slide(layer.one_dimensional ? input.unsqueeze(-2) : input, layer.sliding,
+                    layer.outputs, /*ceil_mode=*/false, overwrites ? added.toTensor() : Tensor());
+  TORCH_CHECK(slide.in.size(1) == layer.inputs, "a convolution of ", layer.inputs,
+              " input channels cannot take the shape ", input.sizes());
   const Tensor residual = read_residual(added, slide.out, at::MemoryFormat::ChannelsLast);
   layer.kernel->run(Slide::images(slide.in), floats(residual), read_activation(args + 3),
                     Slide::images(slide.out));
@@ -381,7 +387,10 @@ TORCH_LIBRARY(ndtorch, library) {
   define<pack_convolution>(
       library, "pack_convolution",
       "(Tensor weight, Tensor? bias, " + sliding + ", str method, str precision) -> Capsule");
-  define<convolution>(library, "convolution", layer);
+  define<convolution<false>>(library, "convolution", layer);
+  define<convolution<true>>(library, "convolution_",
+                            "(Tensor input, Capsule weights, Tensor(a!) residual, str activation, "
+                            "float low, float high) -> Tensor(a!)");
   define<max_pool2d>(
       library, "max_pool2d",
       "(Tensor self, int[2] kernel_size, " + sliding + ", bool ceil_mode) -> Tensor");

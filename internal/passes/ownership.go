@@ -20,14 +20,10 @@ var (
 		batch_norm _native_batch_norm_legit_no_training layer_norm group_norm max_pool2d avg_pool2d`)
 )
 
-// consumes reports whether nothing but n could tell if n wrote its result over its first argument.
+// consumes reports whether an elementwise node and its in-place twin would do the same.
 func (f *facts) consumes(n *graph.Node) bool {
 	self := n.Input("self")
-	source := f.producers[self]
-	if _, outermost := f.position[source]; !outermost || len(n.Outputs) != 1 || !alike(self, n.Outputs[0]) {
-		return false
-	}
-	if isView(source) || !allocates[name(source)] && !strings.HasPrefix(source.Op, "ndtorch::") {
+	if len(n.Outputs) != 1 || !alike(self, n.Outputs[0]) {
 		return false
 	}
 	for _, arg := range n.Args[1:] {
@@ -36,7 +32,19 @@ func (f *facts) consumes(n *graph.Node) bool {
 			return false
 		}
 	}
-	for _, user := range slices.Backward(f.uses[self]) {
+	return f.mayOverwrite(n, self)
+}
+
+// mayOverwrite reports whether no other node could tell if n wrote over its argument v.
+func (f *facts) mayOverwrite(n *graph.Node, v *graph.Value) bool {
+	source := f.producers[v]
+	if _, outermost := f.position[source]; !outermost {
+		return false
+	}
+	if isView(source) || !allocates[name(source)] && !strings.HasPrefix(source.Op, "ndtorch::") {
+		return false
+	}
+	for _, user := range slices.Backward(f.uses[v]) {
 		at, outermost := f.position[user]
 		if user != n && (!outermost || at > f.position[n] || !known(user) || isView(user)) {
 			return false

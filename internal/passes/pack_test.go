@@ -163,6 +163,18 @@ func TestFuseResiduals(t *testing.T) {
 	}
 }
 
+func TestConvolutionOverwritesAResidualThatIsDone(t *testing.T) {
+	for _, size := range []int{1, 3, 5} { // Direct, Winograd, and direct in several parts.
+		b := newKernelBuilder(t)
+		x := b.conv(b.input(2, 3, 10, 10), 32, 1)
+		y := b.op("add.Tensor", b.conv(b.conv(x, 32, 1), 32, size), x)
+		own := b.op("add.Tensor", b.conv(y, 32, size), y)
+		kept := b.op("add.Tensor", b.conv(b.conv(own, 32, 1), 32, size), own)
+		listed := b.check(rounding, all(""), b.op("sub.Tensor", kept, own))
+		assert.Equal(t, "convolution convolution convolution_ convolution_ convolution convolution sub_ contiguous", strings.ReplaceAll(listed, "ndtorch::", ""))
+	}
+}
+
 func TestFuseActivationsOnlyOfAResultWithOneUse(t *testing.T) {
 	b := newKernelBuilder(t)
 	x := b.linear(b.op("silu", b.op("relu", b.linear(b.input(2, 3), 4))), 4)

@@ -8,7 +8,8 @@ import (
 	"github.com/ndtorch/ndtorch/internal/plan"
 )
 
-// reuseBuffers lets elementwise operators write over an argument that is no longer needed.
+// reuseBuffers lets elementwise operators write over an argument that is no longer needed, and
+// convolutions over such a residual.
 func reuseBuffers(g *graph.Graph) {
 	f, exposed := study(g), exposedStrides(g, nil)
 	// Squeezing a dynamic size that happens to be 1 gives other shapes than export saw, and an
@@ -18,7 +19,8 @@ func reuseBuffers(g *graph.Graph) {
 	}
 	var chosen []*graph.Node
 	for _, n := range g.Body.Nodes {
-		if elementwise[name(n)] && !n.Writes() && f.consumes(n) && !exposed[n.Outputs[0]] {
+		if elementwise[name(n)] && !n.Writes() && f.consumes(n) && !exposed[n.Outputs[0]] ||
+			n.Op == opConvolution && f.mayOverwrite(n, n.Input("residual")) {
 			chosen = append(chosen, n)
 		}
 	}
