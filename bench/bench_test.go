@@ -18,6 +18,7 @@ import (
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == workerArg {
 		main()
+		return
 	}
 	testenv.Main(m)
 }

@@ -130,6 +130,8 @@ func takeTurns(ctx context.Context, runners []*runner, plan schedule) {
 		order = slices.DeleteFunc(order, func(r *runner) bool { return r.Failure != "" })
 		slices.Reverse(order) // so that a drift in the machine's speed favours nobody
 	}
+	// Backwards, so that a peer forks for its turn under load before it warms up for its turn alone.
+	slices.Reverse(order)
 	round(false)
 	start := time.Now()
 	for n := 0; ctx.Err() == nil && (n < plan.rounds || time.Since(start) < plan.each*time.Duration(len(order))); n++ {

@@ -45,7 +45,7 @@ func command() error {
 	flag.StringVar(&o.models, "models", "", "a `list` of resnet50, minilm, mlp (default all)")
 	flag.StringVar(&o.batches, "batches", "", "a `list` of 1, 16 (default both)")
 	flag.StringVar(&o.only, "only", "", "run only the entrants whose names match a `regexp`, such as '(fp32|eager|ONNX).*one thread'")
-	flag.DurationVar(&o.each, "time", 0, "the time for each entrant (default 1.2s in speed, 4s elsewhere)")
+	flag.DurationVar(&o.each, "time", 0, "the time for each entrant (default 1s in speed, 3s elsewhere)")
 	flag.DurationVar(&o.turn, "turn", 150*time.Millisecond, "the length of a turn")
 	flag.IntVar(&o.rounds, "rounds", 3, "the fewest turns for each entrant")
 	flag.BoolVar(&o.write, "write", false, "rewrite the figures of "+pagePath)
@@ -112,9 +112,9 @@ func (o *options) run(ctx context.Context, root string, out io.Writer) error {
 func (o *options) scheduleFor(c *contest) schedule {
 	plan := o.schedule
 	if plan.each == 0 {
-		plan.each = 4 * time.Second
+		plan.each = 3 * time.Second
 		if c.section == "speed" { // these have many entrants
-			plan.each = 1200 * time.Millisecond
+			plan.each = time.Second
 		}
 	}
 	return plan

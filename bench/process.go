@@ -21,7 +21,7 @@ import (
 // A worker is a process that holds one runtime with one model. Once it has
 // loaded the model and called it, it prints a hello. Then, for each line
 // "CALLERS NANOSECONDS" that it reads, it runs for that long and prints a turn.
-// Both are JSON.
+// Both are JSON. It ends when its input does.
 type (
 	hello struct {
 		Version string
@@ -45,10 +45,13 @@ type process struct {
 	threads int64 // the most seen at the end of a turn
 
 	cmd     *exec.Cmd
-	input   io.Writer
+	input   io.WriteCloser
 	replies *json.Decoder
 	stderr  bytes.Buffer
 }
+
+// exitTime is how long a worker has to end once its input is closed.
+const exitTime = 15 * time.Second
 
 // threadSetting matches the variables that would override a job's thread counts.
 var threadSetting = regexp.MustCompile(`^(\w+_THREADS|NDTORCH_WORKERS)=`)
@@ -59,6 +62,7 @@ func startProcess(ctx context.Context, args []string) (*process, error) {
 	p.cmd.Stderr = &p.stderr
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p.cmd.Cancel = func() error { return p.signal(syscall.SIGKILL) }
+	p.cmd.WaitDelay = time.Second // for the forks of a worker that crashed, which hold its pipes
 	var err error
 	if p.input, err = p.cmd.StdinPipe(); err != nil {
 		return nil, errors.WithStack(err)
@@ -124,9 +128,13 @@ func statusField(status []byte, name string) int64 {
 	return n
 }
 
+// close lets the worker end by itself if it will, since a killed one leaves its unpacked model behind.
 func (p *process) close() {
-	if p.cmd.ProcessState == nil {
-		_ = p.signal(syscall.SIGKILL)
-		_ = p.cmd.Wait()
+	if p.cmd.ProcessState != nil {
+		return
 	}
+	_ = p.input.Close()
+	_ = p.signal(syscall.SIGCONT)
+	defer time.AfterFunc(exitTime, func() { _ = p.signal(syscall.SIGKILL) }).Stop()
+	_ = p.cmd.Wait()
 }

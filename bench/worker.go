@@ -82,7 +82,9 @@ func work(jobJSON string, requests io.Reader, replies io.Writer) error {
 		}
 		var callers int
 		var d time.Duration
-		if _, err := fmt.Fscanln(requests, &callers, &d); err != nil {
+		if _, err := fmt.Fscanln(requests, &callers, &d); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
 			return errors.Wrap(err, "read the next turn")
 		}
 		if reply, err = timeTurn(call, callers, d); err != nil {

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import multiprocessing
+import os
 import random
 import sys
 import time
@@ -124,6 +125,10 @@ def main() -> None:
             Rate=sum(len(turn) / elapsed * 1e9 for turn, elapsed in turns),
             Latencies=random.sample(latencies, min(len(latencies), MAX_SAMPLES)),
         )
+    if pool:
+        pool.terminate()
+    del call  # AOTInductor's loader removes its temporary folder
+    os._exit(0)  # without the seconds that Python takes to unload PyTorch
 
 
 if __name__ == "__main__":
