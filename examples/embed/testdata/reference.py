@@ -21,7 +21,8 @@ TEXTS = [
     "你好，世界。東京タワーへ行きます。ガギグ 㐀𠀀 한국어 문장",
     "مَرْحَبًا שָׁלוֹם नमस्ते สวัสดี",
     "I ❤️ Go 🙂🙂, family 👨‍👩‍👧, flag 🇳🇴, thumb👍🏽s",
-    "nul\x00 bell\x07 v\x0bt esc\x1b[0m del\x7f nel\x85 soft\xadhyphen zero\u200bwidth \ufeff\ufffd",
+    "nul\x00 bell\x07 v\x0bt esc\x1b[0m del\x7f nel\x85 "
+    "soft\xadhyphen zero\u200bwidth \ufeff\ufffd",
     "no\xa0break\u2003em\u3000wide\u2028line",
     "“Quotes” — dashes… ＦＵＬＬ ﬁne ½ x² €5 $5 a_b@c.org http://x.y/z?q=1&r=2",
     "A [MASK] and a[SEP]b, but not [mask] or [ CLS ]. [PAD][UNK][CLS]",
