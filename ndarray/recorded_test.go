@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/opgen/recording"
 	"github.com/ndtorch/ndtorch/ndarray"
@@ -26,13 +27,22 @@ var tolerances = map[ndarray.DType]float64{
 	ndarray.Float64: 1e-12, ndarray.Complex128: 1e-12,
 }
 
+// changedAfter210 are cases that libtorch 2.10 answers otherwise than 2.13 and 2.14: it draws
+// other bf16 random numbers from a seed, and has no bf16 trace.
+var changedAfter210 = map[string]bool{"Rand/bfloat16": true, "RandLike/bfloat16": true, "Trace/bfloat16": true}
+
 func TestOperatorsMatchPython(t *testing.T) {
 	recorded, err := recording.Read(recording.Path)
 	require.NoError(t, err)
 	require.NotEmpty(t, recorded.Cases)
+	eng, err := engine.Get()
+	require.NoError(t, err)
 	for _, c := range recorded.Cases {
 		t.Run(fmt.Sprintf("%s/%s/%s", c.Name, c.DType, c.Form), func(t *testing.T) {
 			r := replay{t: t, m: root(t, ndarray.WithSeed(recorded.Seed)), arrays: recorded.Arrays}
+			if changedAfter210[c.Name+"/"+string(c.DType)] && eng.TorchVersion() < "2.13" {
+				t.Skipf("libtorch %s differs here from the version that was recorded", eng.TorchVersion())
+			}
 			r.check(c)
 		})
 	}
