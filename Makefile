@@ -102,5 +102,5 @@ lint-api:
 
 $(addprefix $(CURDIR)/.tools/bin/,golangci-lint clang-format ruff) &: scripts/linters.txt
 	rm -rf .tools
-	$(CONDA) create --yes --quiet --prefix "$(CURDIR)/.tools" --override-channels --channel conda-forge $$(grep -v '^#' $<)
+	$(CONDA) create --yes --prefix "$(CURDIR)/.tools" --override-channels --channel conda-forge $$(grep -v '^#' $<)
 	touch .tools/bin/{golangci-lint,clang-format,ruff}
