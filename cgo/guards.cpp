@@ -43,34 +43,46 @@ void check_shape(const char* what, const at::Tensor& tensor, c10::IntArrayRef sh
               tensor.sizes());
 }
 
-// input, hx, params, has_biases, num_layers, dropout, train, bidirectional, batch_first. Python's
-// nn.LSTM checks these shapes, but tracing drops its checks, and oneDNN has none.
-void check_lstm(Arguments args) {
-  const at::Tensor& input = args[0].toTensor();
-  const auto states = args[1].toTensorVector(), params = args[2].toTensorVector();
-  TORCH_CHECK(input.dim() == 3, "lstm: expected an input of 3 dimensions, got ", input.sizes());
+// hx, params, has_biases, num_layers, dropout, train, bidirectional. Python's nn.LSTM checks these
+// shapes, but tracing drops its checks, and oneDNN has none.
+void check_lstm_layers(int64_t batch, int64_t features, Arguments args) {
+  const auto states = args[0].toTensorVector(), params = args[1].toTensorVector();
   TORCH_CHECK(states.size() == 2 && states[0].dim() == 3 && states[1].dim() == 3,
               "lstm: expected a hidden state and a cell state, each of 3 dimensions");
   const int64_t output = states[0].size(2), hidden = states[1].size(2);
-  const int64_t directions = args[7].toBool() ? 2 : 1, layers = args[4].toInt();
-  const int64_t biases = args[3].toBool() ? 2 : 0, each = 2 + biases + (output != hidden);
+  const int64_t directions = args[6].toBool() ? 2 : 1, layers = args[3].toInt();
+  const int64_t biases = args[2].toBool() ? 2 : 0, each = 2 + biases + (output != hidden);
   const auto count = static_cast<int64_t>(params.size());
   TORCH_CHECK(layers > 0 && layers <= count && count == layers * directions * each, "lstm: ", count,
               " weights do not fit ", layers, " layers with states of ", states[0].sizes(), " and ",
               states[1].sizes());
-  TORCH_CHECK(params[0].dim() == 2 && input.size(2) == params[0].size(1), "lstm: the input has ",
-              input.size(2), " features, and the weights have the shape ", params[0].sizes());
+  TORCH_CHECK(params[0].dim() == 2 && features == params[0].size(1), "lstm: the input has ",
+              features, " features, and the weights have the shape ", params[0].sizes());
 
-  const int64_t batch = input.size(args[8].toBool() ? 0 : 1);
   check_shape("a hidden state", states[0], {layers * directions, batch, output});
   check_shape("a cell state", states[1], {layers * directions, batch, hidden});
   for (int64_t i = 0; i < layers * directions; ++i) {
     const at::Tensor* cell = &params[i * each];
-    const int64_t width = i < directions ? input.size(2) : directions * output;
+    const int64_t width = i < directions ? features : directions * output;
     check_shape("input weights", cell[0], {4 * hidden, width});
     check_shape("hidden weights", cell[1], {4 * hidden, output});
     for (int64_t j = 0; j < biases; ++j) check_shape("a bias", cell[2 + j], {4 * hidden});
   }
+}
+
+// input, as for check_lstm_layers..., batch_first
+void check_lstm(Arguments args) {
+  const at::Tensor& input = args[0].toTensor();
+  TORCH_CHECK(input.dim() == 3, "lstm: expected an input of 3 dimensions, got ", input.sizes());
+  check_lstm_layers(input.size(args[8].toBool() ? 0 : 1), input.size(2), args.slice(1));
+}
+
+// data, batch_sizes, as for check_lstm_layers...
+void check_packed_lstm(Arguments args) {
+  const at::Tensor &data = args[0].toTensor(), &batch_sizes = args[1].toTensor();
+  TORCH_CHECK(data.dim() == 2 && batch_sizes.dim() == 1 && batch_sizes.numel() > 0,
+              "lstm: a packed sequence is a matrix, and a vector of one or more batch sizes");
+  check_lstm_layers(batch_sizes[0].item<int64_t>(), data.size(1), args.slice(2));
 }
 
 // query, key, value. The fused kernel reads as many keys as there are values.
@@ -108,6 +120,7 @@ TORCH_LIBRARY_IMPL(aten, BackendSelect, library) {
   // The Scalar forms and the alias "divide" call these.
   guard<check_division>(library, {"div.Tensor_mode", "div_.Tensor_mode", "div.out_mode"});
   guard<check_lstm>(library, {"lstm.input"});
+  guard<check_packed_lstm>(library, {"lstm.data"});
   guard<check_attention>(
       library, {"scaled_dot_product_attention", "_scaled_dot_product_flash_attention_for_cpu"});
   guard<check_eigenvalues>(library, {"linalg_eigvals", "linalg_eigvals.out", "_linalg_eigvals"});

@@ -55,7 +55,7 @@ func TestCallReturnsOneElementForEachResult(t *testing.T) {
 	require.Len(t, results, 1)
 	ndtest.AssertValues(t, []float32{2}, results[0].([]any)[1].(*ndarray.NDArray), 0)
 
-	for op, want := range map[string]any{"aten::numel": int64(3), "aten::is_floating_point": true} {
+	for op, want := range map[string]any{"aten::dense_dim": int64(1), "aten::is_floating_point": true} {
 		results, err = m.Call(op, a)
 		require.NoError(t, err)
 		assert.Equal(t, []any{want}, results)
@@ -78,7 +78,7 @@ func TestCallExplainsMistakes(t *testing.T) {
 	a := m.Ones(ndarray.Float32, 2)
 	for want, err := range map[string]error{
 		"aten::softmax.int(Tensor self, int dim": callErr(m, "aten::softmax", a),
-		`argument "dim": expected int`:           callErr(m, "aten::softmax", a, "last"),
+		`argument "dim": expected int`:           callErr(m, "aten::softmax", a, 0.5),
 		`unknown keyword "dimm"`:                 callErr(m, "aten::softmax", a, ndarray.Kw("dimm", 0)),
 		"did you mean aten::softmax":             callErr(m, "aten::softmx", a, 0),
 		"did you mean aten::relu":                callErr(m, "relu", a),

@@ -44,6 +44,13 @@ func TestLSTMChecksItsShapes(t *testing.T) {
 	assert.ErrorContains(t, run(zeros(5, 2, 300)), "the input has 300 features")
 	assert.ErrorContains(t, run(zeros(5, 9, 3)), "expected a hidden state of shape [1, 9, 4]")
 
+	packed := func(data *ndarray.NDArray) error {
+		sizes := ndarray.FromSlice(m, []int{2, 2})
+		return callErr(m, "aten::lstm.data", data, sizes, []any{zeros(1, 2, 4), zeros(1, 2, 4)}, cell(3, 4), true, 1, 0, false, false)
+	}
+	require.NoError(t, packed(zeros(4, 3)))
+	assert.ErrorContains(t, packed(zeros(4, 300)), "the input has 300 features")
+
 	// Two bidirectional layers that project 4 features to 2, with the batch first.
 	var weights []any
 	for _, width := range []int{3, 3, 4, 4} {
