@@ -66,6 +66,24 @@ func TestAConsumerModuleFromGetToBundle(t *testing.T) {
 	})
 }
 
+func TestTheDocumentedStepsFindACloneWithoutAProxy(t *testing.T) {
+	consumer{dir: testenv.Root(), env: os.Environ()}.must(t, "go", "mod", "download")
+	c := consumer{dir: filepath.Join(t.TempDir(), "app"), env: append(os.Environ(), "GOPROXY=off", "GOSUMDB=off", "GOWORK=off")}
+	require.NoError(t, os.CopyFS(c.dir, os.DirFS("testdata")))
+	require.NoError(t, os.Symlink(testenv.Root(), filepath.Join(c.dir, "..", "ndtorch")))
+	for _, page := range []string{"README.md", "docs/install.md"} {
+		text, err := os.ReadFile(filepath.Join(testenv.Root(), page))
+		require.NoError(t, err)
+		require.NoError(t, os.RemoveAll(filepath.Join(c.dir, "go.mod")))
+		c.must(t, "go", "mod", "init", "example.com/app")
+		for _, step := range regexp.MustCompile(`(?m)^go mod edit .*`).FindAllString(string(text), -1) {
+			c.must(t, "sh", "-c", step)
+		}
+		c.must(t, "go", "mod", "tidy", "-e") // what only dependencies' tests import may not be in the cache
+		assert.Contains(t, c.must(t, "go", "list", "-deps", "tool", "."), module+"/cmd/ndtorch\n", page)
+	}
+}
+
 // consumer is a module outside the checkout, with an empty module cache.
 type consumer struct {
 	dir string
