@@ -37,6 +37,7 @@ func init() {
 		on(`.*pad(_nd|\dd)?`, within(maxExtent, "pad", "padding")),
 		on(`conv(\dd|_t.*|olution)|.*pool\dd.*|im2col|col2im`,
 			within(maxWindow, "kernel_size", "stride", "padding", "output_padding", "dilation", "pad", "output_size")),
+		on(`(reflection|replication)_pad\dd`, paddingComplete),
 		on(`max_pool1d`, kernelNearInput),
 		on(`_?upsample_.*`, scalesAgree),
 		on(`(gru|lstm|rnn_(relu|tanh))(_cell)?`, recurrentShapes),
@@ -200,11 +201,25 @@ func segmentsFit(g given) error {
 	return nil
 }
 
+func paddingComplete(g given) error {
+	// The name ends in "1d", "2d" or "3d".
+	if want := 2 * int(g.op.Name[len(g.op.Name)-2]-'0'); len(g.ints("padding")) != want {
+		return errors.Errorf("padding must have %d numbers", want)
+	}
+	return nil
+}
+
 func bagsFit(g given) error {
+	if mode := g.int("mode"); mode < 0 || mode > 2 {
+		return errors.New("mode must be 0 for sum, 1 for mean or 2 for max")
+	}
 	offsets, err := floatsOf(g.array("offsets"))
 	if err == nil && (len(offsets) == 0 || !slices.IsSorted(offsets) || offsets[0] != 0 ||
 		offsets[len(offsets)-1] > float64(g.array("indices").Len())) {
 		return errors.New("offsets must start at 0, and rise to at most the number of indices")
+	}
+	if err == nil && g.bool("include_last_offset") && offsets[len(offsets)-1] != float64(g.array("indices").Len()) {
+		return errors.New("with include_last_offset, offsets must end with the number of indices")
 	}
 	return err
 }
