@@ -75,6 +75,7 @@ type batch struct {
 type member struct {
 	args        core.Arguments
 	arrays      []*core.Array
+	firstArrays [3]*core.Array // backs arrays, up to that many
 	first, rows int
 }
 

@@ -17,6 +17,7 @@ import (
 // and have the same number of rows.
 func newMember(args core.Arguments, key []byte) (*member, []byte) {
 	mb := &member{args: args}
+	mb.arrays = mb.firstArrays[:0]
 	key = mb.describe(key, args.Positional)
 	for _, keyword := range args.Keywords {
 		key = mb.describe(fmt.Appendf(key, "%q", keyword.Name), keyword.Value)
@@ -64,7 +65,7 @@ func merge(m *core.Manager, members []*member, rows int) (merged core.Arguments,
 	next := 0
 	join := func(a *core.Array) any {
 		defer func() { next++ }()
-		joined, failure := core.Build(m, a.DType(), withRows(a.Shape(), rows), func(dst []byte) error {
+		joined, failure := core.Build(m, a.DType(), withRows(nil, a.Shape(), rows), func(dst []byte) error {
 			for _, mb := range members {
 				dst = dst[copy(dst, mb.arrays[next].Bytes()):]
 			}
@@ -82,7 +83,7 @@ func merge(m *core.Manager, members []*member, rows int) (merged core.Arguments,
 	return merged, err
 }
 
-func withRows(shape []int, rows int) []int { return append([]int{rows}, shape[1:]...) }
+func withRows(dst, shape []int, rows int) []int { return append(append(dst, rows), shape[1:]...) }
 
 // hasRows reports whether an output holds nothing but nil and tensors of that many rows.
 func hasRows(output any, rows int) bool {
@@ -117,7 +118,8 @@ func makeContiguous(m *core.Manager, output any) any {
 func takeRows(m *core.Manager, output any, first, rows int) (_ any, err error) {
 	output = core.MapArrays(output, func(a *core.Array) any {
 		all := a.Bytes()
-		part, failure := core.Build(m, a.DType(), withRows(a.Shape(), rows), func(dst []byte) error {
+		var shape [4]int
+		part, failure := core.Build(m, a.DType(), withRows(shape[:0], a.Shape(), rows), func(dst []byte) error {
 			copy(dst, all[len(all)/a.Shape()[0]*first:])
 			return nil
 		})

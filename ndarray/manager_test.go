@@ -139,6 +139,7 @@ func TestCloseMayRaceWithUse(t *testing.T) {
 func TestAForgottenManagerIsFreedAndLogged(t *testing.T) {
 	balanced(t)
 	lines := captureLog(t)
+	defer ndarray.SetProfiling(ndarray.SetProfiling(true))
 	keeper := root(t)
 	kept := func() *ndarray.NDArray {
 		m, err := ndarray.NewManager(ndarray.WithName("forgotten"), ndarray.Isolated())

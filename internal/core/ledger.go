@@ -1,7 +1,9 @@
 package core
 
 import (
+	"cmp"
 	"log/slog"
+	"runtime"
 	"strconv"
 	"sync"
 
@@ -15,11 +17,12 @@ import (
 // unreachable and leave the ledger to free what they held.
 type ledger struct {
 	sync.Mutex
-	name      string
-	madeAt    [1]uintptr // of a root
-	holds     []hold
-	subs      []*ledger
-	variables *variables // nil unless this manager is the isolated one
+	name       string
+	madeAt     string  // of a root, when profiling
+	firstHolds [4]hold // backs holds, up to that many
+	holds      []hold
+	subs       []*ledger
+	variables  *variables // nil unless this manager is the isolated one
 }
 
 // hold is one array's claim on a tensor.
@@ -42,10 +45,38 @@ func (l *ledger) String() string {
 	return "manager " + strconv.Quote(l.name)
 }
 
+// A watcher is reachable only through one open root manager, so it is collected
+// when that is. Watchers are reused because registering a cleanup takes one of
+// the runtime's global locks, and would be a tenth of a small model's request.
+type watcher struct{ ledger *atomic.Pointer[ledger] }
+
+var watchers = sync.Pool{New: func() any {
+	w := &watcher{new(atomic.Pointer[ledger])}
+	runtime.AddCleanup(w, func(watched *atomic.Pointer[ledger]) {
+		if l := watched.Load(); l != nil {
+			l.reclaim()
+		}
+	}, w.ledger)
+	return w
+}}
+
+func watch(l *ledger) *watcher {
+	w := watchers.Get().(*watcher)
+	w.ledger.Store(l)
+	return w
+}
+
+func (w *watcher) stop() {
+	if w != nil {
+		w.ledger.Store(nil)
+		watchers.Put(w)
+	}
+}
+
 // reclaim frees a root manager that became unreachable while open.
 func (l *ledger) reclaim() {
 	slog.Warn("ndtorch: leak: a manager was never closed, so the garbage collector freed its arrays; call Close",
-		"manager", l.name, "arrays", l.free(), "created", firstSite(l.madeAt[:]))
+		"manager", l.name, "arrays", l.free(), "created", cmp.Or(l.madeAt, "set NDTORCH_PROFILE=1 to see"))
 }
 
 func (l *ledger) free() (arrays int) {

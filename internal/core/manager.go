@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"runtime"
 
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
@@ -35,9 +34,9 @@ type Manager struct {
 	ctx       context.Context
 	parent    *Manager
 	variables *variables
-	cleanup   runtime.Cleanup // of a root
-	slot      int             // in parent.subs; guarded by the parent's lock
-	closed    atomic.Bool     // set under the lock
+	watch     *watcher    // of an open root; guarded by the lock
+	slot      int         // in parent.subs; guarded by the parent's lock
+	closed    atomic.Bool // set under the lock
 
 	// The ledger's lock guards the rest. arrays and subs run parallel to the ledger's own lists.
 	ledger *ledger
@@ -45,14 +44,18 @@ type Manager struct {
 	subs   []*Manager
 	random randomness
 	warned bool
+
+	firstArrays [4]*Array // backs arrays, up to that many
 }
 
 // NewManager returns a root manager. The engine must have started.
 func NewManager(options Options) *Manager {
 	m := newManager(&Manager{ctx: context.Background(), variables: &sharedVariables}, options)
 	m.random.seedRoot(options.Seed)
-	runtime.Callers(3, m.ledger.madeAt[:])
-	m.cleanup = runtime.AddCleanup(m, (*ledger).reclaim, m.ledger)
+	if Profiling.Load() {
+		m.ledger.madeAt = CallSite()
+	}
+	m.watch = watch(m.ledger)
 	Open.Managers.Inc()
 	return m
 }
@@ -120,7 +123,7 @@ func (m *Manager) Adopt(a *Array) *Array {
 		return Failed(m.Err())
 	}
 	if m.arrays == nil {
-		m.arrays, m.ledger.holds = make([]*Array, 0, 4), make([]hold, 0, 4)
+		m.arrays, m.ledger.holds = m.firstArrays[:0], m.ledger.firstHolds[:0]
 	}
 	a.owner, a.slot, a.trace = m, int32(len(m.arrays)), newTrace()
 	m.arrays = append(m.arrays, a)
@@ -189,7 +192,6 @@ func (m *Manager) Close() {
 	var buffer [32]native.Handle
 	native.Release(m.shut(buffer[:0])...)
 	if m.parent == nil {
-		m.cleanup.Stop()
 		return
 	}
 	p := m.parent
@@ -207,6 +209,8 @@ func (m *Manager) shut(handles []native.Handle) []native.Handle {
 	already := m.closed.Swap(true)
 	arrays, subs := m.arrays, m.subs
 	m.arrays, m.subs, m.ledger.holds, m.ledger.subs = nil, nil, nil, nil
+	m.watch.stop()
+	m.watch = nil
 	m.ledger.Unlock()
 	if already {
 		return handles

@@ -15,11 +15,7 @@ var library = []string{"internal", "engine", "ndarray", "model", "arrayio", "vis
 // CallSite returns the file and line of the nearest caller outside the library.
 func CallSite() string {
 	var stack [32]uintptr
-	return firstSite(stack[:runtime.Callers(2, stack[:])])
-}
-
-func firstSite(stack []uintptr) string {
-	frames := runtime.CallersFrames(stack)
+	frames := runtime.CallersFrames(stack[:runtime.Callers(2, stack[:])])
 	for {
 		frame, more := frames.Next()
 		if !more || !inLibrary(frame) {
