@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -57,6 +58,12 @@ type replay struct {
 
 func (r replay) check(c recording.Case) {
 	got, err := r.call(c)
+	fourier := strings.Contains(c.Name, "FFT") || c.Name == "STFT"
+	if c.Fails && fourier && c.Form == "empty" && err == nil {
+		// It is MKL that refuses an empty batch. Builds without it return an empty one.
+		require.Contains(r.t, got[0].(*ndarray.NDArray).Shape(), 0)
+		return
+	}
 	if c.Fails {
 		require.Error(r.t, err, "Python refuses %s", c.Args)
 		return
