@@ -41,7 +41,7 @@ func TestOperatorsMatchPython(t *testing.T) {
 	for _, c := range recorded.Cases {
 		t.Run(fmt.Sprintf("%s/%s/%s", c.Name, c.DType, c.Form), func(t *testing.T) {
 			r := replay{t: t, m: root(t, ndarray.WithSeed(recorded.Seed)), arrays: recorded.Arrays}
-			if changedAfter210[c.Name+"/"+string(c.DType)] && eng.TorchVersion() < "2.13" {
+			if changedAfter210[c.Name+"/"+c.DType] && eng.TorchVersion() < "2.13" {
 				t.Skipf("libtorch %s differs here from the version that was recorded", eng.TorchVersion())
 			}
 			r.check(c)

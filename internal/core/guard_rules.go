@@ -43,10 +43,12 @@ func init() {
 		on(`(gru|lstm|rnn_(relu|tanh))(_cell)?`, recurrentShapes),
 		on(`segment_reduce`, segmentsFit),
 		on(`embedding_bag`, bagsFit),
+		on(`lu_unpack`, pivotsFit),
 		on(`ctc_loss`, targetsFit),
 		on(`(nan)?median`, notBroadcast),
 
 		on(`gcd|lcm`, noSmallestInteger),
+		on(`arange`, stepSurvives),
 		on(`binomial`, finiteOperands),
 		on(`combinations`, within(MaxRank, "r")),
 		on(`(linalg_)?matrix_power`, within(math.MaxInt64, "n")),
@@ -224,6 +226,19 @@ func bagsFit(g given) error {
 	return err
 }
 
+// pivotsFit makes a check that libtorch 2.10 lacks.
+func pivotsFit(g given) error {
+	shape := g.array("LU_data").Shape()
+	if len(shape) < 2 {
+		return nil
+	}
+	last := len(shape) - 1
+	if want := append(slices.Clone(shape[:last-1]), min(shape[last-1], shape[last])); !slices.Equal(g.array("LU_pivots").Shape(), want) {
+		return errors.Errorf("LU_pivots must have the shape %v", want)
+	}
+	return nil
+}
+
 func targetsFit(g given) error {
 	return valuesWithin("targets", g.array("targets"), 0, float64(g.size("log_probs", -1)-1))
 }
@@ -239,6 +254,15 @@ func notBroadcast(g given) error {
 		return errors.New("libtorch misreads an array that is expanded along dim; call Contiguous first")
 	}
 	return err
+}
+
+// stepSurvives stops libtorch 2.10 dividing by a step that it has truncated to 0.
+func stepSurvives(g given) error {
+	code, typed := g.value("dtype").(int64)
+	if step := math.Abs(g.float("step")); typed && dtype.Code(code) == dtype.Int64 && step > 0 && step < 1 {
+		return errors.New("a range of int64 needs a whole step")
+	}
+	return nil
 }
 
 // finiteOperands stops a sampler that would reject its draws for ever.

@@ -61,6 +61,7 @@ var refusals = []struct {
 	},
 	{regexp.MustCompile(`^linalg_ldl_solve$`), "does not check its pivots; use linalg_solve"},
 	{regexp.MustCompile(`^range$`), "is deprecated, and does not check its step; use arange"},
+	{regexp.MustCompile(`^align_`), "is for named dimensions, which arrays do not have; use permute"},
 	{regexp.MustCompile(`^set$`), "reinterprets memory unchecked; use view.dtype or as_strided"},
 	{regexp.MustCompile(`^choose_qparams_optimized$`), "does not check its arguments"},
 	{regexp.MustCompile(`^sparse_(coo|cs.|bs.|compressed)_tensor$`), "does not check its indices, and arrays are dense; use IndexPut"},
