@@ -120,10 +120,20 @@ func (e *Engine) start() (err error) {
 func (e *Engine) started() bool { return e != nil && e.version != "" }
 
 // Threads returns the thread counts in use, with no zero fields.
-func (e *Engine) Threads() threads.Config { return e.config.Threads }
+func (e *Engine) Threads() threads.Config {
+	if !e.started() {
+		return threads.Config{}
+	}
+	return e.config.Threads
+}
 
 // TorchVersion returns libtorch's version, such as "2.14.1".
-func (e *Engine) TorchVersion() string { return e.version }
+func (e *Engine) TorchVersion() string {
+	if !e.started() {
+		return ""
+	}
+	return e.version
+}
 
 // LoadOps loads a shared library of custom operators, such as torchvision's, for
 // the life of the process. Call it before loading a model that uses them. The

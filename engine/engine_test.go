@@ -209,3 +209,12 @@ func TestLoadOpsNamesAFileThatItCannotOpen(t *testing.T) {
 	require.ErrorContains(t, e.LoadOps("absent.so"), "absent.so: cannot open")
 	require.ErrorContains(t, new(engine.Engine).LoadOps("absent.so"), "not started")
 }
+
+func TestTheNilEngineOfAFailedStartIsHarmless(t *testing.T) {
+	var e *engine.Engine
+	e.Trim()
+	assert.Zero(t, e.Threads())
+	assert.Empty(t, e.TorchVersion())
+	assert.Zero(t, e.Stats())
+	require.ErrorContains(t, e.LoadOps("absent.so"), "not started")
+}
