@@ -8,12 +8,15 @@
 #include <ATen/core/jit_type.h>
 #include <ATen/ops/empty.h>
 
+#include <mutex>
+#include <sstream>
+
 namespace ndt {
 namespace {
 
 // The member of an Optional or Union that a value with this tag is meant as.
 const c10::Type* member_for(const c10::Type* type, ndt_tag tag) {
-  if (!type || type->kind() == c10::TypeKind::AnyType) return nullptr;
+  if (!type) return nullptr;
   if (const auto* optional = type->castRaw<c10::OptionalType>()) {
     return member_for(optional->getElementType().get(), tag);
   }
@@ -22,7 +25,8 @@ const c10::Type* member_for(const c10::Type* type, ndt_tag tag) {
     const auto kind = member->kind();
     if ((tag == NDT_LIST && kind == c10::TypeKind::ListType) ||
         (tag == NDT_TUPLE && kind == c10::TypeKind::TupleType) ||
-        (tag == NDT_DICT && kind == c10::TypeKind::DictType)) {
+        (tag == NDT_DICT && kind == c10::TypeKind::DictType) ||
+        (tag >= NDT_INT && tag <= NDT_STRING && kind == c10::TypeKind::EnumType)) {
       return member.get();
     }
   }
@@ -30,8 +34,51 @@ const c10::Type* member_for(const c10::Type* type, ndt_tag tag) {
 }
 
 c10::TypePtr contained(const c10::Type* type, size_t i) {
-  if (type && i < type->containedTypeSize()) return type->containedType(i);
-  return c10::AnyType::get();
+  return type && i < type->containedTypeSize() ? type->containedType(i) : nullptr;
+}
+
+c10::TypePtr or_any(c10::TypePtr type) { return type ? std::move(type) : c10::AnyType::get(); }
+
+c10::TypePtr common_type(const Stack& items) {
+  std::vector<c10::TypePtr> types;
+  for (const auto& item : items) types.push_back(c10::unshapedType(item.type()));
+  std::ostringstream why_not;
+  return or_any(c10::unifyTypeList(types, why_not).value_or(nullptr));
+}
+
+// Gives each list and dict the type of its items, as Python does. isinstance looks only at that.
+c10::IValue with_inferred_types(const c10::IValue& value) {
+  if (value.isTuple()) {
+    return c10::ivalue::Tuple::create(
+        c10::fmap(value.toTupleRef().elements(), with_inferred_types));
+  }
+  if (value.isList()) {
+    const Stack items = c10::fmap(value.toListRef(), with_inferred_types);
+    c10::impl::GenericList list(common_type(items));
+    for (const auto& item : items) list.push_back(item);
+    return list;
+  }
+  if (!value.isGenericDict()) return value;
+  Stack keys, items;
+  for (const auto& entry : value.toGenericDict()) {
+    keys.push_back(entry.key());
+    items.push_back(with_inferred_types(entry.value()));
+  }
+  c10::impl::GenericDict dict(common_type(keys), common_type(items));
+  for (size_t i = 0; i < keys.size(); ++i) dict.insert(keys[i], items[i]);
+  return dict;
+}
+
+// An enum's member is known by its value, as it is in a result.
+c10::IValue read_enum(Reader& in, const c10::Type& type) {
+  const auto members = std::const_pointer_cast<c10::EnumType>(type.expect<c10::EnumType>());
+  const auto given = read_value(in, nullptr);
+  for (const auto& [name, value] : members->enumNamesValues()) {
+    if (value == given) {
+      return c10::IValue(c10::make_intrusive<c10::ivalue::EnumHolder>(members, name, value));
+    }
+  }
+  TORCH_CHECK(false, "no member of ", type.annotation_str(), " has the value ", given);
 }
 
 // A number that stands for a tensor takes part in type promotion as a Python number does.
@@ -43,7 +90,7 @@ c10::IValue number(c10::IValue value, const c10::Type* expected) {
 c10::IValue read_list(Reader& in, const c10::Type* type) {
   const size_t size = in.header(NDT_LIST);
   const auto element = contained(type, 0);
-  c10::impl::GenericList list(element);
+  c10::impl::GenericList list(or_any(element));
   list.reserve(size);
   for (size_t i = 0; i < size; ++i) list.push_back(read_value(in, element.get()));
   return list;
@@ -62,7 +109,7 @@ c10::IValue read_tuple(Reader& in, const c10::Type* type) {
 
 c10::IValue read_dict(Reader& in, const c10::Type* type) {
   const auto key_type = contained(type, 0), value_type = contained(type, 1);
-  c10::impl::GenericDict dict(key_type, value_type);
+  c10::impl::GenericDict dict(or_any(key_type), or_any(value_type));
   for (size_t left = in.header(NDT_DICT); left > 0; --left) {
     auto key = read_value(in, key_type.get());
     dict.insert(std::move(key), read_value(in, value_type.get()));
@@ -82,9 +129,16 @@ at::Tensor materialise(at::Tensor tensor) {
   return tensor;
 }
 
+// A tuple caches its type on first use, with no lock, and calls may return the same one.
+c10::TupleTypePtr type_of(const c10::ivalue::Tuple& tuple) {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  return tuple.type();
+}
+
 void write_tuple(Writer& out, const c10::ivalue::Tuple& tuple, bool opaque) {
   const auto& items = tuple.elements();
-  const auto type = tuple.type();
+  const auto type = type_of(tuple);
   const auto& fields = type->schema();
   out.header(fields ? NDT_RECORD : NDT_TUPLE, items.size());
   for (size_t i = 0; i < items.size(); ++i) {
@@ -139,7 +193,19 @@ at::Tensor read_tensor(Reader& in) {
 c10::IValue read_value(Reader& in, const c10::Type* expected) {
   const ndt_tag tag = in.peek();
   if (tag == NDT_TENSOR) return read_tensor(in);
+  if (expected && expected->kind() == c10::TypeKind::UnionType) {
+    const Reader start = in;
+    auto value = with_inferred_types(read_value(in, nullptr));
+    if (value.type()->isSubtypeOf(*expected)) return value;
+    in = start;
+  }
   const c10::Type* type = member_for(expected, tag);
+  if (type && type->kind() == c10::TypeKind::AnyType) {
+    return with_inferred_types(read_value(in, nullptr));
+  }
+  if (type && type->kind() == c10::TypeKind::EnumType && tag != NDT_NONE) {
+    return read_enum(in, *type);
+  }
   switch (tag) {
     case NDT_NONE:
       in.header(tag);

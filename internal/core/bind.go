@@ -80,6 +80,8 @@ func (b Binder) fit(t *native.Type, length int, v any) (any, error) {
 			return nil, nil
 		}
 		return b.fit(&t.Members[0], length, v)
+	case native.EnumKind:
+		return b.fit(&t.Members[0], 0, v) // A member is given by its value.
 	case native.UnionKind:
 		// An integer would also fit a float, so a member that takes the value as it is comes first.
 		if slices.ContainsFunc(t.Members, func(member native.Type) bool { return b.accepts(member.Kind, v) }) {

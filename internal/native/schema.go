@@ -18,6 +18,7 @@ const (
 	DeviceKind       Kind = "DeviceObjType"
 	DictKind         Kind = "DictType"
 	DTypeKind        Kind = "ScalarTypeType"
+	EnumKind         Kind = "EnumType"
 	FloatKind        Kind = "FloatType"
 	GeneratorKind    Kind = "GeneratorType"
 	IntKind          Kind = "IntType"
