@@ -81,6 +81,27 @@ c10::IValue isolate(const c10::IValue& value, bool copy) {
   return copy && value.isObject() ? value.deepcopy() : value;
 }
 
+// deepcopy alone would part tensors that are views of one another.
+jit::Module copy_state(const jit::Module& module) {
+  const c10::IValue state = module._ivalue();
+  c10::IValue::HashIdentityIValueMap copies;
+  std::unordered_map<const c10::StorageImpl*, c10::Storage> storages;
+  state.visit([&](const c10::IValue& value) {
+    if (!value.isTensor()) return false;
+    const at::Tensor& tensor = value.toTensor();
+    if (!tensor.has_storage() || tensor.is_quantized() || tensor.is_conj() || tensor.is_neg()) {
+      return true;
+    }
+    auto& storage = storages[tensor.storage().unsafeGetStorageImpl()];
+    if (!storage)
+      storage = tensor.new_empty({0}, at::kByte).set_(tensor.storage()).clone().storage();
+    copies[value] = tensor.new_empty({0}).set_(storage, tensor.storage_offset(), tensor.sizes(),
+                                               tensor.strides());
+    return true;
+  });
+  return state.deepcopy(copies).toModule();
+}
+
 // Runs on the interpreter directly. A graph executor would take a lock on each call, and spend the
 // first ones profiling.
 class Method final : public Callable {
@@ -91,7 +112,12 @@ class Method final : public Callable {
         code_(function_.optimized_graph(), name),
         hooked_(name == "forward" && !hooks_of(module_).empty()),
         copy_inputs_(copy_inputs),
-        copy_outputs_(copy_outputs) {}
+        copy_outputs_(copy_outputs) {
+    // A tuple caches its type on first use, which calls must not race to do.
+    for (const auto& parameter : parameters()) {
+      if (parameter.default_value()) isolate(*parameter.default_value(), false);
+    }
+  }
 
   const c10::FunctionSchema& schema() const { return function_.getSchema(); }
   c10::ArrayRef<c10::Argument> parameters() const override {
@@ -218,7 +244,7 @@ NDT_ENTRY(script_fold_batch_norm) {
 }
 
 // module -> a module with the same code and constants, and copies of its attributes
-NDT_ENTRY(script_copy) { write_module(out, read_module(in).deepcopy()); }
+NDT_ENTRY(script_copy) { write_module(out, copy_state(read_module(in))); }
 
 // module, methods... -> the graph of each method, and then of each hook...
 NDT_ENTRY(script_graphs) {
