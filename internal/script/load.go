@@ -135,6 +135,9 @@ func explain(err error) error {
 		return errors.Errorf("%s This libtorch lacks it; save the model with the runtime's version of PyTorch", first)
 	case strings.HasPrefix(first, "Unknown builtin op"), strings.Contains(first, "__torch__.torch.classes."):
 		return errors.Errorf("%s Load the library that defines it with engine.LoadOps first", first)
+	case first == "required keyword attribute 'value' is undefined":
+		return errors.Errorf("libtorch cannot read this TorchScript file (%s), which happens where weights are in oneDNN's layout; "+
+			"save the model without torch.jit.optimize_for_inference", first)
 	}
 	return errors.WithMessage(err, "libtorch cannot read this TorchScript file")
 }

@@ -31,7 +31,7 @@ var undeclaredViews = []string{
 func holdsMemory(kind native.Kind) bool {
 	switch kind {
 	case native.BoolKind, native.IntKind, native.FloatKind, native.ComplexKind, native.ScalarKind,
-		native.StringKind, native.DeviceKind, native.NoneKind, "FunctionType", "EnumType":
+		native.StringKind, native.DeviceKind, native.NoneKind, native.EnumKind, "FunctionType":
 		return false
 	}
 	return true
@@ -131,6 +131,18 @@ func (f *flow) findsWrite() bool {
 	return false
 }
 
+// onlyReads reports whether a node that may return one input surely returns no part of this one.
+func (s *survey) onlyReads(node *native.ScriptNode, i int) bool {
+	switch input := node.Inputs[i]; node.Kind {
+	case "aten::type_as":
+		return i > 0
+	case "aten::einsum":
+		return s.lengths[input.ID] > 1 // A product is new.
+	default:
+		return len(node.Outputs) == 1 && node.Outputs[0].Written && !input.Aliased
+	}
+}
+
 // visit carries reach from a node's inputs to its outputs, and reports whether it writes followed memory.
 func (f *flow) visit(node *native.ScriptNode) bool {
 	for _, block := range node.Blocks {
@@ -158,7 +170,7 @@ func (f *flow) visit(node *native.ScriptNode) bool {
 			fills = fills || container
 		}
 		touched = touched || r != apart
-		viewed = viewed || (r != apart && (anyOutput || input.Aliased || container))
+		viewed = viewed || (r != apart && (anyOutput || input.Aliased || container) && !f.onlyReads(node, i))
 	}
 	if fills && touched && !f.stored {
 		f.stored, f.changed = true, true

@@ -12,12 +12,13 @@ type survey struct {
 	graphs    []native.ScriptBlock
 	nodes     []*native.ScriptNode // of all blocks
 	constants map[int64]any
+	lengths   map[int64]int // of lists, as they are made
 	// declaredOnly leaves out the norms' writes. Whether those happen is plain only once a module is frozen.
 	declaredOnly bool
 }
 
 func newSurvey(graphs []native.ScriptBlock) *survey {
-	s := &survey{graphs: graphs, constants: map[int64]any{}}
+	s := &survey{graphs: graphs, constants: map[int64]any{}, lengths: map[int64]int{}}
 	s.collect(graphs)
 	return s
 }
@@ -29,6 +30,9 @@ func (s *survey) collect(blocks []native.ScriptBlock) {
 			s.nodes = append(s.nodes, node)
 			if node.Constant != nil {
 				s.constants[node.Outputs[0].ID] = node.Constant
+			}
+			if node.Kind == "prim::ListConstruct" {
+				s.lengths[node.Outputs[0].ID] = len(node.Inputs)
 			}
 			if node.Attribute == "training" {
 				s.constants[node.Outputs[0].ID] = false // The module is in eval mode.
@@ -61,8 +65,8 @@ func (s *survey) writes(node *native.ScriptNode, i int) bool {
 	switch input := node.Inputs[i]; {
 	case input.Written:
 		return true
-	case node.Kind == "prim::SetAttr":
-		return i == 0
+	case node.Kind == "prim::SetAttr" || node.Kind == "prim::Enter":
+		return i == 0 // A context manager's methods are not inlined.
 	case input.Parameter == "running_mean" || input.Parameter == "running_var":
 		// The norms update these in training mode, and their schemas do not say so.
 		return !s.declaredOnly && holdsMemory(input.Kind) && s.argument(node, "training", "use_input_stats") != false
@@ -94,7 +98,11 @@ func (s *survey) writesAnything() bool {
 // trainingOperator names an operator that is fixed in training mode, or is "".
 func (s *survey) trainingOperator() string {
 	for _, node := range s.nodes {
-		if s.argument(node, "train", "training") == true && s.argument(node, "p", "dropout") != 0.0 {
+		// A batch norm that keeps no statistics uses the batch's in eval mode too.
+		untracked := slices.ContainsFunc(node.Inputs, func(input native.ScriptValue) bool {
+			return input.Parameter == "running_mean" && input.Kind == native.NoneKind
+		})
+		if s.argument(node, "train", "training") == true && s.argument(node, "p", "dropout") != 0.0 && !untracked {
 			return node.Kind
 		}
 	}
