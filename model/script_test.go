@@ -140,6 +140,7 @@ func TestTorchScriptSignature(t *testing.T) {
 func TestAModelTracedInTrainingModeGetsAWarning(t *testing.T) {
 	lines := captureLog(t)
 	open(t, scriptPath("scripted_in_training"))
+	open(t, scriptPath("norm_untracked"))
 	require.Empty(t, lines)
 	assert.False(t, open(t, scriptPath("traced_in_training")).Signature().Stateful)
 	assert.True(t, open(t, scriptPath("norm_in_training")).Signature().Stateful)
@@ -158,6 +159,11 @@ func TestADeviceFixedInTheCodeIsAClearError(t *testing.T) {
 	require.ErrorContains(t, err, "move the model to the CPU")
 }
 
+func TestAFileFromOptimizeForInferenceIsAClearError(t *testing.T) {
+	_, err := model.Load(scriptPath("for_inference"))
+	require.ErrorContains(t, err, "save the model without torch.jit.optimize_for_inference")
+}
+
 func TestInputsAreNeverWritten(t *testing.T) {
 	net, m := open(t, scriptPath("concatenates")), ndtest.NewManager(t)
 	assert.False(t, net.Signature().Stateful)
@@ -167,7 +173,8 @@ func TestInputsAreNeverWritten(t *testing.T) {
 }
 
 func TestStateIsFoundHoweverItIsWritten(t *testing.T) {
-	for _, name := range []string{"throughview", "throughlist", "throughappend", "throughdropout", "throughconstant", "history"} {
+	for _, name := range []string{"throughview", "throughlist", "throughappend", "throughdropout", "throughconstant",
+		"throughsharedstorage", "throughwith", "history"} {
 		t.Run(name, func(t *testing.T) {
 			balanced(t)
 			net, m := open(t, scriptPath(name)), ndtest.NewManager(t)
@@ -188,6 +195,40 @@ func TestStateIsFoundHoweverItIsWritten(t *testing.T) {
 			ndtest.AssertValues(t, []float32{1}, one, 0)
 		})
 	}
+}
+
+func TestWritingToAResultOfTheWeightsIsNotState(t *testing.T) {
+	net, m := open(t, scriptPath("overwrites")), ndtest.NewManager(t)
+	assert.False(t, net.Signature().Stateful)
+	ndtest.AssertValues(t, []float32{4, 1}, predict(t, net, m, ndarray.FromSlice(m, []float32{1, 2})).Array(), 0)
+}
+
+func TestAnyUnionAndEnumArguments(t *testing.T) {
+	net, m := open(t, scriptPath("kinds")), ndtest.NewManager(t)
+	arrays := []*ndarray.NDArray{m.Ones(ndarray.Float32, 1), m.Ones(ndarray.Int64, 2, 2)}
+	for _, c := range []struct {
+		method      string
+		input, want any
+	}{
+		{"forward", []int{1, 2}, "ints"},
+		{"forward", map[string]any{"a": arrays}, "tensors by name"},
+		{"forward", []any{1, "two"}, "other"},
+		{"forward", []any{}, "other"},
+		{"forward", nil, "other"},
+		{"either", []int{1}, "ints"},
+		{"either", []string{"a"}, "strings"},
+		{"either", "mean", "mode"},
+		{"sums", "sum", true},
+		{"sums", "mean", false},
+		{"sums", nil, false},
+	} {
+		out, _ := net.Invoke(t.Context(), m, c.method, c.input)
+		got, err := out.Value()
+		require.NoError(t, err)
+		assert.Equal(t, c.want, got, "%s(%v)", c.method, c.input)
+	}
+	_, err := net.Invoke(t.Context(), m, "sums", "max")
+	require.ErrorContains(t, err, "Mode has the value max")
 }
 
 func TestEachCallerOfAStatefulModelGetsItsOwnRows(t *testing.T) {

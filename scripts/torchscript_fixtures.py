@@ -3,6 +3,7 @@
 Usage: python scripts/torchscript_fixtures.py model/testdata/script
 """
 
+import enum
 import io
 import json
 import sys
@@ -10,7 +11,7 @@ import zipfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Optional, Union
+from typing import Any, NamedTuple, Optional, Union
 
 import torch
 from torch import Tensor, nn
@@ -127,6 +128,80 @@ class ThroughConstant(nn.Module):
         return self.total.add_(x)
 
 
+class ThroughSharedStorage(nn.Module):
+    """One buffer is a view of another."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.whole = nn.Buffer(torch.zeros(2))
+        self.part = nn.Buffer(self.whole[1:])
+
+    def forward(self, x: Tensor) -> Tensor:
+        self.part.add_(x)
+        return self.whole.sum(0, keepdim=True)
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.count = 0
+
+    def __enter__(self) -> int:
+        self.count += 1
+        return self.count
+
+    def __exit__(self, kind: Any, value: Any, trace: Any) -> None:
+        pass
+
+
+class ThroughWith(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.tally = Tally()
+
+    def forward(self, x: Tensor) -> Tensor:
+        with self.tally as count:
+            x = x * count
+        return x
+
+
+class Overwrites(nn.Module):
+    """Has no state: it writes only to what it has computed from its weights."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(2, 2))
+        self.hidden = nn.Buffer(torch.tensor([1]))
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = torch.einsum("i,io->o", x, self.weight).type_as(self.weight)
+        y[self.hidden] = 0.0
+        return y.add_(1)
+
+
+class Mode(enum.Enum):
+    SUM = "sum"
+    MEAN = "mean"
+
+
+class Kinds(nn.Module):
+    def forward(self, v: Any) -> str:
+        if torch.jit.isinstance(v, list[int]):
+            return "ints"
+        if torch.jit.isinstance(v, dict[str, list[Tensor]]):
+            return "tensors by name"
+        return "other"
+
+    @torch.jit.export
+    def either(self, v: Union[list[int], list[str], Mode]) -> str:
+        if torch.jit.isinstance(v, list[int]):
+            return "ints"
+        return "strings" if torch.jit.isinstance(v, list[str]) else "mode"
+
+    @torch.jit.export
+    def sums(self, mode: Optional[Mode]) -> bool:
+        return mode is not None and mode == Mode.SUM
+
+
 class History(nn.Module):
     seen: list[Tensor]
 
@@ -224,10 +299,14 @@ def main(folder: Path) -> None:
     for kind in (
         *(Nested, Defaults, Counter, Lookup, ThroughView, ThroughList, ThroughAppend),
         *(ThroughDropout, History, Concatenates, Spin, Rows, Layers, OnGPU, MaybeOnGPU),
+        *(ThroughSharedStorage, ThroughWith, Kinds),
     ):
         save(folder / f"{kind.__name__.lower()}.pt", torch.jit.script(kind()))
     constant = torch.jit.trace(ThroughConstant(), torch.zeros(1), check_trace=False)
     save(folder / "throughconstant.pt", constant)
+    save(folder / "overwrites.pt", torch.jit.trace(Overwrites(), torch.zeros(2)))
+    untracked = nn.BatchNorm1d(4, track_running_stats=False).eval()
+    save(folder / "norm_untracked.pt", torch.jit.trace(untracked, torch.ones(2, 4)))
 
     x, image = torch.randn(3, 4), torch.randn(2, 3, 4, 4)
     mlp = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Dropout(0.5), nn.Linear(8, 2))
@@ -261,6 +340,7 @@ def main(folder: Path) -> None:
         }
     (folder / "results.json").write_text(json.dumps(results) + "\n")
 
+    save(folder / "for_inference.pt", torch.jit.optimize_for_inference(torch.jit.script(conv)))
     relu = torch.jit.trace(nn.ReLU(), x)
     missing = b"ops.torchvision.nms(input, input, 0.5)"
     save(folder / "needs_ops.pt", relu, lambda code: code.replace(b"torch.relu(input)", missing))
