@@ -6,8 +6,8 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -21,37 +21,33 @@ import (
 )
 
 func TestEverNewLengthsLevelOffAndTrimGivesMemoryBack(t *testing.T) {
-	if !testenv.Child(t) {
+	if !testenv.Child(t, "NDTORCH_INTRA_OP_THREADS=1") {
 		return
 	}
+	runtime.LockOSThread() // Each thread has a cache of its own to fill, which would blur where the level is reached.
 	m := ndtest.NewManager(t)
 	weight := m.Ones(ndarray.Float32, 32, 32, 5)
-	convolve := func(from, to int) int {
-		var wg sync.WaitGroup
-		for worker := range 4 {
-			wg.Go(func() {
-				for i := from + worker; i < to; i += 4 {
-					// Long and short alternate, so that the largest size is seen early.
-					length := 100 + i*1237%2000
-					assert.NoError(t, m.Scope(func(s *ndarray.NDManager) error {
-						y, err := s.Call("aten::conv1d", s.Ones(ndarray.Float32, 2, 32, length), weight)
-						if err == nil {
-							ndtest.AssertValues(t, []float32{32 * 5}, y[0].(*ndarray.NDArray).Index(1, 31, -1), 0)
-						}
-						return err
-					}))
-				}
-			})
+	// What malloc keeps for reuse comes and goes by tens of megabytes, so the level is read after a Trim.
+	convolve := func(from, to int) (rss, trimmed int) {
+		for i := from; i < to; i++ {
+			// Long and short alternate, so that the largest size is seen early.
+			length := 100 + i*1237%2000
+			require.NoError(t, m.Scope(func(s *ndarray.NDManager) error {
+				y := s.Ones(ndarray.Float32, 2, 32, length).Conv1d(weight, nil, ndarray.ConvOptions{})
+				ndtest.AssertValues(t, []float32{32 * 5}, y.Index(1, 31, -1), 0)
+				return y.Err()
+			}))
 		}
-		wg.Wait()
-		return testenv.Status(t, "VmRSS")
+		debug.FreeOSMemory()
+		rss = testenv.Status(t, "VmRSS")
+		started(t).Trim()
+		return rss, testenv.Status(t, "VmRSS")
 	}
-	half, all := convolve(0, 1000), convolve(1000, 2000)
-	started(t).Trim()
-	trimmed := testenv.Status(t, "VmRSS")
-	t.Logf("RSS in KiB: %d after 1,000 lengths, %d after 2,000, %d after Trim", half, all, trimmed)
-	assert.Less(t, all, half*110/100)
-	assert.Less(t, trimmed, all)
+	_, early := convolve(0, 300)
+	untrimmed, late := convolve(300, 2000)
+	t.Logf("RSS in KiB: %d after 300 lengths and %d after 2,000, which was %d before Trim", early, late, untrimmed)
+	assert.Less(t, late, early*110/100)
+	assert.Less(t, late, untrimmed)
 }
 
 func TestAProcessEndsCleanlyDuringInference(t *testing.T) {
