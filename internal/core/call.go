@@ -280,7 +280,9 @@ func (c *Call) dispatch() {
 	}
 
 	if work <= tinyWork {
-		c.reply, c.failure = native.Call.RunBrief(c.request, c.buffer[:])
+		if op.sign == 0 || !c.runArithmetic(op.sign) {
+			c.reply, c.failure = native.Call.RunBrief(c.request, c.buffer[:])
+		}
 	} else if work <= lightWork {
 		Gate.EnterLight()
 		c.RunOn(0)

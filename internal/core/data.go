@@ -53,17 +53,12 @@ func BuildUnowned(code dtype.Code, shape []int, fill func([]byte) error) (*Array
 		return nil, err
 	}
 	c := calls.Get().(*Call)
-	c.request = c.request[:0]
-	c.request.Int(int64(code))
-	for _, size := range shape {
-		c.request.Int(int64(size))
+	if c.allocate(code, shape); c.failure != nil {
+		defer c.end()
+		return nil, c.failure
 	}
-	reply, err := native.TensorEmpty.RunBrief(c.request, c.buffer[:])
-	if err != nil {
-		return nil, err
-	}
-	a := ReadArray(&reply)
-	calls.Put(c)
+	a := ReadArray(&c.reply)
+	c.end()
 
 	filled := false
 	defer func() {
@@ -83,6 +78,16 @@ func BuildUnowned(code dtype.Code, shape []int, fill func([]byte) error) (*Array
 	}
 	filled = true
 	return a, nil
+}
+
+// allocate makes the call's reply a new contiguous tensor.
+func (c *Call) allocate(code dtype.Code, shape []int) {
+	c.request = c.request[:0]
+	c.request.Int(int64(code))
+	for _, size := range shape {
+		c.request.Int(int64(size))
+	}
+	c.reply, c.failure = native.TensorEmpty.RunBrief(c.request, c.buffer[:])
 }
 
 // View calls read with the elements in row-major order. They are copied only if a is not contiguous.

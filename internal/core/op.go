@@ -30,6 +30,7 @@ type Op struct {
 }
 
 type resolvedOp struct {
+	sign   byte // of one of the four basic operations, or 0
 	target native.Object
 	cost   cost
 	schema *native.Operator
@@ -59,7 +60,7 @@ func (op *Op) resolve() (*resolvedOp, error) {
 	if found == nil {
 		return nil, errors.New("this libtorch has no such operator")
 	}
-	r := &resolvedOp{target: found.Target, schema: found, guards: guardsOf(found)}
+	r := &resolvedOp{sign: arithmeticSigns[op.name], target: found.Target, schema: found, guards: guardsOf(found)}
 	switch {
 	case !strings.HasPrefix(name, "aten::"):
 		r.cost = unknown

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/pkg/errors"
+	"go.uber.org/atomic"
 )
 
 // ErrBusy is a call refused because the queue is full.
@@ -18,11 +19,12 @@ type Gate struct {
 	limits Limits
 	light  chan struct{}
 
-	mu        sync.Mutex
-	state     state
-	queue     list.List // of *waiter
-	elsewhere int       // calls that wait for something else first
-	teams     []*team
+	elsewhere atomic.Int64 // calls that wait for something else first
+
+	mu    sync.Mutex
+	state state
+	queue list.List // of *waiter
+	teams []*team
 }
 
 type waiter struct {
@@ -116,27 +118,25 @@ func (g *Gate) grant(brief bool) (grant Grant) {
 }
 
 func (g *Gate) full() bool {
-	return g.limits.MaxQueued > 0 && g.queue.Len()+g.elsewhere >= g.limits.MaxQueued
+	return g.limits.MaxQueued > 0 && g.queue.Len()+int(g.elsewhere.Load()) >= g.limits.MaxQueued
 }
 
 // BeginWait counts a call that waits for something before the gate, such as a
 // batch or a model's turn, as queued. Unless it fails, EndWait must follow.
 func (g *Gate) BeginWait() error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.full() {
-		return errors.WithStack(ErrBusy)
+	if g.limits.MaxQueued > 0 {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if g.full() {
+			return errors.WithStack(ErrBusy)
+		}
 	}
-	g.elsewhere++
+	g.elsewhere.Inc()
 	return nil
 }
 
 // EndWait undoes that many calls of BeginWait.
-func (g *Gate) EndWait(calls int) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.elsewhere -= calls
-}
+func (g *Gate) EndWait(calls int) { g.elsewhere.Sub(int64(calls)) }
 
 // EnterLight admits a call that is too short to queue behind heavy ones, but
 // long enough that Go would start a thread for each one in flight. LeaveLight
@@ -150,5 +150,5 @@ func (g *Gate) LeaveLight() { <-g.light }
 func (g *Gate) Load() (running, queued int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.state.running, g.queue.Len() + g.elsewhere
+	return g.state.running, g.queue.Len() + int(g.elsewhere.Load())
 }
