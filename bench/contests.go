@@ -120,11 +120,17 @@ func addition() *contest {
 	adder := func(h host) *worker {
 		return &worker{h, job{Kind: "add", Repeat: 200, Threads: threads.Config{Workers: 1, IntraOp: 1}}, ramp[float64](1, addFloats)}
 	}
-	adderInGo := adder(inGo)
-	adderInGo.job.Threads = threads.Config{}
+	adderInGo := func(kind string) *worker {
+		return &worker{job: job{Kind: kind, Repeat: 200}, want: ramp[float64](1, addFloats)}
+	}
 	return &contest{
 		section: "arrays", key: "arrays/add", title: "Adding two arrays of 16 floats", batch: 1, table: operationTable,
-		entrants: []entrant{{inNdtorch, adderInGo, 1}, {inPython, adder(inPyTorch), 1}, {plain, adder(inCPP), 1}},
+		entrants: []entrant{
+			{inNdtorch, adderInGo("add"), 1},
+			{"ndtorch, the same through libtorch's dispatcher", adderInGo("dispatch"), 1},
+			{inPython, adder(inPyTorch), 1},
+			{plain, adder(inCPP), 1},
+		},
 		targets: []target{
 			{what: "speed against Python", measure: quickness, of: inNdtorch, against: []string{inPython}, atLeast: 1.1},
 			{what: "time against plain C++", measure: median, of: inNdtorch, against: []string{plain}, atMost: 1.25, aim: true},

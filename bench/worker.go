@@ -40,7 +40,8 @@ type subject func() ([]float32, error)
 
 var goJobs = map[string]func(job, *ndarray.NDManager) (subject, error){
 	"predict":    predict,
-	"add":        add,
+	"add":        adding((*ndarray.NDArray).Add),
+	"dispatch":   adding(dispatchedAdd),
 	"from-slice": fromSlice,
 	"to-slice":   toSlice,
 	"copy":       makeAndCopy,
