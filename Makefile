@@ -48,7 +48,7 @@ bench: ## Measure against Python and ONNX Runtime, and rewrite docs/performance.
 soak: setup ## Ten minutes of mixed load, then long runs of the property and damage tests
 	go test ./internal/stress -v -timeout 1h -run Soak -soak.time 10m -soak.requests 1000000
 	go test ./internal/stress -race -timeout 1h -run 'Owner' -rapid.checks 5000
-	go test ./internal/stress -v -timeout 1h -run Damaged -damages 8000
+	go test ./internal/stress -v -timeout 1h -run Damaged -damages 8000 -eachbit
 
 sweep: setup ## Call every operator with wrong arguments, in child processes
 	nice go test ./internal/sweep -v -timeout 0 -calls 500 -rounds 2

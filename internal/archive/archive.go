@@ -20,6 +20,7 @@ const (
 
 	maxDirectoryBytes = 32 << 20
 	maxDeflateRatio   = 1032 // the format can do no better
+	folderAttribute   = 0x10 // MS-DOS's
 )
 
 // Archive is an open zip. It is safe to share if its io.ReaderAt is.
@@ -79,6 +80,9 @@ func check(f *zip.File) error {
 	case f.Method == zip.Store && f.UncompressedSize64 != f.CompressedSize64,
 		f.UncompressedSize64/maxDeflateRatio > f.CompressedSize64:
 		return errors.Errorf("it is damaged: %d bytes cannot hold the %d that it claims", f.CompressedSize64, f.UncompressedSize64)
+	case f.ExternalAttrs&folderAttribute != 0 && f.UncompressedSize64 != 0:
+		// libtorch would read nothing from it, and report success with its buffer unfilled.
+		return errors.New("it is damaged: it has data but is marked as a folder")
 	case f.UncompressedSize64 == 0 && f.CRC32 != 0: // no read would check this one
 		return errors.Wrap(zip.ErrChecksum, "it is damaged")
 	}

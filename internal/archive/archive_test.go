@@ -89,6 +89,7 @@ func TestOpenRefuses(t *testing.T) {
 		`"..\\a": its name leads`:        {stored(`..\a`, "")},
 		"two entries named":              {stored("a", ""), stored("a", "")},
 		"encrypted":                      {stored("a", "").with(func(f *file) { f.Flags = 1 })},
+		"marked as a folder":             {stored("a", "abc").with(func(f *file) { f.ExternalAttrs = 0x10 })},
 		"method 14":                      {stored("a", "").with(func(f *file) { f.Method = 14 })},
 		"cannot hold the 1000000":        {deflated(t, "a", "abc", 1e6)},
 		"claim more than its":            {stored("a", "").with(func(f *file) { f.CompressedSize64, f.UncompressedSize64 = 1e6, 1e6 })},

@@ -18,7 +18,10 @@ import (
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
-var damages = flag.Int("damages", 300, "how many bytes of each model file to change, one at a time")
+var (
+	damages = flag.Int("damages", 300, "how many bytes of each model file to change, one at a time")
+	eachBit = flag.Bool("eachbit", false, "also flip each bit of those bytes by itself")
+)
 
 // A subject is a model file, and inputs for it.
 type subject struct {
@@ -131,8 +134,9 @@ func TestAFailedAllocationIsAnErrorAndLeaksNothing(t *testing.T) {
 
 func damage(t *testing.T, s subject) {
 	want, good := s.answer(t, open(t, s.path)), contents(t, s.path)
-	harmless := 0
+	tried, harmless := 0, 0
 	try := func(data []byte, what string, at int) {
+		tried++
 		net, err := model.LoadFS(fstest.MapFS{"damaged": {Data: data}}, "damaged")
 		if err == nil {
 			harmless++
@@ -146,11 +150,17 @@ func damage(t *testing.T, s subject) {
 	for _, back := range places {
 		at := len(good) - 1 - back
 		try(good[:at], "cut", at)
-		changed := slices.Clone(good)
-		changed[at] ^= byte(1 + random.IntN(255))
-		try(changed, "changed", at)
+		masks := []byte{byte(1 + random.IntN(255))}
+		if *eachBit {
+			masks = append(masks, 1, 2, 4, 8, 16, 32, 64, 128)
+		}
+		for _, mask := range masks {
+			changed := slices.Clone(good)
+			changed[at] ^= mask
+			try(changed, "changed", at)
+		}
 	}
-	t.Logf("%d damaged files: %d harmless, and the rest refused", 2*len(places), harmless)
+	t.Logf("%d damaged files: %d harmless, and the rest refused", tried, harmless)
 }
 
 func TestADamagedFileIsRefusedOrHarmless(t *testing.T) { forEach(t, subjects(t), damage) }
