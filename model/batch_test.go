@@ -59,6 +59,28 @@ func TestALoneCallRunsWhenItsWaitIsOver(t *testing.T) {
 	assert.Equal(t, []int{1}, atOnce(t, open(t, scriptPath("rows"), model.WithBatching(4, time.Millisecond)), []int{7}))
 }
 
+func TestRowsOfABatchAreOrdinaryArraysAtAnySize(t *testing.T) {
+	balanced(t)
+	net, m := open(t, scriptPath("rows"), model.WithBatching(64, time.Microsecond)), ndtest.NewManager(t)
+	for _, n := range []int{1, 32, 33} { // The last is too large to be kept in Go.
+		out, err := net.Predict(t.Context(), m, m.Full(ndarray.Int64, 3, n, 1))
+		require.NoError(t, err)
+		rows := m.Share(out.Key("rows").Array())
+		assert.Equal(t, 2, rows.RefCount())
+		require.NoError(t, out.Key("rows").Array().Close())
+		ndtest.AssertValues(t, []float32{float32(26 * n)}, rows.Add(rows).Sum(), 0)
+
+		view := rows.Index(0).Reshape(2)
+		require.NoError(t, rows.Close())
+		require.ErrorIs(t, rows.Sum().Err(), ndarray.ErrClosed)
+		ndtest.AssertValues(t, []float32{6, 7}, view, 0)
+
+		again, err := net.Predict(t.Context(), m, out.Key("batch").Array().Reshape(n, 1))
+		require.NoError(t, err)
+		ndtest.AssertValues(t, []float32{float32(2 * n), float32(2*n + 1)}, again.Key("rows").Array().Index(0), 0)
+	}
+}
+
 func TestAnOutputWithTheBatchElsewhereIsNotSplit(t *testing.T) {
 	lines := captureLog(t)
 	// Two calls of one row give an output of two layers, which looks like two rows.

@@ -65,7 +65,7 @@ func merge(m *core.Manager, members []*member, rows int) (merged core.Arguments,
 	next := 0
 	join := func(a *core.Array) any {
 		defer func() { next++ }()
-		joined, failure := core.Build(m, a.DType(), withRows(nil, a.Shape(), rows), func(dst []byte) error {
+		joined, failure := core.Build(m, a.DType(), append([]int{rows}, a.Shape()[1:]...), func(dst []byte) error {
 			for _, mb := range members {
 				dst = dst[copy(dst, mb.arrays[next].Bytes()):]
 			}
@@ -82,8 +82,6 @@ func merge(m *core.Manager, members []*member, rows int) (merged core.Arguments,
 	}
 	return merged, err
 }
-
-func withRows(dst, shape []int, rows int) []int { return append(append(dst, rows), shape[1:]...) }
 
 // hasRows reports whether an output holds nothing but nil and tensors of that many rows.
 func hasRows(output any, rows int) bool {
@@ -117,12 +115,7 @@ func makeContiguous(m *core.Manager, output any) any {
 // takeRows copies some rows of each array in a contiguous output into m.
 func takeRows(m *core.Manager, output any, first, rows int) (_ any, err error) {
 	output = core.MapArrays(output, func(a *core.Array) any {
-		all := a.Bytes()
-		var shape [4]int
-		part, failure := core.Build(m, a.DType(), withRows(shape[:0], a.Shape(), rows), func(dst []byte) error {
-			copy(dst, all[len(all)/a.Shape()[0]*first:])
-			return nil
-		})
+		part, failure := core.Excerpt(m, a, first, rows)
 		if failure != nil {
 			err = failure
 		}

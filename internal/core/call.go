@@ -94,11 +94,18 @@ func (c *Call) Array(a *Array) *Call {
 		c.keep(a.Err())
 		return c
 	}
-	c.pinned = append(c.pinned, a)
-	c.work += min(a.Len(), briefWork+1)
 	if m := a.owner; m != nil && (c.owner == nil || m.id > c.owner.id) {
 		c.owner = m
 	}
+	if a.tensor.Handle == inGo {
+		var err error
+		if a, err = standIn(a); err != nil {
+			c.keep(errors.Wrapf(err, "ndarray: at %s", CallSite()))
+			return c
+		}
+	}
+	c.pinned = append(c.pinned, a)
+	c.work += min(a.Len(), briefWork+1)
 	c.request.Tensor(a.tensor.Handle)
 	return c
 }

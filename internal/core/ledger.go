@@ -32,10 +32,10 @@ type hold struct {
 	trace   *trace
 }
 
-// drop gives up the claim, and reports whether it was the last.
+// drop gives up the claim, and reports whether that leaves a tensor to release.
 func (h hold) drop() bool {
 	h.trace.end()
-	return h.holders == nil || h.holders.Dec() == 0
+	return (h.holders == nil || h.holders.Dec() == 0) && h.handle != inGo
 }
 
 func (l *ledger) String() string {
