@@ -28,10 +28,14 @@ func TestEverNewLengthsLevelOffAndTrimGivesMemoryBack(t *testing.T) {
 	m := ndtest.NewManager(t)
 	weight := m.Ones(ndarray.Float32, 32, 32, 5)
 	// What malloc keeps for reuse comes and goes by tens of megabytes, so the level is read after a Trim.
-	convolve := func(from, to int) (rss, trimmed int) {
-		for i := from; i < to; i++ {
+	convolve := func(lengths int) (rss, trimmed int) {
+		// The race detector's own memory follows the calls made and Go's heap, so both are the same each time.
+		for i := range 2000 {
+			if i%50 == 0 {
+				runtime.GC()
+			}
 			// Long and short alternate, so that the largest size is seen early.
-			length := 100 + i*1237%2000
+			length := 100 + i%lengths*1237%2000
 			require.NoError(t, m.Scope(func(s *ndarray.NDManager) error {
 				y := s.Ones(ndarray.Float32, 2, 32, length).Conv1d(weight, nil, ndarray.ConvOptions{})
 				ndtest.AssertValues(t, []float32{32 * 5}, y.Index(1, 31, -1), 0)
@@ -43,8 +47,8 @@ func TestEverNewLengthsLevelOffAndTrimGivesMemoryBack(t *testing.T) {
 		started(t).Trim()
 		return rss, testenv.Status(t, "VmRSS")
 	}
-	_, early := convolve(0, 300)
-	untrimmed, late := convolve(300, 2000)
+	_, early := convolve(300)
+	untrimmed, late := convolve(2000)
 	t.Logf("RSS in KiB: %d after 300 lengths and %d after 2,000, which was %d before Trim", early, late, untrimmed)
 	assert.Less(t, late, early*110/100)
 	assert.Less(t, late, untrimmed)
