@@ -6,6 +6,7 @@ import (
 	"container/list"
 	"context"
 	"sync"
+	"time"
 
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
@@ -25,6 +26,8 @@ type Gate struct {
 	state state
 	queue list.List // of *waiter
 	teams []*team
+	// emptied is when the last caller left, if there is a peak to forget.
+	emptied time.Time
 }
 
 type waiter struct {
@@ -53,6 +56,9 @@ func (g *Gate) Acquire(ctx context.Context, brief bool) (Grant, error) {
 		return Grant{}, errors.WithStack(err)
 	}
 	g.mu.Lock()
+	if !g.emptied.IsZero() {
+		g.state, g.emptied = rest(g.state, time.Since(g.emptied)), time.Time{}
+	}
 	g.state.queued++
 	if g.queue.Len() == 0 {
 		if grant := g.grant(brief); grant.Threads > 0 {
@@ -98,6 +104,9 @@ func (g *Gate) release(grant Grant) {
 	g.state.used -= grant.Threads
 	if grant.team != nil {
 		grant.team.busy = false
+	}
+	if g.state.running+g.state.queued == 0 && g.state.peak > 1 {
+		g.emptied = time.Now()
 	}
 	for first := g.queue.Front(); first != nil; first = g.queue.Front() {
 		w := first.Value.(*waiter)

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -47,6 +48,29 @@ func TestCallsAreServedInOrderAndMayLeave(t *testing.T) {
 type jobFunc func(int)
 
 func (f jobFunc) RunOn(threads int) { f(threads) }
+
+func TestABurstIsForgottenAfterALull(t *testing.T) {
+	for pause, want := range map[time.Duration]int{lull / 2: 1, lull: 4} {
+		synctest.Test(t, func(t *testing.T) {
+			g := New(Limits{Workers: 4, IntraOp: 4, Tokens: 4})
+			g.teams = []*team{{}} // A real one would outlive the test.
+			var burst []Grant
+			for range 4 {
+				grant, err := g.Acquire(t.Context(), true)
+				require.NoError(t, err)
+				burst = append(burst, grant)
+			}
+			time.Sleep(time.Second) // Time spent in calls is no lull.
+			for _, grant := range burst {
+				g.Release(grant)
+			}
+			time.Sleep(pause)
+			grant, err := g.Acquire(t.Context(), false)
+			require.NoError(t, err)
+			assert.Equal(t, want, grant.Threads, pause)
+		})
+	}
+}
 
 func TestNoTokenIsLostToARacingCancellation(t *testing.T) {
 	g := New(Limits{Workers: 8, IntraOp: 8, Tokens: 8})

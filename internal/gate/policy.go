@@ -1,5 +1,7 @@
 package gate
 
+import "time"
+
 // Limits are the fixed sizes of a gate.
 type Limits struct {
 	Workers   int // most calls at once
@@ -8,8 +10,11 @@ type Limits struct {
 	MaxQueued int // 0: no limit
 }
 
-// peakLifetime is how many calls a peak of demand is remembered for.
-const peakLifetime = 4
+// A peak of demand is remembered for so many calls, unless the gate first stands empty for a lull.
+const (
+	peakLifetime = 4
+	lull         = 100 * time.Millisecond
+)
 
 // state is all that the policy knows. It has no clock and no lock, so a
 // simulation can drive it.
@@ -20,6 +25,14 @@ type state struct {
 	// moment between calls; without this memory, whoever arrived just then would
 	// take every token and make the others wait in turn.
 	peak, peakAge int
+}
+
+// rest returns the state after a time with no callers.
+func rest(s state, empty time.Duration) state {
+	if empty >= lull {
+		s.peak, s.peakAge = 0, 0
+	}
+	return s
 }
 
 // admit decides on the first of the queued calls. It returns the call's tokens,
