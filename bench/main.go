@@ -19,6 +19,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/threads"
 )
 
@@ -64,6 +65,9 @@ func (o *options) run(ctx context.Context, root string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	if !strings.Contains(newRecord().CPU, "avx512_bf16") && dropPrecision(contests, model.BFloat16) {
+		fmt.Fprint(out, "This CPU lacks AVX-512 BF16, so the bf16 rows are left out.\n\n")
+	}
 	s, err := newSupplies(ctx, root)
 	if err != nil {
 		return err
@@ -107,6 +111,16 @@ func (o *options) run(ctx context.Context, root string, out io.Writer) error {
 		return errors.Errorf("%d entrants failed", failures)
 	}
 	return nil
+}
+
+// dropPrecision removes the entrants that need a precision, and reports whether there were any.
+func dropPrecision(contests []*contest, p model.Precision) (dropped bool) {
+	for _, c := range contests {
+		before := len(c.entrants)
+		c.entrants = slices.DeleteFunc(c.entrants, func(e entrant) bool { return e.worker.job.Precision == p })
+		dropped = dropped || len(c.entrants) < before
+	}
+	return dropped
 }
 
 func (o *options) scheduleFor(c *contest) schedule {
