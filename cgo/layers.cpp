@@ -5,6 +5,7 @@
 #include <ATen/Version.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/ops/linear_ops.h>
 #include <ATen/ops/scaled_dot_product_attention_ops.h>
 #include <c10/core/CPUAllocator.h>
 #include <torch/csrc/stable/c/shim.h>
@@ -179,6 +180,26 @@ IValue linear(const IValue* args) {
                            layer.matrix.columns, floats(residual), read_activation(args + 3)};
   multiply({&product, 1});
   return out;
+}
+
+// For TorchScript, whose inputs have no known type. One that the kernel cannot take, such as a
+// sparse one, gets PyTorch's own result or error.
+IValue any_linear(const IValue* args) {
+  const Tensor& input = args[0].toTensor();
+  const auto& layer = unpack<PackedLinear>(args[1]);
+  const Matrix& matrix = layer.matrix;
+  TORCH_CHECK(matrix.precision == Precision::kFloat32, "the layer is not float32");
+  if (input.is_cpu() && input.layout() == c10::kStrided && !input.is_nested() &&
+      input.scalar_type() == at::kFloat && input.dim() > 0 && input.size(-1) == layer.inputs) {
+    const IValue plain[] = {input, args[1], {}, "", 0.0, 0.0};
+    return linear(plain);
+  }
+  const Tensor weight = empty({matrix.columns, layer.inputs}), bias = empty({matrix.columns});
+  for (int64_t i = 0; i < matrix.columns; ++i) {
+    matrix.copy_column(i, floats(weight) + i * layer.inputs);
+  }
+  std::copy_n(matrix.bias.get(), matrix.columns, floats(bias));
+  return at::_ops::linear::call(input, weight, bias);
 }
 
 IValue linears(const IValue* args) {
@@ -382,6 +403,8 @@ TORCH_LIBRARY(ndtorch, library) {
   define<pack_linear>(library, "pack_linear",
                       "(Tensor weight, Tensor? bias, str precision) -> Capsule");
   define<linear>(library, "linear", layer);
+  library.def("any_linear(Tensor input, Capsule weights) -> Tensor",
+              torch::CppFunction::makeFromBoxedFunction<boxed<any_linear>>());
   define<linears>(library, "linears", "(Tensor input, Capsule[] weights) -> Tensor[]");
   define<embedding>(library, "embedding", "(Capsule weights, Tensor indices) -> Tensor");
   define<pack_convolution>(

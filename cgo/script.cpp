@@ -3,7 +3,6 @@
 #include <caffe2/serialize/read_adapter_interface.h>
 #include <torch/csrc/jit/api/function_impl.h>
 #include <torch/csrc/jit/passes/freeze_module.h>
-#include <torch/csrc/jit/passes/frozen_conv_folding.h>
 #include <torch/csrc/jit/passes/inliner.h>
 #include <torch/csrc/jit/runtime/interpreter.h>
 #include <torch/csrc/jit/serialization/import.h>
@@ -233,14 +232,6 @@ NDT_ENTRY(script_freeze) {
   std::vector<std::string> keep;
   while (!in.done()) keep.push_back(in.string());
   write_module(out, jit::freeze_module(module, keep));
-}
-
-// frozen module ->
-NDT_ENTRY(script_fold_batch_norm) {
-  for (const auto& method : read_module(in).get_methods()) {
-    auto graph = method.graph();
-    jit::FoldFrozenConvBatchnorm(graph);
-  }
 }
 
 // module -> a module with the same code and constants, and copies of its attributes

@@ -53,6 +53,34 @@ func TestTorchScriptGivesPyTorchsResults(t *testing.T) {
 	}
 }
 
+func TestPackedLinearLayersAreKeptOnceAndRefuseWhatPyTorchDoes(t *testing.T) {
+	balanced(t)
+	before := stats(t).NativeBytes
+	net := open(t, scriptPath("linears"))
+	const parameters, missingBias = 5*32 + 32*32 + 33*16, 32
+	assert.LessOrEqual(t, stats(t).NativeBytes-before, int64(4*(parameters+missingBias)))
+
+	m, plain := ndtest.NewManager(t), open(t, scriptPath("linears"), model.WithoutOptimization())
+	for want, x := range map[string]*ndarray.NDArray{
+		"have the same dtype":  m.Ones(ndarray.Float64, 2, 32),
+		"cannot be multiplied": m.Ones(ndarray.Float32, 2, 31),
+		"at least 1D":          m.Ones(ndarray.Float32),
+	} {
+		for _, each := range []*model.Model{net, plain} {
+			_, err := each.Invoke(t.Context(), m, "again", x)
+			assert.ErrorContains(t, err, want)
+		}
+	}
+	for _, shape := range [][]int{{32}, {0, 32}, {2, 3, 32}} {
+		x := m.Randn(ndarray.Float32, shape...)
+		got, err := net.Invoke(t.Context(), m, "again", x)
+		require.NoError(t, err)
+		want, err := plain.Invoke(t.Context(), m, "again", x)
+		require.NoError(t, err)
+		ndtest.AssertClose(t, want.Array(), got.Array(), 1e-5)
+	}
+}
+
 func TestNestedInputsAndOutputs(t *testing.T) {
 	net, m := open(t, scriptPath("nested")), ndtest.NewManager(t)
 	n := func(v int) *ndarray.NDArray { return ndarray.FromSlice(m, []int{v}) }

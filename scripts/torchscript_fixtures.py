@@ -261,6 +261,40 @@ class Forks(nn.Module):
         return result
 
 
+class Linears(nn.Module):
+    """Shares one layer among a loop, a branch and two methods, and ties another to a table."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.first, self.shared = nn.Linear(4, 32), nn.Linear(32, 32, bias=False)
+        self.tied = nn.Linear(32, 16)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.first(x)
+        for _ in range(x.dim()):
+            x = self.shared(x).relu_()
+        if x.size(0) > 1:
+            x = x + functional.embedding(x.argmax(-1) % 16, self.tied.weight)
+        result: Tensor = self.tied(x)
+        return result
+
+    @torch.jit.export
+    def again(self, x: Tensor) -> Tensor:
+        result: Tensor = self.shared(x)
+        return result
+
+
+class SparseInput(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return functional.linear(input.relu().to_sparse(), self.weight, self.bias)
+
+
+class Autocast(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        with torch.autocast("cpu", torch.bfloat16):
+            return functional.linear(input, self.weight, self.bias).float()
+
+
 class OnGPU(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return x + torch.zeros(1, device="cuda:0")
@@ -329,6 +363,12 @@ def main(folder: Path) -> None:
         "lstm": (torch.jit.trace(lstm, x), x, lstm(x)[0]),
         "function": (torch.jit.trace(lambda v: v.view(-1), x), x, x.view(-1)),
     }
+    for name, net, given in (
+        ("linears", Linears(), torch.randn(3, 5, 4)),
+        ("sparse_input", SparseInput(4, 8), x),
+        ("autocast", Autocast(4, 8), x),
+    ):
+        cases[name] = (torch.jit.script(net), given, net(given))
     results = {}
     for name, (module, given, wanted) in cases.items():
         device = b"\x06\0\0\0cuda:0" if name == "gpu_weights" else b"\x03\0\0\0cpu"

@@ -4,6 +4,7 @@ var (
 	scriptLoad          = NewEntry("script_load")
 	scriptFreeze        = NewEntry("script_freeze")
 	scriptFoldBatchNorm = NewEntry("script_fold_batch_norm")
+	scriptPackLinears   = NewEntry("script_pack_linears")
 	scriptCopy          = NewEntry("script_copy")
 	scriptGraphs        = NewEntry("script_graphs")
 	scriptMethod        = NewEntry("script_method")
@@ -60,6 +61,13 @@ func (s Script) Copy() (Script, error) { return readScript(scriptCopy.Do(s.Objec
 // FoldBatchNorm merges batch norms into the convolutions before them, in a frozen module that has not run.
 func (s Script) FoldBatchNorm() error {
 	_, err := scriptFoldBatchNorm.Do(s.Object)
+	return err
+}
+
+// PackLinears moves the float32 linear layers that have at least so many outputs to our kernels,
+// in a frozen module that has not run. The module can no longer be copied.
+func (s Script) PackLinears(fewestOutputs int64) error {
+	_, err := scriptPackLinears.Do(s.Object, fewestOutputs)
 	return err
 }
 

@@ -62,8 +62,7 @@ func Load(file backend.File, options backend.Options) (backend.Program, error) {
 	writesConstants := s.writesConstants()
 	o.info.Stateful = writesConstants || s.writesAttributes()
 	if frozen && !options.Unoptimized {
-		// libtorch's other frozen-graph passes can change a result: see docs/models.md.
-		if err := module.FoldBatchNorm(); err != nil {
+		if err := optimize(module, s, o.info.Stateful); err != nil {
 			return nil, err
 		}
 	}
@@ -104,6 +103,23 @@ func freeze(module native.Script, methods, written []string) (native.Script, *su
 	}
 	frozen.Release()
 	return native.Script{}, nil
+}
+
+// fewestPackedOutputs keeps the kernels' padding of a layer from more than doubling its size.
+const fewestPackedOutputs = 8
+
+// optimize rewrites a frozen module. libtorch's other frozen-graph passes can
+// change a result: see docs/models.md.
+func optimize(module native.Script, s *survey, stateful bool) error {
+	if err := module.FoldBatchNorm(); err != nil {
+		return err
+	}
+	// A stateful module is copied for each clone. A with block may be autocast,
+	// which would not know a packed layer.
+	if stateful || s.has("prim::Enter") || !native.HasKernels("") {
+		return nil
+	}
+	return module.PackLinears(fewestPackedOutputs)
 }
 
 func read(file backend.File) (native.Script, native.ScriptFacts, error) {

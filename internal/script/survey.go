@@ -119,6 +119,10 @@ func (s *survey) fixedDevice(graph native.ScriptBlock) string {
 	return ""
 }
 
+func (s *survey) has(kind string) bool {
+	return slices.ContainsFunc(s.nodes, func(node *native.ScriptNode) bool { return node.Kind == kind })
+}
+
 func (s *survey) operators() map[string]int {
 	uses := map[string]int{}
 	for _, node := range s.nodes {
