@@ -46,7 +46,7 @@ func command() error {
 	flag.StringVar(&o.models, "models", "", "a `list` of resnet50, minilm, mlp (default all)")
 	flag.StringVar(&o.batches, "batches", "", "a `list` of 1, 16 (default both)")
 	flag.StringVar(&o.only, "only", "", "run only the entrants whose names match a `regexp`, such as '(fp32|eager|ONNX).*one thread'")
-	flag.DurationVar(&o.each, "time", 0, "the time for each entrant (default 1s in speed, 3s elsewhere)")
+	flag.DurationVar(&o.each, "time", 0, "the time for each entrant (default 3s, or 1s at batch 16)")
 	flag.DurationVar(&o.turn, "turn", 150*time.Millisecond, "the length of a turn")
 	flag.IntVar(&o.rounds, "rounds", 3, "the fewest turns for each entrant")
 	flag.BoolVar(&o.write, "write", false, "rewrite the figures of "+pagePath)
@@ -127,7 +127,7 @@ func (o *options) scheduleFor(c *contest) schedule {
 	plan := o.schedule
 	if plan.each == 0 {
 		plan.each = 3 * time.Second
-		if c.section == "speed" { // these have many entrants
+		if len(c.targets) == 0 { // these have many entrants, and no verdict rests on them
 			plan.each = time.Second
 		}
 	}
