@@ -117,19 +117,17 @@ func batching(net *network, rows int, gain float64) *contest {
 
 func addition() *contest {
 	const inNdtorch, inPython, plain = "ndtorch, `a.Add(b)` and `Close`", "Python, `a + b`", "C++, `at::add(a, b)`"
-	adder := func(h host) *worker {
-		return &worker{h, job{Kind: "add", Repeat: 200, Threads: threads.Config{Workers: 1, IntraOp: 1}}, ramp[float64](1, addFloats)}
+	adder := func(h host, kind string, config threads.Config) *worker {
+		return &worker{h, job{Kind: kind, Repeat: 200, Threads: config}, ramp[float64](1, addFloats)}
 	}
-	adderInGo := func(kind string) *worker {
-		return &worker{job: job{Kind: kind, Repeat: 200}, want: ramp[float64](1, addFloats)}
-	}
+	single := threads.Config{Workers: 1, IntraOp: 1}
 	return &contest{
 		section: "arrays", key: "arrays/add", title: "Adding two arrays of 16 floats", batch: 1, table: operationTable,
 		entrants: []entrant{
-			{inNdtorch, adderInGo("add"), 1},
-			{"ndtorch, the same through libtorch's dispatcher", adderInGo("dispatch"), 1},
-			{inPython, adder(inPyTorch), 1},
-			{plain, adder(inCPP), 1},
+			{inNdtorch, adder(inGo, "add", threads.Config{}), 1},
+			{"ndtorch, the same through libtorch's dispatcher", adder(inGo, "dispatch", threads.Config{}), 1},
+			{inPython, adder(inPyTorch, "add", single), 1},
+			{plain, adder(inCPP, "add", single), 1},
 		},
 		targets: []target{
 			{what: "speed against Python", measure: quickness, of: inNdtorch, against: []string{inPython}, atLeast: 1.1},

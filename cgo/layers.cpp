@@ -189,8 +189,7 @@ IValue any_linear(const IValue* args) {
   const auto& layer = unpack<PackedLinear>(args[1]);
   const Matrix& matrix = layer.matrix;
   TORCH_CHECK(matrix.precision == Precision::kFloat32, "the layer is not float32");
-  if (input.is_cpu() && input.layout() == c10::kStrided && !input.is_nested() &&
-      input.scalar_type() == at::kFloat && input.dim() > 0 && input.size(-1) == layer.inputs) {
+  if (is_dense_float32(input) && input.dim() > 0 && input.size(-1) == layer.inputs) {
     const IValue plain[] = {input, args[1], {}, "", 0.0, 0.0};
     return linear(plain);
   }

@@ -1,5 +1,7 @@
 // TorchScript modules: loading, freezing, running, and describing their graphs.
 
+#include "script.h"
+
 #include <caffe2/serialize/read_adapter_interface.h>
 #include <torch/csrc/jit/api/function_impl.h>
 #include <torch/csrc/jit/passes/freeze_module.h>
@@ -10,12 +12,8 @@
 
 #include <cstring>
 
-#include "values.h"
-
 namespace ndt {
 namespace {
-
-namespace jit = torch::jit;
 
 // The model's bytes: an open file, or a tensor.
 struct Source final : caffe2::serialize::ReadAdapterInterface {
@@ -41,12 +39,6 @@ struct Source final : caffe2::serialize::ReadAdapterInterface {
   const c10::IValue from;
   const size_t length;
 };
-
-jit::Module read_module(Reader& in) { return in.object<Opaque>()->value.toModule(); }
-
-void write_module(Writer& out, const jit::Module& module) {
-  out.object(c10::make_intrusive<Opaque>(module._ivalue()));
-}
 
 std::vector<jit::Function*> hooks_of(const jit::Module& module) {
   auto hooks = module.type()->getForwardPreHooks();

@@ -1,27 +1,22 @@
 // Rewrites of a frozen TorchScript module that has not run yet.
 
 #include <ATen/core/dispatch/Dispatcher.h>
-#include <torch/csrc/jit/api/module.h>
 #include <torch/csrc/jit/ir/constants.h>
 #include <torch/csrc/jit/passes/frozen_conv_folding.h>
 
 #include <map>
 #include <set>
 
-#include "values.h"
+#include "script.h"
 
 namespace ndt {
 namespace {
 
-namespace jit = torch::jit;
-
 // The dense float32 tensor that a value always is, or an undefined one.
 at::Tensor constant_floats(const jit::Value* value) {
   const auto constant = jit::toIValue(value);
-  if (!constant || !constant->isTensor()) return {};
-  const at::Tensor& t = constant->toTensor();
-  const bool dense = t.defined() && t.is_cpu() && t.layout() == c10::kStrided && !t.is_nested();
-  return dense && t.scalar_type() == at::kFloat ? t : at::Tensor();
+  if (!constant || !constant->isTensor() || !is_dense_float32(constant->toTensor())) return {};
+  return constant->toTensor();
 }
 
 // Names the elements of a constant, since freezing gives each method a tensor of its own for them.
@@ -106,7 +101,7 @@ class LinearPacker {
 
 // frozen module ->
 NDT_ENTRY(script_fold_batch_norm) {
-  for (const auto& method : in.object<Opaque>()->value.toModule().get_methods()) {
+  for (const auto& method : read_module(in).get_methods()) {
     auto graph = method.graph();
     jit::FoldFrozenConvBatchnorm(graph);
   }
@@ -114,7 +109,7 @@ NDT_ENTRY(script_fold_batch_norm) {
 
 // frozen module, the fewest outputs of a layer to pack ->
 NDT_ENTRY(script_pack_linears) {
-  jit::Module module = in.object<Opaque>()->value.toModule();
+  jit::Module module = read_module(in);
   LinearPacker packer(in.integer());
   for (const auto& method : module.get_methods()) packer.survey(*method.graph()->block());
   packer.pack(module);

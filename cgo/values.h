@@ -39,6 +39,12 @@ struct Callable : Object {
   virtual void run(Stack& stack, Cancellation cancellation) const = 0;
 };
 
+// Whether a tensor is of the one kind that our kernels take.
+inline bool is_dense_float32(const at::Tensor& t) {
+  return t.defined() && t.is_cpu() && t.layout() == c10::kStrided && !t.is_nested() &&
+         t.scalar_type() == at::kFloat;
+}
+
 at::Tensor read_tensor(Reader& in);
 
 // Reads one value as the `expected` type, which may be null. The type gives a list or dict its

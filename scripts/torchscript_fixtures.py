@@ -262,7 +262,7 @@ class Forks(nn.Module):
 
 
 class Linears(nn.Module):
-    """Shares one layer among a loop, a branch and two methods, and ties another to a table."""
+    """Shares one layer between a loop and a second method, and ties another to a table."""
 
     def __init__(self) -> None:
         super().__init__()

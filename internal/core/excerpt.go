@@ -21,11 +21,13 @@ const (
 func Excerpt(m *Manager, a *Array, first, rows int) (*Array, error) {
 	rowBytes := len(a.Bytes()) / a.shape[0]
 	data := a.Bytes()[first*rowBytes:][:rows*rowBytes]
-	part := new(Array)
-	part.shape = append(append(part.sizes[:0], rows), a.shape[1:]...)
+	var sizes [4]int
+	shape := append(append(sizes[:0], rows), a.shape[1:]...)
 	if len(data) > mostGoBytes {
-		return Build(m, a.DType(), part.shape, copyOf(data))
+		return Build(m, a.DType(), shape, copyOf(data))
 	}
+	part := new(Array)
+	part.shape = append(part.sizes[:0], shape...)
 	part.tensor = native.Tensor{Handle: inGo, DType: a.DType(), Data: unsafe.Pointer(unsafe.SliceData(slices.Clone(data)))}
 	part = m.Adopt(part)
 	return part, part.err

@@ -5,6 +5,9 @@ var (
 	operatorIsRandom = NewEntry("operator_is_random")
 )
 
+// VectorLanes is the most that the kernels pad a layer's outputs to a multiple of.
+const VectorLanes = 16
+
 // HasKernels reports whether this CPU can run the ndtorch:: operators at a precision:
 // "" for float32, "bf16" or "int8".
 func HasKernels(precision string) bool {

@@ -3,16 +3,12 @@ package passes
 import (
 	"github.com/ndtorch/ndtorch/internal/backend"
 	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/native"
 )
 
-const (
-	// A layer with fewer inputs gains nothing from int8, and they are often raw features of very
-	// different scales. With more, its 32-bit sums could overflow.
-	fewestInt8Inputs, mostInt8Inputs = 32, 1 << 16
-
-	// The kernels pad a layer's outputs to a multiple of up to this many.
-	vectorLanes = 16
-)
+// A layer with fewer inputs gains nothing from int8, and they are often raw features of very
+// different scales. With more, its 32-bit sums could overflow.
+const fewestInt8Inputs, mostInt8Inputs = 32, 1 << 16
 
 // packLinears lays the weights of linear layers out for our kernels, once, at a precision.
 func packLinears(g *graph.Graph, precision backend.Precision) {
@@ -30,7 +26,7 @@ func packLinears(g *graph.Graph, precision backend.Precision) {
 			continue
 		}
 		shape, ok := f.packable(n)
-		if !ok || len(shape) != 2 || shape[0] < vectorLanes/2 && shape[1]*vectorLanes*4 > negligibleBytes {
+		if !ok || len(shape) != 2 || shape[0] < native.VectorLanes/2 && shape[1]*native.VectorLanes*4 > negligibleBytes {
 			continue
 		}
 		// A layer that is tied to a table stays exact, and look-ups read its packed weights.

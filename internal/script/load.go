@@ -106,7 +106,7 @@ func freeze(module native.Script, methods, written []string) (native.Script, *su
 }
 
 // fewestPackedOutputs keeps the kernels' padding of a layer from more than doubling its size.
-const fewestPackedOutputs = 8
+const fewestPackedOutputs = native.VectorLanes / 2
 
 // optimize rewrites a frozen module. libtorch's other frozen-graph passes can
 // change a result: see docs/models.md.
