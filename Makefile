@@ -9,8 +9,8 @@ CONDA ?= $(firstword $(shell command -v micromamba mamba conda) micromamba)
 # The folder of golangci-lint, clang-format, ruff and mypy. The default one is installed on first use.
 LINTERS ?= $(CURDIR)/.tools/bin
 
-# sources PATTERN lists the matching files outside hidden and build folders.
-sources = $(shell find . \( -name '.?*' -o -name build \) -prune -o -name '$(1)' -print | sort)
+# sources PATTERN lists the matching files outside hidden folders and build/.
+sources = $(shell find . \( -name '.?*' -o -path ./build \) -prune -o -name '$(1)' -print | sort)
 MODULES = $(dir $(call sources,go.mod))
 # each-module COMMAND runs the command in every module, and fails at the end if any run did.
 each-module = status=0; for module in $(MODULES); do echo "== $$module"; (cd $$module && $(1)) || status=1; done; exit $$status
@@ -33,37 +33,37 @@ test: setup ## Run the tests of every module; all but ndbeam with the race detec
 	@$(call each-module,go test $$([ $$module = ./ndbeam/ ] || echo -race) $(TESTFLAGS) ./...)
 
 test-models: setup ## Export real models with Python PyTorch, and compare results
-	@$(call each-module,"$(CURDIR)/scripts/test_tagged.sh" models -timeout 30m $(TESTFLAGS))
+	@$(call each-module,"$(CURDIR)/scripts/ci/test_tagged.sh" models -timeout 30m $(TESTFLAGS))
 
 test-zoo: setup ## The same, over many more models
-	@$(call each-module,"$(CURDIR)/scripts/test_tagged.sh" 'models$(comma)zoo' -timeout 2h $(TESTFLAGS))
+	@$(call each-module,"$(CURDIR)/scripts/ci/test_tagged.sh" 'models$(comma)zoo' -timeout 2h $(TESTFLAGS))
 comma := ,
 
 test-versions: ## Run the tests on other builds of libtorch; VERSIONS picks some
-	CONDA="$(CONDA)" scripts/test_versions.sh $(VERSIONS)
+	CONDA="$(CONDA)" scripts/ci/test_versions.sh $(VERSIONS)
 
 bench: ## Measure against Python and ONNX Runtime, and rewrite docs/performance.md; BENCHFLAGS narrows it
 	go run -C bench . -write $(BENCHFLAGS)
 
 soak: setup ## Ten minutes of mixed load, then long runs of the property and damage tests
-	go test ./internal/stress -v -timeout 1h -run Soak -soak.time 10m -soak.requests 1000000
-	go test ./internal/stress -race -timeout 1h -run 'Owner' -rapid.checks 5000
-	go test ./internal/stress -v -timeout 1h -run Damaged -damages 8000 -eachbit
+	go test ./internal/testing/stress -v -timeout 1h -run Soak -soak.time 10m -soak.requests 1000000
+	go test ./internal/testing/stress -race -timeout 1h -run 'Owner' -rapid.checks 5000
+	go test ./internal/testing/stress -v -timeout 1h -run Damaged -damages 8000 -eachbit
 
 sweep: setup ## Call every operator with wrong arguments, in child processes
-	nice go test ./internal/sweep -v -timeout 0 -calls 500 -rounds 2
+	nice go test ./internal/testing/sweep -v -timeout 0 -calls 500 -rounds 2
 
 sanitize: ## Run the tests on a wrapper built with AddressSanitizer and UBSan
-	scripts/sanitize.sh $(TESTFLAGS)
+	scripts/ci/sanitize.sh $(TESTFLAGS)
 
 test-cgocheck: setup ## Run the tests with the complete check of cgo's pointer rules
-	GOEXPERIMENT=cgocheck2 go test $(TESTFLAGS) ./engine ./ndarray ./model ./arrayio ./vision ./internal/stress
+	GOEXPERIMENT=cgocheck2 go test $(TESTFLAGS) ./engine ./ndarray ./model ./arrayio ./vision ./internal/testing/stress
 
 fuzz: setup ## Run each fuzz test for FUZZTIME (30s); FUZZ is a pattern that picks some
-	scripts/fuzz.sh '$(FUZZ)'
+	scripts/ci/fuzz.sh '$(FUZZ)'
 
 api: ## Record the exported API in api.txt
-	go run ./internal/apirecord -write
+	go run ./internal/tools/apirecord -write
 
 generate: setup ## Rewrite the generated files
 	go generate ./...
@@ -86,11 +86,10 @@ ifeq ($(filter -Werror,$(CXXFLAGS)),)
 	CXXFLAGS="$(CXXFLAGS) -Werror" go run ./cmd/ndtorch setup --home build/werror
 endif
 
-# mypy takes the files one folder at a time, since scripts in different folders share names.
 lint-python: $(LINTERS)/ruff
 	$(LINTERS)/ruff check .
 	$(LINTERS)/ruff format --check $(call sources,*.py)
-	for dir in $(sort $(dir $(call sources,*.py))); do $(LINTERS)/mypy $$dir*.py; done
+	$(LINTERS)/mypy $(call sources,*.py)
 
 lint-generated: setup
 	@before=$$(git diff HEAD; git status --porcelain); go generate ./...; \
@@ -98,9 +97,9 @@ lint-generated: setup
 	{ git status --short; echo "Generated files were stale; commit them as they are now." >&2; exit 1; }
 
 lint-api:
-	go run ./internal/apirecord
+	go run ./internal/tools/apirecord
 
-$(addprefix $(CURDIR)/.tools/bin/,golangci-lint clang-format ruff) &: scripts/linters.txt
+$(addprefix $(CURDIR)/.tools/bin/,golangci-lint clang-format ruff) &: scripts/ci/linters.txt
 	rm -rf .tools
 	$(CONDA) create --yes --prefix "$(CURDIR)/.tools" --override-channels --channel conda-forge $$(grep -v '^#' $<)
 	touch .tools/bin/{golangci-lint,clang-format,ruff}

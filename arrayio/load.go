@@ -6,8 +6,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/arrayfile"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
@@ -83,7 +83,7 @@ type loader struct {
 
 type storageKey struct {
 	data      *arrayfile.Data
-	dtype     dtype.Code
+	dtype     tensor.DType
 	conj, neg bool
 }
 

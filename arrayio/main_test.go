@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
@@ -26,7 +26,7 @@ func readFile(t testing.TB, path string) []byte {
 	return data
 }
 
-// expected returns what scripts/arrayio_fixtures.py says that each of its files holds.
+// expected returns what scripts/fixtures/arrayio.py says that each of its files holds.
 func expected(t *testing.T, dir string) (files map[string]map[string]string) {
 	t.Helper()
 	require.NoError(t, json.Unmarshal(readFile(t, filepath.Join(dir, "expected.json")), &files))

@@ -3,7 +3,6 @@
 package arrayio_test
 
 import (
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -11,12 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/arrayio"
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/ndtest"
 )
 
 func TestInterchangeWithPython(t *testing.T) {
-	theirs, ours := testenv.Models(t, "arrayio_fixtures"), t.TempDir()
+	theirs, ours := testenv.Models(t, "fixtures/arrayio"), t.TempDir()
 	for name, want := range expected(t, theirs) {
 		loaded, err := arrayio.Load(ndtest.NewManager(t), filepath.Join(theirs, name))
 		require.NoError(t, err)
@@ -25,7 +24,6 @@ func TestInterchangeWithPython(t *testing.T) {
 			require.NoError(t, arrayio.Save(filepath.Join(ours, name), loaded))
 		}
 	}
-	script := filepath.Join(testenv.Root(), "scripts", "arrayio_check.py")
-	out, err := exec.CommandContext(t.Context(), testenv.Python(t), script, filepath.Join(theirs, "expected.json"), ours).CombinedOutput()
+	out, err := testenv.Script(t, "ci/arrayio_check", filepath.Join(theirs, "expected.json"), ours).CombinedOutput()
 	require.NoError(t, err, "%s", out)
 }

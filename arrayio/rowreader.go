@@ -7,7 +7,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/arrayfile"
+	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 

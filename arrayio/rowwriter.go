@@ -6,9 +6,9 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/arrayfile"
-	"github.com/ndtorch/ndtorch/internal/atomicfile"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
+	"github.com/ndtorch/ndtorch/internal/file/atomicfile"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
@@ -33,7 +33,7 @@ func CreateRows(path string, t ndarray.DType, rowShape ...int) (*RowWriter, erro
 }
 
 func (w *RowWriter) start() (err error) {
-	code, ok := dtype.Parse(string(w.dtype))
+	code, ok := tensor.ParseDType(string(w.dtype))
 	if !ok {
 		return errors.Errorf("%q is not a dtype", w.dtype)
 	}

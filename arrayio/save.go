@@ -9,9 +9,10 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/arrayfile"
-	"github.com/ndtorch/ndtorch/internal/atomicfile"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
+	"github.com/ndtorch/ndtorch/internal/file/atomicfile"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
@@ -77,8 +78,7 @@ func describe(arrays map[string]*ndarray.NDArray) ([]*arrayfile.Array, error) {
 			return nil, errors.Errorf("the name %.40q... is past the limit of %d bytes", name, arrayfile.MaxNameBytes)
 		}
 		a := arrays[name]
-		code, _ := dtype.Parse(string(a.DType()))
-		list = append(list, &arrayfile.Array{Name: name, DType: code, Shape: a.Shape()})
+		list = append(list, &arrayfile.Array{Name: name, View: tensor.View{Type: (*core.Array)(a).Type()}})
 		if err := a.Err(); err != nil { // last, so that it sees a Close that raced with the above
 			return nil, errors.Wrapf(err, "array %q", name)
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/model"
 )
 

@@ -6,7 +6,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/ndtorch/ndtorch/internal/loadgen"
+	"github.com/ndtorch/ndtorch/internal/job/loadgen"
 )
 
 const chartTitle = "Speed against Python eager, at one thread and batch 1"

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/loadgen"
+	"github.com/ndtorch/ndtorch/internal/job/loadgen"
 	"github.com/ndtorch/ndtorch/model"
 )
 

@@ -16,8 +16,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/home"
-	"github.com/ndtorch/ndtorch/internal/install"
+	"github.com/ndtorch/ndtorch/internal/setup/home"
+	"github.com/ndtorch/ndtorch/internal/setup/install"
 )
 
 // supplies installs, exports and compiles what the workers need, each on first use.
@@ -43,7 +43,7 @@ func (s *supplies) torchPython(ctx context.Context) (string, error) {
 	if python := os.Getenv("NDTORCH_PYTHON"); python != "" {
 		return exec.LookPath(python)
 	}
-	return condaPython(ctx, "python", filepath.Join(s.root, "scripts", "python.txt"))
+	return condaPython(ctx, "python", filepath.Join(s.root, "scripts", "ci", "python.txt"))
 }
 
 func condaPython(ctx context.Context, name, listPath string) (string, error) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/ndtorch/ndtorch/internal/loadgen"
+	"github.com/ndtorch/ndtorch/internal/job/loadgen"
 )
 
 // absent fills a cell that has no figure.

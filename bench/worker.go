@@ -13,7 +13,7 @@ import (
 
 	"github.com/ndtorch/ndtorch/arrayio"
 	"github.com/ndtorch/ndtorch/engine"
-	"github.com/ndtorch/ndtorch/internal/loadgen"
+	"github.com/ndtorch/ndtorch/internal/job/loadgen"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/threads"

@@ -1,4 +1,4 @@
-// The ndtorch:: operators, which internal/passes puts in place of ATen's. They check tensors and
+// The ndtorch:: operators, which internal/compile/passes puts in place of ATen's. They check tensors and
 // hand them to the kernels. At every precision they take and give float32.
 
 #include <ATen/EmptyTensor.h>

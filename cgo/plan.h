@@ -1,5 +1,5 @@
 // A plan: operator calls over numbered slots, and how one is read from the wire.
-// internal/plan writes it, and has checked it.
+// internal/compile/plan writes it, and has checked it.
 
 #pragma once
 

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/home"
+	"github.com/ndtorch/ndtorch/internal/setup/home"
 	"github.com/ndtorch/ndtorch/threads"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/gate"
-	"github.com/ndtorch/ndtorch/internal/home"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/setup/home"
 	"github.com/ndtorch/ndtorch/threads"
 )
 

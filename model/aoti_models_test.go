@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/replay"
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/testing/reference"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/ndtest"
@@ -25,7 +25,7 @@ import (
 
 func packagePath(t *testing.T, name string) string {
 	t.Helper()
-	return filepath.Join(testenv.Models(t, "export_aoti"), name+".pt2")
+	return filepath.Join(testenv.Models(t, "export/aoti"), name+".pt2")
 }
 
 // editedPackage returns a copy of a package in which edit has changed the entries with a suffix.
@@ -60,8 +60,8 @@ func replacing(pattern, with string) func([]byte) []byte {
 }
 
 func TestPackagesMatchPython(t *testing.T) {
-	replay.File(t, packagePath(t, "scorer"), 1e-5)
-	replay.File(t, packagePath(t, "counter"), 1e-5)
+	reference.File(t, packagePath(t, "scorer"), 1e-5)
+	reference.File(t, packagePath(t, "counter"), 1e-5)
 	assertServesManyCallers(t, packagePath(t, "scorer"))
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
 
-	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/core"
 )
 
@@ -26,7 +26,7 @@ type batchLimits struct {
 	wait time.Duration
 }
 
-func checkBatchable(info *backend.Info) error {
+func checkBatchable(info *program.Info) error {
 	if info.Stateful {
 		return errors.New("a stateful model cannot batch, since its calls are not independent; load it without WithBatching")
 	}

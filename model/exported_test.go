@@ -11,20 +11,20 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/replay"
+	"github.com/ndtorch/ndtorch/internal/testing/reference"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/ndtest"
 )
 
-// exportedPath names a program that scripts/export_fixtures.py made.
+// exportedPath names a program that scripts/fixtures/exported.py made.
 func exportedPath(name string) string { return filepath.Join("testdata", "exported", name+".pt2") }
 
 // replayBothWays replays a program with the graph passes on and off.
 func replayBothWays(t *testing.T, path string, tolerance float64) {
 	t.Helper()
-	t.Run("optimized", func(t *testing.T) { replay.File(t, path, tolerance) })
-	t.Run("plain", func(t *testing.T) { replay.File(t, path, tolerance, model.WithoutOptimization()) })
+	t.Run("optimized", func(t *testing.T) { reference.File(t, path, tolerance) })
+	t.Run("plain", func(t *testing.T) { reference.File(t, path, tolerance, model.WithoutOptimization()) })
 }
 
 func TestExportedProgramsMatchPython(t *testing.T) {
@@ -75,7 +75,7 @@ func TestExportedInputsAreCheckedFirst(t *testing.T) {
 
 func TestExportedInputsGoByNameAndFixedOnesAreOptional(t *testing.T) {
 	m := ndtest.NewManager(t)
-	c := replay.Cases(t, exportedPath("structure"))[0]
+	c := reference.Cases(t, exportedPath("structure"))[0]
 	out, err := open(t, exportedPath("structure")).Predict(t.Context(), m,
 		ndarray.Kw("gain", c.Kwargs.Items[0].In(m)), ndarray.Kw("extra", c.Args.Items[1].In(m)), ndarray.Kw("pair", c.Args.Items[0].In(m)))
 	require.NoError(t, err)
@@ -152,7 +152,7 @@ func TestExportedStateTakesTurnsAndClonesStartAfresh(t *testing.T) {
 // assertServesManyCallers replays a stateless model's calls from many goroutines at once.
 func assertServesManyCallers(t *testing.T, path string) {
 	t.Helper()
-	net, cases := open(t, path), replay.Cases(t, path)
+	net, cases := open(t, path), reference.Cases(t, path)
 	var group sync.WaitGroup
 	for i := range 32 {
 		group.Go(func() {
@@ -186,7 +186,7 @@ func TestExportedLoopStopsWhenCancelled(t *testing.T) {
 func TestExportedProgramsGiveBackTheirMemory(t *testing.T) {
 	balanced(t)
 	for _, name := range []string{"mlp", "weights", "counter", "control", "scans"} {
-		t.Run(name, func(t *testing.T) { replay.File(t, exportedPath(name), 1e-5) })
+		t.Run(name, func(t *testing.T) { reference.File(t, exportedPath(name), 1e-5) })
 	}
 }
 

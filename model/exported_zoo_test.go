@@ -11,12 +11,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/model"
 )
 
 func TestExportedZooMatchesPython(t *testing.T) {
-	dir := testenv.Models(t, "export_zoo")
+	dir := testenv.Models(t, "export/zoo")
 	unexported, err := os.ReadFile(filepath.Join(dir, "unexported.txt"))
 	require.NoError(t, err)
 	t.Logf("Python could not export:\n%s", unexported)

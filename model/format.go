@@ -9,11 +9,11 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/aoti"
-	"github.com/ndtorch/ndtorch/internal/archive"
-	"github.com/ndtorch/ndtorch/internal/backend"
-	"github.com/ndtorch/ndtorch/internal/export"
-	"github.com/ndtorch/ndtorch/internal/script"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
+	"github.com/ndtorch/ndtorch/internal/file/archive"
+	"github.com/ndtorch/ndtorch/internal/format/aoti"
+	"github.com/ndtorch/ndtorch/internal/format/exported"
+	"github.com/ndtorch/ndtorch/internal/format/torchscript"
 )
 
 const (
@@ -21,16 +21,16 @@ const (
 	weightsOnly  = " (weights only, which arrayio.Load reads); " + exportAdvice
 )
 
-type loader func(backend.File, backend.Options) (backend.Program, error)
+type loader func(program.File, program.Options) (program.Program, error)
 
 // formats are tried in order. Each is known by an entry under the archive's top folder.
 var formats = []struct {
 	entry string
 	load  loader
 }{
-	{"constants.pkl", script.Load},
+	{"constants.pkl", torchscript.Load},
 	{"data/aotinductor/", aoti.Load},
-	{"models/", export.Load},
+	{"models/", exported.Load},
 }
 
 // impostors are the other files that people take for models, by their first bytes, read as Latin-1.
@@ -52,7 +52,7 @@ var impostors = []struct{ pattern, what string }{
 }
 
 // identify opens the file's archive, verifies it, and returns the loader for its format.
-func identify(file *backend.File) (loader, error) {
+func identify(file *program.File) (loader, error) {
 	head, err := io.ReadAll(io.NewSectionReader(file, 0, min(file.Size, 512)))
 	if err != nil {
 		return nil, err

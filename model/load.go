@@ -10,7 +10,8 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/engine"
-	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // Precision is the arithmetic that a model computes in. Its inputs and outputs keep their dtypes.
@@ -18,26 +19,26 @@ type Precision string
 
 const (
 	// AsExported, the default, keeps the file's own dtypes.
-	AsExported = Precision(backend.AsExported)
+	AsExported = Precision(tensor.AsExported)
 	// BFloat16 multiplies in bfloat16, in linear layers and convolutions. It needs AVX-512 BF16.
-	BFloat16 = Precision(backend.BFloat16)
+	BFloat16 = Precision(tensor.InBFloat16)
 	// Int8 multiplies in 8-bit integers, in linear layers of 32 inputs or more. Each row has its
 	// own scale, so it does not depend on the rest of its batch. It needs AVX2.
-	Int8 = Precision(backend.Int8)
+	Int8 = Precision(tensor.InInt8)
 )
 
 // Option configures a load.
 type Option func(*settings)
 
 type settings struct {
-	backend.Options
+	program.Options
 	batching *batchLimits
 }
 
 // WithPrecision trades accuracy for speed. Only exported programs can change
 // precision; where the format or the CPU cannot, Load says so.
 func WithPrecision(p Precision) Option {
-	return func(s *settings) { s.Precision = backend.Precision(p) }
+	return func(s *settings) { s.Precision = tensor.Precision(p) }
 }
 
 // WithoutOptimization runs the model's operators as they were saved.
@@ -84,7 +85,7 @@ func load(name string, options []Option, open func() (fs.File, error)) (_ *Model
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	file := backend.File{Name: name}
+	file := program.File{Name: name}
 	if file.ReaderAt, file.Size, err = randomAccess(f); err != nil {
 		return nil, err
 	}
@@ -111,8 +112,8 @@ func load(name string, options []Option, open func() (fs.File, error)) (_ *Model
 }
 
 func (s *settings) check() error {
-	if p := Precision(s.Precision); p != AsExported && p != BFloat16 && p != Int8 {
-		return errors.Errorf("unknown precision %q; use model.AsExported, model.BFloat16 or model.Int8", p)
+	if !s.Precision.Known() {
+		return errors.Errorf("unknown precision %q; use model.AsExported, model.BFloat16 or model.Int8", s.Precision)
 	}
 	if b := s.batching; b != nil && (b.rows < 1 || b.wait < 0) {
 		return errors.Errorf("WithBatching(%d, %v): maxRows must be at least 1, and maxWait at least 0", b.rows, b.wait)

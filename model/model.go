@@ -10,7 +10,7 @@ import (
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
 
-	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
@@ -32,7 +32,7 @@ const (
 // that writes its own state runs its calls one at a time: Clone it to run more.
 type Model struct {
 	name    string
-	program backend.Program
+	program program.Program
 	pace    core.Pace
 	turn    chan struct{} // nil unless the model is stateful
 	batcher *batcher      // nil without WithBatching
@@ -43,23 +43,23 @@ type Model struct {
 	cleanup runtime.Cleanup
 }
 
-func newModel(name string, program backend.Program, batching *batchLimits) *Model {
-	model := &Model{name: name, program: program, drained: make(chan struct{})}
-	if program.Info().Stateful {
+func newModel(name string, p program.Program, batching *batchLimits) *Model {
+	model := &Model{name: name, program: p, drained: make(chan struct{})}
+	if p.Info().Stateful {
 		model.turn = make(chan struct{}, 1)
 	}
 	if batching != nil {
 		model.batcher = newBatcher(model, *batching)
 	}
 	core.Open.Models.Inc()
-	model.cleanup = runtime.AddCleanup(model, func(program backend.Program) {
-		free(program)
+	model.cleanup = runtime.AddCleanup(model, func(p program.Program) {
+		free(p)
 		slog.Warn("ndtorch: leak: a model was never closed, so the garbage collector freed it; call Close", "model", name)
-	}, program)
+	}, p)
 	return model
 }
 
-func free(program backend.Program) {
+func free(program program.Program) {
 	program.Close()
 	core.Open.Models.Dec()
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/arrayio"
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/ndtest"
@@ -37,9 +37,9 @@ func TestReducedPrecisionKeepsResults(t *testing.T) {
 
 func (a accuracy) check(t *testing.T) {
 	t.Run(a.checkpoint, func(t *testing.T) {
-		path := filepath.Join(testenv.Models(t, "export_checkpoints", a.checkpoint), a.checkpoint+".pt2")
+		path := filepath.Join(testenv.Models(t, "export/checkpoints", a.checkpoint), a.checkpoint+".pt2")
 		m := ndtest.NewManager(t)
-		samples, err := arrayio.Load(m, filepath.Join(testenv.Models(t, "export_samples"), a.samples+".npz"))
+		samples, err := arrayio.Load(m, filepath.Join(testenv.Models(t, "export/samples"), a.samples+".npz"))
 		require.NoError(t, err)
 		var inputs []any
 		for name, array := range samples {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
@@ -41,26 +41,26 @@ func (model *Model) Profile(ctx context.Context, m *ndarray.NDManager, inputs ..
 }
 
 func (model *Model) profile(ctx context.Context, m *ndarray.NDManager, inputs []any) (Profile, error) {
-	profiler, ok := model.program.(backend.Profiler)
+	profiler, ok := model.program.(program.Profiler)
 	if !ok {
 		return nil, errors.WithMessagef(stderrors.ErrUnsupported, "the %s format hides its operators; save the model with torch.export.save",
 			model.program.Info().Format)
 	}
-	program, err := profiler.Profiled()
+	p, err := profiler.Profiled()
 	if err != nil {
 		return nil, err
 	}
-	defer program.Close()
+	defer p.Close()
 	scope := m.NewSubManager()
 	defer scope.Close()
 
-	timed := &Model{program: program, turn: model.turn}
+	timed := &Model{program: p, turn: model.turn}
 	steps, err := timed.invoke(ctx, (*core.Manager)(scope), "forward", inputs)
 	if err != nil {
 		return nil, err
 	}
 	var profile Profile
-	for _, step := range steps.([]backend.Step) {
+	for _, step := range steps.([]program.Step) {
 		profile = append(profile, Step(step))
 	}
 	return profile, nil

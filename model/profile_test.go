@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/replay"
+	"github.com/ndtorch/ndtorch/internal/testing/reference"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndtest"
 )
@@ -16,7 +16,7 @@ import (
 func profile(t *testing.T, name string, options ...model.Option) model.Profile {
 	t.Helper()
 	m, path := ndtest.NewManager(t), exportedPath(name)
-	p, err := open(t, path, options...).Profile(t.Context(), m, replay.Cases(t, path)[0].Inputs(m)...)
+	p, err := open(t, path, options...).Profile(t.Context(), m, reference.Cases(t, path)[0].Inputs(m)...)
 	require.NoError(t, err)
 	return p
 }
@@ -44,7 +44,7 @@ func TestProfileCountsNestedTimeOnce(t *testing.T) {
 
 func TestProfileAdvancesState(t *testing.T) {
 	m, path := ndtest.NewManager(t), exportedPath("counter")
-	net, cases := open(t, path), replay.Cases(t, path)
+	net, cases := open(t, path), reference.Cases(t, path)
 	_, err := net.Profile(t.Context(), m, cases[0].Inputs(m)...)
 	require.NoError(t, err)
 	cases[1].Want.Match(t, "output", predict(t, net, m, cases[1].Inputs(m)...), 1e-5)

@@ -3,7 +3,7 @@ package model
 import (
 	"slices"
 
-	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
@@ -38,12 +38,12 @@ func (model *Model) Signature() Signature {
 	return Signature{Inputs: specs(info.Inputs), Outputs: specs(info.Outputs), Methods: slices.Clone(info.Methods), Stateful: info.Stateful}
 }
 
-func specs(internal []backend.Spec) []Spec {
+func specs(internal []program.Spec) []Spec {
 	list := make([]Spec, len(internal))
 	for i, s := range internal {
-		list[i] = Spec{Name: s.Name, Type: s.Type, DType: ndarray.DType(s.DType), Shape: slices.Clone(s.Shape), Optional: s.Optional}
+		list[i] = Spec{Name: s.Name, Type: s.Annotation, DType: ndarray.DType(s.DType.String()), Shape: slices.Clone(s.Shape), Optional: s.Optional}
 	}
 	return list
 }
 
-func init() { backend.InfoOf = func(model any) *backend.Info { return model.(*Model).program.Info() } }
+func init() { program.InfoOf = func(model any) *program.Info { return model.(*Model).program.Info() } }

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/arrayio"
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/ndtest"
@@ -25,7 +25,7 @@ func TestTracedCheckpointsMatchPythonFrom256Goroutines(t *testing.T) {
 		"resnet50": {"pixel_values"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			dir := testenv.Models(t, "export_torchscript", name)
+			dir := testenv.Models(t, "export/torchscript", name)
 			m := ndtest.NewManager(t)
 			arrays, err := arrayio.Load(m, filepath.Join(dir, "cases.npz"))
 			require.NoError(t, err)

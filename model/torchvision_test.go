@@ -12,7 +12,7 @@ import (
 
 	"github.com/ndtorch/ndtorch/arrayio"
 	"github.com/ndtorch/ndtorch/engine"
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/ndtest"
@@ -20,7 +20,7 @@ import (
 
 // `make test-versions` runs this, on a libtorch that torchvision is built for.
 func TestTorchvisionNMSRunsAfterLoadOps(t *testing.T) {
-	dir := testenv.Models(t, "export_nms")
+	dir := testenv.Models(t, "export/nms")
 	files := []string{filepath.Join(dir, "scripted.pt"), filepath.Join(dir, "exported.pt2")}
 	for _, file := range files {
 		_, err := model.Load(file)

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 const (
@@ -38,11 +38,10 @@ func (model *Model) warmUp() {
 	defer m.Close()
 	var args core.Arguments
 	for _, input := range info.Inputs {
-		code, known := dtype.Parse(input.DType)
-		if n, err := core.Elements(input.Example); !known || input.Example == nil || err != nil || n > warmUpElements {
+		if n, err := tensor.Elements(input.Example); input.DType == 0 || input.Example == nil || err != nil || n > warmUpElements {
 			return
 		}
-		zeros, err := core.Build(m, code, input.Example, func(dst []byte) error { clear(dst); return nil })
+		zeros, err := core.Build(m, input.DType, input.Example, func(dst []byte) error { clear(dst); return nil })
 		if err != nil {
 			return
 		}

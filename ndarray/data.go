@@ -7,7 +7,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 func elements[T Element](data []byte) []T {
@@ -21,7 +21,7 @@ func failure(name string, err error) error {
 	return errors.Wrapf(err, "ndarray: %s at %s", name, core.CallSite())
 }
 
-func build(name string, m *NDManager, code dtype.Code, shape []int, fill func([]byte) error) *NDArray {
+func build(name string, m *NDManager, code tensor.DType, shape []int, fill func([]byte) error) *NDArray {
 	a, err := core.Build(m.core(), code, shape, fill)
 	if err != nil {
 		return failed(failure(name, err))
@@ -35,7 +35,7 @@ func FromSlice[T Element](m *NDManager, data []T, shape ...int) *NDArray {
 	if len(shape) == 0 {
 		shape = []int{len(data)}
 	}
-	if n, err := core.Elements(shape); err == nil && n != len(data) {
+	if n, err := tensor.Elements(shape); err == nil && n != len(data) {
 		return failed(failure("FromSlice", errors.Errorf("the shape %v needs %d elements, and the slice has %d", slices.Clone(shape), n, len(data))))
 	}
 	return build("FromSlice", m, codeOf[T](), shape, func(dst []byte) error {

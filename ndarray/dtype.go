@@ -1,6 +1,6 @@
 package ndarray
 
-import "github.com/ndtorch/ndtorch/internal/dtype"
+import "github.com/ndtorch/ndtorch/internal/tensor"
 
 // DType is an element type, by PyTorch's name for it.
 type DType string
@@ -29,7 +29,7 @@ const (
 
 // Size returns the bytes in one element, or 0 if d is not a known type.
 func (d DType) Size() int {
-	if code, ok := dtype.Parse(string(d)); ok {
+	if code, ok := tensor.ParseDType(string(d)); ok {
 		return code.Size()
 	}
 	return 0
@@ -41,33 +41,33 @@ type Element interface {
 		float32 | float64 | complex64 | complex128
 }
 
-func codeOf[T Element]() dtype.Code {
+func codeOf[T Element]() tensor.DType {
 	switch any(*new(T)).(type) {
 	case bool:
-		return dtype.Bool
+		return tensor.Bool
 	case uint8:
-		return dtype.Uint8
+		return tensor.Uint8
 	case uint16:
-		return dtype.Uint16
+		return tensor.Uint16
 	case uint32:
-		return dtype.Uint32
+		return tensor.Uint32
 	case uint64:
-		return dtype.Uint64
+		return tensor.Uint64
 	case int8:
-		return dtype.Int8
+		return tensor.Int8
 	case int16:
-		return dtype.Int16
+		return tensor.Int16
 	case int32:
-		return dtype.Int32
+		return tensor.Int32
 	case int64, int: // libtorch exists only for 64-bit machines.
-		return dtype.Int64
+		return tensor.Int64
 	case float32:
-		return dtype.Float32
+		return tensor.Float32
 	case float64:
-		return dtype.Float64
+		return tensor.Float64
 	case complex64:
-		return dtype.Complex64
+		return tensor.Complex64
 	default:
-		return dtype.Complex128
+		return tensor.Complex128
 	}
 }

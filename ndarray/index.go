@@ -6,7 +6,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // Span is a range of positions for Index: Python's start:end:step. Negative
@@ -179,9 +179,9 @@ func (x *indexer) normalize(items []any) (spare int, err error) {
 				return 0, errors.WithMessagef(err, "item %d", i)
 			}
 			switch code := item.core().DType(); {
-			case code == dtype.Bool && len(item.core().Shape()) == 0:
+			case code == tensor.Bool && len(item.core().Shape()) == 0:
 				return 0, errors.Errorf("item %d is a mask with no dimensions; reshape it, or use MaskedSelect", i)
-			case code != dtype.Bool && code != dtype.Int32 && code != dtype.Int64:
+			case code != tensor.Bool && code != tensor.Int32 && code != tensor.Int64:
 				return 0, errors.Errorf("item %d is %s; convert positions to Int64, or a mask to Bool", i, item.core().Describe())
 			}
 			indexed += indexedDims(item)
@@ -199,7 +199,7 @@ func (x *indexer) normalize(items []any) (spare int, err error) {
 }
 
 func indexedDims(a *NDArray) int {
-	if a.core().DType() == dtype.Bool {
+	if a.core().DType() == tensor.Bool {
 		return len(a.core().Shape())
 	}
 	return 1

@@ -6,7 +6,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/core"
 )
 
-//go:generate go run ../internal/opgen
+//go:generate go run ../internal/tools/opgen
 
 // What the generated operators share.
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/opgen/recording"
+	"github.com/ndtorch/ndtorch/internal/tools/opgen/recording"
 	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/ndtest"
 )

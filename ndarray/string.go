@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // PyTorch's default print options.
@@ -62,8 +62,8 @@ func (a *NDArray) format() (string, error) {
 		suffixes = append(suffixes, "size=("+strings.Join(sizes, ", ")+")")
 	}
 	// The dtype is left out where Python would infer it from the text.
-	evident := slices.Contains([]dtype.Code{dtype.Int64, dtype.Bool, dtype.Complex64}, code) && shown > 0 && shown <= printLimit
-	if code != dtype.Float32 && !evident {
+	evident := slices.Contains([]tensor.DType{tensor.Int64, tensor.Bool, tensor.Complex64}, code) && shown > 0 && shown <= printLimit
+	if code != tensor.Float32 && !evident {
 		suffixes = append(suffixes, "dtype=torch."+code.String())
 	}
 	return p.finish(suffixes), nil

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // formatElements returns a's elements as PyTorch prints them, and their common width.
@@ -15,13 +15,13 @@ func formatElements(a *NDArray) (cells []string, width int, err error) {
 		return nil, 0, err
 	}
 	switch a.core().DType().Kind() {
-	case dtype.Boolean:
+	case tensor.Boolean:
 		return formatExactly(a, func(v bool) string { return map[bool]string{false: "False", true: "True"}[v] })
-	case dtype.Unsigned:
+	case tensor.Unsigned:
 		return formatExactly(a.To(Uint64), func(v uint64) string { return strconv.FormatUint(v, 10) })
-	case dtype.Signed:
+	case tensor.Signed:
 		return formatExactly(a.To(Int64), strconv.Itoa)
-	case dtype.Complex:
+	case tensor.Complex:
 		return formatComplex(a.To(Complex128))
 	}
 	values, err := ToSlice[float64](a.To(Float64))

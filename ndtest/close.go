@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
@@ -26,7 +26,7 @@ func AssertClose(t testing.TB, want, got *ndarray.NDArray, tolerance float64) bo
 		return false
 	}
 	// Floats cannot tell large integers apart.
-	if kind := (*core.Array)(want).DType().Kind(); tolerance == 0 && kind < dtype.Float {
+	if kind := (*core.Array)(want).DType().Kind(); tolerance == 0 && kind < tensor.Float {
 		return compare(t, want, got, ndarray.Int64, func(w, g int64) bool { return w == g })
 	}
 	return compare(t, want, got, ndarray.Complex128, func(w, g complex128) bool {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
@@ -85,6 +85,6 @@ func interleave(planes []uint8, channels int) []uint8 {
 }
 
 func isFloat(a *ndarray.NDArray) bool {
-	code, ok := dtype.Parse(string(a.DType()))
-	return ok && code.Kind() == dtype.Float
+	code, ok := tensor.ParseDType(string(a.DType()))
+	return ok && code.Kind() == tensor.Float
 }

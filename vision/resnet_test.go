@@ -13,20 +13,20 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndtest"
 	"github.com/ndtorch/ndtorch/vision"
 )
 
 func TestResNet50GivesPythonsTop5(t *testing.T) {
-	dir := testenv.Models(t, "vision_resnet")
+	dir := testenv.Models(t, "export/photos")
 	data, err := os.ReadFile(filepath.Join(dir, "top5.json"))
 	require.NoError(t, err)
 	var want map[string][]int
 	require.NoError(t, json.Unmarshal(data, &want))
 	require.NotEmpty(t, want)
-	net, err := model.Load(filepath.Join(testenv.Models(t, "export_checkpoints", "resnet50"), "resnet50.pt2"))
+	net, err := model.Load(filepath.Join(testenv.Models(t, "export/checkpoints", "resnet50"), "resnet50.pt2"))
 	require.NoError(t, err)
 	defer net.Close()
 

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/ndtest"
 	"github.com/ndtorch/ndtorch/vision"
@@ -23,7 +23,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-// noise has the pixels of its namesake in scripts/vision_fixtures.py.
+// noise has the pixels of its namesake in scripts/fixtures/vision.py.
 func noise(width, height int) *image.RGBA {
 	img := image.NewRGBA(image.Rect(0, 0, width, height))
 	draw.Draw(img, img.Rect, image.Black, image.Point{}, draw.Src)

@@ -1,6 +1,6 @@
 """Times `ndtorch run` on 1 and 10 million MLP rows, against a plain batched Python loop.
 
-Usage: python scripts/bench_run.py NDTORCH [ROWS ...]
+Usage: python bench/peers/run.py NDTORCH [ROWS ...]
 
 NDTORCH is the built command. The rows take 256 bytes each in the temporary folder.
 """
@@ -19,8 +19,8 @@ WIDTH, BATCH = 64, 1024
 def prepare(folder: Path, rows: int) -> None:
     import numpy as np
     import torch
-    from export_cases import export, save
-    from export_checkpoints import mlp
+    from scripts.export.cases import export, save
+    from scripts.export.checkpoints import mlp
 
     module, calls, shapes = mlp()
     save(folder / "mlp.pt2", export(module.eval(), calls[0], shapes))

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ndtorch/ndtorch/internal/atomicfile"
+	"github.com/ndtorch/ndtorch/internal/file/atomicfile"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/threads"
 )

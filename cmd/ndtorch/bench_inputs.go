@@ -8,32 +8,33 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/backend"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
 // benchInput is an array to make up.
 type benchInput struct {
-	Name, DType string
-	Shape       []int
-	Keyword     bool // it follows an input that is left out
+	Name string
+	tensor.Type
+	Keyword bool // it follows an input that is left out
 }
 
 func (in benchInput) String() string {
-	return printable(in.Name) + "=" + shapeText(in.Shape) + ":" + in.DType
+	return printable(in.Name) + "=" + shapeText(in.Shape) + ":" + in.DType.String()
 }
 
-// parseShapes reads values of --shape. A name or a dtype that was left out is "".
+// parseShapes reads values of --shape. A name or a dtype that was left out is zero.
 func parseShapes(args []string) ([]benchInput, error) {
 	inputs := make([]benchInput, len(args))
 	for i, arg := range args {
 		named := splitName(arg)
 		sizes, typeName, typed := strings.Cut(named.Value, ":")
-		if _, known := dtype.Parse(typeName); typed && !known {
+		dtype, known := tensor.ParseDType(typeName)
+		if typed && !known {
 			return nil, usagef("--shape %s: name a type such as float32 or int64", arg)
 		}
-		inputs[i] = benchInput{Name: named.Name, DType: typeName, Shape: []int{}}
+		inputs[i] = benchInput{Name: named.Name, Type: tensor.Type{DType: dtype, Shape: []int{}}}
 		if sizes == scalarShape {
 			continue
 		}
@@ -48,12 +49,12 @@ func parseShapes(args []string) ([]benchInput, error) {
 	return inputs, nil
 }
 
-func takesTensor(spec backend.Spec) bool {
-	return spec.Type == "Tensor" || spec.Type == "Optional[Tensor]"
+func takesTensor(spec program.Spec) bool {
+	return spec.Annotation == "Tensor" || spec.Annotation == "Optional[Tensor]"
 }
 
 // bindShapes gives each input its shape: one by its name, else the next without a name, else the file's.
-func bindShapes(specs []backend.Spec, shapes []benchInput) ([]benchInput, error) {
+func bindShapes(specs []program.Spec, shapes []benchInput) ([]benchInput, error) {
 	var names []string
 	for _, spec := range specs {
 		if takesTensor(spec) {
@@ -90,19 +91,20 @@ func bindShapes(specs []backend.Spec, shapes []benchInput) ([]benchInput, error)
 		case !ok && spec.Optional:
 			continue
 		case !takesTensor(spec) || strings.ContainsAny(spec.Name, ".["):
-			return nil, errors.Errorf("bench makes only inputs that are plain tensors, and %q (%s) is not one; time this model with a Go benchmark", spec.Name, spec.Type)
+			return nil, errors.Errorf("bench makes only inputs that are plain tensors, and %q (%s) is not one; time this model with a Go benchmark", spec.Name, spec.Annotation)
 		case !ok:
 			if in.Shape = savedShape(spec); in.Shape == nil {
 				return nil, usagef("the file does not give the shape of %q; add --shape, as in --shape %s=1x64:float32", spec.Name, spec.Name)
 			}
 		}
-		inputs = append(inputs, benchInput{spec.Name, cmp.Or(in.DType, spec.DType, string(ndarray.Float32)), in.Shape, len(inputs) < i})
+		in.DType = cmp.Or(in.DType, spec.DType, tensor.Float32)
+		inputs = append(inputs, benchInput{spec.Name, in.Type, len(inputs) < i})
 	}
 	return inputs, nil
 }
 
 // savedShape is the example that the model was saved with, else its shape with one row, else nil.
-func savedShape(spec backend.Spec) []int {
+func savedShape(spec program.Spec) []int {
 	if spec.Example != nil {
 		return spec.Example
 	}
@@ -119,10 +121,10 @@ func savedShape(spec backend.Spec) []int {
 // argument makes the input, as Predict takes it.
 func (in benchInput) argument(m *ndarray.NDManager) (any, error) {
 	var a *ndarray.NDArray
-	if code, _ := dtype.Parse(in.DType); code.Kind() == dtype.Float || code.Kind() == dtype.Complex {
-		a = m.Randn(ndarray.Float32, in.Shape...).To(ndarray.DType(in.DType))
+	if kind := in.DType.Kind(); kind == tensor.Float || kind == tensor.Complex {
+		a = m.Randn(ndarray.Float32, in.Shape...).To(ndarray.DType(in.DType.String()))
 	} else {
-		a = m.Ones(ndarray.DType(in.DType), in.Shape...)
+		a = m.Ones(ndarray.DType(in.DType.String()), in.Shape...)
 	}
 	if err := a.Err(); err != nil || !in.Keyword {
 		return a, errors.WithMessagef(err, "make the input %v", in)

@@ -13,7 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // benchArgs starts from the briefest run: one thread setting, for a millisecond.
@@ -95,15 +96,16 @@ func TestBenchLeavesNoFileWhenInterrupted(t *testing.T) {
 }
 
 func TestBindShapesFallsBackToTheFile(t *testing.T) {
-	inputs, err := bindShapes([]backend.Spec{
-		{Name: "ids", Type: "Tensor", DType: "int64", Shape: []int{-1, -1}, Example: []int{2, 9}},
-		{Name: "rows", Type: "Tensor", DType: "float64", Shape: []int{-1, 3}},
-		{Name: "k", Type: "int", Optional: true},
-		{Name: "mask", Type: "Optional[Tensor]", Optional: true},
-	}, []benchInput{{Name: "mask", Shape: []int{4}}})
+	of := func(dtype tensor.DType, shape ...int) tensor.Type { return tensor.Type{DType: dtype, Shape: shape} }
+	inputs, err := bindShapes([]program.Spec{
+		{Name: "ids", Annotation: "Tensor", Type: of(tensor.Int64, -1, -1), Example: []int{2, 9}},
+		{Name: "rows", Annotation: "Tensor", Type: of(tensor.Float64, -1, 3)},
+		{Name: "k", Annotation: "int", Optional: true},
+		{Name: "mask", Annotation: "Optional[Tensor]", Optional: true},
+	}, []benchInput{{Name: "mask", Type: of(0, 4)}})
 	require.NoError(t, err)
 	assert.Equal(t, []benchInput{
-		{"ids", "int64", []int{2, 9}, false}, {"rows", "float64", []int{1, 3}, false}, {"mask", "float32", []int{4}, true},
+		{"ids", of(tensor.Int64, 2, 9), false}, {"rows", of(tensor.Float64, 1, 3), false}, {"mask", of(tensor.Float32, 4), true},
 	}, inputs)
 }
 

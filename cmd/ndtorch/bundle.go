@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ndtorch/ndtorch/internal/bundle"
-	"github.com/ndtorch/ndtorch/internal/home"
+	"github.com/ndtorch/ndtorch/internal/setup/bundle"
+	"github.com/ndtorch/ndtorch/internal/setup/home"
 )
 
 func init() { commands = append(commands, bundleCommand) }

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/home"
+	"github.com/ndtorch/ndtorch/internal/setup/home"
 )
 
 func TestDoctorPassesOnAWorkingRuntime(t *testing.T) {

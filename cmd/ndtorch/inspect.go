@@ -8,11 +8,11 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
-	"github.com/ndtorch/ndtorch/internal/aoti"
-	"github.com/ndtorch/ndtorch/internal/archive"
-	"github.com/ndtorch/ndtorch/internal/arrayfile"
-	"github.com/ndtorch/ndtorch/internal/backend"
-	"github.com/ndtorch/ndtorch/internal/export"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
+	"github.com/ndtorch/ndtorch/internal/file/archive"
+	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
+	"github.com/ndtorch/ndtorch/internal/format/aoti"
+	"github.com/ndtorch/ndtorch/internal/format/exported"
 	"github.com/ndtorch/ndtorch/model"
 )
 
@@ -70,7 +70,7 @@ func inspect(path string) (description, error) {
 
 // readModel returns what a model's file says. With an error, it may still have
 // that: an exported program can be read on a machine that cannot load it.
-func readModel(path string) (*backend.Info, error) {
+func readModel(path string) (*program.Info, error) {
 	// A file that does not open is left to Load, which says best what it is instead.
 	var zipped *archive.Archive
 	if f, size, err := arrayfile.Open(path); err == nil {
@@ -87,10 +87,10 @@ func readModel(path string) (*backend.Info, error) {
 	net, err := model.Load(path, model.WithoutOptimization())
 	if err == nil {
 		defer net.Close()
-		return backend.InfoOf(net), nil
+		return program.InfoOf(net), nil
 	}
 	if zipped != nil {
-		if program, readErr := export.Read(zipped); readErr == nil {
+		if program, readErr := exported.Read(zipped); readErr == nil {
 			return program.Info(), err
 		}
 	}

@@ -11,8 +11,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/ndtorch/ndtorch/internal/arrayfile"
-	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
+	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // modelDescription has null, in JSON, for what the file does not say.
@@ -36,11 +37,11 @@ type specDescription struct {
 	Optional bool   `json:"optional,omitempty"`
 }
 
-func describeModel(info *backend.Info, loadErr error) *modelDescription {
-	specs := func(list []backend.Spec) []specDescription {
+func describeModel(info *program.Info, loadErr error) *modelDescription {
+	specs := func(list []program.Spec) []specDescription {
 		described := make([]specDescription, len(list))
 		for i, spec := range list {
-			described[i] = specDescription(spec)
+			described[i] = specDescription{spec.Name, spec.Annotation, spec.DType.String(), spec.Shape, spec.Example, spec.Optional}
 		}
 		return described
 	}
@@ -169,21 +170,13 @@ type arrayDescription struct {
 func describeArrays(f *arrayfile.File) *arraysDescription {
 	d := &arraysDescription{Kind: f.Kind, Arrays: []arrayDescription{}}
 	for _, a := range f.Arrays {
-		entry := arrayDescription{a.Name, a.DType.String(), append([]int{}, a.Shape...), product(a.Shape) * int64(a.DType.Size())}
+		entry := arrayDescription{a.Name, a.DType.String(), append([]int{}, a.Shape...), int64(a.Bytes())}
 		if a.Text { // the last dimension is the strings' length
 			entry.DType, entry.Shape = "string", entry.Shape[:len(a.Shape)-1]
 		}
-		d.Arrays, d.Elements = append(d.Arrays, entry), d.Elements+product(entry.Shape)
+		d.Arrays, d.Elements = append(d.Arrays, entry), d.Elements+int64(tensor.Type{Shape: entry.Shape}.Len())
 	}
 	return d
-}
-
-func product(sizes []int) int64 {
-	n := int64(1)
-	for _, size := range sizes {
-		n *= int64(size)
-	}
-	return n
 }
 
 func (d *arraysDescription) text() string {

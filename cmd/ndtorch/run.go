@@ -11,18 +11,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ndtorch/ndtorch/engine"
-	"github.com/ndtorch/ndtorch/internal/batch"
-	"github.com/ndtorch/ndtorch/internal/batch/sink"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/job"
+	"github.com/ndtorch/ndtorch/internal/job/sink"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/vision"
 )
 
 func init() { commands = append(commands, runCommand) }
 
-// runFlags holds the flags that need more than copying into a batch.Config.
+// runFlags holds the flags that need more than copying into a job.Config.
 type runFlags struct {
-	batch.Config
+	job.Config
 	inputs, dtypes   []string
 	precision, shard string
 	mean, std        []float32
@@ -81,24 +81,24 @@ var (
 	shardValue = regexp.MustCompile(`^(\d{1,6})/(\d{1,6})$`)
 )
 
-func splitName(arg string) batch.Named {
+func splitName(arg string) job.Named {
 	if match := namedValue.FindStringSubmatch(arg); match != nil {
-		return batch.Named{Name: match[1], Value: match[2]}
+		return job.Named{Name: match[1], Value: match[2]}
 	}
-	return batch.Named{Value: arg}
+	return job.Named{Value: arg}
 }
 
 func (f *runFlags) parse() error {
 	for _, arg := range f.inputs {
 		in := splitName(arg)
 		if _, err := os.Stat(arg); err == nil { // such as day=1/rows.csv
-			in = batch.Named{Value: arg}
+			in = job.Named{Value: arg}
 		}
 		f.Inputs = append(f.Inputs, in)
 	}
 	for _, arg := range f.dtypes {
 		f.DTypes = append(f.DTypes, splitName(arg))
-		if _, ok := dtype.Parse(splitName(arg).Value); !ok {
+		if _, ok := tensor.ParseDType(splitName(arg).Value); !ok {
 			return usagef("--dtype %s: name a type such as float32 or int64", arg)
 		}
 	}
@@ -118,7 +118,7 @@ func (f *runFlags) parse() error {
 		return usagef("--shard %s: write I/N, with I from 0 to N-1", f.shard)
 	case f.Shards > 1 && f.Source.Whole:
 		return usagef("--shard needs rows, and --batch-size 0 passes the inputs whole")
-	case !slices.Contains([]string{"", "bf16", "int8"}, f.precision):
+	case !tensor.Precision(f.precision).Known():
 		return usagef("--precision is bf16 or int8, not %q", f.precision)
 	case !slices.Contains([]string{"", "yes", "no"}, f.Source.Header):
 		return usagef("--header is yes or no, not %q", f.Source.Header)
@@ -155,7 +155,7 @@ func (f *runFlags) run(cmd *cobra.Command, path string) error {
 
 	status := newRunStatus(cmd.ErrOrStderr())
 	f.Workers, f.Progress, f.Source.Note = e.Threads().Workers, status.progress, status.note
-	summary, err := batch.Run(cmd.Context(), m, f.Config)
+	summary, err := job.Run(cmd.Context(), m, f.Config)
 	status.clear()
 	if summary.Skipped > 0 && err == nil {
 		fmt.Fprintf(cmd.ErrOrStderr(), "wrote %d rows and skipped %d\n", summary.Written, summary.Skipped)

@@ -15,15 +15,15 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/ndtorch/ndtorch/internal/arrayfile"
-	"github.com/ndtorch/ndtorch/internal/dtype"
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
+	"github.com/ndtorch/ndtorch/internal/tensor"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 )
 
 // writeEndless makes an npy file of a billion zero rows that takes no room on disk.
 func writeEndless(t *testing.T, path string) {
 	const rows = 1 << 30
-	header, err := arrayfile.NPYHeader(dtype.Float32, []int{rows, 2})
+	header, err := arrayfile.NPYHeader(tensor.Float32, []int{rows, 2})
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(path, header, 0o600))
 	require.NoError(t, os.Truncate(path, int64(len(header))+8*rows))

@@ -9,14 +9,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/ndtest"
 )
 
 func TestRunMiniLMGivesPredictsNumbersInEachPrecision(t *testing.T) {
-	models := testenv.Models(t, "export_checkpoints", "minilm")
+	models := testenv.Models(t, "export/checkpoints", "minilm")
 	d := newJobDir(t)
 	d.models = models
 	ids, mask := ndarray.FromSlice(d.m, []int64{101, 7592, 2088, 102, 101, 2204, 2305, 102}, 2, 4), d.m.Ones(ndarray.Int64, 2, 4)

@@ -17,12 +17,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/arrayio"
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/ndtest"
 )
 
-// jobDir is a working folder with the models of scripts/run_fixtures.py at hand.
+// jobDir is a working folder with the models of scripts/fixtures/run.py at hand.
 type jobDir struct {
 	*testing.T
 	m      *ndarray.NDManager

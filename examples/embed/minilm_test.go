@@ -17,9 +17,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/home"
-	"github.com/ndtorch/ndtorch/internal/install"
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/setup/home"
+	"github.com/ndtorch/ndtorch/internal/setup/install"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 )
 
 var loadTime = flag.Duration("load", 4*time.Second, "how long the load test lasts")

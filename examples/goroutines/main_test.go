@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

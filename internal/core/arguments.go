@@ -5,7 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // The ways in which the typed operators add their arguments to a Call.
@@ -78,7 +78,7 @@ func (c *Call) Scalar(v float64) *Call { return c.scalar(c.firstDType(), v) }
 
 // ScalarOf is Scalar for the elements of a new array.
 func (c *Call) ScalarOf(dtypeName string, v float64) *Call {
-	code, known := dtype.Parse(dtypeName)
+	code, known := tensor.ParseDType(dtypeName)
 	if !known {
 		return c.Float(v) // Call.DType reports it.
 	}
@@ -89,7 +89,7 @@ func (c *Call) ScalarOf(dtypeName string, v float64) *Call {
 // stands for one that is beyond all elements.
 func (c *Call) Comparand(v float64) *Call {
 	code := c.firstDType()
-	if isInteger(code) && isWhole(v) && !fits(code, v) {
+	if code.Whole() && isWhole(v) && !fits(code, v) {
 		v = math.Inf(int(math.Copysign(1, v)))
 	}
 	return c.scalar(code, v)
@@ -97,8 +97,8 @@ func (c *Call) Comparand(v float64) *Call {
 
 // Steps adds the start, end and step of a range with elements of that type.
 func (c *Call) Steps(dtypeName string, start, end, step float64) *Call {
-	code, known := dtype.Parse(dtypeName)
-	if !known || !isInteger(code) {
+	code, known := tensor.ParseDType(dtypeName)
+	if !known || !code.Whole() {
 		return c.Float(start).Float(end).Float(step)
 	}
 	if !isWhole(start) || !isWhole(end) || !isWhole(step) {
@@ -108,19 +108,19 @@ func (c *Call) Steps(dtypeName string, start, end, step float64) *Call {
 	if last := start + (count-1)*step; step != 0 && count > 0 && (!fits(code, start) || !fits(code, last)) {
 		return c.Refuse(errors.Errorf("%v to %v does not fit %s; use a wider dtype", start, last, code))
 	}
-	return c.scalar(dtype.Int64, start).scalar(dtype.Int64, end).scalar(dtype.Int64, step)
+	return c.scalar(tensor.Int64, start).scalar(tensor.Int64, end).scalar(tensor.Int64, step)
 }
 
-func (c *Call) firstDType() dtype.Code {
+func (c *Call) firstDType() tensor.DType {
 	if len(c.pinned) == 0 {
-		return dtype.Float64 // The call has failed already.
+		return tensor.Float64 // The call has failed already.
 	}
 	return c.pinned[0].DType()
 }
 
-func (c *Call) scalar(code dtype.Code, v float64) *Call {
+func (c *Call) scalar(code tensor.DType, v float64) *Call {
 	switch {
-	case !isInteger(code) || !isWhole(v):
+	case !code.Whole() || !isWhole(v):
 		return c.Float(v)
 	case !fits(code, v):
 		return c.Refuse(errors.Errorf("%v does not fit %s; use a wider dtype", v, code))
@@ -128,20 +128,15 @@ func (c *Call) scalar(code dtype.Code, v float64) *Call {
 	return c.Int(int(v))
 }
 
-func isInteger(code dtype.Code) bool {
-	kind := code.Kind()
-	return kind == dtype.Boolean || kind == dtype.Unsigned || kind == dtype.Signed
-}
-
 func isWhole(v float64) bool { return v == math.Trunc(v) && !math.IsInf(v, 0) }
 
 // fits reports whether an integer type holds the whole number v. Bools meet an integer as Int64.
-func fits(code dtype.Code, v float64) bool {
+func fits(code tensor.DType, v float64) bool {
 	bits := 8 * code.Size()
 	switch code.Kind() {
-	case dtype.Boolean:
+	case tensor.Boolean:
 		bits = 64
-	case dtype.Unsigned:
+	case tensor.Unsigned:
 		return v >= 0 && v < float64(uint64(1)<<min(bits, 63))
 	}
 	limit := float64(uint64(1) << (bits - 1))

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // On a few elements, libtorch spends far longer working out how to walk its
@@ -27,7 +27,7 @@ func (c *Call) runArithmetic(sign byte) bool {
 	}
 	a, b := c.pinned[0], c.pinned[1]
 	code, n := a.tensor.DType, a.Len()
-	if (code != dtype.Float32 && code != dtype.Float64) || code != b.tensor.DType || n > fewElements ||
+	if (code != tensor.Float32 && code != tensor.Float64) || code != b.tensor.DType || n > fewElements ||
 		a.tensor.Data == nil || b.tensor.Data == nil || !slices.Equal(a.shape, b.shape) {
 		return false
 	}
@@ -36,7 +36,7 @@ func (c *Call) runArithmetic(sign byte) bool {
 	}
 	var sizes [4]int
 	peek := c.reply
-	if out, _ := peek.Tensor(sizes[:0]); code == dtype.Float32 {
+	if out, _ := peek.Tensor(sizes[:0]); code == tensor.Float32 {
 		combine[float32](sign, n, out, a.tensor, b.tensor)
 	} else {
 		combine[float64](sign, n, out, a.tensor, b.tensor)

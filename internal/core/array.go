@@ -9,8 +9,8 @@ import (
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 var (
@@ -76,7 +76,7 @@ func (a *Array) Shape() []int {
 }
 
 // DType returns the element type of an array that has not failed.
-func (a *Array) DType() dtype.Code { return a.tensor.DType }
+func (a *Array) DType() tensor.DType { return a.tensor.DType }
 
 // Valid reports whether a has, or had, a tensor.
 func (a *Array) Valid() bool { return a != nil && a.tensor.Handle != 0 }
@@ -84,17 +84,19 @@ func (a *Array) Valid() bool { return a != nil && a.tensor.Handle != 0 }
 // Contiguous reports whether the elements lie in row-major order, with no gaps.
 func (a *Array) Contiguous() bool { return a.tensor.Data != nil || a.Len() == 0 }
 
-// Len returns the number of elements.
-func (a *Array) Len() int {
-	n := 1
-	for _, size := range a.shape {
-		n *= size
+// Type returns the element type and the sizes, which must not be changed. That of a failed array is zero.
+func (a *Array) Type() tensor.Type {
+	if a == nil {
+		return tensor.Type{}
 	}
-	return n
+	return tensor.Type{DType: a.tensor.DType, Shape: a.shape}
 }
 
+// Len returns the number of elements.
+func (a *Array) Len() int { return a.Type().Len() }
+
 // Describe returns the dtype and shape, as in "float32[2 3]".
-func (a *Array) Describe() string { return fmt.Sprint(a.tensor.DType.String(), a.shape) }
+func (a *Array) Describe() string { return a.Type().Describe() }
 
 // Owner returns the manager that a belongs to.
 func (a *Array) Owner() *Manager {

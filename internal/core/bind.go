@@ -6,8 +6,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // memoryFormats has c10::MemoryFormat's values in order, by PyTorch's names.
@@ -151,7 +151,7 @@ func (b Binder) accepts(kind native.Kind, v any) bool {
 		return number || kind == native.ComplexKind
 	case string:
 		return kind == native.StringKind
-	case dtype.Code:
+	case tensor.DType:
 		return kind == native.DTypeKind || (kind == native.IntKind && b.DTypesAsInts)
 	case *Generator:
 		return kind == native.GeneratorKind
@@ -183,7 +183,7 @@ func convert(kind native.Kind, v any) (any, bool) {
 			i := slices.Index(memoryFormats, v)
 			return int64(i), i >= 0
 		case native.DTypeKind:
-			return dtype.Parse(v)
+			return tensor.ParseDType(v)
 		}
 	}
 	return nil, false

@@ -9,9 +9,9 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
 	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // Gate admits heavy calls. The engine sets it as it starts.
@@ -151,16 +151,13 @@ func (c *Call) DType(name string) *Call {
 	if err != nil {
 		return c.Refuse(err)
 	}
-	return c.Int(int(code))
+	return c.Int(int(code.ScalarType()))
 }
 
-// ParseDType returns the code of an ndarray.DType.
-func ParseDType(name string) (dtype.Code, error) {
-	code, ok := dtype.Parse(name)
-	if !ok {
-		return 0, errors.Errorf("unknown dtype %q; use one of ndarray's constants, such as ndarray.Float32", name)
-	}
-	return code, nil
+// ParseDType returns the type of an ndarray.DType.
+func ParseDType(name string) (t tensor.DType, err error) {
+	err = t.UnmarshalText([]byte(name))
+	return t, err
 }
 
 // Generator adds the random number generator of the newest manager so far.
@@ -183,8 +180,6 @@ func (c *Call) ownValue(v any) {
 	switch v := v.(type) {
 	case *Array:
 		c.Array(v)
-	case dtype.Code:
-		c.Int(int(v))
 	case *Generator:
 		c.generator = v
 		c.request.Value(v.object)
@@ -228,7 +223,7 @@ func (c *Call) Values() ([]any, error) {
 
 func (c *Call) readArray() *Array {
 	a := ReadArray(&c.reply)
-	if len(a.shape) > MaxRank {
+	if len(a.shape) > tensor.MaxRank {
 		a.Close()
 		return c.refuseRank(len(a.shape))
 	}

@@ -43,9 +43,9 @@ func copyOf(data []byte) func([]byte) error {
 // standIn trades a pinned array that lives in Go for a pinned tensor, which Unpin frees.
 func standIn(a *Array) (*Array, error) {
 	defer a.Unpin()
-	tensor, err := BuildUnowned(a.DType(), a.shape, copyOf(a.Bytes()))
+	made, err := BuildUnowned(a.DType(), a.shape, copyOf(a.Bytes()))
 	if err == nil {
-		tensor.state.Store(onePin | closedBit)
+		made.state.Store(onePin | closedBit)
 	}
-	return tensor, err
+	return made, err
 }

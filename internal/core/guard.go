@@ -9,8 +9,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // A guard refuses arguments on which an ATen operator would kill the process, hang,
@@ -36,8 +36,8 @@ func guardsOf(op *native.Operator) (guards []guard) {
 	return guards
 }
 
-// longRequest is the most words in a request that cannot hold more than MaxRank integers.
-const longRequest = 2 * MaxRank
+// longRequest is the most words in a request that cannot hold more than tensor.MaxRank integers.
+const longRequest = 2 * tensor.MaxRank
 
 // guard checks a call whose arguments are complete.
 func (c *Call) guard(op *resolvedOp) error {
@@ -59,7 +59,7 @@ func (c *Call) guard(op *resolvedOp) error {
 
 // refuseRank fails a call whose result has too many dimensions.
 func (c *Call) refuseRank(rank int) *Array {
-	err := errors.Errorf("a result of %d dimensions is over the limit of %d", rank, MaxRank)
+	err := errors.Errorf("a result of %d dimensions is over the limit of %d", rank, tensor.MaxRank)
 	if c.op != nil { // A model's call has none.
 		err = c.describe(err)
 	}
@@ -123,7 +123,7 @@ var opToDType = NewOp("aten::to.dtype")
 
 // floatsOf returns the elements of an operand.
 func floatsOf(a *Array) (values []float64, err error) {
-	converted := Begin(opToDType).Array(a).Int(int(dtype.Float64)).One()
+	converted := Begin(opToDType).Array(a).Value(tensor.Float64).One()
 	defer converted.Close()
 	err = View(converted, func(data []byte) error {
 		values = make([]float64, len(data)/8)

@@ -7,8 +7,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // The limits in docs/limits.md.
@@ -20,7 +20,7 @@ const (
 	maxPoolGap = 1 << 10 // by which max_pool1d's kernel may pass twice its input
 )
 
-// rules holds what internal/sweep has found. Faults that a model's input can cause
+// rules holds what internal/testing/sweep has found. Faults that a model's input can cause
 // from inside the model are guarded in cgo/guards.cpp instead.
 var rules []rule
 
@@ -50,7 +50,7 @@ func init() {
 		on(`gcd|lcm`, noSmallestInteger),
 		on(`arange`, stepSurvives),
 		on(`binomial`, finiteOperands),
-		on(`combinations`, within(MaxRank, "r")),
+		on(`combinations`, within(tensor.MaxRank, "r")),
 		on(`(linalg_)?matrix_power`, within(math.MaxInt64, "n")),
 		on(`random`, within(1<<62, "from")),
 		on(`special_.*_polynomial_.*`, modestDegree),
@@ -63,8 +63,8 @@ func shortLists(g given) error {
 		return nil
 	}
 	for _, name := range []string{"size", "sizes", "shape", "dim", "dims", "repeats", "normalized_shape"} {
-		if n := len(g.list(name)); n > MaxRank {
-			return errors.Errorf("%d dimensions are more than the limit of %d", n, MaxRank)
+		if n := len(g.list(name)); n > tensor.MaxRank {
+			return errors.Errorf("%d dimensions are more than the limit of %d", n, tensor.MaxRank)
 		}
 	}
 	return nil
@@ -259,7 +259,7 @@ func notBroadcast(g given) error {
 // stepSurvives stops libtorch 2.10 dividing by a step that it has truncated to 0.
 func stepSurvives(g given) error {
 	code, typed := g.value("dtype").(int64)
-	if step := math.Abs(g.float("step")); typed && dtype.Code(code) == dtype.Int64 && step > 0 && step < 1 {
+	if step := math.Abs(g.float("step")); typed && tensor.DTypeOf(code) == tensor.Int64 && step > 0 && step < 1 {
 		return errors.New("a range of int64 needs a whole step")
 	}
 	return nil
@@ -282,7 +282,7 @@ func finiteOperands(g given) error {
 // noSmallestInteger keeps out the integers that have no absolute value, and can trap in a remainder.
 func noSmallestInteger(g given) error {
 	for _, name := range []string{"self", "other"} {
-		if a := g.array(name); a.DType() == dtype.Int32 || a.DType() == dtype.Int64 {
+		if a := g.array(name); a.DType() == tensor.Int32 || a.DType() == tensor.Int64 {
 			least, _, err := extremes(a)
 			if err != nil {
 				return err

@@ -9,8 +9,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // maxNesting bounds lists and maps inside each other, and so stops at one that holds itself.
@@ -23,7 +23,7 @@ type Keyword struct {
 }
 
 // Unwrap turns package ndarray's own types, which this package cannot name, into
-// an *Array, a Keyword or a dtype.Code. It returns anything else as it is.
+// an *Array, a Keyword or a tensor.DType. It returns anything else as it is.
 var Unwrap = func(v any) (any, error) { return v, nil }
 
 // Arguments are the values of one call. See Normalize.
@@ -62,7 +62,7 @@ func NormalizeAll(args []any) (Arguments, error) {
 }
 
 // Normalize turns a user's value into nil, a bool, int64, float64, complex128,
-// string, dtype.Code or *Array, or a []any or native.Dict of those. A map's keys
+// string, tensor.DType or *Array, or a []any or native.Dict of those. A map's keys
 // are sorted. A failed or closed array is its own error. The library's own
 // values, such as a native.Tuple, pass unchanged.
 func Normalize(v any) (any, error) { return normalize(v, 0) }
@@ -75,7 +75,7 @@ func normalize(v any, depth int) (any, error) {
 	switch typed := v.(type) {
 	case *Array:
 		return v, typed.Err()
-	case nil, bool, int64, float64, complex128, string, dtype.Code,
+	case nil, bool, int64, float64, complex128, string, tensor.DType,
 		*Generator, native.Object, native.Default, native.CPU, native.Tuple, native.Dict:
 		return v, nil
 	case Keyword:
@@ -179,7 +179,7 @@ func Describe(v any) string {
 		return "nil"
 	case *Array:
 		return "an array " + v.Describe()
-	case dtype.Code:
+	case tensor.DType:
 		return "the dtype " + v.String()
 	case string:
 		return fmt.Sprintf("the string %.40q", v)

@@ -1,11 +1,11 @@
-package batch
+package job
 
 import (
 	"iter"
 	"slices"
 	"strings"
 
-	"github.com/ndtorch/ndtorch/internal/batch/source"
+	"github.com/ndtorch/ndtorch/internal/job/source"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
 )

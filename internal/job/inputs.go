@@ -1,4 +1,4 @@
-package batch
+package job
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/batch/source"
+	"github.com/ndtorch/ndtorch/internal/job/source"
 	"github.com/ndtorch/ndtorch/model"
 )
 

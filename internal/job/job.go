@@ -1,6 +1,6 @@
-// Package batch is the job behind "ndtorch run": it streams rows from files through
+// Package job is the job behind "ndtorch run": it streams rows from files through
 // a model on every core, and writes the results in order.
-package batch
+package job
 
 import (
 	"context"
@@ -10,9 +10,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/batch/element"
-	"github.com/ndtorch/ndtorch/internal/batch/sink"
-	"github.com/ndtorch/ndtorch/internal/batch/source"
+	"github.com/ndtorch/ndtorch/internal/job/sink"
+	"github.com/ndtorch/ndtorch/internal/job/source"
 	"github.com/ndtorch/ndtorch/model"
 )
 
@@ -114,7 +113,7 @@ func (j *job) chooseBatchSize() error {
 	for _, s := range j.sources {
 		rowBytes += s.About().RowBytes
 		for _, field := range s.About().Fields {
-			if element.Whole(field.DType) {
+			if field.DType.Whole() {
 				most = 32
 			}
 			if shape := j.spec(field.Input.Name).Shape; len(shape) > 0 && shape[0] > 0 {

@@ -1,4 +1,4 @@
-package batch
+package job
 
 import (
 	"slices"
@@ -7,27 +7,27 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/batch/sink"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/job/sink"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
-type tensor struct {
+type output struct {
 	name  string
 	array *ndarray.NDArray
 }
 
 // flatten appends the tensors in out. One in a dict is named by its path, joined
 // with dots; the others are output_0, output_1 and so on.
-func flatten(tensors []tensor, out model.Output, path string) []tensor {
+func flatten(tensors []output, out model.Output, path string) []output {
 	within := func(key string) string { return strings.TrimPrefix(path+"."+key, ".") }
 	switch value, _ := out.Value(); value := value.(type) {
 	case *ndarray.NDArray:
 		if path == "" {
 			path = "output_" + strconv.Itoa(len(tensors))
 		}
-		return append(tensors, tensor{path, value})
+		return append(tensors, output{path, value})
 	case map[string]any:
 		for _, key := range out.Keys() {
 			tensors = flatten(tensors, out.Key(key), within(key))
@@ -44,7 +44,7 @@ func flatten(tensors []tensor, out model.Output, path string) []tensor {
 	return tensors
 }
 
-func (j *job) selected(out model.Output) ([]tensor, error) {
+func (j *job) selected(out model.Output) ([]output, error) {
 	all := flatten(nil, out, "")
 	if len(all) == 0 {
 		return nil, errors.New("the model returns no tensor")
@@ -59,7 +59,7 @@ func (j *job) selected(out model.Output) ([]tensor, error) {
 	if j.Select == nil {
 		return all, nil
 	}
-	var chosen []tensor
+	var chosen []output
 	for k, name := range j.Select {
 		i := slices.Index(names, name)
 		if i < 0 {
@@ -84,9 +84,9 @@ func (j *job) collect(t *task, rows []int, out model.Output) error {
 	t.results = extended(t.results)
 	r := &t.results[len(t.results)-1]
 	r.Outputs, r.IDs = r.Outputs[:0], r.IDs[:0]
-	for _, tensor := range tensors {
+	for _, o := range tensors {
 		r.Outputs = extended(r.Outputs)
-		if err := j.copyOut(&r.Outputs[len(r.Outputs)-1], tensor, j.callRows(rows), begin, end); err != nil {
+		if err := j.copyOut(&r.Outputs[len(r.Outputs)-1], o, j.callRows(rows), begin, end); err != nil {
 			return err
 		}
 	}
@@ -103,9 +103,9 @@ func (j *job) collect(t *task, rows []int, out model.Output) error {
 func extended[T any](s []T) []T { return slices.Grow(s, 1)[:len(s)+1] }
 
 // copyOut copies rows begin to end of a tensor that should have count rows.
-func (j *job) copyOut(o *sink.Output, t tensor, count, begin, end int) error {
+func (j *job) copyOut(o *sink.Output, t output, count, begin, end int) error {
 	a := t.array
-	have, _ := dtype.Parse(string(a.DType()))
+	have, _ := tensor.ParseDType(string(a.DType()))
 	o.Name, o.DType, o.Shape = t.name, j.sink.Stored(have), a.Shape()
 	if o.DType != have {
 		a = a.To(ndarray.DType(o.DType.String()))

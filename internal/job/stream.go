@@ -1,4 +1,4 @@
-package batch
+package job
 
 import (
 	"context"
@@ -6,8 +6,8 @@ import (
 	"github.com/pkg/errors"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ndtorch/ndtorch/internal/batch/sink"
-	"github.com/ndtorch/ndtorch/internal/batch/source"
+	"github.com/ndtorch/ndtorch/internal/job/sink"
+	"github.com/ndtorch/ndtorch/internal/job/source"
 )
 
 // task is one batch. A fixed number of them go round from the reader to a worker to

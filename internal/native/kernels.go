@@ -1,5 +1,7 @@
 package native
 
+import "github.com/ndtorch/ndtorch/internal/tensor"
+
 var (
 	kernelsExist     = NewEntry("kernels_exist")
 	operatorIsRandom = NewEntry("operator_is_random")
@@ -8,10 +10,9 @@ var (
 // VectorLanes is the most that the kernels pad a layer's outputs to a multiple of.
 const VectorLanes = 16
 
-// HasKernels reports whether this CPU can run the ndtorch:: operators at a precision:
-// "" for float32, "bf16" or "int8".
-func HasKernels(precision string) bool {
-	reply, err := kernelsExist.Do(precision)
+// HasKernels reports whether this CPU can run the ndtorch:: operators at a precision.
+func HasKernels(precision tensor.Precision) bool {
+	reply, err := kernelsExist.Do(string(precision))
 	return err == nil && reply.Bool()
 }
 

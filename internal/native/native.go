@@ -12,7 +12,7 @@ import (
 	"github.com/pkg/errors"
 
 	// This also imports the root package, without which `go mod vendor` would drop the header.
-	"github.com/ndtorch/ndtorch/internal/home"
+	"github.com/ndtorch/ndtorch/internal/setup/home"
 )
 
 var (

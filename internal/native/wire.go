@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // The constants of cgo/libtorch_wrapper.h.
@@ -50,7 +50,7 @@ const (
 )
 
 // A value, here and in the packages above, is nil, a bool, int64, float64,
-// complex128 or string, a []any of values, a tensor, or one of these types.
+// complex128, string or tensor.DType, a []any of values, a tensor, or one of these types.
 type (
 	// Default stands for the default of the parameter that it is passed to.
 	Default struct{}
@@ -78,7 +78,7 @@ func (o Object) Release() {
 type Tensor struct {
 	Handle Handle
 	Data   unsafe.Pointer // the elements, in C memory; nil unless they are contiguous
-	DType  dtype.Code
+	DType  tensor.DType
 }
 
 // Request is a stream of values on its way to an entry.
@@ -158,6 +158,8 @@ func (r *Request) ValueWith(v any, other func(any)) {
 		*r = append(*r, tagComplex, math.Float64bits(real(v)), math.Float64bits(imag(v)))
 	case string:
 		r.Text(v)
+	case tensor.DType:
+		r.Int(v.ScalarType())
 	case Handle:
 		r.Tensor(v)
 	case Object:
@@ -248,13 +250,13 @@ func (r *Reply) Tensor(shape []int) (Tensor, []int) {
 	}
 	return Tensor{
 		Handle: Handle(words[0]),
-		DType:  dtype.Code(words[1]),
+		DType:  tensor.DTypeOf(int64(words[1])),
 		Data:   *(*unsafe.Pointer)(unsafe.Pointer(&words[2])),
 	}, shape
 }
 
-// Value reads any value. It calls tensor to read each tensor in it.
-func (r *Reply) Value(tensor func(*Reply) any) any {
+// Value reads any value. It calls readTensor for each tensor in it.
+func (r *Reply) Value(readTensor func(*Reply) any) any {
 	switch tag := r.words[0] & tagMask; tag {
 	case tagBool:
 		return r.Bool()
@@ -268,7 +270,7 @@ func (r *Reply) Value(tensor func(*Reply) any) any {
 	case tagString:
 		return r.Text()
 	case tagTensor:
-		return tensor(r)
+		return readTensor(r)
 	case tagObject:
 		return r.Object()
 	case tagList, tagTuple, tagRecord:
@@ -278,7 +280,7 @@ func (r *Reply) Value(tensor func(*Reply) any) any {
 			if tag == tagRecord {
 				names = append(names, r.Text())
 			}
-			items[i] = r.Value(tensor)
+			items[i] = r.Value(readTensor)
 		}
 		if tag == tagList {
 			return items
@@ -287,8 +289,8 @@ func (r *Reply) Value(tensor func(*Reply) any) any {
 	case tagDict:
 		var dict Dict
 		for range r.header(tag) {
-			dict.Keys = append(dict.Keys, r.Value(tensor))
-			dict.Values = append(dict.Values, r.Value(tensor))
+			dict.Keys = append(dict.Keys, r.Value(readTensor))
+			dict.Values = append(dict.Values, r.Value(readTensor))
 		}
 		return dict
 	default:

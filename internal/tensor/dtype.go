@@ -1,37 +1,41 @@
-// Package dtype is the one table of element types: name, size and libtorch's code.
-package dtype
+package tensor
 
-import "strconv"
+import (
+	"strconv"
 
-// Code is a value of libtorch's c10::ScalarType.
-type Code uint8
+	"github.com/pkg/errors"
+)
+
+// DType is an element type. Its zero value means that the type is not known, so each
+// constant is one more than libtorch's number for the type.
+type DType uint8
 
 // The element types that an array can have.
 const (
-	Uint8        Code = 0
-	Int8         Code = 1
-	Int16        Code = 2
-	Int32        Code = 3
-	Int64        Code = 4
-	Float16      Code = 5
-	Float32      Code = 6
-	Float64      Code = 7
-	Complex32    Code = 8
-	Complex64    Code = 9
-	Complex128   Code = 10
-	Bool         Code = 11
-	BFloat16     Code = 15
-	Float8E5M2   Code = 23
-	Float8E4M3FN Code = 24
-	Uint16       Code = 27
-	Uint32       Code = 28
-	Uint64       Code = 29
+	Uint8        DType = 1 + 0
+	Int8         DType = 1 + 1
+	Int16        DType = 1 + 2
+	Int32        DType = 1 + 3
+	Int64        DType = 1 + 4
+	Float16      DType = 1 + 5
+	Float32      DType = 1 + 6
+	Float64      DType = 1 + 7
+	Complex32    DType = 1 + 8
+	Complex64    DType = 1 + 9
+	Complex128   DType = 1 + 10
+	Bool         DType = 1 + 11
+	BFloat16     DType = 1 + 15
+	Float8E5M2   DType = 1 + 23
+	Float8E4M3FN DType = 1 + 24
+	Uint16       DType = 1 + 27
+	Uint32       DType = 1 + 28
+	Uint64       DType = 1 + 29
 )
 
 // Kind is a family of element types.
 type Kind uint8
 
-// The families. Unknown is that of a code outside the table.
+// The families. Unknown is that of a type outside the table.
 const (
 	Unknown Kind = iota
 	Boolean
@@ -66,32 +70,57 @@ var table = [256]struct {
 	Complex128:   {"complex128", 16, Complex},
 }
 
-var byName = func() map[string]Code {
-	codes := map[string]Code{}
-	for code, row := range table {
+var byName = func() map[string]DType {
+	types := map[string]DType{}
+	for t, row := range table {
 		if row.kind != Unknown {
-			codes[row.name] = Code(code)
+			types[row.name] = DType(t)
 		}
 	}
-	return codes
+	return types
 }()
 
-// Parse returns the type that PyTorch calls name, such as "float32".
-func Parse(name string) (Code, bool) {
-	code, ok := byName[name]
-	return code, ok
+// ParseDType returns the type that PyTorch calls name, such as "float32".
+func ParseDType(name string) (DType, bool) {
+	t, ok := byName[name]
+	return t, ok
 }
+
+// DTypeOf returns the type for a value of libtorch's c10::ScalarType.
+func DTypeOf(scalarType int64) DType { return DType(scalarType + 1) }
+
+// ScalarType returns the type's value in libtorch's c10::ScalarType.
+func (t DType) ScalarType() int64 { return int64(t) - 1 }
 
 // String returns PyTorch's name for the type, which is also its ndarray.DType.
-func (c Code) String() string {
-	if c.Kind() == Unknown {
-		return "dtype(" + strconv.Itoa(int(c)) + ")"
+// It is "" for the zero value.
+func (t DType) String() string {
+	if t != 0 && t.Kind() == Unknown {
+		return "dtype(" + strconv.FormatInt(t.ScalarType(), 10) + ")"
 	}
-	return table[c].name
+	return table[t].name
 }
 
-// Size returns the bytes in one element, or 0 for a code outside the table.
-func (c Code) Size() int { return int(table[c].size) }
+// MarshalText writes the type by its name.
+func (t DType) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
+
+// UnmarshalText reads a type's name.
+func (t *DType) UnmarshalText(name []byte) error {
+	var ok bool
+	if *t, ok = ParseDType(string(name)); !ok {
+		return errors.Errorf("unknown dtype %q; use one of ndarray's constants, such as ndarray.Float32", string(name))
+	}
+	return nil
+}
+
+// Size returns the bytes in one element, or 0 for a type outside the table.
+func (t DType) Size() int { return int(table[t].size) }
 
 // Kind returns the type's family.
-func (c Code) Kind() Kind { return table[c].kind }
+func (t DType) Kind() Kind { return table[t].kind }
+
+// Whole reports whether the type holds only whole numbers: it is an integer or a bool.
+func (t DType) Whole() bool {
+	kind := t.Kind()
+	return kind == Boolean || kind == Unsigned || kind == Signed
+}

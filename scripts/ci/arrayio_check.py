@@ -1,6 +1,6 @@
 """Checks that NumPy and safetensors read Go's copies of the files of arrayio_fixtures.py.
 
-Usage: python scripts/arrayio_check.py EXPECTED.json FOLDER
+Usage: python -m scripts.ci.arrayio_check EXPECTED.json FOLDER
 """
 
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.torch
 import torch
-from arrayio_fixtures import Tensors, describe
+from scripts.fixtures.arrayio import Tensors, describe
 
 
 def load(path: Path) -> Tensors:

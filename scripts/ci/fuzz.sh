@@ -2,7 +2,7 @@
 # Runs every fuzz test of the module in turn, each for $FUZZTIME. An argument
 # keeps only those whose "package name" line matches it.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 targets=$(git grep --untracked -oE '^func Fuzz\w*' -- '*_test.go' | sed -E 's|^(.*/)?[^/]*:func |./\1 |' | grep -E "${1:-.}")
 failed=0

@@ -3,7 +3,7 @@
 #   sanitize.sh [go test flags]
 # libtorch itself is not instrumented, but every block that it allocates or copies is checked.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 export NDTORCH_HOME=$PWD/build/sanitized
 export CXXFLAGS="-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
@@ -17,4 +17,4 @@ export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=pri
 
 # Those skipped measure resident memory, which the sanitizer's quarantine distorts.
 go test -exec "env LD_PRELOAD=$preload" -skip 'LeaveMemoryFlat|LevelOff' -timeout 30m "$@" \
-  ./engine ./ndarray ./model ./arrayio ./vision ./internal/stress
+  ./engine ./ndarray ./model ./arrayio ./vision ./internal/testing/stress

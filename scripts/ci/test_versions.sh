@@ -3,7 +3,7 @@
 # A name is one of those below, or the folder of a libtorch that you have.
 # $PACKAGES narrows the tests.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/ndtorch/versions
 [ $# -gt 0 ] || set -- 2.10.0 2.13.0 2.14.1 generic pip
@@ -37,7 +37,7 @@ check() {
   local status=0
   go test -count=1 -timeout 30m ${PACKAGES:-./...} || status=1
   if compgen -G "$LIBTORCH/lib/python*/site-packages/torchvision" >/dev/null; then
-    NDTORCH_PYTHON=$LIBTORCH/bin/python scripts/test_tagged.sh torchvision -count=1 -v || status=1
+    NDTORCH_PYTHON=$LIBTORCH/bin/python scripts/ci/test_tagged.sh torchvision -count=1 -v || status=1
   fi
   return $status
 }

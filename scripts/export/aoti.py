@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from export_cases import call, export, save_cases
-from export_fixtures import BATCH, Fixture, lambda_module
+from scripts.export.cases import call, export, save_cases
+from scripts.fixtures.exported import BATCH, Fixture, lambda_module
 from torch import Tensor, nn
 
 

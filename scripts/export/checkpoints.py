@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from export_cases import Call, call, export, save, save_cases
+from scripts.export.cases import Call, call, export, save, save_cases
 from sklearn.datasets import load_sample_images
 from torch.export import Dim
 

@@ -1,6 +1,6 @@
 """Records ResNet-50's top 5 for two photos prepared in Python.
 
-Usage: python scripts/vision_resnet.py FOLDER
+Usage: python -m scripts.export.photos FOLDER
 """
 
 import json

@@ -16,8 +16,8 @@ from typing import Any
 
 import torch
 import transformers
-from export_cases import Call, call, export, save, save_cases
-from export_fixtures import lambda_module
+from scripts.export.cases import Call, call, export, save, save_cases
+from scripts.fixtures.exported import lambda_module
 from torch import Tensor, nn
 
 # A module and its calls. The first call is the example for export.

@@ -85,8 +85,5 @@ func (a *Aliases) root(v *Value) any {
 	}
 }
 
-// MayShare reports whether two values may share memory.
-func (a *Aliases) MayShare(v, w *Value) bool { return a.root(v) == a.root(w) }
-
 // Written reports whether any node may change v's memory, through v or through an alias.
 func (a *Aliases) Written(v *Value) bool { return a.written[a.root(v)] }

@@ -6,8 +6,8 @@
 package graph
 
 import (
-	"github.com/ndtorch/ndtorch/internal/dtype"
-	"github.com/ndtorch/ndtorch/internal/sym"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // Graph is a whole model.
@@ -17,13 +17,7 @@ type Graph struct {
 	Init []*Node
 	// Body runs for each call.
 	Body *Block
-	// Ranges bounds the symbols in the inputs' shapes. Every call is checked against it.
-	// Export simplified shapes as if no symbol were 0 or 1, though either may be.
-	Ranges map[string]Range
 }
-
-// Range is the closed interval in which a symbol lies.
-type Range struct{ Min, Max int64 }
 
 // Block is a list of nodes that run in order. They may read the values of enclosing blocks.
 type Block struct {
@@ -49,7 +43,7 @@ type Node struct {
 // that leave out names (those go by position), defaults and flags: lowering binds them again.
 type Arg struct {
 	Name string
-	// Value is an operand: a *Value, nil, bool, int64, float64, complex128, string, dtype.Code,
+	// Value is an operand: a *Value, nil, bool, int64, float64, complex128, string, tensor.DType,
 	// Layout, MemoryFormat, Device, or a []any of operands.
 	Value any
 	// Written means that the operator changes this argument in place.
@@ -98,7 +92,7 @@ type Value struct {
 
 	// What export saw of a tensor. Shape is nil if unknown, and so is a size that is unknown.
 	// Strides are a hint only: a kernel may lay its result out otherwise.
-	DType   dtype.Code
+	DType   tensor.DType
 	Shape   []*sym.Expr
 	Strides []*sym.Expr
 
@@ -108,12 +102,19 @@ type Value struct {
 	Weight *Weight
 }
 
-// Weight is a tensor in the model file: a view of a storage, with its value's fixed shape and strides.
-// A weight that Body writes is the model's state; see [Aliases.Written].
+// Weight is a stored tensor: a view of a storage. A weight that Body writes is the model's
+// state; see [Aliases.Written].
 type Weight struct {
-	Name    string // as in the module's state dict
-	Storage *Storage
-	Offset  int64 // in elements
+	tensor.View // its Strides are never nil
+	Storage     *Storage
+}
+
+// NewWeight returns the value of a stored tensor.
+func NewWeight(name string, view tensor.View, storage *Storage) *Value {
+	if view.Strides == nil {
+		view.Strides = tensor.RowMajor(view.Shape)
+	}
+	return &Value{Name: name, DType: view.DType, Shape: sym.Ints(view.Shape...), Strides: sym.Ints(view.Strides...), Weight: &Weight{view, storage}}
 }
 
 // Storage is a run of bytes that one or more weights view. It is read when the graph is lowered,
@@ -151,6 +152,21 @@ func NewNode(op string, outputs []*Value, operands ...any) *Node {
 	return n
 }
 
+// Type returns what is known of a tensor before any call: -1 stands for a size that is not fixed.
+func (v *Value) Type() tensor.Type {
+	if v.Shape == nil {
+		return tensor.Type{}
+	}
+	t := tensor.Type{DType: v.DType, Shape: make([]int, len(v.Shape))}
+	for i, e := range v.Shape {
+		t.Shape[i] = -1
+		if n, ok := e.Fixed(); ok {
+			t.Shape[i] = int(n)
+		}
+	}
+	return t
+}
+
 // FixedShape returns a tensor's shape, if it is known and has no symbolic size.
 func (v *Value) FixedShape() ([]int64, bool) { return Fixed(v.Shape) }
 
@@ -167,10 +183,10 @@ func Fixed(exprs []*sym.Expr) ([]int64, bool) {
 }
 
 // Ints returns the operand for a list of integers.
-func Ints(numbers ...int64) []any {
+func Ints[T int | int64](numbers ...T) []any {
 	list := make([]any, len(numbers))
 	for i, n := range numbers {
-		list[i] = n
+		list[i] = int64(n)
 	}
 	return list
 }

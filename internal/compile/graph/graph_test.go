@@ -29,8 +29,6 @@ func TestWritesReachThroughViewsBranchesAndTiedWeights(t *testing.T) {
 		assert.True(t, a.Written(written), written)
 	}
 	assert.False(t, a.Written(x))
-	assert.False(t, a.MayShare(x, fresh))
-	assert.True(t, a.MayShare(view, tied))
 }
 
 func TestReplaceReachesListsBlocksAndOutputs(t *testing.T) {

@@ -13,14 +13,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/engine"
-	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/plan"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
 	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/dtype"
-	"github.com/ndtorch/ndtorch/internal/graph"
 	"github.com/ndtorch/ndtorch/internal/native"
-	"github.com/ndtorch/ndtorch/internal/plan"
-	"github.com/ndtorch/ndtorch/internal/sym"
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/tensor"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
@@ -57,11 +57,11 @@ func newBuilder(t *testing.T) *builder {
 func (b *builder) seed(seed uint64) { b.rand = rand.New(rand.NewPCG(seed, 0)) }
 
 // needKernels skips a test on a CPU that has no kernels for a precision.
-func needKernels(t *testing.T, precision backend.Precision) {
+func needKernels(t *testing.T, precision tensor.Precision) {
 	t.Helper()
 	_, err := engine.Get()
 	require.NoError(t, err)
-	if !native.HasKernels(string(precision)) {
+	if !native.HasKernels(precision) {
 		t.Skipf("this CPU has no kernels for the precision %q", precision)
 	}
 }
@@ -91,7 +91,7 @@ func elements(shape []int) int {
 	return count
 }
 
-func (b *builder) value(code dtype.Code, shape []int) *graph.Value {
+func (b *builder) value(code tensor.DType, shape []int) *graph.Value {
 	strides := make([]int, len(shape))
 	for i := range shape {
 		strides[i] = elements(shape[i+1:])
@@ -120,12 +120,11 @@ func (b *builder) input(shape ...int) *graph.Value {
 }
 
 func (b *builder) weightOf(data []float32, shape ...int) *graph.Value {
-	v := b.value(dtype.Float32, shape)
-	v.Weight = &graph.Weight{Storage: &graph.Storage{Size: int64(4 * len(data)), Read: func(dst []byte) error {
+	v := b.value(tensor.Float32, shape)
+	return graph.NewWeight(v.Name, tensor.View{Type: v.Type()}, &graph.Storage{Size: int64(4 * len(data)), Read: func(dst []byte) error {
 		_, err := binary.Encode(dst, binary.LittleEndian, data)
 		return err
-	}}}
-	return v
+	}})
 }
 
 // weight returns weights that keep a layer's outputs about as large as its inputs.
@@ -298,4 +297,4 @@ func (b *builder) numbers(a *ndarray.NDArray) []float64 {
 
 func only(passes ...pass) []pass { return passes }
 
-func all(precision backend.Precision) []pass { return pipeline(backend.Options{Precision: precision}) }
+func all(precision tensor.Precision) []pass { return pipeline(program.Options{Precision: precision}) }

@@ -1,8 +1,8 @@
 package passes
 
 import (
-	"github.com/ndtorch/ndtorch/internal/graph"
-	"github.com/ndtorch/ndtorch/internal/sym"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
 )
 
 // channelsLast frees convolutions to give their results with the channels last, as our kernels do.

@@ -1,6 +1,6 @@
 package passes
 
-import "github.com/ndtorch/ndtorch/internal/graph"
+import "github.com/ndtorch/ndtorch/internal/compile/graph"
 
 // dropChecks removes the assertions that the graph itself proves. Those on sizes and on data stay.
 func dropChecks(g *graph.Graph) {

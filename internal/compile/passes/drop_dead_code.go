@@ -3,7 +3,7 @@ package passes
 import (
 	"slices"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 )
 
 // dropDeadCode removes the pure nodes whose outputs nothing reads. A weight that only they read is

@@ -1,6 +1,6 @@
 package passes
 
-import "github.com/ndtorch/ndtorch/internal/graph"
+import "github.com/ndtorch/ndtorch/internal/compile/graph"
 
 var dropouts = atenSet(`dropout alpha_dropout feature_dropout feature_alpha_dropout
 	dropout_ alpha_dropout_ feature_dropout_ feature_alpha_dropout_`)

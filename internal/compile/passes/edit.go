@@ -3,7 +3,7 @@ package passes
 import (
 	"slices"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 )
 
 // become changes what a node calls, with operands by position. It keeps the node's outputs, and

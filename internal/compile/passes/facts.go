@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
-	"github.com/ndtorch/ndtorch/internal/graph"
-	"github.com/ndtorch/ndtorch/internal/plan"
-	"github.com/ndtorch/ndtorch/internal/sym"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/plan"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // facts is what a pass knows of a graph, as it was when the pass began.
@@ -103,7 +103,7 @@ func isView(n *graph.Node) bool {
 // isFloat32 reports whether an operand is a tensor that is known to be float32.
 func isFloat32(operand any) bool {
 	v, _ := operand.(*graph.Value)
-	return v != nil && v.Kind == graph.Tensor && v.Shape != nil && v.DType == dtype.Float32
+	return v != nil && v.Kind == graph.Tensor && v.Shape != nil && v.DType == tensor.Float32
 }
 
 // alike reports whether two tensors are known to have the same dtype and shape.

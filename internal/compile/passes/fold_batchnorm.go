@@ -3,7 +3,7 @@ package passes
 import (
 	"slices"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 )
 
 var takesBatchNorm = map[string]bool{"aten::conv1d": true, "aten::conv2d": true, "aten::conv3d": true, "aten::linear": true}

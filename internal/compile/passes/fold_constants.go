@@ -1,6 +1,6 @@
 package passes
 
-import "github.com/ndtorch/ndtorch/internal/graph"
+import "github.com/ndtorch/ndtorch/internal/compile/graph"
 
 // negligibleBytes is how much memory a rewrite may add for one tensor without our asking whether
 // it pays.

@@ -3,7 +3,7 @@ package passes
 import (
 	"math"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 )
 
 // fuseActivations has a packed layer apply the activation that follows it.

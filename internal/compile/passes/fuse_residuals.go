@@ -1,6 +1,6 @@
 package passes
 
-import "github.com/ndtorch/ndtorch/internal/graph"
+import "github.com/ndtorch/ndtorch/internal/compile/graph"
 
 // fuseResiduals has a packed layer add a tensor to its result while that is still in registers.
 // The layer moves to where the addition was.

@@ -12,15 +12,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/graph"
 	"github.com/ndtorch/ndtorch/internal/native"
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/tensor"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
-var tolerances = map[backend.Precision]float64{backend.AsExported: rounding, backend.BFloat16: 0.01, backend.Int8: 0.04}
+var tolerances = map[tensor.Precision]float64{tensor.AsExported: rounding, tensor.InBFloat16: 0.01, tensor.InInt8: 0.04}
 
 // kernelChecks compare our kernels with ATen's.
 var kernelChecks = map[string]func(*testing.T){
@@ -29,24 +29,24 @@ var kernelChecks = map[string]func(*testing.T){
 }
 
 func TestKernels(t *testing.T) {
-	needKernels(t, backend.AsExported)
+	needKernels(t, tensor.AsExported)
 	for name, check := range kernelChecks {
 		t.Run(name, check)
 	}
 }
 
 func TestKernelsForAVX2(t *testing.T) {
-	needKernels(t, backend.AsExported)
+	needKernels(t, tensor.AsExported)
 	if testenv.Child(t, "ATEN_CPU_CAPABILITY=avx2") {
-		require.False(t, native.HasKernels(string(backend.BFloat16)))
+		require.False(t, native.HasKernels(tensor.InBFloat16))
 		TestKernels(t)
 	}
 }
 
 // precisions returns those that this CPU has.
-func precisions() []backend.Precision {
-	return slices.DeleteFunc([]backend.Precision{backend.AsExported, backend.BFloat16, backend.Int8},
-		func(p backend.Precision) bool { return !native.HasKernels(string(p)) })
+func precisions() []tensor.Precision {
+	return slices.DeleteFunc([]tensor.Precision{tensor.AsExported, tensor.InBFloat16, tensor.InInt8},
+		func(p tensor.Precision) bool { return !native.HasKernels(p) })
 }
 
 func pick[T any](b *builder, choices ...T) T { return choices[b.rand.IntN(len(choices))] }
@@ -101,7 +101,7 @@ func checkConvolution(t *testing.T) {
 		weight := b.weight(append([]int{outputs, inputs / groups}, size...)...)
 		out := b.finish(b.op(op, x, weight, pick[any](b, nil, b.weight(outputs)), stride, padding, dilation, groups))
 		for _, precision := range precisions() {
-			tolerance := map[bool]float64{true: tolerances[precision], false: rounding}[precision == backend.BFloat16]
+			tolerance := map[bool]float64{true: tolerances[precision], false: rounding}[precision == tensor.InBFloat16]
 			require.Equal(b.t, "ndtorch::convolution contiguous", b.check(tolerance, all(precision), out))
 		}
 	})
@@ -202,7 +202,7 @@ func TestKernelsGiveTheSameBitsOnAnyNumberOfThreads(t *testing.T) {
 		fmt.Printf("digest %x\n", sha256.Sum256(fmt.Append(nil, b.numbers(results[0]))))
 		return
 	}
-	needKernels(t, backend.AsExported)
+	needKernels(t, tensor.AsExported)
 	digest := func(threads string) string {
 		out, err := testenv.ChildCommand(t, "NDTORCH_WORKERS=1", "NDTORCH_INTRA_OP_THREADS="+threads).CombinedOutput()
 		require.NoError(t, err, "%s", out)

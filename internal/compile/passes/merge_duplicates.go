@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 )
 
 // mergeDuplicates computes once what the graph computes several times, such as a mask that each

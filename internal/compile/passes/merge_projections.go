@@ -1,6 +1,6 @@
 package passes
 
-import "github.com/ndtorch/ndtorch/internal/graph"
+import "github.com/ndtorch/ndtorch/internal/compile/graph"
 
 // mergeProjections runs the linear layers that share an input, such as attention's Q, K and V, as
 // one operator. It converts the input once and wakes the threads once. Each result keeps its own

@@ -3,8 +3,8 @@ package passes
 import (
 	"fmt"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
-	"github.com/ndtorch/ndtorch/internal/sym"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
 )
 
 // normalize gives each kind of layer the one spelling that later passes look for. The others come

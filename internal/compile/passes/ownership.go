@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 )
 
 // elementwiseNames are the operators whose in-place twins compute the same, with the same arguments.

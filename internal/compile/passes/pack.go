@@ -1,6 +1,6 @@
 package passes
 
-import "github.com/ndtorch/ndtorch/internal/graph"
+import "github.com/ndtorch/ndtorch/internal/compile/graph"
 
 // packable returns the shape of a layer's weights, if our kernels can take the layer.
 func (f *facts) packable(n *graph.Node) ([]int64, bool) {

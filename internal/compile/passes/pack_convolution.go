@@ -1,8 +1,8 @@
 package passes
 
 import (
-	"github.com/ndtorch/ndtorch/internal/backend"
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // The ways in which our kernels convolve.
@@ -33,9 +33,9 @@ func (s sliding) operands() []any {
 
 // packConvolutions lays the weights of convolutions out for our kernels, once. Of the reduced
 // precisions, only bfloat16 applies to them.
-func packConvolutions(g *graph.Graph, precision backend.Precision) {
-	if precision != backend.BFloat16 {
-		precision = backend.AsExported
+func packConvolutions(g *graph.Graph, precision tensor.Precision) {
+	if precision != tensor.InBFloat16 {
+		precision = tensor.AsExported
 	}
 	f, exposed := study(g), exposedStrides(g, nil)
 	layers := map[*graph.Node][]any{} // the last arguments of opPackConvolution
@@ -52,7 +52,7 @@ func packConvolutions(g *graph.Graph, precision backend.Precision) {
 			s.stride[0], s.padding[0], s.dilation[0] = 1, 0, 1
 		}
 		switch groups := n.Arg("groups"); {
-		case groups == int64(1) && precision == backend.AsExported && suitsWinograd(shape, s, n.Outputs[0]):
+		case groups == int64(1) && precision == tensor.AsExported && suitsWinograd(shape, s, n.Outputs[0]):
 			layers[n] = append(s.operands(), winograd, "")
 		case groups == int64(1):
 			layers[n] = append(s.operands(), direct, string(precision))

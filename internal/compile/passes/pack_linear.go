@@ -1,9 +1,9 @@
 package passes
 
 import (
-	"github.com/ndtorch/ndtorch/internal/backend"
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // A layer with fewer inputs gains nothing from int8, and they are often raw features of very
@@ -11,7 +11,7 @@ import (
 const fewestInt8Inputs, mostInt8Inputs = 32, 1 << 16
 
 // packLinears lays the weights of linear layers out for our kernels, once, at a precision.
-func packLinears(g *graph.Graph, precision backend.Precision) {
+func packLinears(g *graph.Graph, precision tensor.Precision) {
 	f := study(g)
 	tables := map[*graph.Value]bool{}
 	for _, n := range g.Body.Nodes {
@@ -19,7 +19,7 @@ func packLinears(g *graph.Graph, precision backend.Precision) {
 			tables[n.Input("weight")] = true
 		}
 	}
-	layers := map[*graph.Node]backend.Precision{}
+	layers := map[*graph.Node]tensor.Precision{}
 	tied := map[*graph.Value]bool{}
 	for _, n := range g.Body.Nodes {
 		if n.Op != "aten::linear" {
@@ -32,8 +32,8 @@ func packLinears(g *graph.Graph, precision backend.Precision) {
 		// A layer that is tied to a table stays exact, and look-ups read its packed weights.
 		weight := n.Input("weight")
 		layers[n], tied[weight] = precision, tables[weight]
-		if tied[weight] || precision == backend.Int8 && (shape[1] < fewestInt8Inputs || shape[1] > mostInt8Inputs) {
-			layers[n] = backend.AsExported
+		if tied[weight] || precision == tensor.InInt8 && (shape[1] < fewestInt8Inputs || shape[1] > mostInt8Inputs) {
+			layers[n] = tensor.AsExported
 		}
 	}
 
@@ -45,7 +45,7 @@ func packLinears(g *graph.Graph, precision backend.Precision) {
 	packed := map[*graph.Value]*graph.Value{}
 	for _, n := range g.Body.Nodes {
 		own, isLayer := layers[n]
-		if weight := n.Input("weight"); isLayer && (own != backend.AsExported || !keptTwice(weight)) {
+		if weight := n.Input("weight"); isLayer && (own != tensor.AsExported || !keptTwice(weight)) {
 			packed[weight] = atLoad(g, packedValue(weight), opPackLinear, weight, n.Arg("bias"), string(own))
 			become(n, opLinear, n.Arg("input"), packed[weight])
 		}

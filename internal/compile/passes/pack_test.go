@@ -8,22 +8,22 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/plan"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/dtype"
-	"github.com/ndtorch/ndtorch/internal/graph"
 	"github.com/ndtorch/ndtorch/internal/native"
-	"github.com/ndtorch/ndtorch/internal/plan"
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/tensor"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
-func exactLinears(g *graph.Graph)      { packLinears(g, backend.AsExported) }
-func exactConvolutions(g *graph.Graph) { packConvolutions(g, backend.AsExported) }
+func exactLinears(g *graph.Graph)      { packLinears(g, tensor.AsExported) }
+func exactConvolutions(g *graph.Graph) { packConvolutions(g, tensor.AsExported) }
 
 func newKernelBuilder(t *testing.T) *builder {
 	t.Helper()
-	needKernels(t, backend.AsExported)
+	needKernels(t, tensor.AsExported)
 	return newBuilder(t)
 }
 
@@ -33,7 +33,7 @@ func TestPackLinears(t *testing.T) {
 	packed := b.linear(x, 4)
 	given := b.op("linear", x, b.input(4, 3))
 	state := b.op("linear", x, b.op("neg_", b.weight(4, 3)))
-	wide := b.op("linear", b.op("to.dtype", x, dtype.Float64), b.op("to.dtype", b.weight(4, 3), dtype.Float64))
+	wide := b.op("linear", b.op("to.dtype", x, tensor.Float64), b.op("to.dtype", b.weight(4, 3), tensor.Float64))
 	b.expect("ndtorch::linear linear neg_ linear to linear", only(foldConstants, exactLinears), packed, given, state, wide)
 }
 
@@ -86,7 +86,7 @@ func TestChannelsLastShieldsWhatSeesStrides(t *testing.T) {
 			return []any{b.op("as_strided", b.op("relu", x), []int{5}, []int{3})}
 		},
 		"flatten neg_": func(b *builder, x *graph.Value) []any { return []any{x, b.op("neg_", b.op("flatten.using_ints", x))} },
-		"view":         func(b *builder, x *graph.Value) []any { return []any{b.op("view.dtype", x, dtype.Float64)} },
+		"view":         func(b *builder, x *graph.Value) []any { return []any{b.op("view.dtype", x, tensor.Float64)} },
 	} {
 		t.Run(want, func(t *testing.T) {
 			b := newKernelBuilder(t)
@@ -193,31 +193,31 @@ func TestMergeProjections(t *testing.T) {
 }
 
 func TestPrecisionAppliesWithoutOptimization(t *testing.T) {
-	needKernels(t, backend.Int8)
+	needKernels(t, tensor.InInt8)
 	b := newBuilder(t)
 	out := b.op("relu", b.linear(b.input(2, 64), 8))
-	passes := pipeline(backend.Options{Precision: backend.Int8, Unoptimized: true})
+	passes := pipeline(program.Options{Precision: tensor.InInt8, Unoptimized: true})
 	assert.Equal(t, "ndtorch::linear relu", b.check(0.03, passes, out))
 	assert.True(t, reduced(b.rewritten(passes, out)))
-	b.expect("linear relu", pipeline(backend.Options{Unoptimized: true}), out)
+	b.expect("linear relu", pipeline(program.Options{Unoptimized: true}), out)
 }
 
 func TestLayerTiedToATableKeepsItsPrecision(t *testing.T) {
-	needKernels(t, backend.Int8)
+	needKernels(t, tensor.InInt8)
 	b := newBuilder(t)
 	table := b.weight(50, 64)
 	out := b.op("linear", b.op("embedding", table, b.inputOf(ndarray.FromSlice(b.m, []int64{3, 49}))), table)
-	b.expect("ndtorch::embedding ndtorch::linear", all(backend.Int8), out)
+	b.expect("ndtorch::embedding ndtorch::linear", all(tensor.InInt8), out)
 }
 
 func TestPrecisionThatAppliesToNothingIsLogged(t *testing.T) {
-	needKernels(t, backend.Int8)
+	needKernels(t, tensor.InInt8)
 	var log strings.Builder
 	defer slog.SetDefault(slog.Default())
 	slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
 
 	b := newBuilder(t)
-	require.NoError(t, Run(b.rewritten(nil, b.linear(b.input(2, 4), 8)), backend.Options{Precision: backend.Int8}))
+	require.NoError(t, Run(b.rewritten(nil, b.linear(b.input(2, 4), 8)), program.Options{Precision: tensor.InInt8}))
 	assert.Contains(t, log.String(), "runs as exported")
 }
 
@@ -228,6 +228,6 @@ func TestCPUWithoutKernelsUsesPlainOperators(t *testing.T) {
 	b := newBuilder(t)
 	out := b.linear(b.op("relu", b.batchNorm(b.conv(b.input(1, 3, 4, 4), 4, 3), false)), 2)
 	b.expect("conv2d relu_ linear", all(""), out)
-	assert.ErrorContains(t, Run(b.rewritten(nil, out), backend.Options{Precision: backend.BFloat16}), "needs an x86-64 CPU with AVX-512 BF16")
-	assert.ErrorContains(t, Run(b.rewritten(nil, out), backend.Options{Precision: backend.Int8}), "needs an x86-64 CPU with AVX2")
+	assert.ErrorContains(t, Run(b.rewritten(nil, out), program.Options{Precision: tensor.InBFloat16}), "needs an x86-64 CPU with AVX-512 BF16")
+	assert.ErrorContains(t, Run(b.rewritten(nil, out), program.Options{Precision: tensor.InInt8}), "needs an x86-64 CPU with AVX2")
 }

@@ -11,10 +11,11 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/backend"
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/plan"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/native"
-	"github.com/ndtorch/ndtorch/internal/plan"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // The operators in cgo/layers.cpp.
@@ -32,38 +33,38 @@ const (
 type pass func(*graph.Graph)
 
 // Run rewrites a bound graph as the options ask. The engine must be running.
-func Run(g *graph.Graph, options backend.Options) error {
+func Run(g *graph.Graph, options program.Options) error {
 	precision := options.Precision
-	if precision != backend.AsExported && !native.HasKernels(string(precision)) {
-		needs := map[backend.Precision]string{backend.BFloat16: "AVX-512 BF16", backend.Int8: "AVX2"}
+	if precision != tensor.AsExported && !native.HasKernels(precision) {
+		needs := map[tensor.Precision]string{tensor.InBFloat16: "AVX-512 BF16", tensor.InInt8: "AVX2"}
 		return errors.Errorf("the precision %s needs an x86-64 CPU with %s, which this one lacks; load the model without it",
 			precision, needs[precision])
 	}
 	if err := apply(g, pipeline(options)...); err != nil {
 		return err
 	}
-	if precision != backend.AsExported && !reduced(g) {
+	if precision != tensor.AsExported && !reduced(g) {
 		slog.Warn("ndtorch: the model has no float32 layer that this precision applies to, and runs as exported",
 			"precision", string(precision))
 	}
 	return nil
 }
 
-func pipeline(options backend.Options) []pass {
+func pipeline(options program.Options) []pass {
 	packing := []pass{
 		channelsLast,
 		func(g *graph.Graph) { packLinears(g, options.Precision) },
 		func(g *graph.Graph) { packConvolutions(g, options.Precision) },
 	}
 	if options.Unoptimized {
-		if options.Precision == backend.AsExported {
+		if options.Precision == tensor.AsExported {
 			return nil
 		}
 		// Only what it takes to find the layers and give them their precision.
 		return append(append([]pass{foldConstants, mergeDuplicates, normalize}, packing...), restoreStrides, mergeDuplicates, dropDeadCode)
 	}
 	passes := []pass{dropIdentities, dropChecks, dropDeadCode, removeWrites, foldConstants, mergeDuplicates, normalize, recognizeActivations, dropDeadCode, foldBatchNorm}
-	if native.HasKernels(string(backend.AsExported)) {
+	if native.HasKernels(tensor.AsExported) {
 		passes = append(passes, packing...)
 		passes = append(passes, replacePooling, replaceAttention, fuseResiduals, fuseActivations, mergeDuplicates, mergeProjections, restoreStrides)
 	}

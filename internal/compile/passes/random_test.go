@@ -9,9 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/ndtorch/ndtorch/internal/backend"
-	"github.com/ndtorch/ndtorch/internal/dtype"
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 var graphs = flag.Int("graphs", 300, "how many random graphs to try")
@@ -72,7 +71,7 @@ func (g *grower) propose() []any {
 		return []any{pick(b, "view", "reshape"), x, pick(b, []int{-1, 4}, []int{2, -1}, []int{-1, 4, 4, 4}, []int{2, 4, -1})}
 	case 11:
 		return pick(b, []any{"contiguous", x}, []any{"clone", x}, []any{"detach", x}, []any{"dropout", x, 0.5, false},
-			[]any{"to.dtype", x, dtype.Float32}, []any{"as_strided", x, []int{2, 4}, []int{5, 1}})
+			[]any{"to.dtype", x, tensor.Float32}, []any{"as_strided", x, []int{2, 4}, []int{5, 1}})
 	case 12:
 		return pick(b, []any{"max_pool2d", x, 3, 1, 1}, []any{"scaled_dot_product_attention", x, g.partner(x), g.partner(x)},
 			[]any{"cat", []any{x, g.partner(x)}, 0})
@@ -81,7 +80,7 @@ func (g *grower) propose() []any {
 }
 
 func TestRandomGraphsGiveTheSameResults(t *testing.T) {
-	needKernels(t, backend.AsExported)
+	needKernels(t, tensor.AsExported)
 	reached := map[string]bool{}
 	seeded(t, *graphs, func(b *builder) {
 		g := &grower{builder: b, values: []*graph.Value{b.input(2, 4, 4, 4), b.input(2, 4, 4, 4)}}

@@ -3,7 +3,7 @@ package passes
 import (
 	"math"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 )
 
 // A pattern is an operator with patterns for its first operands, a float64, or theInput.

@@ -3,8 +3,8 @@ package passes
 import (
 	"strings"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
-	"github.com/ndtorch/ndtorch/internal/plan"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/plan"
 )
 
 // removeWrites turns in-place operators such as relu_ into their pure twins, where no alias would

@@ -3,8 +3,8 @@ package passes
 import (
 	"math"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // replaceAttention gives attention to our kernel. A boolean mask is turned into scores by a node
@@ -22,9 +22,9 @@ func replaceAttention(g *graph.Graph) {
 			}
 		}
 		mask := n.Arg("attn_mask")
-		if v := n.Input("attn_mask"); v != nil && v.Shape != nil && v.DType == dtype.Bool {
+		if v := n.Input("attn_mask"); v != nil && v.Shape != nil && v.DType == tensor.Bool {
 			scores := like(v, "scores")
-			scores.DType, mask = dtype.Float32, scores
+			scores.DType, mask = tensor.Float32, scores
 			nodes = []*graph.Node{graph.NewNode("aten::where.Scalar", []*graph.Value{scores}, v, 0.0, math.Inf(-1)), n}
 		} else if mask != nil && !isFloat32(mask) {
 			return nodes

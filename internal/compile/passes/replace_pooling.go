@@ -1,6 +1,6 @@
 package passes
 
-import "github.com/ndtorch/ndtorch/internal/graph"
+import "github.com/ndtorch/ndtorch/internal/compile/graph"
 
 // replacePooling gives max pooling over channels-last images to our kernel. ATen's also finds
 // where each maximum is, which takes most of its time.

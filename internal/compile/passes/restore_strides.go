@@ -1,6 +1,6 @@
 package passes
 
-import "github.com/ndtorch/ndtorch/internal/graph"
+import "github.com/ndtorch/ndtorch/internal/compile/graph"
 
 // restoreStrides mends what follows a node whose result has other strides than export saw: a view
 // may now have to copy, and the model's outputs go back to being contiguous.

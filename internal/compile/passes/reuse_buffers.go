@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
-	"github.com/ndtorch/ndtorch/internal/plan"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/plan"
 )
 
 // reuseBuffers lets elementwise operators write over an argument that is no longer needed, and

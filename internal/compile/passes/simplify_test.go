@@ -7,18 +7,18 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 func TestDropIdentities(t *testing.T) {
 	b := newBuilder(t)
-	x := b.op("detach", b.op("to.dtype", b.op("dropout", b.input(2, 3), 0.5, false), dtype.Float32))
-	b.expect("to", only(dropIdentities), b.op("to.dtype", x, dtype.Float64))
+	x := b.op("detach", b.op("to.dtype", b.op("dropout", b.input(2, 3), 0.5, false), tensor.Float32))
+	b.expect("to", only(dropIdentities), b.op("to.dtype", x, tensor.Float64))
 
 	b = newBuilder(t)
 	x = b.op("neg", b.input(2, 3))
-	copied, twin := b.op("to.dtype", x, dtype.Float32, false, true), b.op("alias", x)
+	copied, twin := b.op("to.dtype", x, tensor.Float32, false, true), b.op("alias", x)
 	b.op("relu_", copied)
 	b.op("t_", twin)
 	b.expect("neg to alias relu_ t_", only(dropIdentities), x, copied, twin)
@@ -30,11 +30,11 @@ func TestDropIdentities(t *testing.T) {
 func TestDropChecksKeepsThoseThatCanFail(t *testing.T) {
 	b := newBuilder(t)
 	x := b.input(2)
-	b.emit("_assert_tensor_metadata", nil, x, nil, nil, dtype.Float32)
+	b.emit("_assert_tensor_metadata", nil, x, nil, nil, tensor.Float32)
 	b.emit("_assert_scalar", nil, true, "never")
 	b.expect("", only(dropChecks), x)
 
-	b.emit("_assert_tensor_metadata", nil, x, nil, nil, dtype.Int64)
+	b.emit("_assert_tensor_metadata", nil, x, nil, nil, tensor.Int64)
 	b.emit("_assert_tensor_metadata", nil, x, []int{2})
 	b.emit("_assert_scalar", nil, false, "always")
 	assert.Equal(t, "_assert_tensor_metadata _assert_tensor_metadata _assert_scalar", ops(b.rewritten(only(dropChecks), x)))
@@ -69,7 +69,7 @@ func TestRemoveWrites(t *testing.T) {
 			return []any{b.op("relu_", b.op("dropout", y, 0.5, false)), y}
 		},
 		"neg to add_": func(b *builder, x *graph.Value) []any {
-			return []any{b.op("add_.Tensor", b.op("neg", x), b.op("to.dtype", x, dtype.Float64))}
+			return []any{b.op("add_.Tensor", b.op("neg", x), b.op("to.dtype", x, tensor.Float64))}
 		},
 	} {
 		t.Run(want, func(t *testing.T) {
@@ -106,7 +106,7 @@ func TestFoldConstants(t *testing.T) {
 		sum := b.op("add_.Tensor", b.op("zeros", []int{4}), x)
 		b.op("rand", []int{4})
 		wide := b.op("contiguous", b.op("expand", b.weight(4), []int{1 << 15, 4}))
-		widened := b.op("to.dtype", b.weight(400, 400), dtype.Float64)
+		widened := b.op("to.dtype", b.weight(400, 400), tensor.Float64)
 		b.expect("neg add_ zeros add_ rand contiguous to", only(foldConstants), before, sum, wide, widened)
 	})
 	t.Run("a large weight only if that frees it", func(t *testing.T) {
@@ -116,7 +116,7 @@ func TestFoldConstants(t *testing.T) {
 	})
 	t.Run("nothing in a branch", func(t *testing.T) {
 		b := newBuilder(t)
-		x, out, failing := b.input(2), b.value(dtype.Float32, []int{2}), b.value(dtype.Float32, []int{2})
+		x, out, failing := b.input(2), b.value(tensor.Float32, []int{2}), b.value(tensor.Float32, []int{2})
 		b.emit(graph.OpIf, []*graph.Value{out}, true).Blocks = []*graph.Block{
 			{Outputs: []any{x}},
 			{Nodes: []*graph.Node{graph.NewNode("aten::select.int", []*graph.Value{failing}, b.weight(2, 2), int64(0), int64(9))}, Outputs: []any{failing}},
@@ -132,7 +132,7 @@ func TestMergeDuplicates(t *testing.T) {
 	b.expect("mul exp", only(mergeDuplicates), b.op("exp", b.op("mul.Tensor", x, w)), b.op("exp", b.op("mul.Tensor", x, &tied)))
 
 	b = newBuilder(t)
-	x = b.op("to.dtype", b.input(3), dtype.Int64)
+	x = b.op("to.dtype", b.input(3), tensor.Int64)
 	b.expect("to add add", only(mergeDuplicates), b.op("add.Scalar", x, 1), b.op("add.Scalar", x, 1.0))
 
 	b = newBuilder(t)
@@ -156,7 +156,7 @@ func TestNormalize(t *testing.T) {
 	x = b.op("convolution", x, b.weight(2, 2, 3, 3), nil, []int{1, 1}, []int{0, 0}, []int{1, 1}, true, []int{0, 0}, 1)
 	x = b.op("conv2d.padding", x, b.weight(2, 2, 3, 5), nil, 1, "same", []int{2, 1})
 	x = b.op("conv2d.padding", x, b.weight(2, 2, 2, 2), nil, 1, "valid")
-	outputs := []*graph.Value{like(x, "normed"), b.value(dtype.Float32, []int{0}), b.value(dtype.Float32, []int{0})}
+	outputs := []*graph.Value{like(x, "normed"), b.value(tensor.Float32, []int{0}), b.value(tensor.Float32, []int{0})}
 	b.emit("_native_batch_norm_legit_no_training", outputs, x, nil, nil, b.weight(2), b.weightOf([]float32{1, 2}, 2), 0.1, 1e-5)
 	b.expect("conv2d convolution conv2d conv2d batch_norm", only(normalize), outputs[0])
 	for _, n := range b.rewritten(only(normalize), outputs[0]).Body.Nodes {

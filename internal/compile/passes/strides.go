@@ -3,7 +3,7 @@ package passes
 import (
 	"slices"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 )
 
 // seesStrides has the operators whose results depend on how an argument lies in memory.

@@ -8,10 +8,10 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/dtype"
-	"github.com/ndtorch/ndtorch/internal/graph"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // scalarArity has the number of arguments of each function in cgo/plan_scalar.h.
@@ -221,7 +221,7 @@ func fitPlain(kind native.Kind, operand any) (any, bool) {
 			return graph.Device(v), v == "cpu"
 		}
 		return v, kind == native.StringKind
-	case dtype.Code:
+	case tensor.DType:
 		return v, kind == native.DTypeKind || integer
 	case graph.Layout:
 		return v, kind == native.LayoutKind || integer

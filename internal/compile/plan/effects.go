@@ -3,7 +3,7 @@ package plan
 import (
 	"strings"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/native"
 )
 

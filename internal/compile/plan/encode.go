@@ -4,8 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/native"
 )
 
@@ -162,8 +161,6 @@ func (e *encoder) value(v *graph.Value) {
 
 func (e *encoder) enumeration(literal any) {
 	switch literal := literal.(type) {
-	case dtype.Code:
-		e.Int(int64(literal))
 	case graph.Layout:
 		e.Int(int64(literal))
 	case graph.MemoryFormat:

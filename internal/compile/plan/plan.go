@@ -4,10 +4,10 @@ package plan
 import (
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/dtype"
-	"github.com/ndtorch/ndtorch/internal/graph"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 var (
@@ -72,7 +72,7 @@ func send(parts *parts) (native.Object, []Step, error) {
 	var request native.Request
 	request.List(len(parts.storages))
 	for _, storage := range parts.storages {
-		a, err := core.Build(m, dtype.Uint8, []int{int(storage.Size)}, storage.Read)
+		a, err := core.Build(m, tensor.Uint8, []int{int(storage.Size)}, storage.Read)
 		if err != nil {
 			return 0, nil, err
 		}

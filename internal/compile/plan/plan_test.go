@@ -9,12 +9,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/engine"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/dtype"
-	"github.com/ndtorch/ndtorch/internal/graph"
 	"github.com/ndtorch/ndtorch/internal/native"
-	"github.com/ndtorch/ndtorch/internal/sym"
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/tensor"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -43,10 +42,7 @@ func weight(n int64) *graph.Value {
 		}
 		return nil
 	}
-	return &graph.Value{
-		Name: "weight", DType: dtype.Int64, Shape: []*sym.Expr{sym.Int(n)}, Strides: []*sym.Expr{sym.Int(1)},
-		Weight: &graph.Weight{Storage: &graph.Storage{Size: 8 * n, Read: read}},
-	}
+	return graph.NewWeight("weight", tensor.View{Type: tensor.Type{DType: tensor.Int64, Shape: []int{int(n)}}}, &graph.Storage{Size: 8 * n, Read: read})
 }
 
 func lower(t *testing.T, g *graph.Graph) *Plan {
@@ -147,7 +143,7 @@ func TestWriteThroughAnUndeclaredAliasIsStopped(t *testing.T) {
 func TestInputAtAnOffsetIsReadAsItsCopy(t *testing.T) {
 	m, x := newManager(t), &graph.Value{}
 	body := &graph.Block{Inputs: []*graph.Value{x}}
-	first := emit(&body.Nodes, "aten::as_strided", x, graph.Ints(), graph.Ints(), int64(0))
+	first := emit(&body.Nodes, "aten::as_strided", x, []any{}, []any{}, int64(0))
 	body.Outputs = []any{emit(&body.Nodes, "aten::item", first)}
 	tail := core.Apply(m, "aten::narrow", core.Apply(m, "aten::arange", 5).One(), 0, 3, 2).One()
 	got, err := run(t, m, lower(t, &graph.Graph{Body: body}), tail)

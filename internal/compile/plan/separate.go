@@ -3,7 +3,7 @@ package plan
 import (
 	"slices"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 )
 
 // parts is a graph as the executor takes it, with no weights left: init makes them from storages.
@@ -74,12 +74,11 @@ func reads(nodes []*graph.Node, block *graph.Block, keep func(*graph.Value) bool
 
 // view returns the nodes that make a weight from the bytes of its storage.
 func view(weight, bytes *graph.Value) []*graph.Node {
-	shape, _ := graph.Fixed(weight.Shape)
-	strides, _ := graph.Fixed(weight.Strides)
+	w := weight.Weight
 	typed := &graph.Value{Name: weight.Name + "_elements", DType: weight.DType}
 	return []*graph.Node{
 		graph.NewNode("aten::view.dtype", []*graph.Value{typed}, bytes, weight.DType),
-		graph.NewNode("aten::as_strided", []*graph.Value{weight}, typed, graph.Ints(shape...), graph.Ints(strides...), weight.Weight.Offset),
+		graph.NewNode("aten::as_strided", []*graph.Value{weight}, typed, graph.Ints(w.Shape...), graph.Ints(w.Strides...), int64(w.Offset)),
 	}
 }
 

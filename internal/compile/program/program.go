@@ -1,22 +1,13 @@
-// Package backend is what package model asks of a file format.
-package backend
+// Package program is what package model asks of a file format.
+package program
 
 import (
 	"io"
 
-	"github.com/ndtorch/ndtorch/internal/archive"
 	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/file/archive"
 	"github.com/ndtorch/ndtorch/internal/native"
-)
-
-// Precision is how a model computes.
-type Precision string
-
-// The precisions. Package model documents them.
-const (
-	AsExported Precision = ""
-	BFloat16   Precision = "bf16"
-	Int8       Precision = "int8"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // File is a model file whose checksums have been verified. It is open only during the load.
@@ -29,7 +20,7 @@ type File struct {
 
 // Options are the choices that a loader must honour or refuse.
 type Options struct {
-	Precision   Precision
+	Precision   tensor.Precision
 	Unoptimized bool
 }
 
@@ -69,12 +60,11 @@ type Info struct {
 
 // Spec describes one input or output, as far as the file says.
 type Spec struct {
-	Name     string
-	Type     string // as Python would annotate it: "Tensor", "int", "List[Tensor]"
-	DType    string // "" if unknown
-	Shape    []int  // -1 for a size that varies; nil if unknown
-	Example  []int  // the sizes that the model was saved with, if it is safe to warm up on zeros of them
-	Optional bool   // an input that may be left out
+	Name       string
+	Annotation string // as Python would write it: "Tensor", "int", "List[Tensor]"
+	tensor.Type
+	Example  []int // the sizes that the model was saved with, if it is safe to warm up on zeros of them
+	Optional bool  // an input that may be left out
 }
 
 // InfoOf returns the Info of a *model.Model, for the command line. Package model sets it.

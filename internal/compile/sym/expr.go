@@ -22,6 +22,18 @@ type Expr struct {
 // Int returns the expression for a fixed size.
 func Int(n int64) *Expr { return &Expr{number: float64(n)} }
 
+// Ints returns the expressions for a fixed shape. The result is never nil.
+func Ints(sizes ...int) []*Expr {
+	exprs := make([]*Expr, len(sizes))
+	for i, n := range sizes {
+		exprs[i] = Int(int64(n))
+	}
+	return exprs
+}
+
+// Range is the closed interval in which a symbol lies.
+type Range struct{ Min, Max int64 }
+
 // Symbol returns the expression for a size that is known only at run time.
 func Symbol(name string) *Expr { return &Expr{symbol: name} }
 

@@ -10,15 +10,13 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/archive"
-	"github.com/ndtorch/ndtorch/internal/dtype"
-	"github.com/ndtorch/ndtorch/internal/pickle"
+	"github.com/ndtorch/ndtorch/internal/file/archive"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // Limits on a file, beside those of packages archive and pickle.
 const (
 	MaxArrays    = archive.MaxEntries
-	MaxRank      = pickle.MaxRank
 	MaxNameBytes = 1024
 )
 
@@ -41,18 +39,12 @@ type File struct {
 
 // Array describes an array whose elements all lie within its Data.
 type Array struct {
-	Name  string
-	DType dtype.Code
-	Shape []int
+	Name string
+	tensor.View
 	// Text is set for a NumPy array of strings. Its DType is that of a character,
 	// Uint32 or Uint8, and its last dimension is the strings' padded length.
 	Text bool
-
-	// Strides is nil if the elements fill Data in row-major order.
-	Strides   []int
-	Offset    int
-	Conj, Neg bool // the stored values are yet to be conjugated, or negated
-	Data      *Data
+	Data *Data
 }
 
 // Open opens a file for Index.
@@ -159,9 +151,9 @@ func checkNames(arrays []*Array) error {
 var errTooManyArrays = errors.Errorf("the file holds more than the limit of %d arrays", MaxArrays)
 
 // byteSize returns the size of a dense array, or an error if none could have this shape.
-func byteSize(t dtype.Code, shape []int) (int64, error) {
-	if len(shape) > MaxRank {
-		return 0, errors.Errorf("%d dimensions are past the limit of %d", len(shape), MaxRank)
+func byteSize(t tensor.DType, shape []int) (int64, error) {
+	if len(shape) > tensor.MaxRank {
+		return 0, errors.Errorf("%d dimensions are past the limit of %d", len(shape), tensor.MaxRank)
 	}
 	size, ifNotEmpty := int64(t.Size()), int64(t.Size())
 	for _, n := range shape {

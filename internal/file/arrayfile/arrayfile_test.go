@@ -13,7 +13,7 @@ import (
 
 // fuzzIndex checks that whatever Index accepts can be read within its bounds.
 func fuzzIndex(f *testing.F, seeds string) {
-	paths, err := filepath.Glob("../../arrayio/testdata/" + seeds)
+	paths, err := filepath.Glob("../../../arrayio/testdata/" + seeds)
 	require.NoError(f, err)
 	require.NotEmpty(f, paths)
 	for _, path := range paths {

@@ -8,9 +8,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/archive"
-	"github.com/ndtorch/ndtorch/internal/dtype"
-	"github.com/ndtorch/ndtorch/internal/pickle"
+	"github.com/ndtorch/ndtorch/internal/file/archive"
+	"github.com/ndtorch/ndtorch/internal/file/pickle"
 )
 
 const (
@@ -189,11 +188,10 @@ func (c *checkpoint) add(t *pickle.Tensor, name string) error {
 	if len(c.arrays) == MaxArrays {
 		return errTooManyArrays
 	}
-	code, ok := dtype.Parse(t.DType)
-	if !ok {
-		return errors.Errorf("dtype %.40q is not supported", t.DType)
+	if t.DType == 0 {
+		return errors.Errorf("dtype %.40q is not supported", t.TypeName)
 	}
-	size, err := byteSize(code, t.Shape)
+	size, err := byteSize(t.DType, t.Shape)
 	if err != nil {
 		return err
 	}
@@ -202,9 +200,9 @@ func (c *checkpoint) add(t *pickle.Tensor, name string) error {
 		s = &storage{Data{Size: t.Storage.Bytes}, int64(t.Storage.ElementSize())}
 		c.storages[t.Storage.Key] = s
 	}
-	a := &Array{Name: name, DType: code, Shape: t.Shape, Conj: t.Conj, Neg: t.Neg, Data: &s.Data}
-	if size != s.Size || !rowMajor(t.Shape, t.Strides) {
-		a.Strides, a.Offset = t.Strides, t.Offset
+	a := &Array{Name: name, View: t.View, Data: &s.Data}
+	if size == s.Size && rowMajor(t.Shape, t.Strides) {
+		a.Strides, a.Offset = nil, 0
 	}
 	c.arrays = append(c.arrays, a)
 	return nil

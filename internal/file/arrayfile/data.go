@@ -6,8 +6,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/archive"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/file/archive"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // Data is a run of bytes in a file or in a zip entry. Tensors that shared memory
@@ -30,7 +30,7 @@ func (d *Data) Vouch() error {
 }
 
 // ReadInto fills dst with the first elements, in this machine's byte order.
-func (d *Data) ReadInto(dst []byte, t dtype.Code) error {
+func (d *Data) ReadInto(dst []byte, t tensor.DType) error {
 	r, err := d.open(0)
 	if err != nil {
 		return err
@@ -64,8 +64,8 @@ func (d *Data) finish(r io.Reader) error {
 }
 
 // normalize turns stored elements into little-endian ones that libtorch can use.
-func (d *Data) normalize(b []byte, t dtype.Code) {
-	if t == dtype.Bool { // in C++, any other byte is undefined behaviour
+func (d *Data) normalize(b []byte, t tensor.DType) {
+	if t == tensor.Bool { // in C++, any other byte is undefined behaviour
 		for i, v := range b {
 			b[i] = min(v, 1)
 		}
@@ -74,7 +74,7 @@ func (d *Data) normalize(b []byte, t dtype.Code) {
 		return
 	}
 	word := t.Size()
-	if t.Kind() == dtype.Complex {
+	if t.Kind() == tensor.Complex {
 		word /= 2
 	}
 	for w := range slices.Chunk(b, word) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 const (
@@ -18,11 +18,11 @@ const (
 	maxNPYHeader = 64 << 10
 )
 
-var npyTypes = map[string]dtype.Code{
-	"b1": dtype.Bool, "f2": dtype.Float16, "f4": dtype.Float32, "f8": dtype.Float64,
-	"i1": dtype.Int8, "i2": dtype.Int16, "i4": dtype.Int32, "i8": dtype.Int64,
-	"u1": dtype.Uint8, "u2": dtype.Uint16, "u4": dtype.Uint32, "u8": dtype.Uint64,
-	"c8": dtype.Complex64, "c16": dtype.Complex128,
+var npyTypes = map[string]tensor.DType{
+	"b1": tensor.Bool, "f2": tensor.Float16, "f4": tensor.Float32, "f8": tensor.Float64,
+	"i1": tensor.Int8, "i2": tensor.Int16, "i4": tensor.Int32, "i8": tensor.Int64,
+	"u1": tensor.Uint8, "u2": tensor.Uint16, "u4": tensor.Uint32, "u8": tensor.Uint64,
+	"c8": tensor.Complex64, "c16": tensor.Complex128,
 }
 
 // The header is a Python dict literal with these three keys, in any order.
@@ -127,9 +127,9 @@ func (a *Array) parseNPYType(name string) error {
 	}
 	switch width, err := strconv.Atoi(name[1:]); {
 	case name[0] == 'U' && err == nil:
-		a.Text, a.DType, a.Shape = true, dtype.Uint32, append(a.Shape, width)
+		a.Text, a.DType, a.Shape = true, tensor.Uint32, append(a.Shape, width)
 	case name[0] == 'S' && err == nil:
-		a.Text, a.DType, a.Shape = true, dtype.Uint8, append(a.Shape, width)
+		a.Text, a.DType, a.Shape = true, tensor.Uint8, append(a.Shape, width)
 	case name[0] == 'O':
 		return errors.New("this is an array of pickled Python objects; convert it with astype before saving")
 	default:
@@ -140,8 +140,8 @@ func (a *Array) parseNPYType(name string) error {
 
 // NPYHeader returns what precedes a row-major array's elements in an npy file.
 // Its length does not depend on shape[0], so it can be rewritten as rows are added.
-func NPYHeader(t dtype.Code, shape []int) ([]byte, error) {
-	if _, err := byteSize(dtype.Uint8, shape); err != nil {
+func NPYHeader(t tensor.DType, shape []int) ([]byte, error) {
+	if _, err := byteSize(tensor.Uint8, shape); err != nil {
 		return nil, err
 	}
 	for name, code := range npyTypes {

@@ -8,20 +8,20 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // NPYWriter writes an npy file whose number of rows is known only at the end.
 type NPYWriter struct {
 	file   *os.File
 	buffer *bufio.Writer
-	dtype  dtype.Code
+	dtype  tensor.DType
 	shape  []int
 }
 
 // NewNPYWriter starts an array in an empty file. Its shape begins with 0, which
 // Append adds to; or it is empty, for a single value.
-func NewNPYWriter(file *os.File, t dtype.Code, shape []int) (*NPYWriter, error) {
+func NewNPYWriter(file *os.File, t tensor.DType, shape []int) (*NPYWriter, error) {
 	w := &NPYWriter{file: file, buffer: bufio.NewWriterSize(file, 256<<10), dtype: t, shape: slices.Clone(shape)}
 	header, err := NPYHeader(t, w.shape)
 	if err != nil {

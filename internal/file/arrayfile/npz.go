@@ -9,7 +9,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/archive"
+	"github.com/ndtorch/ndtorch/internal/file/archive"
 )
 
 func indexNPZ(z *archive.Archive) ([]*Array, error) {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/atomicfile"
+	"github.com/ndtorch/ndtorch/internal/file/atomicfile"
 )
 
 // blockBytes is how much of a Fortran-order array is transposed at a time.
@@ -30,10 +30,7 @@ type Rows struct {
 // Rows returns a reader of rows begin to end of an npy, npz or safetensors array.
 // An array with no dimensions is one row.
 func (a *Array) Rows(begin, end int) (*Rows, error) {
-	r := &Rows{array: a, next: begin, end: end, RowBytes: a.DType.Size()}
-	for _, n := range a.Shape[min(1, len(a.Shape)):] {
-		r.RowBytes *= n
-	}
+	r := &Rows{array: a, next: begin, end: end, RowBytes: a.Row().Bytes()}
 	err := a.Data.Vouch()
 	switch {
 	case err != nil:

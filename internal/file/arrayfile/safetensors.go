@@ -11,7 +11,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 const (
@@ -20,11 +20,11 @@ const (
 	metadataKey          = "__metadata__"
 )
 
-var safetensorsTypes = map[string]dtype.Code{
-	"BOOL": dtype.Bool, "F16": dtype.Float16, "BF16": dtype.BFloat16, "F32": dtype.Float32, "F64": dtype.Float64,
-	"I8": dtype.Int8, "I16": dtype.Int16, "I32": dtype.Int32, "I64": dtype.Int64,
-	"U8": dtype.Uint8, "U16": dtype.Uint16, "U32": dtype.Uint32, "U64": dtype.Uint64,
-	"F8_E5M2": dtype.Float8E5M2, "F8_E4M3": dtype.Float8E4M3FN, "C64": dtype.Complex64,
+var safetensorsTypes = map[string]tensor.DType{
+	"BOOL": tensor.Bool, "F16": tensor.Float16, "BF16": tensor.BFloat16, "F32": tensor.Float32, "F64": tensor.Float64,
+	"I8": tensor.Int8, "I16": tensor.Int16, "I32": tensor.Int32, "I64": tensor.Int64,
+	"U8": tensor.Uint8, "U16": tensor.Uint16, "U32": tensor.Uint32, "U64": tensor.Uint64,
+	"F8_E5M2": tensor.Float8E5M2, "F8_E4M3": tensor.Float8E4M3FN, "C64": tensor.Complex64,
 }
 
 type safetensorsEntry struct {
@@ -128,7 +128,7 @@ func parseSafetensorsEntry(name string, value []byte) (*Array, error) {
 	if begin, end := e.Offsets[0], e.Offsets[1]; begin < 0 || end < begin || end-begin != size {
 		return nil, errors.Errorf("%s of shape %v takes %d bytes, but its offsets are %v", t, e.Shape, size, e.Offsets)
 	}
-	return &Array{Name: name, DType: t, Shape: e.Shape, Data: &Data{Size: size, start: e.Offsets[0]}}, nil
+	return &Array{Name: name, View: tensor.View{Type: tensor.Type{DType: t, Shape: e.Shape}}, Data: &Data{Size: size, start: e.Offsets[0]}}, nil
 }
 
 // SafetensorsHeader returns what precedes the elements of the arrays. It sorts
@@ -136,7 +136,7 @@ func parseSafetensorsEntry(name string, value []byte) (*Array, error) {
 // aligned for readers that map the file.
 func SafetensorsHeader(arrays []*Array) ([]byte, error) {
 	slices.SortStableFunc(arrays, func(a, b *Array) int { return b.DType.Size() - a.DType.Size() })
-	names := map[dtype.Code]string{}
+	names := map[tensor.DType]string{}
 	for name, t := range safetensorsTypes {
 		names[t] = name
 	}

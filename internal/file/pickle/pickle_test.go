@@ -6,10 +6,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
-// tensor pickles a float32 tensor over a storage of six elements.
-func tensor(offset, shape, strides string) string {
+// pickled returns the pickle of a float32 tensor over a storage of six elements.
+func pickled(offset, shape, strides string) string {
 	return "\x80\x02ctorch._utils\n_rebuild_tensor_v2\n((\x8c\x07storagectorch\nFloatStorage\n\x8c\x010\x8c\x06cuda:0K\x06tQ" +
 		offset + "(" + shape + "t(" + strides + "t\x89}tR."
 }
@@ -25,9 +27,10 @@ var valid = map[string]any{
 	"\x80\x04\x8c\x02\xc3\xa9\x94h\x00\x86.":                  &List{Items: []any{"é", "é"}, Tuple: true},
 	"\x80\x02}(K\x01]\x88au.":                                 &Dict{Keys: []any{int64(1)}, Values: []any{&List{Items: []any{true}}}},
 	"\x80\x02ctorch.jit._pickle\nbuild_intlist\n(](K\x07etR.": &List{Items: []any{int64(7)}},
-	tensor("K\x01", "K\x02K\x02", "K\x01K\x03"): &Tensor{
-		DType: "float32", Shape: []int{2, 2}, Strides: []int{1, 3}, Offset: 1,
-		Storage: &Storage{Key: "0", Device: "cuda:0", Bytes: 24, element: element{"float32", 4}},
+	pickled("K\x01", "K\x02K\x02", "K\x01K\x03"): &Tensor{
+		View:     tensor.View{Type: tensor.Type{DType: tensor.Float32, Shape: []int{2, 2}}, Strides: []int{1, 3}, Offset: 1},
+		TypeName: "float32",
+		Storage:  &Storage{Key: "0", Device: "cuda:0", Bytes: 24, element: element{"float32", 4}},
 	},
 }
 
@@ -58,10 +61,10 @@ func TestDecodeRefuses(t *testing.T) {
 		{"nests more than", "\x80\x02N" + strings.Repeat("\x85", 100) + "."},
 		{"more than 4194304 values", "\x80\x02N" + strings.Repeat("q\x00h\x00\x86", 60) + "."},
 		{"instructions", "\x80\x02" + strings.Repeat("N0", MaxValues)},
-		{"reaches past", tensor("K\x02", "K\x02K\x02", "K\x01K\x03")},
-		{"reaches past", tensor("K\x00", "K\x05", huge)},
-		{"reaches past", tensor(huge, "", "")},
-		{"damaged", tensor("K\x00", "K\x02", "J\xff\xff\xff\xff")},
+		{"reaches past", pickled("K\x02", "K\x02K\x02", "K\x01K\x03")},
+		{"reaches past", pickled("K\x00", "K\x05", huge)},
+		{"reaches past", pickled(huge, "", "")},
+		{"damaged", pickled("K\x00", "K\x02", "J\xff\xff\xff\xff")},
 	} {
 		_, err := Decode([]byte(c[1]))
 		assert.ErrorContains(t, err, c[0], "%.60q", c[1])

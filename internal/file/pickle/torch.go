@@ -3,10 +3,9 @@ package pickle
 import (
 	"math"
 	"strings"
-)
 
-// MaxRank is the most dimensions that a tensor may have.
-const MaxRank = 64
+	"github.com/ndtorch/ndtorch/internal/tensor"
+)
 
 // Storage names bytes that lie outside the pickle. Tensors that share memory
 // have the same *Storage.
@@ -21,11 +20,9 @@ type Storage struct {
 // Tensor describes a dense tensor. Decode has checked that each of its elements
 // lies within Storage.Bytes.
 type Tensor struct {
-	DType          string // PyTorch's name, such as "float32"
-	Shape, Strides []int  // in elements
-	Offset         int    // in elements
-	Storage        *Storage
-	Conj, Neg      bool // the stored values are yet to be conjugated, or negated
+	tensor.View
+	TypeName string // PyTorch's name for the element type; DType is zero if we lack that type
+	Storage  *Storage
 }
 
 // ElementSize is the size of the elements that s was saved as: 1 for an untyped storage.
@@ -150,7 +147,7 @@ func (d *decoder) tensor(args []any, hasDType bool) any {
 	offset, hasOffset := f[1].(int64)
 	shape, strides := sizes(f[2]), sizes(f[3])
 	if storage == nil || !hasOffset || offset < 0 || shape == nil || strides == nil || len(shape) != len(strides) {
-		d.fail("a tensor's description is damaged, or has more than %d dimensions", MaxRank)
+		d.fail("a tensor's description is damaged, or has more than %d dimensions", tensor.MaxRank)
 		return nil
 	}
 	elem, flags := storage.element, f[6]
@@ -158,7 +155,9 @@ func (d *decoder) tensor(args []any, hasDType bool) any {
 		elem.dtype, flags = strings.TrimPrefix(className(f[6]), "torch."), f[7]
 		elem.size = elementSize(elem.dtype)
 	}
-	t := &Tensor{DType: elem.dtype, Shape: shape, Strides: strides, Offset: int(offset), Storage: storage}
+	t := &Tensor{TypeName: elem.dtype, Storage: storage}
+	t.DType, _ = tensor.ParseDType(elem.dtype)
+	t.Shape, t.Strides, t.Offset = shape, strides, int(offset)
 	if flags, ok := flags.(*Dict); ok {
 		for i, key := range flags.Keys[:min(len(flags.Keys), 2)] {
 			t.Conj = t.Conj || key == "conj" && flags.Values[i] == true
@@ -183,7 +182,7 @@ func elementSize(dtype string) int64 {
 // sizes returns nil unless v is a short list of integers, none negative.
 func sizes(v any) []int {
 	list, ok := v.(*List)
-	if !ok || len(list.Items) > MaxRank {
+	if !ok || len(list.Items) > tensor.MaxRank {
 		return nil
 	}
 	out := make([]int, len(list.Items))

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
 )
 
 // wrapperSource has the lines that matter of a model with one channels-last input.
@@ -39,7 +39,7 @@ func TestWrapperGivesShapesRangesAndLayout(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"in", `"out"`}, []string{w.inSpec, w.outSpec})
 	assert.Equal(t, "bfloat16 [s7 3 s9]", fmt.Sprint(w.tensors[0].DType, w.tensors[0].Shape))
-	assert.Equal(t, graph.Range{Min: 1, Max: 64}, w.ranges["s7"])
+	assert.Equal(t, sym.Range{Min: 1, Max: 64}, w.ranges["s7"])
 	assert.EqualValues(t, 5, w.ranges["s9"].Min)
 	assert.Equal(t, []int64{21, 1, 3}, w.Strides(0, []int{2, 3, 7}))
 

@@ -7,11 +7,12 @@ import (
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
 
-	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/export"
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/format/exported"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 var (
@@ -20,7 +21,7 @@ var (
 	loading sync.Mutex
 )
 
-// loaded is a package behind backend.Program.
+// loaded is a package behind program.Program.
 type loaded struct {
 	*shared
 	runner native.Object
@@ -29,16 +30,16 @@ type loaded struct {
 // shared is what a program and its clones have in common. Those of a stateless one share a runner too.
 type shared struct {
 	wrapper *Wrapper
-	calls   *export.Interface
+	calls   *exported.Interface
 	arrange func([]any) any
-	info    *backend.Info
+	info    *program.Info
 	files   *Extracted // kept only for a stateful package, whose clones are loaded from them
 	holders atomic.Int32
 }
 
 // Load loads a package's native code. The engine must be running.
-func Load(file backend.File, options backend.Options) (backend.Program, error) {
-	if options.Precision != backend.AsExported {
+func Load(file program.File, options program.Options) (program.Program, error) {
+	if options.Precision != tensor.AsExported {
 		return nil, errors.Errorf("an AOTInductor package computes as it was compiled, not in %s; use an exported program for that", options.Precision)
 	}
 	p, err := Read(file.Archive)
@@ -57,8 +58,8 @@ func Load(file backend.File, options backend.Options) (backend.Program, error) {
 }
 
 // Info describes the package. It does not record its outputs' types.
-func (p *Package) Info() *backend.Info {
-	return &backend.Info{
+func (p *Package) Info() *program.Info {
+	return &program.Info{
 		Format:   "AOTInductor package",
 		Inputs:   p.InputSpecs(),
 		Outputs:  p.OutputSpecs(func(int) any { return &graph.Value{} }),
@@ -66,7 +67,7 @@ func (p *Package) Info() *backend.Info {
 	}
 }
 
-func (s *shared) open() (backend.Program, error) {
+func (s *shared) open() (program.Program, error) {
 	loading.Lock()
 	defer loading.Unlock()
 	reply, err := aotiLoad.Do(s.files.Library, s.files.Weights, int64(core.Gate.Limits().Workers))
@@ -84,24 +85,24 @@ func (s *shared) open() (backend.Program, error) {
 	return nil, err
 }
 
-func (l *loaded) Info() *backend.Info { return l.info }
+func (l *loaded) Info() *program.Info { return l.info }
 
-func (l *loaded) Prepare(method string, args core.Arguments) (backend.Call, error) {
+func (l *loaded) Prepare(method string, args core.Arguments) (program.Call, error) {
 	if method != "forward" {
-		return backend.Call{}, errors.Errorf("an AOTInductor package has one method, forward, and not %q", method)
+		return program.Call{}, errors.Errorf("an AOTInductor package has one method, forward, and not %q", method)
 	}
 	inputs, err := l.calls.Accept(args)
 	if err != nil {
-		return backend.Call{}, err
+		return program.Call{}, err
 	}
 	values := make([]any, 0, 2*len(inputs))
 	for i, input := range inputs {
 		values = append(values, input, graph.Ints(l.wrapper.Strides(i, input.(*core.Array).Shape())...))
 	}
-	return backend.Call{Target: l.runner, Args: values, Result: l.arrange}, nil
+	return program.Call{Target: l.runner, Args: values, Result: l.arrange}, nil
 }
 
-func (l *loaded) Clone() (backend.Program, error) {
+func (l *loaded) Clone() (program.Program, error) {
 	if l.info.Stateful {
 		return l.open()
 	}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/archive"
-	"github.com/ndtorch/ndtorch/internal/export"
+	"github.com/ndtorch/ndtorch/internal/file/archive"
+	"github.com/ndtorch/ndtorch/internal/format/exported"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 // Package is one compiled model in an archive.
 type Package struct {
 	*Wrapper
-	*export.Interface
+	*exported.Interface
 	files    []*archive.Entry // those that loading needs
 	library  string           // base names
 	blob     string
@@ -77,7 +77,7 @@ func Read(a *archive.Archive) (*Package, error) {
 	case p.lacksWeights && p.blob == "":
 		return nil, errors.New("the package has no weights that libtorch can load; make it with aot_inductor.package_constants_in_so")
 	}
-	p.Interface, err = export.NewInterface(p.inSpec, p.outSpec, p.tensors, p.ranges, p.outputCount)
+	p.Interface, err = exported.NewInterface(p.inSpec, p.outSpec, p.tensors, p.ranges, p.outputCount)
 	return p, err
 }
 

@@ -10,14 +10,13 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
-	"github.com/ndtorch/ndtorch/internal/graph"
-	"github.com/ndtorch/ndtorch/internal/sym"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 const (
 	maxInputs = 1 << 16
-	maxRank   = 64
 )
 
 // Wrapper is what a package's generated C++ says about calling it.
@@ -31,7 +30,7 @@ type Wrapper struct {
 	inSpec, outSpec string         // pytree specs
 	tensors         []*graph.Value // those among the leaves of inSpec; a nil stride is symbolic
 	orders          [][]int        // each one's dimensions, from the smallest stride to the largest
-	ranges          map[string]graph.Range
+	ranges          map[string]sym.Range
 	outputCount     int
 	lacksWeights    bool
 }
@@ -51,7 +50,7 @@ var (
 var errUnknownWrapper = errors.New("the package's wrapper is not as PyTorch 2.10 to 2.14 write it; compile the model again with one of those")
 
 func parseWrapper(source string) (*Wrapper, error) {
-	w := &Wrapper{ranges: map[string]graph.Range{}}
+	w := &Wrapper{ranges: map[string]sym.Range{}}
 	_, source, _ = strings.Cut(source, "AOTInductorModel::AOTInductorModel(")
 	counts := constructor.FindStringSubmatch(source)
 	if counts == nil || number(counts[1]) > maxInputs {
@@ -94,11 +93,11 @@ func (w *Wrapper) addInput(check string, asserted map[string]string) bool {
 	if name == nil || kind == nil {
 		return false
 	}
-	var sizes, strides [maxRank + 1]*sym.Expr
-	var least, most [maxRank + 1]int64
+	var sizes, strides [tensor.MaxRank + 1]*sym.Expr
+	var least, most [tensor.MaxRank + 1]int64
 	rank := 0
 	dimension := func(digits string) int {
-		dim := int(min(number(digits), maxRank))
+		dim := int(min(number(digits), tensor.MaxRank))
 		rank = max(rank, dim+1)
 		return dim
 	}
@@ -132,13 +131,13 @@ func (w *Wrapper) addInput(check string, asserted map[string]string) bool {
 			least[dim] = 1
 		}
 		if symbol := sizes[dim].Name(); symbol != "" {
-			w.ranges[symbol] = graph.Range{Min: least[dim], Max: cmp.Or(most[dim], math.MaxInt64)}
+			w.ranges[symbol] = sym.Range{Min: least[dim], Max: cmp.Or(most[dim], math.MaxInt64)}
 		}
 	}
-	code, known := dtype.Parse(kind[1])
+	code, known := tensor.ParseDType(kind[1])
 	v := &graph.Value{Name: name[1], DType: code, Shape: slices.Clone(sizes[:rank]), Strides: slices.Clone(strides[:rank])}
 	w.tensors, w.orders = append(w.tensors, v), append(w.orders, strideOrder(v))
-	return known && rank <= maxRank
+	return known && rank <= tensor.MaxRank
 }
 
 // strideOrder sorts dimensions by stride. A symbolic stride is larger than any fixed one.

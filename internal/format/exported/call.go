@@ -1,4 +1,4 @@
-package export
+package exported
 
 import (
 	"fmt"
@@ -9,8 +9,8 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/graph"
 	"github.com/ndtorch/ndtorch/internal/native"
 )
 

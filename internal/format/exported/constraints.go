@@ -1,4 +1,4 @@
-package export
+package exported
 
 import (
 	"fmt"
@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
-	"github.com/ndtorch/ndtorch/internal/sym"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
 )
 
 // constraints are what the sizes of a call must satisfy, prepared so that checking them is a few
@@ -58,8 +58,8 @@ func (g guard) onlyRulesOutOne(sizes []float64) bool {
 }
 
 // ranges returns the bounds of the program's symbols.
-func (file *programJSON) ranges() map[string]graph.Range {
-	ranges := map[string]graph.Range{}
+func (file *programJSON) ranges() map[string]sym.Range {
+	ranges := map[string]sym.Range{}
 	for name, bounds := range file.Ranges {
 		r := unbounded
 		// Export assumes 2 or more wherever it is not told otherwise; PyTorch too lets 0 and 1 pass.
@@ -76,10 +76,10 @@ func (file *programJSON) ranges() map[string]graph.Range {
 	return ranges
 }
 
-var unbounded = graph.Range{Min: math.MinInt64, Max: math.MaxInt64}
+var unbounded = sym.Range{Min: math.MinInt64, Max: math.MaxInt64}
 
-// constrain prepares the checks, and returns those of the ranges that they ensure.
-func (f *Interface) constrain(ranges map[string]graph.Range, guards []string) map[string]graph.Range {
+// constrain prepares the checks.
+func (f *Interface) constrain(ranges map[string]sym.Range, guards []string) {
 	var exprs []*sym.Expr
 	first := make([]int, len(f.Inputs)) // each input's first size
 	for i, input := range f.Inputs {
@@ -94,7 +94,7 @@ func (f *Interface) constrain(ranges map[string]graph.Range, guards []string) ma
 			}
 		}
 	}
-	ensured := f.defineSymbols(ranges, exprs)
+	f.defineSymbols(ranges, exprs)
 	seen := map[string]bool{}
 	var unchecked []string
 	for _, text := range guards {
@@ -107,11 +107,9 @@ func (f *Interface) constrain(ranges map[string]graph.Range, guards []string) ma
 		slog.Warn("ndtorch: an exported program has conditions on its inputs that cannot be checked",
 			"count", len(unchecked), "first", fmt.Sprintf("%.200s", unchecked[0]))
 	}
-	return ensured
 }
 
-func (f *Interface) defineSymbols(ranges map[string]graph.Range, exprs []*sym.Expr) map[string]graph.Range {
-	ensured := map[string]graph.Range{}
+func (f *Interface) defineSymbols(ranges map[string]sym.Range, exprs []*sym.Expr) {
 	symbols := map[string]*sym.Expr{} // in terms of the sizes that define them
 	for i := range f.sizes {
 		f.sizes[i].min, f.sizes[i].max = unbounded.Min, unbounded.Max
@@ -132,7 +130,7 @@ func (f *Interface) defineSymbols(ranges map[string]graph.Range, exprs []*sym.Ex
 			s := &f.sizes[i]
 			s.step, s.offset = int64(step), int64(offset)
 			if r, ok := ranges[names[0]]; ok {
-				s.min, s.max, ensured[names[0]] = s.scale(r.Min), s.scale(r.Max), r
+				s.min, s.max = s.scale(r.Min), s.scale(r.Max)
 			}
 			symbols[names[0]], exprs[i] = sym.Solve(sym.Variable(f.sizeName(i), i), s.step, s.offset), nil
 		}
@@ -143,7 +141,6 @@ func (f *Interface) defineSymbols(ranges map[string]graph.Range, exprs []*sym.Ex
 			f.sizes[i].equals = e.Substitute(func(name string) *sym.Expr { return symbols[name] })
 		}
 	}
-	return ensured
 }
 
 // scale turns a bound on the symbol that s defines into a bound on s.

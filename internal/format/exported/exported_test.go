@@ -1,4 +1,4 @@
-package export
+package exported
 
 import (
 	"archive/zip"
@@ -16,16 +16,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/engine"
-	"github.com/ndtorch/ndtorch/internal/archive"
-	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/file/archive"
+	"github.com/ndtorch/ndtorch/internal/tensor"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 const (
-	fixtures    = "../../model/testdata/exported"
+	fixtures    = "../../../model/testdata/exported"
 	programFile = "models/model.json"
 	weightsFile = "data/weights/model_weights_config.json"
 )
@@ -74,15 +75,15 @@ func (f files) archive(t testing.TB) *archive.Archive {
 	return a
 }
 
-func (f files) load(t testing.TB) (backend.Program, error) {
+func (f files) load(t testing.TB) (program.Program, error) {
 	t.Helper()
 	_, err := engine.Get()
 	require.NoError(t, err)
-	program, err := Load(backend.File{Archive: f.archive(t)}, backend.Options{})
+	loaded, err := Load(program.File{Archive: f.archive(t)}, program.Options{})
 	if err == nil {
-		t.Cleanup(program.Close)
+		t.Cleanup(loaded.Close)
 	}
-	return program, err
+	return loaded, err
 }
 
 func TestBadFilesAreRefusedWithTheReason(t *testing.T) {
@@ -142,21 +143,21 @@ func TestNestingIsLimited(t *testing.T) {
 }
 
 func TestInfoDescribesTheProgram(t *testing.T) {
-	program, err := fixture(t, "mlp").load(t)
+	loaded, err := fixture(t, "mlp").load(t)
 	require.NoError(t, err)
-	assert.Equal(t, &backend.Info{
+	assert.Equal(t, &program.Info{
 		Format:     "exported program",
-		Inputs:     []backend.Spec{{Name: "input", Type: "Tensor", DType: "float32", Shape: []int{-1, 4}, Example: []int{2, 4}}},
-		Outputs:    []backend.Spec{{Name: "output_0", Type: "Tensor", DType: "float32", Shape: []int{-1, 3}}},
+		Inputs:     []program.Spec{{Name: "input", Annotation: "Tensor", Type: tensor.Type{DType: tensor.Float32, Shape: []int{-1, 4}}, Example: []int{2, 4}}},
+		Outputs:    []program.Spec{{Name: "output_0", Annotation: "Tensor", Type: tensor.Type{DType: tensor.Float32, Shape: []int{-1, 3}}}},
 		Parameters: 4*8 + 8 + 8*3 + 3,
 		Operators:  map[string]int{"aten::linear": 2, "aten::relu": 1, "aten::dropout": 1},
-	}, program.Info())
+	}, loaded.Info())
 
-	program, err = fixture(t, "structure").load(t)
+	loaded, err = fixture(t, "structure").load(t)
 	require.NoError(t, err)
 	var names []string
-	for _, spec := range append(program.Info().Inputs, program.Info().Outputs[:5]...) {
-		names = append(names, spec.Name+":"+spec.Type)
+	for _, spec := range append(loaded.Info().Inputs, loaded.Info().Outputs[:5]...) {
+		names = append(names, spec.Name+":"+spec.Annotation)
 	}
 	assert.Equal(t, strings.Fields(`pair[0]:Tensor pair[1]:Tensor extra.a:Tensor extra.b:Tensor mask:None gain:Tensor mode:str power:int
 		shift:float x:Tensor summary.total:Tensor summary.bounds.low:Tensor summary.bounds.high:Tensor rest[0]:None`), names)
@@ -167,9 +168,9 @@ func TestOnlyProgramsThatWriteWeightsAreStateful(t *testing.T) {
 		"counter": true, "counter_decomposed": true, "running_mean": true,
 		"mlp": false, "weights": false, "in_place": false, "control": false,
 	} {
-		program, err := fixture(t, name).load(t)
+		loaded, err := fixture(t, name).load(t)
 		require.NoError(t, err)
-		assert.Equal(t, want, program.Info().Stateful, name)
+		assert.Equal(t, want, loaded.Info().Stateful, name)
 	}
 }
 
@@ -205,8 +206,8 @@ func FuzzLoad(f *testing.F) {
 		text := changed[name]
 		start := int(at) % len(text)
 		changed[name] = slices.Concat(text[:start], insert, text[min(start+int(cut), len(text)):])
-		if program, err := changed.load(t); err == nil {
-			_, _ = program.Prepare("forward", core.Arguments{})
+		if loaded, err := changed.load(t); err == nil {
+			_, _ = loaded.Prepare("forward", core.Arguments{})
 		}
 	})
 }

@@ -1,4 +1,4 @@
-package export
+package exported
 
 import (
 	"slices"
@@ -6,8 +6,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 var errMalformed = errors.New("its arguments or outputs are not as PyTorch writes them")
@@ -202,9 +202,9 @@ func (s *scope) autocast(n *graph.Node, in *nodeJSON) error {
 	if operands[0] != "cpu" { // another device's autocast leaves CPU tensors alone
 		return s.inline(in, graphs[0], operands[4:])
 	}
-	to, ok := operands[1].(dtype.Code)
+	to, ok := operands[1].(tensor.DType)
 	if !ok {
-		to = dtype.BFloat16
+		to = tensor.BFloat16
 	}
 	enabled, _ := operands[2].(bool)
 	n.Op, n.Args = graph.OpAutocast, []graph.Arg{{Name: "dtype", Value: to}, {Name: "enabled", Value: enabled}}

@@ -1,11 +1,11 @@
-package export
+package exported
 
 import (
 	"cmp"
 	"slices"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
-	"github.com/ndtorch/ndtorch/internal/sym"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
 )
 
 // restoreLayouts gives each input the order in memory that its example had, such as channels last.

@@ -1,24 +1,24 @@
-package export
+package exported
 
 import (
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/compile/passes"
+	"github.com/ndtorch/ndtorch/internal/compile/plan"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/passes"
-	"github.com/ndtorch/ndtorch/internal/plan"
 )
 
-// loaded is an exported program behind backend.Program.
+// loaded is an exported program behind program.Program.
 type loaded struct {
-	info    *backend.Info
+	info    *program.Info
 	calls   *Interface
 	arrange func([]any) any
 	plan    *plan.Plan
 }
 
 // Load reads a program and makes it ready to run. The engine must be running.
-func Load(file backend.File, options backend.Options) (backend.Program, error) {
+func Load(file program.File, options program.Options) (program.Program, error) {
 	p, err := Read(file.Archive)
 	if err != nil {
 		return nil, err
@@ -37,17 +37,17 @@ func Load(file backend.File, options backend.Options) (backend.Program, error) {
 	return l, nil
 }
 
-func (l *loaded) Info() *backend.Info { return l.info }
+func (l *loaded) Info() *program.Info { return l.info }
 
-func (l *loaded) Prepare(method string, args core.Arguments) (backend.Call, error) {
+func (l *loaded) Prepare(method string, args core.Arguments) (program.Call, error) {
 	if method != "forward" {
-		return backend.Call{}, errors.Errorf("an exported program has one method, forward, and not %q", method)
+		return program.Call{}, errors.Errorf("an exported program has one method, forward, and not %q", method)
 	}
 	inputs, err := l.calls.Accept(args)
-	return backend.Call{Target: l.plan.Target, Args: inputs, Result: l.arrange}, err
+	return program.Call{Target: l.plan.Target, Args: inputs, Result: l.arrange}, err
 }
 
-func (l *loaded) Clone() (backend.Program, error) {
+func (l *loaded) Clone() (program.Program, error) {
 	clone := *l
 	var err error
 	if clone.plan, err = l.plan.Clone(); err != nil {

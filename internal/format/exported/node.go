@@ -1,11 +1,11 @@
-package export
+package exported
 
 import (
 	"strings"
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 )
 
 // A scope reads one of the file's graphs into a block. Each has its own names.

@@ -1,4 +1,4 @@
-package export
+package exported
 
 import (
 	"bytes"
@@ -6,8 +6,9 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
-	"github.com/ndtorch/ndtorch/internal/sym"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // elementKinds gives the kind of each element of the arguments that are lists.
@@ -140,8 +141,8 @@ func (s *scope) define(u union) (*graph.Value, error) {
 		v.Expr = s.expr(s.json.Bools[v.Name])
 	default:
 		meta := s.json.Tensors[v.Name]
-		if meta == nil || len(meta.Sizes) > maxRank {
-			return nil, errors.Errorf("tensor %q has no description, or a rank past the limit of %d", v.Name, maxRank)
+		if meta == nil || len(meta.Sizes) > tensor.MaxRank {
+			return nil, errors.Errorf("tensor %q has no description, or a rank past the limit of %d", v.Name, tensor.MaxRank)
 		}
 		var err error
 		if v.DType, err = enumeration(dtypes, "dtype", meta.DType); err != nil {

@@ -1,13 +1,13 @@
-package export
+package exported
 
 import (
 	"time"
 
-	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
 )
 
-// Profiled implements backend.Profiler.
-func (l *loaded) Profiled() (backend.Program, error) {
+// Profiled implements program.Profiler.
+func (l *loaded) Profiled() (program.Program, error) {
 	timed := *l
 	var err error
 	if timed.plan, err = l.plan.Timed(); err != nil {
@@ -15,11 +15,11 @@ func (l *loaded) Profiled() (backend.Program, error) {
 	}
 	timed.arrange = func(results []any) any {
 		nanoseconds := results[len(results)-1].([]any)
-		steps := make([]backend.Step, len(l.plan.Steps))
-		var enclosing []*backend.Step
+		steps := make([]program.Step, len(l.plan.Steps))
+		var enclosing []*program.Step
 		for i, step := range l.plan.Steps {
 			took := time.Duration(nanoseconds[i].(int64))
-			steps[i] = backend.Step{Name: step.Name, Operator: step.Op, Source: step.Source, Time: took}
+			steps[i] = program.Step{Name: step.Name, Operator: step.Op, Source: step.Source, Time: took}
 			if step.Depth > 0 {
 				enclosing[step.Depth-1].Time -= took // A loop or a branch keeps only its own time.
 			}

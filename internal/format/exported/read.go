@@ -1,6 +1,6 @@
-// Package export reads the files that torch.export.save writes, and checks calls against them.
+// Package exported reads the files that torch.export.save writes, and checks calls against them.
 // Reading needs no engine, and never unpickles anything.
-package export
+package exported
 
 import (
 	"bytes"
@@ -11,9 +11,9 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/archive"
-	"github.com/ndtorch/ndtorch/internal/graph"
-	"github.com/ndtorch/ndtorch/internal/sym"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
+	"github.com/ndtorch/ndtorch/internal/file/archive"
 )
 
 // The files that Read accepts.
@@ -26,7 +26,6 @@ const (
 	maxJSONItems = 8 << 20 // about 100,000 nodes
 	maxSpecBytes = 4 << 20 // about 80,000 inputs or outputs
 	maxNesting   = 32      // of blocks, and of the containers in inputs and outputs
-	maxRank      = 64
 )
 
 // Program is an exported program. Its weights are still in the archive.
@@ -139,7 +138,7 @@ func (r *reader) program(file *programJSON, weights *weights) (*Program, error) 
 	if err := p.structure(call.InSpec, call.OutSpec, call.ArgNames, fields, len(p.Graph.Body.Outputs)); err != nil {
 		return nil, err
 	}
-	p.Graph.Ranges = p.constrain(file.ranges(), file.Guards)
+	p.constrain(file.ranges(), file.Guards)
 	restoreLayouts(p.Graph.Body)
 	return p, nil
 }

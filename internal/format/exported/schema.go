@@ -1,4 +1,4 @@
-package export
+package exported
 
 import (
 	"bytes"
@@ -7,8 +7,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // The types in this file mirror the parts that we read of PyTorch's torch/_export/serde/schema.py.
@@ -134,12 +134,12 @@ func (f *floatJSON) UnmarshalJSON(data []byte) error {
 
 // The schema numbers its enumerations otherwise than libtorch does.
 var (
-	dtypes = map[int]dtype.Code{
-		1: dtype.Uint8, 2: dtype.Int8, 3: dtype.Int16, 4: dtype.Int32, 5: dtype.Int64,
-		6: dtype.Float16, 7: dtype.Float32, 8: dtype.Float64,
-		9: dtype.Complex32, 10: dtype.Complex64, 11: dtype.Complex128,
-		12: dtype.Bool, 13: dtype.BFloat16, 28: dtype.Uint16, 34: dtype.Uint32, 35: dtype.Uint64,
-		29: dtype.Float8E4M3FN, 30: dtype.Float8E5M2,
+	dtypes = map[int]tensor.DType{
+		1: tensor.Uint8, 2: tensor.Int8, 3: tensor.Int16, 4: tensor.Int32, 5: tensor.Int64,
+		6: tensor.Float16, 7: tensor.Float32, 8: tensor.Float64,
+		9: tensor.Complex32, 10: tensor.Complex64, 11: tensor.Complex128,
+		12: tensor.Bool, 13: tensor.BFloat16, 28: tensor.Uint16, 34: tensor.Uint32, 35: tensor.Uint64,
+		29: tensor.Float8E4M3FN, 30: tensor.Float8E5M2,
 	}
 	layouts = map[int]graph.Layout{1: 1, 2: 2, 3: 4, 4: 5, 5: 6, 6: 3, 7: graph.Strided}
 	formats = map[int]graph.MemoryFormat{

@@ -1,16 +1,16 @@
-package export
+package exported
 
 import (
 	"strconv"
 	"strings"
 
-	"github.com/ndtorch/ndtorch/internal/backend"
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
 )
 
 // InputSpecs describes each leaf of the parameters.
-func (f *Interface) InputSpecs() []backend.Spec {
-	specs := make([]backend.Spec, len(f.Inputs))
+func (f *Interface) InputSpecs() []program.Spec {
+	specs := make([]program.Spec, len(f.Inputs))
 	for i, input := range f.Inputs {
 		if input.Value != nil {
 			specs[i] = describe(input.Name, input.Value)
@@ -24,8 +24,8 @@ func (f *Interface) InputSpecs() []backend.Spec {
 }
 
 // OutputSpecs describes each leaf of the result, given the operand that it is.
-func (f *Interface) OutputSpecs(operand func(index int) any) []backend.Spec {
-	var specs []backend.Spec
+func (f *Interface) OutputSpecs(operand func(index int) any) []program.Spec {
+	var specs []program.Spec
 	f.Result.Leaves("", func(index int, name string) {
 		if f.Result.Kind != Dict {
 			name = "output_" + strconv.Itoa(index)
@@ -54,37 +54,29 @@ func (t *tensorJSON) exampleShape() []int {
 
 var typeNames = map[graph.Kind]string{graph.Tensor: "Tensor", graph.Int: "int", graph.Float: "float", graph.Bool: "bool"}
 
-func describe(name string, operand any) backend.Spec {
-	spec := backend.Spec{Name: name, Type: "Any"}
+func describe(name string, operand any) program.Spec {
+	spec := program.Spec{Name: name, Annotation: "Any"}
 	switch v := operand.(type) {
 	case nil:
-		spec.Type = "None"
+		spec.Annotation = "None"
 	case bool:
-		spec.Type = "bool"
+		spec.Annotation = "bool"
 	case int64:
-		spec.Type = "int"
+		spec.Annotation = "int"
 	case float64:
-		spec.Type = "float"
+		spec.Annotation = "float"
 	case string:
-		spec.Type = "str"
+		spec.Annotation = "str"
 	case *graph.Value:
-		spec.Type = typeNames[v.Kind]
-		if v.Shape != nil {
-			spec.DType, spec.Shape = v.DType.String(), make([]int, len(v.Shape))
-		}
-		for i, e := range v.Shape {
-			spec.Shape[i] = -1
-			if n, ok := e.Fixed(); ok {
-				spec.Shape[i] = int(n)
-			}
-		}
+		spec.Annotation = typeNames[v.Kind]
+		spec.Type = v.Type()
 	}
 	return spec
 }
 
 // Info describes the program as the file has it. Whether it is stateful shows only once it is lowered.
-func (p *Program) Info() *backend.Info {
-	info := &backend.Info{
+func (p *Program) Info() *program.Info {
+	info := &program.Info{
 		Format:    "exported program",
 		Inputs:    p.InputSpecs(),
 		Outputs:   p.OutputSpecs(func(i int) any { return p.Graph.Body.Outputs[i] }),

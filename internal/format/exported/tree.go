@@ -1,4 +1,4 @@
-package export
+package exported
 
 import (
 	"encoding/json"
@@ -7,7 +7,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
 )
 
 // Interface is how a program is called, and what it returns.
@@ -74,7 +75,7 @@ func (t *Tree) childName(name string, i int) string {
 
 // NewInterface describes a call of compiled code, which takes the given tensors and was specialised
 // to any other arguments. Where there are such, nothing says which they are or what they were.
-func NewInterface(inSpec, outSpec string, tensors []*graph.Value, ranges map[string]graph.Range, outputCount int) (*Interface, error) {
+func NewInterface(inSpec, outSpec string, tensors []*graph.Value, ranges map[string]sym.Range, outputCount int) (*Interface, error) {
 	f := &Interface{Inputs: make([]Input, len(tensors))}
 	leaves, outputs, err := f.parseTrees(inSpec, outSpec, nil, nil)
 	if err != nil {

@@ -1,4 +1,4 @@
-package export
+package exported
 
 import (
 	"math"
@@ -6,9 +6,9 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/archive"
-	"github.com/ndtorch/ndtorch/internal/graph"
-	"github.com/ndtorch/ndtorch/internal/sym"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/file/archive"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // weights finds a program's parameters, buffers and constants in its archive.
@@ -74,19 +74,19 @@ func (w *weights) attach(v *graph.Value, name string) error {
 		}
 		w.storages[entry.Name] = &graph.Storage{Size: entry.Size, Read: entry.ReadInto}
 	}
-	v.Shape, v.Strides = make([]*sym.Expr, len(meta.Sizes)), make([]*sym.Expr, len(meta.Sizes))
+	view := tensor.View{Type: tensor.Type{DType: v.DType}, Offset: int(*meta.Offset.Int)}
 	for i := range meta.Sizes {
-		v.Shape[i], v.Strides[i] = sym.Int(*meta.Sizes[i].Int), sym.Int(*meta.Strides[i].Int)
+		view.Shape, view.Strides = append(view.Shape, int(*meta.Sizes[i].Int)), append(view.Strides, int(*meta.Strides[i].Int))
 	}
-	v.Weight = &graph.Weight{Name: name, Storage: w.storages[entry.Name], Offset: *meta.Offset.Int}
+	*v = *graph.NewWeight(v.Name, view, w.storages[entry.Name])
 	return nil
 }
 
 // extent returns how many bytes of its storage a tensor reaches, if its layout is fixed and valid.
 func (t *tensorJSON) extent(elementSize int64) (int64, bool) {
-	const most = math.MaxInt64 >> 12 // leaves room to add up maxRank terms and scale them to bytes
+	const most = math.MaxInt64 >> 12 // leaves room to add up tensor.MaxRank terms and scale them to bytes
 	valid := func(n numberJSON) bool { return n.Int != nil && *n.Int >= 0 && *n.Int <= most }
-	if len(t.Sizes) != len(t.Strides) || len(t.Sizes) > maxRank || !valid(t.Offset) {
+	if len(t.Sizes) != len(t.Strides) || len(t.Sizes) > tensor.MaxRank || !valid(t.Offset) {
 		return 0, false
 	}
 	elements := *t.Offset.Int + 1

@@ -1,5 +1,5 @@
-// Package script loads TorchScript files, and decides how each can safely run.
-package script
+// Package torchscript loads TorchScript files, and decides how each can safely run.
+package torchscript
 
 import (
 	"io"
@@ -11,15 +11,15 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/dtype"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // Load reads a module, freezes it where that is safe, and finds out whether it has state.
-func Load(file backend.File, options backend.Options) (backend.Program, error) {
-	if options.Precision != backend.AsExported {
+func Load(file program.File, options program.Options) (program.Program, error) {
+	if options.Precision != tensor.AsExported {
 		return nil, errors.Errorf("a TorchScript file runs only in the precision that it was saved in; for %s, save the model with torch.export.save", options.Precision)
 	}
 	module, facts, err := read(file)
@@ -53,7 +53,7 @@ func Load(file backend.File, options backend.Options) (backend.Program, error) {
 	}
 
 	o := &origin{methods: methods, copyInputs: s.writesAnything()}
-	o.info = backend.Info{
+	o.info = program.Info{
 		Format:     "TorchScript",
 		Methods:    slices.DeleteFunc(slices.Clone(methods), func(name string) bool { return name == "forward" }),
 		Parameters: facts.Parameters,
@@ -116,13 +116,13 @@ func optimize(module native.Script, s *survey, stateful bool) error {
 	}
 	// A stateful module is copied for each clone. A with block may be autocast,
 	// which would not know a packed layer.
-	if stateful || s.has("prim::Enter") || !native.HasKernels("") {
+	if stateful || s.has("prim::Enter") || !native.HasKernels(tensor.AsExported) {
 		return nil
 	}
 	return module.PackLinears(fewestPackedOutputs)
 }
 
-func read(file backend.File) (native.Script, native.ScriptFacts, error) {
+func read(file program.File) (native.Script, native.ScriptFacts, error) {
 	if f, ok := file.ReaderAt.(*os.File); ok {
 		defer runtime.KeepAlive(f)
 		return native.LoadScript(int64(f.Fd()), file.Size)
@@ -135,8 +135,8 @@ func read(file backend.File) (native.Script, native.ScriptFacts, error) {
 	return native.LoadScript(bytes.Handle(), file.Size)
 }
 
-func readAll(file backend.File) (*core.Array, error) {
-	return core.BuildUnowned(dtype.Uint8, []int{int(file.Size)}, func(dst []byte) error {
+func readAll(file program.File) (*core.Array, error) {
+	return core.BuildUnowned(tensor.Uint8, []int{int(file.Size)}, func(dst []byte) error {
 		_, err := io.ReadFull(io.NewSectionReader(file, 0, file.Size), dst)
 		return errors.WithStack(err)
 	})

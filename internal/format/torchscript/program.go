@@ -1,17 +1,17 @@
-package script
+package torchscript
 
 import (
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
 
-	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/native"
 )
 
 // origin is what a model and its clones are made from.
 type origin struct {
-	info       backend.Info
+	info       program.Info
 	methods    []string
 	copyInputs bool // a method writes in place, perhaps to an input
 	users      atomic.Int32
@@ -21,7 +21,7 @@ type origin struct {
 	bytes  *core.Array // the file, for a model that writes to its code's constants
 }
 
-type program struct {
+type loaded struct {
 	*origin
 	methods map[string]method
 }
@@ -31,9 +31,9 @@ type method struct {
 	schema *native.Schema
 }
 
-func (o *origin) instantiate() (_ *program, err error) {
+func (o *origin) instantiate() (_ *loaded, err error) {
 	o.users.Inc()
-	p := &program{origin: o, methods: map[string]method{}}
+	p := &loaded{origin: o, methods: map[string]method{}}
 	defer func() {
 		if err != nil {
 			p.Close()
@@ -63,18 +63,18 @@ func (o *origin) instantiate() (_ *program, err error) {
 	return p, nil
 }
 
-func (p *program) Info() *backend.Info { return &p.info }
+func (p *loaded) Info() *program.Info { return &p.info }
 
-func (p *program) Prepare(name string, args core.Arguments) (backend.Call, error) {
+func (p *loaded) Prepare(name string, args core.Arguments) (program.Call, error) {
 	m, ok := p.methods[name]
 	if !ok {
-		return backend.Call{}, errors.Errorf("the model has no method %q; Invoke one of %q", name, p.origin.methods)
+		return program.Call{}, errors.Errorf("the model has no method %q; Invoke one of %q", name, p.origin.methods)
 	}
 	values, err := core.Binder{DTypesAsInts: true}.Bind(m.schema.Parameters, args)
-	return backend.Call{Target: m.target, Args: values}, err
+	return program.Call{Target: m.target, Args: values}, err
 }
 
-func (p *program) Clone() (backend.Program, error) {
+func (p *loaded) Clone() (program.Program, error) {
 	clone, err := p.instantiate()
 	if err != nil {
 		return nil, err
@@ -82,7 +82,7 @@ func (p *program) Clone() (backend.Program, error) {
 	return clone, nil
 }
 
-func (p *program) Close() {
+func (p *loaded) Close() {
 	for _, m := range p.methods {
 		m.target.Release()
 	}

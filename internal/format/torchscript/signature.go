@@ -1,14 +1,14 @@
-package script
+package torchscript
 
 import (
 	"cmp"
 	"slices"
 	"strconv"
 
-	"github.com/ndtorch/ndtorch/internal/archive"
-	"github.com/ndtorch/ndtorch/internal/backend"
+	"github.com/ndtorch/ndtorch/internal/compile/program"
+	"github.com/ndtorch/ndtorch/internal/file/archive"
+	"github.com/ndtorch/ndtorch/internal/file/pickle"
 	"github.com/ndtorch/ndtorch/internal/native"
-	"github.com/ndtorch/ndtorch/internal/pickle"
 )
 
 // tracedInputs returns the example that torch.jit.trace stored for forward, if
@@ -30,9 +30,9 @@ func tracedInputs(a *archive.Archive) []any {
 	return nil
 }
 
-func describe(schema *native.Schema, traced []any) (inputs, outputs []backend.Spec) {
+func describe(schema *native.Schema, traced []any) (inputs, outputs []program.Spec) {
 	for i, p := range schema.Parameters {
-		spec := backend.Spec{Name: p.Name, Type: p.Type.Text, Optional: p.HasDefault}
+		spec := program.Spec{Name: p.Name, Annotation: p.Type.Text, Optional: p.HasDefault}
 		if len(traced) == len(schema.Parameters) {
 			if t, ok := traced[i].(*pickle.Tensor); ok {
 				// A trace does not record which sizes its code depends on.
@@ -46,7 +46,7 @@ func describe(schema *native.Schema, traced []any) (inputs, outputs []backend.Sp
 		results = results[0].Members
 	}
 	for i, t := range results {
-		outputs = append(outputs, backend.Spec{Name: cmp.Or(t.Field, "output_"+strconv.Itoa(i)), Type: t.Text})
+		outputs = append(outputs, program.Spec{Name: cmp.Or(t.Field, "output_"+strconv.Itoa(i)), Annotation: t.Text})
 	}
 	return inputs, outputs
 }

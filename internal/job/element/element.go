@@ -9,24 +9,18 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // Supported reports whether this package handles t: Go has a real type for it.
-func Supported(t dtype.Code) bool {
-	return t == dtype.Float32 || t == dtype.Float64 || Whole(t)
-}
-
-// Whole reports whether t holds only whole numbers.
-func Whole(t dtype.Code) bool {
-	kind := t.Kind()
-	return kind == dtype.Boolean || kind == dtype.Signed || kind == dtype.Unsigned
+func Supported(t tensor.DType) bool {
+	return t == tensor.Float32 || t == tensor.Float64 || t.Whole()
 }
 
 // Parse appends the number, true or false that text spells. It refuses one that t
 // cannot hold, though floats are rounded.
-func Parse(dst []byte, t dtype.Code, text string) ([]byte, error) {
-	if Whole(t) {
+func Parse(dst []byte, t tensor.DType, text string) ([]byte, error) {
+	if t.Whole() {
 		if i, err := strconv.ParseInt(text, 10, 64); err == nil {
 			return appendInt(dst, t, i)
 		}
@@ -48,11 +42,11 @@ func Parse(dst []byte, t dtype.Code, text string) ([]byte, error) {
 }
 
 // Convert appends the elements in src as the whole type to, if each keeps its value.
-func Convert(dst []byte, to dtype.Code, src []byte, from dtype.Code) (_ []byte, err error) {
+func Convert(dst []byte, to tensor.DType, src []byte, from tensor.DType) (_ []byte, err error) {
 	for ; len(src) > 0 && err == nil; src = src[from.Size():] {
-		if !Whole(from) {
+		if !from.Whole() {
 			dst, err = appendFloat(dst, to, loadFloat(src, from))
-		} else if i := loadInt(src, from); i < 0 && from == dtype.Uint64 {
+		} else if i := loadInt(src, from); i < 0 && from == tensor.Uint64 {
 			err = errors.Errorf("%d does not fit %s", uint64(i), to)
 		} else {
 			dst, err = appendInt(dst, to, i)
@@ -63,13 +57,13 @@ func Convert(dst []byte, to dtype.Code, src []byte, from dtype.Code) (_ []byte, 
 
 // Format appends the first element in src, as the shortest text that reads back
 // the same. Floats that are not finite are NaN, Inf and -Inf.
-func Format(dst, src []byte, t dtype.Code) []byte {
+func Format(dst, src []byte, t tensor.DType) []byte {
 	switch t.Kind() {
-	case dtype.Boolean:
+	case tensor.Boolean:
 		return strconv.AppendBool(dst, src[0] != 0)
-	case dtype.Signed:
+	case tensor.Signed:
 		return strconv.AppendInt(dst, loadInt(src, t), 10)
-	case dtype.Unsigned:
+	case tensor.Unsigned:
 		return strconv.AppendUint(dst, uint64(loadInt(src, t)), 10)
 	}
 	f := loadFloat(src, t)
@@ -80,44 +74,44 @@ func Format(dst, src []byte, t dtype.Code) []byte {
 }
 
 // Finite reports whether the first element in src is neither NaN nor infinite.
-func Finite(src []byte, t dtype.Code) bool {
-	return Whole(t) || math.Abs(loadFloat(src, t)) <= math.MaxFloat64
+func Finite(src []byte, t tensor.DType) bool {
+	return t.Whole() || math.Abs(loadFloat(src, t)) <= math.MaxFloat64
 }
 
-func appendFloat(dst []byte, t dtype.Code, f float64) ([]byte, error) {
+func appendFloat(dst []byte, t tensor.DType, f float64) ([]byte, error) {
 	const exactBelow = 1 << 53
 	switch {
-	case t == dtype.Float64:
+	case t == tensor.Float64:
 		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(f)), nil
-	case t == dtype.Float32 && math.IsInf(float64(float32(f)), 0) == math.IsInf(f, 0):
+	case t == tensor.Float32 && math.IsInf(float64(float32(f)), 0) == math.IsInf(f, 0):
 		return binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(f))), nil
-	case Whole(t) && f == math.Trunc(f) && math.Abs(f) < exactBelow:
+	case t.Whole() && f == math.Trunc(f) && math.Abs(f) < exactBelow:
 		return appendInt(dst, t, int64(f))
 	}
 	return dst, errors.Errorf("%v does not fit %s", f, t)
 }
 
-func appendInt(dst []byte, t dtype.Code, i int64) ([]byte, error) {
+func appendInt(dst []byte, t tensor.DType, i int64) ([]byte, error) {
 	var word [8]byte
 	binary.LittleEndian.PutUint64(word[:], uint64(i))
-	if loadInt(word[:], t) != i || i < 0 && t.Kind() != dtype.Signed || i > 1 && t == dtype.Bool {
+	if loadInt(word[:], t) != i || i < 0 && t.Kind() != tensor.Signed || i > 1 && t == tensor.Bool {
 		return dst, errors.Errorf("%d does not fit %s", i, t)
 	}
 	return append(dst, word[:t.Size()]...), nil
 }
 
-func loadInt(src []byte, t dtype.Code) int64 {
+func loadInt(src []byte, t tensor.DType) int64 {
 	var word [8]byte
 	unused := 64 - 8*copy(word[:t.Size()], src)
 	bits := binary.LittleEndian.Uint64(word[:])
-	if t.Kind() == dtype.Signed {
+	if t.Kind() == tensor.Signed {
 		return int64(bits) << unused >> unused
 	}
 	return int64(bits)
 }
 
-func loadFloat(src []byte, t dtype.Code) float64 {
-	if t == dtype.Float32 {
+func loadFloat(src []byte, t tensor.DType) float64 {
+	if t == tensor.Float32 {
 		return float64(math.Float32frombits(binary.LittleEndian.Uint32(src)))
 	}
 	return math.Float64frombits(binary.LittleEndian.Uint64(src))

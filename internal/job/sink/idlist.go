@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/ndtorch/ndtorch/internal/arrayfile"
-	"github.com/ndtorch/ndtorch/internal/batch/source"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
+	"github.com/ndtorch/ndtorch/internal/job/source"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // idList keeps ids in a scratch file until their array's type is known: int64 if
@@ -49,7 +49,7 @@ func (l *idList) writeNPY(w io.Writer) (err error) {
 	header, item := arrayfile.NPYTextHeader(l.count, l.width), make([]byte, 4*l.width)
 	if l.integers {
 		item = make([]byte, 8)
-		if header, err = arrayfile.NPYHeader(dtype.Int64, []int{l.count}); err != nil {
+		if header, err = arrayfile.NPYHeader(tensor.Int64, []int{l.count}); err != nil {
 			return err
 		}
 	}

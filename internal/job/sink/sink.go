@@ -12,16 +12,16 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/atomicfile"
-	"github.com/ndtorch/ndtorch/internal/batch/element"
-	"github.com/ndtorch/ndtorch/internal/batch/source"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/file/atomicfile"
+	"github.com/ndtorch/ndtorch/internal/job/element"
+	"github.com/ndtorch/ndtorch/internal/job/source"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // Output is one of the tensors that a call returned.
 type Output struct {
 	Name  string
-	DType dtype.Code
+	DType tensor.DType
 	Shape []int
 	Data  []byte
 }
@@ -91,9 +91,9 @@ func Create(path string, opts Options) (*Sink, error) {
 }
 
 // Stored returns the type to which a tensor must be converted for this file.
-func (s *Sink) Stored(t dtype.Code) dtype.Code {
-	if t.Kind() == dtype.Float && !element.Supported(t) && (s.text || t != dtype.Float16) {
-		return dtype.Float32
+func (s *Sink) Stored(t tensor.DType) tensor.DType {
+	if t.Kind() == tensor.Float && !element.Supported(t) && (s.text || t != tensor.Float16) {
+		return tensor.Float32
 	}
 	return t
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/batch/element"
+	"github.com/ndtorch/ndtorch/internal/job/element"
 )
 
 // lines is what the text formats share.

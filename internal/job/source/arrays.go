@@ -9,9 +9,9 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/arrayfile"
-	"github.com/ndtorch/ndtorch/internal/batch/element"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
+	"github.com/ndtorch/ndtorch/internal/job/element"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // arrays reads an npy, npz or safetensors file. A row is an index in dimension 0.
@@ -81,7 +81,7 @@ func (s *arrays) bind(all []*arrayfile.Array, inputs []Input, opts Options) erro
 	if ids == nil {
 		return nil
 	}
-	if usable := ids.Text && len(ids.Shape) == 2 || element.Whole(ids.DType) && !ids.Text && len(ids.Shape) == 1; !usable {
+	if usable := ids.Text && len(ids.Shape) == 2 || ids.DType.Whole() && !ids.Text && len(ids.Shape) == 1; !usable {
 		return errors.Errorf("array %q must be a list of integers or strings to serve as ids", ids.Name)
 	}
 	s.about.IDName = ids.Name
@@ -98,13 +98,13 @@ func arrayNames(all []*arrayfile.Array) string {
 
 func (s *arrays) addInput(a *arrayfile.Array, in Input, whole bool) error {
 	field := Field{in, a.DType}
-	switch want, known := dtype.Parse(in.DType); {
+	switch want, known := tensor.ParseDType(in.DType); {
 	case a.Text:
 		return errors.Errorf("the array for input %q holds text, not numbers", in.Name)
 	case !known || want == a.DType:
-	case element.Whole(want) && element.Supported(a.DType):
+	case want.Whole() && element.Supported(a.DType):
 		field.DType = want // converted here, where a value that does not fit can be traced to its row
-	case element.Whole(want) || a.DType.Kind() == dtype.Complex && want.Kind() != dtype.Complex:
+	case want.Whole() || a.DType.Kind() == tensor.Complex && want.Kind() != tensor.Complex:
 		return errors.Errorf("the model's input %q takes %s, not %s", in.Name, want, a.DType)
 	}
 	if whole || len(a.Shape) == 0 {
@@ -208,7 +208,7 @@ func arrayID(a *arrayfile.Array, data []byte) ID {
 	if !a.Text {
 		return ID{string(element.Format(nil, data, a.DType)), true}
 	}
-	if a.DType == dtype.Uint32 {
+	if a.DType == tensor.Uint32 {
 		runes := make([]rune, len(data)/4)
 		for i := range runes {
 			runes[i] = rune(binary.LittleEndian.Uint32(data[4*i:]))

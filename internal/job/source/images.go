@@ -9,7 +9,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/vision"
 )
@@ -36,13 +36,13 @@ func openImages(dir string, in Input, opts Options) (Source, error) {
 	if err := in.check(s.shape); err != nil {
 		return nil, err
 	}
-	if t, known := dtype.Parse(in.DType); known && t.Kind() != dtype.Float {
+	if t, known := tensor.ParseDType(in.DType); known && t.Kind() != tensor.Float {
 		return nil, errors.Errorf("the model's input %q takes %s, and images become floats", in.Name, t)
 	}
 	if err := s.find(opts); err != nil {
 		return nil, err
 	}
-	s.about = About{Fields: []Field{{in, dtype.Float32}}, IDName: "file", Rows: len(s.names), RowBytes: 12 * s.preset.Crop * s.preset.Crop}
+	s.about = About{Fields: []Field{{in, tensor.Float32}}, IDName: "file", Rows: len(s.names), RowBytes: 12 * s.preset.Crop * s.preset.Crop}
 	return s, nil
 }
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/batch/element"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/job/element"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // Input is what a model says of one of its inputs.
@@ -19,15 +19,15 @@ type Input struct {
 }
 
 // parsedAs returns the type in which to hold numbers read from text.
-func (in Input) parsedAs(otherwise dtype.Code) dtype.Code {
-	t, known := dtype.Parse(in.DType)
+func (in Input) parsedAs(otherwise tensor.DType) tensor.DType {
+	t, known := tensor.ParseDType(in.DType)
 	switch {
 	case !known:
 		return otherwise
 	case element.Supported(t):
 		return t
 	}
-	return dtype.Float32
+	return tensor.Float32
 }
 
 // check refuses a row's shape that the input cannot take.

@@ -9,7 +9,7 @@ import (
 	"github.com/pkg/errors"
 	"github.com/valyala/fastjson"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // jsonLines reads a file with one JSON value on each line: an array, or an object
@@ -143,18 +143,18 @@ func (s *jsonLines) addField(in Input, keys []string, first ...*fastjson.Value) 
 }
 
 // naturalType returns the type that torch.tensor would give these values.
-func naturalType(values []*fastjson.Value) dtype.Code {
+func naturalType(values []*fastjson.Value) tensor.DType {
 	var text []byte
 	for _, v := range values {
 		text = v.MarshalTo(text)
 	}
 	switch {
 	case bytes.ContainsAny(text, "0123456789") && len(bytes.Trim(text, "0123456789-,[]")) == 0:
-		return dtype.Int64
+		return tensor.Int64
 	case bytes.ContainsAny(text, "tf") && len(bytes.Trim(text, "truefals,[]")) == 0:
-		return dtype.Bool
+		return tensor.Bool
 	}
-	return dtype.Float32
+	return tensor.Float32
 }
 
 // next returns the next line that is not blank, or io.EOF. Its text is borrowed.

@@ -6,9 +6,8 @@ import (
 	"github.com/pkg/errors"
 	"github.com/valyala/fastjson"
 
-	"github.com/ndtorch/ndtorch/internal/arrayfile"
-	"github.com/ndtorch/ndtorch/internal/batch/element"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/job/element"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 func (s *jsonLines) Decode(c *Chunk) {
@@ -67,7 +66,7 @@ func (s *jsonLines) decode(c *Chunk, i int, row *fastjson.Value) error {
 
 // numbers appends the numbers in JSON values to an array's bytes.
 type numbers struct {
-	dtype  dtype.Code
+	dtype  tensor.DType
 	data   []byte
 	text   []byte
 	misfit bool // the error is a number that dtype cannot hold
@@ -98,7 +97,7 @@ func (n *numbers) readField(row *fastjson.Value, keys []string) (shape []int, er
 
 // shapeOf follows the first element of each nested array.
 func shapeOf(v *fastjson.Value) (shape []int) {
-	for v.Type() == fastjson.TypeArray && len(shape) < arrayfile.MaxRank-1 {
+	for v.Type() == fastjson.TypeArray && len(shape) < tensor.MaxRank-1 {
 		items := v.GetArray()
 		if shape = append(shape, len(items)); len(items) == 0 {
 			break

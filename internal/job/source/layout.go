@@ -11,8 +11,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/batch/element"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/job/element"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // layout is how a table was saved, as its first rows show.
@@ -37,7 +37,7 @@ var (
 
 func isNumber(cell string) bool {
 	cell = strings.TrimSpace(cell)
-	_, err := element.Parse(nil, dtype.Float64, cell)
+	_, err := element.Parse(nil, tensor.Float64, cell)
 	return err == nil || withComma.MatchString(cell)
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/vision"
 )
 
@@ -41,7 +41,7 @@ type About struct {
 // Field is a model input that a source supplies row by row.
 type Field struct {
 	Input Input
-	DType dtype.Code // of the bytes; it may yet need converting to Input.DType
+	DType tensor.DType // of the bytes; it may yet need converting to Input.DType
 }
 
 // Constant is a model input that is the same in every call.

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/batch/element"
+	"github.com/ndtorch/ndtorch/internal/job/element"
 )
 
 type opener func(*text, Options) (Source, error)

@@ -8,8 +8,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/batch/element"
-	"github.com/ndtorch/ndtorch/internal/dtype"
+	"github.com/ndtorch/ndtorch/internal/job/element"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // table reads a CSV file, whose columns make up one input.
@@ -43,7 +43,7 @@ func newTable(t *text, in Input, opts Options) (Source, error) {
 			opts.Note("%s: taken for a title, and left out", s.Locate(row))
 		}
 	}
-	field := Field{in, in.parsedAs(dtype.Float32)}
+	field := Field{in, in.parsedAs(tensor.Float32)}
 	s.about.Fields, s.about.RowBytes, s.about.IDName = []Field{field}, len(s.columns)*field.DType.Size(), s.idName
 	return s, nil
 }

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/ndtorch/ndtorch/internal/arrayfile"
+	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
 )
 
 // MaxLineBytes is the longest row of a CSV or JSON Lines file.

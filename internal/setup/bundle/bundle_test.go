@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/home"
-	"github.com/ndtorch/ndtorch/internal/install"
+	"github.com/ndtorch/ndtorch/internal/setup/home"
+	"github.com/ndtorch/ndtorch/internal/setup/install"
 )
 
 func write(t *testing.T, path, content string) {
@@ -21,7 +21,7 @@ func write(t *testing.T, path, content string) {
 }
 
 // smallRuntime installs a runtime of empty libraries, linked to one another as
-// the real ones are. internal/deploytest bundles and runs the real one.
+// the real ones are. internal/testing/deploy bundles and runs the real one.
 func smallRuntime(t *testing.T) (dir, prefix string) {
 	dir, prefix = t.TempDir(), t.TempDir()
 	lib := filepath.Join(prefix, "lib")

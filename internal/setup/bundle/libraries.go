@@ -14,8 +14,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/home"
-	"github.com/ndtorch/ndtorch/internal/install"
+	"github.com/ndtorch/ndtorch/internal/setup/home"
+	"github.com/ndtorch/ndtorch/internal/setup/install"
 )
 
 var (

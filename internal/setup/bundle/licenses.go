@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/ndtorch/ndtorch"
-	"github.com/ndtorch/ndtorch/internal/home"
+	"github.com/ndtorch/ndtorch/internal/setup/home"
 )
 
 const licensesDir = "licenses"

@@ -16,7 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/home"
+	"github.com/ndtorch/ndtorch/internal/setup/home"
 )
 
 // machine is a made-up machine on which setup takes milliseconds: an empty cache,

@@ -1,5 +1,5 @@
-// Package deploytest takes a user's module from `go get` to a deployed bundle.
-package deploytest
+// Package deploy takes a user's module from `go get` to a deployed bundle.
+package deploy
 
 import (
 	"os"
@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/home"
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/setup/home"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 )
 
 const module = "github.com/ndtorch/ndtorch"

@@ -1,6 +1,6 @@
-// Package replay is for tests. It repeats the calls that scripts/export_cases.py recorded beside a
+// Package reference is for tests. It repeats the calls that scripts/export/cases.py recorded beside a
 // model, and compares the results with Python's.
-package replay
+package reference
 
 import (
 	"encoding/json"

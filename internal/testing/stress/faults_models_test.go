@@ -6,11 +6,11 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 )
 
 func TestFaultsInACompiledPackage(t *testing.T) {
-	compiled := recorded(t, filepath.Join(testenv.Models(t, "export_aoti"), "scorer.pt2"))
+	compiled := recorded(t, filepath.Join(testenv.Models(t, "export/aoti"), "scorer.pt2"))
 	t.Run("allocation", func(t *testing.T) { failEachAllocation(t, compiled) })
 	t.Run("damage", func(t *testing.T) { damage(t, compiled) })
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/native"
-	"github.com/ndtorch/ndtorch/internal/replay"
+	"github.com/ndtorch/ndtorch/internal/testing/reference"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
@@ -34,7 +34,7 @@ func scripted(name string, dtype ndarray.DType, shape ...int) subject {
 }
 
 func recorded(t *testing.T, path string) subject {
-	return subject{path, replay.Cases(t, path)[0].Inputs}
+	return subject{path, reference.Cases(t, path)[0].Inputs}
 }
 
 func subjects(t *testing.T) []subject {

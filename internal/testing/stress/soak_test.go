@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/atomic"
 
-	"github.com/ndtorch/ndtorch/internal/replay"
-	"github.com/ndtorch/ndtorch/internal/testenv"
+	"github.com/ndtorch/ndtorch/internal/testing/reference"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/ndtest"
@@ -58,7 +58,7 @@ func tracedMLP(t *testing.T, m *ndarray.NDManager) [2]*ndarray.NDArray {
 func services(t *testing.T) []*service {
 	// Any choice of the rows that Python computed is a request with a known answer.
 	path, fixed := fixture("exported/mlp.pt2"), ndtest.NewManager(t)
-	python := replay.Cases(t, path)[2]
+	python := reference.Cases(t, path)[2]
 	x, y := python.Inputs(fixed)[0].(*ndarray.NDArray), python.Want.In(fixed).(*ndarray.NDArray)
 	traced := tracedMLP(t, fixed)
 	someRows := func(x, y *ndarray.NDArray, most int) func(*ndarray.NDManager, *rand.Rand) (_, _ *ndarray.NDArray) {

@@ -15,19 +15,19 @@ import (
 	"github.com/pkg/errors"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/home"
-	"github.com/ndtorch/ndtorch/internal/install"
+	"github.com/ndtorch/ndtorch/internal/setup/home"
+	"github.com/ndtorch/ndtorch/internal/setup/install"
 )
 
 // Python returns an interpreter that has PyTorch: $NDTORCH_PYTHON, or else the
-// packages of scripts/python.txt, installed into the cache on first use. Tests
+// packages of scripts/ci/python.txt, installed into the cache on first use. Tests
 // that call it have the build tag "models".
 func Python(t testing.TB) string {
 	t.Helper()
 	if python := os.Getenv("NDTORCH_PYTHON"); python != "" {
 		return python
 	}
-	list, err := os.ReadFile(filepath.Join(Root(), "scripts", "python.txt"))
+	list, err := os.ReadFile(filepath.Join(Root(), "scripts", "ci", "python.txt"))
 	require.NoError(t, err)
 	specs := regexp.MustCompile(`(?m)^[^#\s]\S*`).FindAllString(string(list), -1)
 	cache, err := home.CacheRoot()
@@ -55,16 +55,26 @@ func Models(t testing.TB, script string, args ...string) string {
 		if err := os.Mkdir(dir, 0o755); err != nil {
 			return err
 		}
-		out, err := exec.CommandContext(t.Context(), python, append([]string{path, dir}, args...)...).CombinedOutput()
+		out, err := Script(t, script, append([]string{dir}, args...)...).CombinedOutput()
 		return errors.Wrapf(err, "%s failed:\n%s", path, out)
 	})
 	require.NoError(t, err)
 	return dir
 }
 
-var pythonImport = regexp.MustCompile(`(?m)^(?:from|import) (\w+)`)
+// Script returns the command that runs one of the Python scripts, such as "export/aoti".
+// The scripts import one another, so each runs as a module, from the top of the repository.
+func Script(t testing.TB, script string, args ...string) *exec.Cmd {
+	t.Helper()
+	module := "scripts." + strings.ReplaceAll(script, "/", ".")
+	cmd := exec.CommandContext(t.Context(), Python(t), append([]string{"-m", module}, args...)...)
+	cmd.Dir = Root()
+	return cmd
+}
 
-// sourceWithImports joins a script with those beside it that it imports.
+var pythonImport = regexp.MustCompile(`(?m)^from (scripts[\w.]+)`)
+
+// sourceWithImports joins a script with the scripts that it imports.
 func sourceWithImports(path string, seen map[string]bool) []byte {
 	source, err := os.ReadFile(path)
 	if err != nil || seen[path] {
@@ -73,7 +83,7 @@ func sourceWithImports(path string, seen map[string]bool) []byte {
 	seen[path] = true
 	parts := [][]byte{source}
 	for _, match := range pythonImport.FindAllSubmatch(source, -1) {
-		parts = append(parts, sourceWithImports(filepath.Join(filepath.Dir(path), string(match[1])+".py"), seen))
+		parts = append(parts, sourceWithImports(filepath.Join(Root(), strings.ReplaceAll(string(match[1]), ".", "/")+".py"), seen))
 	}
 	return bytes.Join(parts, nil)
 }

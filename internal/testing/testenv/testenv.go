@@ -13,7 +13,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/ndtorch/ndtorch/internal/install"
+	"github.com/ndtorch/ndtorch/internal/setup/install"
 )
 
 // Main installs the runtime if need be, runs the tests and exits.

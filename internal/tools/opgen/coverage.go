@@ -5,7 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/opgen/recording"
+	"github.com/ndtorch/ndtorch/internal/tools/opgen/recording"
 )
 
 // checkCoverage fails unless each operator has been recorded with several dtypes, one
@@ -31,7 +31,7 @@ func checkCoverage(operators []*operator, cases []recording.Case) error {
 		}
 	}
 	if len(gaps) > 0 {
-		return errors.Errorf("add cases to scripts/record_ops.py, and run it:\n\t%s", strings.Join(gaps, "\n\t"))
+		return errors.Errorf("add cases to scripts/fixtures/ops.py, and run it:\n\t%s", strings.Join(gaps, "\n\t"))
 	}
 	return nil
 }

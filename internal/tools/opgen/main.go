@@ -7,7 +7,7 @@ import (
 	"log"
 	"os"
 
-	"github.com/ndtorch/ndtorch/internal/opgen/recording"
+	"github.com/ndtorch/ndtorch/internal/tools/opgen/recording"
 )
 
 func main() {

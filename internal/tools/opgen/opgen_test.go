@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/opgen/recording"
+	"github.com/ndtorch/ndtorch/internal/tools/opgen/recording"
 )
 
-const folder = "../../ndarray"
+const folder = "../../../ndarray"
 
 func TestGeneratedFilesAreCurrent(t *testing.T) {
 	operators, err := parseTable(table)

@@ -1,4 +1,4 @@
-// Package recording reads the results that scripts/record_ops.py recorded from Python PyTorch.
+// Package recording reads the results that scripts/fixtures/ops.py recorded from Python PyTorch.
 package recording
 
 import (
