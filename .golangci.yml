@@ -4,8 +4,129 @@ run:
   allow-parallel-runners: true
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused
-  enable: [copyloopvar, errorlint, misspell, nolintlint, unconvert]
+  enable: [copyloopvar, depguard, errorlint, misspell, nolintlint, unconvert]
   settings:
+    depguard:
+      # Imports run down. Each rule lists what some folders may import of this module; tests may import anything.
+      rules:
+        bottom:
+          list-mode: lax
+          files: ["${config-path}/internal/tensor/**", "${config-path}/internal/gate/**", "${config-path}/threads/**", "!$test"]
+          deny: &ours
+            - {pkg: github.com/ndtorch/ndtorch/, desc: "imports run down; see docs/architecture.md"}
+        file:
+          list-mode: lax
+          files: ["${config-path}/internal/file/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/ndtorch/ndtorch/internal/tensor
+            - github.com/ndtorch/ndtorch/internal/file
+        setup:
+          list-mode: lax
+          files: ["${config-path}/internal/setup/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/ndtorch/ndtorch/internal/setup
+        native:
+          list-mode: lax
+          files: ["${config-path}/internal/native/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/ndtorch/ndtorch/internal/tensor
+            - github.com/ndtorch/ndtorch/internal/setup/home
+        core:
+          list-mode: lax
+          files: ["${config-path}/internal/core/**", "${config-path}/internal/ops/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/ndtorch/ndtorch/internal/tensor
+            - github.com/ndtorch/ndtorch/internal/gate
+            - github.com/ndtorch/ndtorch/internal/native
+            - github.com/ndtorch/ndtorch/internal/core
+        running:
+          list-mode: lax
+          files: ["${config-path}/internal/rows/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/ndtorch/ndtorch/internal/tensor
+            - github.com/ndtorch/ndtorch/internal/gate
+            - github.com/ndtorch/ndtorch/internal/native
+            - github.com/ndtorch/ndtorch/internal/core
+            - github.com/ndtorch/ndtorch/internal/ops
+        compile:
+          list-mode: lax
+          files: ["${config-path}/internal/compile/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/ndtorch/ndtorch/internal/tensor
+            - github.com/ndtorch/ndtorch/internal/gate
+            - github.com/ndtorch/ndtorch/internal/native
+            - github.com/ndtorch/ndtorch/internal/core
+            - github.com/ndtorch/ndtorch/internal/ops
+            - github.com/ndtorch/ndtorch/internal/compile
+        # A format only reads, so only the loader may reach the compiler.
+        format:
+          list-mode: lax
+          files: ["${config-path}/internal/format/**", "!${config-path}/internal/format/loader/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/ndtorch/ndtorch/internal/tensor
+            - github.com/ndtorch/ndtorch/internal/gate
+            - github.com/ndtorch/ndtorch/internal/native
+            - github.com/ndtorch/ndtorch/internal/core
+            - github.com/ndtorch/ndtorch/internal/ops
+            - github.com/ndtorch/ndtorch/internal/file
+            - github.com/ndtorch/ndtorch/internal/format
+            - github.com/ndtorch/ndtorch/internal/compile/build
+            - github.com/ndtorch/ndtorch/internal/compile/graph
+            - github.com/ndtorch/ndtorch/internal/compile/program
+            - github.com/ndtorch/ndtorch/internal/compile/signature
+            - github.com/ndtorch/ndtorch/internal/compile/sym
+        # Only job, testing and tools sit above the public packages, as a user's program does.
+        internal:
+          list-mode: lax
+          files: ["${config-path}/internal/**", "!${config-path}/internal/job/**", "!${config-path}/internal/testing/**", "!${config-path}/internal/tools/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/ndtorch/ndtorch/internal/
+        engine:
+          list-mode: lax
+          files: ["${config-path}/engine/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/ndtorch/ndtorch/internal/tensor
+            - github.com/ndtorch/ndtorch/internal/gate
+            - github.com/ndtorch/ndtorch/internal/native
+            - github.com/ndtorch/ndtorch/internal/core
+            - github.com/ndtorch/ndtorch/internal/setup/home
+            - github.com/ndtorch/ndtorch/threads
+        ndarray:
+          list-mode: lax
+          files: ["${config-path}/ndarray/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/ndtorch/ndtorch/internal/tensor
+            - github.com/ndtorch/ndtorch/internal/gate
+            - github.com/ndtorch/ndtorch/internal/native
+            - github.com/ndtorch/ndtorch/internal/core
+            - github.com/ndtorch/ndtorch/internal/ops
+            - github.com/ndtorch/ndtorch/engine
+        public:
+          list-mode: lax
+          files: ["${config-path}/model/**", "${config-path}/arrayio/**", "${config-path}/vision/**", "${config-path}/ndtest/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/ndtorch/ndtorch/internal/tensor
+            - github.com/ndtorch/ndtorch/internal/gate
+            - github.com/ndtorch/ndtorch/internal/native
+            - github.com/ndtorch/ndtorch/internal/core
+            - github.com/ndtorch/ndtorch/internal/ops
+            - github.com/ndtorch/ndtorch/internal/rows
+            - github.com/ndtorch/ndtorch/internal/compile/program
+            - github.com/ndtorch/ndtorch/internal/format/loader
+            - github.com/ndtorch/ndtorch/internal/file
+            - github.com/ndtorch/ndtorch/engine
+            - github.com/ndtorch/ndtorch/ndarray
     errorlint:
       errorf: false # errors are wrapped with github.com/pkg/errors
     misspell:

@@ -33,11 +33,15 @@ var (
 
 // Engine is the running libtorch. There is one in a process, and it never stops.
 type Engine struct {
+	gateOwner
 	config    Config
 	budget    int
 	version   string
 	startedAt string // the call that started it
 }
+
+// gateOwner gives the embedded field a name that is not exported.
+type gateOwner = gate.Owner
 
 // libtorch's thread counts can be set only once, so the start is not retried.
 var (
@@ -107,7 +111,7 @@ func (e *Engine) start() (err error) {
 	if e.version, err = native.Start(e.config.Home, t.IntraOp, t.InterOp, e.config.MemoryLimit); err != nil {
 		return err
 	}
-	core.Gate = gate.New(gate.Limits{
+	e.gateOwner = gate.NewOwner(gate.Limits{
 		Workers:   t.Workers,
 		IntraOp:   t.IntraOp,
 		Tokens:    max(e.budget, t.Workers, t.IntraOp),
@@ -174,7 +178,7 @@ func (e *Engine) Stats() Stats {
 		return Stats{}
 	}
 	memory := native.MemoryInUse()
-	active, queued := core.Gate.Load()
+	active, queued := gate.Of(e).Load()
 	return Stats{
 		Arrays: core.Open.Arrays.Load(), Managers: core.Open.Managers.Load(), Models: core.Open.Models.Load(),
 		NativeBytes: memory.Live, PeakNativeBytes: memory.Peak,

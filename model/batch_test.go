@@ -62,7 +62,7 @@ func TestALoneCallRunsWhenItsWaitIsOver(t *testing.T) {
 func TestRowsOfABatchAreOrdinaryArraysAtAnySize(t *testing.T) {
 	balanced(t)
 	net, m := open(t, scriptPath("rows"), model.WithBatching(64, time.Microsecond)), ndtest.NewManager(t)
-	for _, n := range []int{1, 32, 33} { // The last is too large to be kept in Go.
+	for _, n := range []int{1, 33} {
 		out, err := net.Predict(t.Context(), m, m.Full(ndarray.Int64, 3, n, 1))
 		require.NoError(t, err)
 		rows := m.Share(out.Key("rows").Array())

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/engine"
-	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
@@ -22,11 +22,13 @@ import (
 
 // occupy takes every worker until the function that it returns is called.
 func occupy(t *testing.T) (workers int64, release func()) {
+	e, err := engine.Get()
+	require.NoError(t, err)
 	var grants []func()
-	for range core.Gate.Limits().Workers {
-		grant, err := core.Gate.Acquire(t.Context(), true)
+	for range gate.Of(e).Limits().Workers {
+		grant, err := gate.Of(e).Acquire(t.Context(), true)
 		require.NoError(t, err)
-		grants = append(grants, func() { core.Gate.Release(grant) })
+		grants = append(grants, func() { gate.Of(e).Release(grant) })
 	}
 	release = sync.OnceFunc(func() {
 		for _, giveBack := range grants {

@@ -1,8 +1,6 @@
 package model
 
 import (
-	"bytes"
-	"io"
 	"io/fs"
 	"os"
 	"time"
@@ -11,6 +9,9 @@ import (
 
 	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/compile/program"
+	"github.com/ndtorch/ndtorch/internal/format/loader"
+	"github.com/ndtorch/ndtorch/internal/gate"
+	"github.com/ndtorch/ndtorch/internal/rows"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
@@ -32,7 +33,7 @@ type Option func(*settings)
 
 type settings struct {
 	program.Options
-	batching *batchLimits
+	batching *rows.Limits
 }
 
 // WithPrecision trades accuracy for speed. Only exported programs can change
@@ -52,7 +53,7 @@ func WithoutOptimization() Option { return func(s *settings) { s.Unoptimized = t
 // fails, its calls are retried one by one, so a bad input touches nobody else. A
 // stateful model refuses batching.
 func WithBatching(maxRows int, maxWait time.Duration) Option {
-	return func(s *settings) { s.batching = &batchLimits{rows: maxRows, wait: maxWait} }
+	return func(s *settings) { s.batching = &rows.Limits{Rows: maxRows, Wait: maxWait} }
 }
 
 // Load reads a model, and starts the engine if need be. The kind is read from the
@@ -85,28 +86,26 @@ func load(name string, options []Option, open func() (fs.File, error)) (_ *Model
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	file := program.File{Name: name}
-	if file.ReaderAt, file.Size, err = randomAccess(f); err != nil {
-		return nil, err
-	}
-	loader, err := identify(&file)
+	read, err := loader.Read(name, f)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := engine.Get(); err != nil {
+	e, err := engine.Get()
+	if err != nil {
 		return nil, err
 	}
-	program, err := loader(file, s.Options)
+	s.Workers = e.Threads().Workers
+	p, err := read.Load(s.Options)
 	if err != nil {
 		return nil, err
 	}
 	if s.batching != nil {
-		if err := checkBatchable(program.Info()); err != nil {
-			program.Close()
+		if err := checkBatchable(p.Info()); err != nil {
+			p.Close()
 			return nil, err
 		}
 	}
-	model := newModel(name, program, s.batching)
+	model := newModel(name, p, gate.Of(e), s.batching)
 	model.warmUp()
 	return model, nil
 }
@@ -115,24 +114,21 @@ func (s *settings) check() error {
 	if !s.Precision.Known() {
 		return errors.Errorf("unknown precision %q; use model.AsExported, model.BFloat16 or model.Int8", s.Precision)
 	}
-	if b := s.batching; b != nil && (b.rows < 1 || b.wait < 0) {
-		return errors.Errorf("WithBatching(%d, %v): maxRows must be at least 1, and maxWait at least 0", b.rows, b.wait)
+	if b := s.batching; b != nil && (b.Rows < 1 || b.Wait < 0) {
+		return errors.Errorf("WithBatching(%d, %v): maxRows must be at least 1, and maxWait at least 0", b.Rows, b.Wait)
 	}
 	return nil
 }
 
-// randomAccess reads into memory only what cannot be read in place, such as a pipe.
-func randomAccess(f fs.File) (io.ReaderAt, int64, error) {
-	info, err := f.Stat()
-	if err != nil {
-		return nil, 0, err
+func checkBatchable(info *program.Info) error {
+	if info.Stateful {
+		return errors.New("a stateful model cannot batch, since its calls are not independent; load it without WithBatching")
 	}
-	if info.IsDir() {
-		return nil, 0, errors.New("this is a folder; " + exportAdvice + ", and load that file")
+	for _, input := range info.Inputs {
+		if len(input.Shape) > 0 && input.Shape[0] >= 0 {
+			return errors.Errorf("batching needs a dynamic first dimension, and that of the input %q is fixed at %d; export the model with dynamic_shapes",
+				input.Name, input.Shape[0])
+		}
 	}
-	if r, ok := f.(io.ReaderAt); ok && (info.Mode().IsRegular() || info.Mode()&fs.ModeDevice != 0) {
-		return r, info.Size(), nil
-	}
-	data, err := io.ReadAll(f)
-	return bytes.NewReader(data), int64(len(data)), err
+	return nil
 }

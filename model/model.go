@@ -12,6 +12,9 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/gate"
+	"github.com/ndtorch/ndtorch/internal/ops"
+	"github.com/ndtorch/ndtorch/internal/rows"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
@@ -31,11 +34,13 @@ const (
 // Model is a loaded model. It is safe to use from any number of goroutines. One
 // that writes its own state runs its calls one at a time: Clone it to run more.
 type Model struct {
-	name    string
-	program program.Program
-	pace    core.Pace
-	turn    chan struct{} // nil unless the model is stateful
-	batcher *batcher      // nil without WithBatching
+	name     string
+	program  program.Program
+	gate     *gate.Gate
+	pace     ops.Pace
+	turn     chan struct{} // nil unless the model is stateful
+	batching *rows.Limits  // nil without WithBatching, as is the queue
+	queue    *rows.Queue
 
 	state   atomic.Int64
 	drained chan struct{} // closed by the last call to leave a closing model
@@ -43,13 +48,13 @@ type Model struct {
 	cleanup runtime.Cleanup
 }
 
-func newModel(name string, p program.Program, batching *batchLimits) *Model {
-	model := &Model{name: name, program: p, drained: make(chan struct{})}
+func newModel(name string, p program.Program, g *gate.Gate, batching *rows.Limits) *Model {
+	model := &Model{name: name, program: p, gate: g, batching: batching, drained: make(chan struct{})}
 	if p.Info().Stateful {
 		model.turn = make(chan struct{}, 1)
 	}
 	if batching != nil {
-		model.batcher = newBatcher(model, *batching)
+		model.queue = rows.NewQueue(name, forward{model}, g, *batching)
 	}
 	core.Open.Models.Inc()
 	model.cleanup = runtime.AddCleanup(model, func(p program.Program) {
@@ -124,7 +129,7 @@ func (model *Model) invoke(ctx context.Context, m *core.Manager, method string, 
 	if err := m.Err(); err != nil {
 		return nil, err
 	}
-	args, err := core.NormalizeAll(inputs)
+	args, err := ops.Unwrap(unwrap).Arguments(inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -145,15 +150,25 @@ func (model *Model) invoke(ctx context.Context, m *core.Manager, method string, 
 	return model.route(ctx, m, method, args)
 }
 
-func (model *Model) route(ctx context.Context, m *core.Manager, method string, args core.Arguments) (any, error) {
-	if model.batcher != nil && method == "forward" {
-		return model.batcher.call(ctx, m, args)
+func (model *Model) route(ctx context.Context, m *core.Manager, method string, args ops.Arguments) (any, error) {
+	if model.queue != nil && method == "forward" {
+		return model.queue.Call(ctx, m, args)
 	}
 	return model.run(ctx, m, method, args)
 }
 
+// forward is a model as its queue sees it.
+type forward struct{ model *Model }
+
+func (f forward) Run(ctx context.Context, m *core.Manager, args ops.Arguments) (any, error) {
+	return f.model.run(ctx, m, "forward", args)
+}
+
+func (f forward) Hold()    { f.model.state.Add(oneCall) }
+func (f forward) Release() { f.model.leave() }
+
 // run makes one native call, in a stateful model's turn.
-func (model *Model) run(ctx context.Context, m *core.Manager, method string, args core.Arguments) (any, error) {
+func (model *Model) run(ctx context.Context, m *core.Manager, method string, args ops.Arguments) (any, error) {
 	call, err := model.program.Prepare(method, args)
 	if err != nil {
 		return nil, err
@@ -164,7 +179,7 @@ func (model *Model) run(ctx context.Context, m *core.Manager, method string, arg
 		}
 		defer func() { <-model.turn }()
 	}
-	results, err := core.Invoke(ctx, m, call.Target, call.Args, &model.pace)
+	results, err := ops.Invoke(ctx, m, call.Target, call.Args, &model.pace)
 	if err != nil {
 		return nil, err
 	}
@@ -180,10 +195,10 @@ func (model *Model) awaitTurn(ctx context.Context) error {
 		return nil
 	default:
 	}
-	if err := core.Gate.BeginWait(); err != nil {
+	if err := model.gate.BeginWait(); err != nil {
 		return err
 	}
-	defer core.Gate.EndWait(1)
+	defer model.gate.EndWait(1)
 	select {
 	case model.turn <- struct{}{}:
 		return nil
@@ -203,11 +218,7 @@ func (model *Model) Clone() (*Model, error) {
 	if err != nil {
 		return nil, errors.Wrapf(err, "model: clone %q", model.name)
 	}
-	var batching *batchLimits
-	if model.batcher != nil {
-		batching = &model.batcher.limits
-	}
-	return newModel(model.name, program, batching), nil
+	return newModel(model.name, program, model.gate, model.batching), nil
 }
 
 // Close refuses new calls, waits for those in flight, queued ones included, and

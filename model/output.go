@@ -8,6 +8,7 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/ops"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
@@ -19,22 +20,26 @@ type Output struct {
 	err   error
 }
 
-// An Output can be the input of a later call, such as a decoder's cache.
-func init() {
-	unwrap := core.Unwrap
-	core.Unwrap = func(v any) (any, error) {
-		if o, ok := v.(Output); ok {
-			return o.value, o.err
-		}
-		return unwrap(v)
+// unwrap is the ops.Unwrap for a model's inputs. An Output can be one, such as a decoder's cache.
+func unwrap(v any) (any, error) {
+	switch v := v.(type) {
+	case *ndarray.NDArray:
+		return (*core.Array)(v), nil
+	case Output:
+		return v.value, v.err
+	case ndarray.Keyword:
+		return ops.Keyword(v), nil
+	case ndarray.DType:
+		return ops.ParseDType(string(v))
 	}
+	return v, nil
 }
 
 func (o Output) fail(format string, args ...any) Output {
 	if o.err != nil {
 		return o
 	}
-	what := core.Describe(o.value)
+	what := ops.Describe(o.value)
 	if keys := o.Keys(); keys != nil {
 		what += fmt.Sprintf(" with the keys %q", keys)
 	}

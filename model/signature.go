@@ -45,5 +45,3 @@ func specs(internal []program.Spec) []Spec {
 	}
 	return list
 }
-
-func init() { program.InfoOf = func(model any) *program.Info { return model.(*Model).program.Info() } }

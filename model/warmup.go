@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/ops"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
@@ -18,34 +19,34 @@ const (
 
 // warmKernels makes MKL and oneDNN load and choose their kernels, which each does
 // on first use. This is all the warm-up that a file without example sizes can get.
-var warmKernels = sync.OnceFunc(func() {
-	m := core.NewManager(core.Options{})
-	defer m.Close()
-	ones := func(shape ...int) *core.Array { return core.Apply(m, "aten::ones", shape).One() }
-	core.Apply(m, "aten::tanh", core.Apply(m, "aten::mm", ones(64, 64), ones(64, 64)).One()).One()
-	core.Apply(m, "aten::gelu", core.Apply(m, "aten::conv2d", ones(2, 8, 16, 16), ones(8, 8, 3, 3)).One()).One()
-})
+func warmKernels(m *core.Manager) {
+	ones := func(shape ...int) *core.Array { return ops.Apply(m, "aten::ones", shape).One() }
+	ops.Apply(m, "aten::tanh", ops.Apply(m, "aten::mm", ones(64, 64), ones(64, 64)).One()).One()
+	ops.Apply(m, "aten::gelu", ops.Apply(m, "aten::conv2d", ones(2, 8, 16, 16), ones(8, 8, 3, 3)).One()).One()
+}
+
+var kernelsWarm sync.Once
 
 // warmUp pays a first call's costs, on zeros of the sizes that the model was
 // saved with. Zeros may not suit the model, so a failure means nothing.
 func (model *Model) warmUp() {
-	warmKernels()
+	m := core.NewManager(model.gate, core.Options{})
+	defer m.Close()
+	kernelsWarm.Do(func() { warmKernels(m) })
 	info := model.program.Info()
 	if info.Stateful || len(info.Inputs) == 0 {
 		return
 	}
-	m := core.NewManager(core.Options{})
-	defer m.Close()
-	var args core.Arguments
+	var args ops.Arguments
 	for _, input := range info.Inputs {
 		if n, err := tensor.Elements(input.Example); input.DType == 0 || input.Example == nil || err != nil || n > warmUpElements {
 			return
 		}
-		zeros, err := core.Build(m, input.DType, input.Example, func(dst []byte) error { clear(dst); return nil })
+		zeros, err := core.Build(m, tensor.Type{DType: input.DType, Shape: input.Example}, func(dst []byte) error { clear(dst); return nil })
 		if err != nil {
 			return
 		}
-		args.Keywords = append(args.Keywords, core.Keyword{Name: input.Name, Value: zeros})
+		args.Keywords = append(args.Keywords, ops.Kw(input.Name, zeros))
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), warmUpTime)
 	defer cancel()

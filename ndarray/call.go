@@ -1,6 +1,9 @@
 package ndarray
 
-import "github.com/ndtorch/ndtorch/internal/core"
+import (
+	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/ops"
+)
 
 // Call runs any public ATen operator, or a custom one that the engine's LoadOps
 // has loaded. The name is that of one overload, such as "aten::add.Tensor", or
@@ -15,9 +18,34 @@ import "github.com/ndtorch/ndtorch/internal/core"
 // Call refuses operators that write to an argument, that touch files or the
 // network, or that do not check their arguments well enough to be safe.
 func (m *NDManager) Call(op string, args ...any) ([]any, error) {
-	results, err := core.ApplyForUser(m.core(), op, args...).Values()
+	results, err := ops.ApplyForUser(m.core(), op, args, unwrap).Values()
 	if err != nil {
 		return nil, err
 	}
-	return core.MapArrays(results, func(a *core.Array) any { return (*NDArray)(a) }).([]any), nil
+	return ops.MapArrays(results, func(a *core.Array) any { return (*NDArray)(a) }).([]any), nil
+}
+
+// modelOutput is a model.Output, which this package cannot import.
+type modelOutput interface {
+	Array() *NDArray
+	Value() (any, error)
+}
+
+// unwrap is the ops.Unwrap for the arguments of Call.
+func unwrap(v any) (any, error) {
+	switch v := v.(type) {
+	case *NDArray:
+		return v.core(), nil
+	case Keyword:
+		return ops.Keyword(v), nil
+	case DType:
+		return ops.ParseDType(string(v))
+	case modelOutput:
+		value, err := v.Value()
+		if err != nil {
+			return nil, err
+		}
+		return unwrap(value)
+	}
+	return v, nil
 }

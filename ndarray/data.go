@@ -7,6 +7,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/ops"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
@@ -22,7 +23,7 @@ func failure(name string, err error) error {
 }
 
 func build(name string, m *NDManager, code tensor.DType, shape []int, fill func([]byte) error) *NDArray {
-	a, err := core.Build(m.core(), code, shape, fill)
+	a, err := core.Build(m.core(), tensor.Type{DType: code, Shape: shape}, fill)
 	if err != nil {
 		return failed(failure(name, err))
 	}
@@ -62,7 +63,7 @@ func BuildBytes(m *NDManager, dtype DType, shape []int, fill func(dst []byte) er
 	if fill == nil {
 		return failed(errNilFunction("BuildBytes"))
 	}
-	code, err := core.ParseDType(string(dtype))
+	code, err := ops.ParseDType(string(dtype))
 	if err != nil {
 		return failed(failure("BuildBytes", err))
 	}
@@ -85,7 +86,7 @@ func View[T Element](a *NDArray, read func(data []T) error) error {
 	if want := codeOf[T](); a.core().DType() != want {
 		return failure("read", errors.Errorf("the array is %s, not %s; read it as that, or convert it with To", a.core().Describe(), want))
 	}
-	return core.View(a.core(), func(data []byte) error { return read(elements[T](data)) })
+	return ops.View(a.core(), func(data []byte) error { return read(elements[T](data)) })
 }
 
 // ViewBytes is View for any dtype. The elements are in the machine's byte order.
@@ -93,7 +94,7 @@ func ViewBytes(a *NDArray, read func(data []byte) error) error {
 	if read == nil {
 		return errNilFunction("ViewBytes")
 	}
-	return core.View(a.core(), read)
+	return ops.View(a.core(), read)
 }
 
 // ToSlice returns a copy of the elements in row-major order. T must match the dtype.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/ops"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
@@ -66,8 +66,8 @@ func Ellipsis() Marker { return Marker{ellipsis: true} }
 func NewAxis() Marker { return Marker{} }
 
 var (
-	opIndex = core.NewOp("aten::index.Tensor")
-	opAlias = core.NewOp("aten::alias")
+	opIndex = ops.NewOp("aten::index.Tensor")
+	opAlias = ops.NewOp("aten::alias")
 )
 
 // Index is Python's a[items...]. Each item is an int, a [Span], [Ellipsis], [NewAxis],
@@ -87,12 +87,12 @@ func (a *NDArray) Index(items ...any) *NDArray {
 	x := indexer{view: a}
 	defer x.close()
 	if err := x.apply(slices.Clone(items)); err != nil {
-		return (*NDArray)(core.Begin(opIndex).Array(a.core()).Refuse(err).One())
+		return (*NDArray)(ops.Begin(opIndex).Array(a.core()).Refuse(err).One())
 	}
 	if len(x.arrays) == 0 {
-		return (*NDArray)(core.Begin(opAlias).Array(x.view.core()).One())
+		return (*NDArray)(ops.Begin(opAlias).Array(x.view.core()).One())
 	}
-	c := core.Begin(opIndex).Array(x.view.core()).List(len(x.arrays))
+	c := ops.Begin(opIndex).Array(x.view.core()).List(len(x.arrays))
 	for _, positions := range x.arrays {
 		c.Optional(positions.core())
 	}
@@ -210,7 +210,7 @@ func (x *indexer) slice(dim int, span Span) {
 		return
 	}
 	start, end, step := span.ascending(x.view.Size(dim))
-	x.view = x.temporary((*NDArray)(core.Begin(opSlice).Array(x.view.core()).Int(dim).Int(start).Int(end).Int(step).One()))
+	x.view = x.temporary((*NDArray)(ops.Begin(opSlice).Array(x.view.core()).Int(dim).Int(start).Int(end).Int(step).One()))
 	if span.step < 0 {
 		x.view = x.temporary(x.view.Flip(dim))
 	}

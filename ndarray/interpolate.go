@@ -5,7 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/ops"
 )
 
 // InterpolateOptions are the settings of Interpolate. The zero value is PyTorch's defaults.
@@ -26,31 +26,31 @@ type interpolation struct {
 	antialias bool
 }
 
-var interpolations = map[interpolation]*core.Op{
-	{"nearest", 1, false}:       core.NewOp("aten::upsample_nearest1d"),
-	{"nearest", 2, false}:       core.NewOp("aten::upsample_nearest2d"),
-	{"nearest", 3, false}:       core.NewOp("aten::upsample_nearest3d"),
-	{"nearest-exact", 1, false}: core.NewOp("aten::_upsample_nearest_exact1d"),
-	{"nearest-exact", 2, false}: core.NewOp("aten::_upsample_nearest_exact2d"),
-	{"nearest-exact", 3, false}: core.NewOp("aten::_upsample_nearest_exact3d"),
-	{"area", 1, false}:          core.NewOp("aten::adaptive_avg_pool1d"),
-	{"area", 2, false}:          core.NewOp("aten::adaptive_avg_pool2d"),
-	{"area", 3, false}:          core.NewOp("aten::adaptive_avg_pool3d"),
-	{"linear", 1, false}:        core.NewOp("aten::upsample_linear1d"),
-	{"bilinear", 2, false}:      core.NewOp("aten::upsample_bilinear2d"),
-	{"bilinear", 2, true}:       core.NewOp("aten::_upsample_bilinear2d_aa"),
-	{"bicubic", 2, false}:       core.NewOp("aten::upsample_bicubic2d"),
-	{"bicubic", 2, true}:        core.NewOp("aten::_upsample_bicubic2d_aa"),
-	{"trilinear", 3, false}:     core.NewOp("aten::upsample_trilinear3d"),
+var interpolations = map[interpolation]*ops.Op{
+	{"nearest", 1, false}:       ops.NewOp("aten::upsample_nearest1d"),
+	{"nearest", 2, false}:       ops.NewOp("aten::upsample_nearest2d"),
+	{"nearest", 3, false}:       ops.NewOp("aten::upsample_nearest3d"),
+	{"nearest-exact", 1, false}: ops.NewOp("aten::_upsample_nearest_exact1d"),
+	{"nearest-exact", 2, false}: ops.NewOp("aten::_upsample_nearest_exact2d"),
+	{"nearest-exact", 3, false}: ops.NewOp("aten::_upsample_nearest_exact3d"),
+	{"area", 1, false}:          ops.NewOp("aten::adaptive_avg_pool1d"),
+	{"area", 2, false}:          ops.NewOp("aten::adaptive_avg_pool2d"),
+	{"area", 3, false}:          ops.NewOp("aten::adaptive_avg_pool3d"),
+	{"linear", 1, false}:        ops.NewOp("aten::upsample_linear1d"),
+	{"bilinear", 2, false}:      ops.NewOp("aten::upsample_bilinear2d"),
+	{"bilinear", 2, true}:       ops.NewOp("aten::_upsample_bilinear2d_aa"),
+	{"bicubic", 2, false}:       ops.NewOp("aten::upsample_bicubic2d"),
+	{"bicubic", 2, true}:        ops.NewOp("aten::_upsample_bicubic2d_aa"),
+	{"trilinear", 3, false}:     ops.NewOp("aten::upsample_trilinear3d"),
 }
 
-var opInterpolate = core.NewOp("Interpolate") // Only names a refusal.
+var opInterpolate = ops.NewOp("Interpolate") // Only names a refusal.
 
 // Interpolate resizes the spatial dimensions of [N, C, ...] to size, as
 // torch.nn.functional.interpolate does.
 func (a *NDArray) Interpolate(size []int, o InterpolateOptions) *NDArray {
 	refuse := func(format string, args ...any) *NDArray {
-		return (*NDArray)(core.Begin(opInterpolate).Array(a.core()).Refuse(errors.Errorf(format, args...)).One())
+		return (*NDArray)(ops.Begin(opInterpolate).Array(a.core()).Refuse(errors.Errorf(format, args...)).One())
 	}
 	mode := cmp.Or(o.Mode, "nearest")
 	op := interpolations[interpolation{mode, len(size), o.Antialias}]
@@ -63,7 +63,7 @@ func (a *NDArray) Interpolate(size []int, o InterpolateOptions) *NDArray {
 	case o.AlignCorners && !smooth:
 		return refuse("AlignCorners does not apply to the mode %q", mode)
 	}
-	c := core.Begin(op).Array(a.core()).Ints(size)
+	c := ops.Begin(op).Array(a.core()).Ints(size)
 	if smooth {
 		c.Bool(o.AlignCorners)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/gate"
 )
 
 // NDManager owns arrays and sub-managers, and frees them when it closes. It is
@@ -49,10 +50,11 @@ func collect(options []Option) core.Options {
 
 // NewManager returns a manager, and starts the engine if need be. Close it when done.
 func NewManager(options ...Option) (*NDManager, error) {
-	if _, err := engine.Get(); err != nil {
+	e, err := engine.Get()
+	if err != nil {
 		return nil, err
 	}
-	return (*NDManager)(core.NewManager(collect(options))), nil
+	return (*NDManager)(core.NewManager(gate.Of(e), collect(options))), nil
 }
 
 // NewSubManager returns a manager that closes with m, if not before.

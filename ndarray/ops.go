@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/ops"
 )
 
 //go:generate go run ../internal/tools/opgen
@@ -15,7 +16,7 @@ func cores(arrays []*NDArray) []*core.Array {
 }
 
 // list ends a call whose result is a list of arrays.
-func list(c *core.Call) ([]*NDArray, error) {
+func list(c *ops.Call) ([]*NDArray, error) {
 	results, err := c.Many()
 	if err != nil {
 		return nil, err
@@ -28,7 +29,7 @@ func list(c *core.Call) ([]*NDArray, error) {
 }
 
 // pair ends a call with two results. Both carry its failure.
-func pair(c *core.Call) (*NDArray, *NDArray) {
+func pair(c *ops.Call) (*NDArray, *NDArray) {
 	results, err := c.Many()
 	if err != nil {
 		return failed(err), failed(err)
@@ -37,7 +38,7 @@ func pair(c *core.Call) (*NDArray, *NDArray) {
 }
 
 // triple ends a call with three results. All carry its failure.
-func triple(c *core.Call) (*NDArray, *NDArray, *NDArray) {
+func triple(c *ops.Call) (*NDArray, *NDArray, *NDArray) {
 	results, err := c.Many()
 	if err != nil {
 		return failed(err), failed(err), failed(err)
@@ -46,7 +47,7 @@ func triple(c *core.Call) (*NDArray, *NDArray, *NDArray) {
 }
 
 // truth ends a call whose result is a bool.
-func truth(c *core.Call) (bool, error) {
+func truth(c *ops.Call) (bool, error) {
 	results, err := c.Values()
 	return err == nil && results[0] == true, err
 }

@@ -2,151 +2,151 @@
 
 package ndarray
 
-import "github.com/ndtorch/ndtorch/internal/core"
+import "github.com/ndtorch/ndtorch/internal/ops"
 
 var (
-	opRelu        = core.NewOp("aten::relu")
-	opRelu6       = core.NewOp("aten::relu6")
-	opLeakyRelu   = core.NewOp("aten::leaky_relu")
-	opPrelu       = core.NewOp("aten::prelu")
-	opElu         = core.NewOp("aten::elu")
-	opSelu        = core.NewOp("aten::selu")
-	opGelu        = core.NewOp("aten::gelu")
-	opGeluTanh    = core.NewOp("aten::gelu")
-	opSilu        = core.NewOp("aten::silu")
-	opMish        = core.NewOp("aten::mish")
-	opSigmoid     = core.NewOp("aten::sigmoid")
-	opLogSigmoid  = core.NewOp("aten::log_sigmoid")
-	opHardSigmoid = core.NewOp("aten::hardsigmoid")
-	opHardSwish   = core.NewOp("aten::hardswish")
-	opSoftplus    = core.NewOp("aten::softplus")
-	opGlu         = core.NewOp("aten::glu")
-	opSoftmax     = core.NewOp("aten::softmax.int")
-	opLogSoftmax  = core.NewOp("aten::log_softmax.int")
+	opRelu        = ops.NewOp("aten::relu")
+	opRelu6       = ops.NewOp("aten::relu6")
+	opLeakyRelu   = ops.NewOp("aten::leaky_relu")
+	opPrelu       = ops.NewOp("aten::prelu")
+	opElu         = ops.NewOp("aten::elu")
+	opSelu        = ops.NewOp("aten::selu")
+	opGelu        = ops.NewOp("aten::gelu")
+	opGeluTanh    = ops.NewOp("aten::gelu")
+	opSilu        = ops.NewOp("aten::silu")
+	opMish        = ops.NewOp("aten::mish")
+	opSigmoid     = ops.NewOp("aten::sigmoid")
+	opLogSigmoid  = ops.NewOp("aten::log_sigmoid")
+	opHardSigmoid = ops.NewOp("aten::hardsigmoid")
+	opHardSwish   = ops.NewOp("aten::hardswish")
+	opSoftplus    = ops.NewOp("aten::softplus")
+	opGlu         = ops.NewOp("aten::glu")
+	opSoftmax     = ops.NewOp("aten::softmax.int")
+	opLogSoftmax  = ops.NewOp("aten::log_softmax.int")
 )
 
 // Relu returns max(a, 0).
 //
 // It runs aten::relu.
 func (a *NDArray) Relu() *NDArray {
-	return (*NDArray)(core.Begin(opRelu).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opRelu).Array(a.core()).One())
 }
 
 // Relu6 limits each element to [0, 6].
 //
 // It runs aten::relu6.
 func (a *NDArray) Relu6() *NDArray {
-	return (*NDArray)(core.Begin(opRelu6).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opRelu6).Array(a.core()).One())
 }
 
 // LeakyRelu multiplies the negative elements by slope.
 //
 // It runs aten::leaky_relu.
 func (a *NDArray) LeakyRelu(slope float64) *NDArray {
-	return (*NDArray)(core.Begin(opLeakyRelu).Array(a.core()).Float(slope).One())
+	return (*NDArray)(ops.Begin(opLeakyRelu).Array(a.core()).Float(slope).One())
 }
 
 // Prelu is LeakyRelu with a slope for each channel, along dimension 1.
 //
 // It runs aten::prelu.
 func (a *NDArray) Prelu(slopes *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opPrelu).Array(a.core()).Array(slopes.core()).One())
+	return (*NDArray)(ops.Begin(opPrelu).Array(a.core()).Array(slopes.core()).One())
 }
 
 // Elu turns each negative element into alpha * (exp(a) - 1).
 //
 // It runs aten::elu.
 func (a *NDArray) Elu(alpha float64) *NDArray {
-	return (*NDArray)(core.Begin(opElu).Array(a.core()).Float(alpha).One())
+	return (*NDArray)(ops.Begin(opElu).Array(a.core()).Float(alpha).One())
 }
 
 // Selu is the scaled Elu of self-normalising networks.
 //
 // It runs aten::selu.
 func (a *NDArray) Selu() *NDArray {
-	return (*NDArray)(core.Begin(opSelu).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opSelu).Array(a.core()).One())
 }
 
 // Gelu returns a times the standard normal distribution function of a.
 //
 // It runs aten::gelu.
 func (a *NDArray) Gelu() *NDArray {
-	return (*NDArray)(core.Begin(opGelu).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opGelu).Array(a.core()).One())
 }
 
 // GeluTanh is Gelu by the tanh approximation, as in GPT-2.
 //
 // It runs aten::gelu.
 func (a *NDArray) GeluTanh() *NDArray {
-	return (*NDArray)(core.Begin(opGeluTanh).Array(a.core()).Text("tanh").One())
+	return (*NDArray)(ops.Begin(opGeluTanh).Array(a.core()).Text("tanh").One())
 }
 
 // Silu returns a * sigmoid(a), also called swish.
 //
 // It runs aten::silu.
 func (a *NDArray) Silu() *NDArray {
-	return (*NDArray)(core.Begin(opSilu).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opSilu).Array(a.core()).One())
 }
 
 // Mish returns a * tanh(softplus(a)).
 //
 // It runs aten::mish.
 func (a *NDArray) Mish() *NDArray {
-	return (*NDArray)(core.Begin(opMish).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opMish).Array(a.core()).One())
 }
 
 // Sigmoid returns 1 / (1 + exp(-a)).
 //
 // It runs aten::sigmoid.
 func (a *NDArray) Sigmoid() *NDArray {
-	return (*NDArray)(core.Begin(opSigmoid).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opSigmoid).Array(a.core()).One())
 }
 
 // LogSigmoid returns log(sigmoid(a)), without underflow.
 //
 // It runs aten::log_sigmoid.
 func (a *NDArray) LogSigmoid() *NDArray {
-	return (*NDArray)(core.Begin(opLogSigmoid).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opLogSigmoid).Array(a.core()).One())
 }
 
 // HardSigmoid returns a/6 + 1/2, limited to [0, 1].
 //
 // It runs aten::hardsigmoid.
 func (a *NDArray) HardSigmoid() *NDArray {
-	return (*NDArray)(core.Begin(opHardSigmoid).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opHardSigmoid).Array(a.core()).One())
 }
 
 // HardSwish returns a * hardsigmoid(a).
 //
 // It runs aten::hardswish.
 func (a *NDArray) HardSwish() *NDArray {
-	return (*NDArray)(core.Begin(opHardSwish).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opHardSwish).Array(a.core()).One())
 }
 
 // Softplus returns log(1 + exp(a)).
 //
 // It runs aten::softplus.
 func (a *NDArray) Softplus() *NDArray {
-	return (*NDArray)(core.Begin(opSoftplus).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opSoftplus).Array(a.core()).One())
 }
 
 // Glu multiplies the first half along dim by the sigmoid of the second.
 //
 // It runs aten::glu.
 func (a *NDArray) Glu(dim int) *NDArray {
-	return (*NDArray)(core.Begin(opGlu).Array(a.core()).Int(dim).One())
+	return (*NDArray)(ops.Begin(opGlu).Array(a.core()).Int(dim).One())
 }
 
 // Softmax turns scores into probabilities that add up to 1 along dim.
 //
 // It runs aten::softmax.int.
 func (a *NDArray) Softmax(dim int) *NDArray {
-	return (*NDArray)(core.Begin(opSoftmax).Array(a.core()).Int(dim).One())
+	return (*NDArray)(ops.Begin(opSoftmax).Array(a.core()).Int(dim).One())
 }
 
 // LogSoftmax returns the logarithm of Softmax, without underflow.
 //
 // It runs aten::log_softmax.int.
 func (a *NDArray) LogSoftmax(dim int) *NDArray {
-	return (*NDArray)(core.Begin(opLogSoftmax).Array(a.core()).Int(dim).One())
+	return (*NDArray)(ops.Begin(opLogSoftmax).Array(a.core()).Int(dim).One())
 }

@@ -2,142 +2,142 @@
 
 package ndarray
 
-import "github.com/ndtorch/ndtorch/internal/core"
+import "github.com/ndtorch/ndtorch/internal/ops"
 
 var (
-	opAdd               = core.NewOp("aten::add.Tensor")
-	opSub               = core.NewOp("aten::sub.Tensor")
-	opMul               = core.NewOp("aten::mul.Tensor")
-	opDiv               = core.NewOp("aten::div.Tensor")
-	opFloorDivide       = core.NewOp("aten::floor_divide")
-	opTruncDivide       = core.NewOp("aten::div.Tensor_mode")
-	opRemainder         = core.NewOp("aten::remainder.Tensor")
-	opFmod              = core.NewOp("aten::fmod.Tensor")
-	opPow               = core.NewOp("aten::pow.Tensor_Tensor")
-	opAddScalar         = core.NewOp("aten::add.Tensor")
-	opSubScalar         = core.NewOp("aten::sub.Tensor")
-	opRSubScalar        = core.NewOp("aten::rsub.Scalar")
-	opMulScalar         = core.NewOp("aten::mul.Tensor")
-	opDivScalar         = core.NewOp("aten::div.Tensor")
-	opFloorDivideScalar = core.NewOp("aten::floor_divide")
-	opRemainderScalar   = core.NewOp("aten::remainder.Scalar")
-	opFmodScalar        = core.NewOp("aten::fmod.Scalar")
-	opPowScalar         = core.NewOp("aten::pow.Tensor_Scalar")
-	opMaximum           = core.NewOp("aten::maximum")
-	opMinimum           = core.NewOp("aten::minimum")
-	opClamp             = core.NewOp("aten::clamp")
-	opClampMin          = core.NewOp("aten::clamp_min")
-	opClampMax          = core.NewOp("aten::clamp_max")
-	opLerp              = core.NewOp("aten::lerp.Scalar")
-	opNeg               = core.NewOp("aten::neg")
-	opAbs               = core.NewOp("aten::abs")
-	opSign              = core.NewOp("aten::sign")
-	opReciprocal        = core.NewOp("aten::reciprocal")
-	opSquare            = core.NewOp("aten::square")
-	opFloor             = core.NewOp("aten::floor")
-	opCeil              = core.NewOp("aten::ceil")
-	opRound             = core.NewOp("aten::round")
-	opTrunc             = core.NewOp("aten::trunc")
-	opFrac              = core.NewOp("aten::frac")
-	opNaNToNum          = core.NewOp("aten::nan_to_num")
+	opAdd               = ops.NewOp("aten::add.Tensor")
+	opSub               = ops.NewOp("aten::sub.Tensor")
+	opMul               = ops.NewOp("aten::mul.Tensor")
+	opDiv               = ops.NewOp("aten::div.Tensor")
+	opFloorDivide       = ops.NewOp("aten::floor_divide")
+	opTruncDivide       = ops.NewOp("aten::div.Tensor_mode")
+	opRemainder         = ops.NewOp("aten::remainder.Tensor")
+	opFmod              = ops.NewOp("aten::fmod.Tensor")
+	opPow               = ops.NewOp("aten::pow.Tensor_Tensor")
+	opAddScalar         = ops.NewOp("aten::add.Tensor")
+	opSubScalar         = ops.NewOp("aten::sub.Tensor")
+	opRSubScalar        = ops.NewOp("aten::rsub.Scalar")
+	opMulScalar         = ops.NewOp("aten::mul.Tensor")
+	opDivScalar         = ops.NewOp("aten::div.Tensor")
+	opFloorDivideScalar = ops.NewOp("aten::floor_divide")
+	opRemainderScalar   = ops.NewOp("aten::remainder.Scalar")
+	opFmodScalar        = ops.NewOp("aten::fmod.Scalar")
+	opPowScalar         = ops.NewOp("aten::pow.Tensor_Scalar")
+	opMaximum           = ops.NewOp("aten::maximum")
+	opMinimum           = ops.NewOp("aten::minimum")
+	opClamp             = ops.NewOp("aten::clamp")
+	opClampMin          = ops.NewOp("aten::clamp_min")
+	opClampMax          = ops.NewOp("aten::clamp_max")
+	opLerp              = ops.NewOp("aten::lerp.Scalar")
+	opNeg               = ops.NewOp("aten::neg")
+	opAbs               = ops.NewOp("aten::abs")
+	opSign              = ops.NewOp("aten::sign")
+	opReciprocal        = ops.NewOp("aten::reciprocal")
+	opSquare            = ops.NewOp("aten::square")
+	opFloor             = ops.NewOp("aten::floor")
+	opCeil              = ops.NewOp("aten::ceil")
+	opRound             = ops.NewOp("aten::round")
+	opTrunc             = ops.NewOp("aten::trunc")
+	opFrac              = ops.NewOp("aten::frac")
+	opNaNToNum          = ops.NewOp("aten::nan_to_num")
 )
 
 // Add returns a + b.
 //
 // It runs aten::add.Tensor.
 func (a *NDArray) Add(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opAdd).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opAdd).Array(a.core()).Array(b.core()).One())
 }
 
 // Sub returns a - b.
 //
 // It runs aten::sub.Tensor.
 func (a *NDArray) Sub(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opSub).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opSub).Array(a.core()).Array(b.core()).One())
 }
 
 // Mul returns a * b, element by element.
 //
 // It runs aten::mul.Tensor.
 func (a *NDArray) Mul(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opMul).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opMul).Array(a.core()).Array(b.core()).One())
 }
 
 // Div returns a / b. Integers give floats.
 //
 // It runs aten::div.Tensor.
 func (a *NDArray) Div(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opDiv).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opDiv).Array(a.core()).Array(b.core()).One())
 }
 
 // FloorDivide returns a / b, rounded down.
 //
 // It runs aten::floor_divide.
 func (a *NDArray) FloorDivide(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opFloorDivide).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opFloorDivide).Array(a.core()).Array(b.core()).One())
 }
 
 // TruncDivide returns a / b, rounded towards zero as in Go.
 //
 // It runs aten::div.Tensor_mode.
 func (a *NDArray) TruncDivide(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opTruncDivide).Array(a.core()).Array(b.core()).Text("trunc").One())
+	return (*NDArray)(ops.Begin(opTruncDivide).Array(a.core()).Array(b.core()).Text("trunc").One())
 }
 
 // Remainder returns what FloorDivide leaves, which has the sign of b.
 //
 // It runs aten::remainder.Tensor.
 func (a *NDArray) Remainder(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opRemainder).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opRemainder).Array(a.core()).Array(b.core()).One())
 }
 
 // Fmod returns what TruncDivide leaves, which has the sign of a, as Go's % does.
 //
 // It runs aten::fmod.Tensor.
 func (a *NDArray) Fmod(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opFmod).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opFmod).Array(a.core()).Array(b.core()).One())
 }
 
 // Pow returns a raised to b.
 //
 // It runs aten::pow.Tensor_Tensor.
 func (a *NDArray) Pow(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opPow).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opPow).Array(a.core()).Array(b.core()).One())
 }
 
 // AddScalar returns a + v. On an integer array, a whole v stays an integer.
 //
 // It runs aten::add.Tensor.
 func (a *NDArray) AddScalar(v float64) *NDArray {
-	return (*NDArray)(core.Begin(opAddScalar).Array(a.core()).Scalar(v).One())
+	return (*NDArray)(ops.Begin(opAddScalar).Array(a.core()).Scalar(v).One())
 }
 
 // SubScalar returns a - v. On an integer array, a whole v stays an integer.
 //
 // It runs aten::sub.Tensor.
 func (a *NDArray) SubScalar(v float64) *NDArray {
-	return (*NDArray)(core.Begin(opSubScalar).Array(a.core()).Scalar(v).One())
+	return (*NDArray)(ops.Begin(opSubScalar).Array(a.core()).Scalar(v).One())
 }
 
 // RSubScalar returns v - a. On an integer array, a whole v stays an integer.
 //
 // It runs aten::rsub.Scalar.
 func (a *NDArray) RSubScalar(v float64) *NDArray {
-	return (*NDArray)(core.Begin(opRSubScalar).Array(a.core()).Scalar(v).One())
+	return (*NDArray)(ops.Begin(opRSubScalar).Array(a.core()).Scalar(v).One())
 }
 
 // MulScalar returns a * v. On an integer array, a whole v stays an integer.
 //
 // It runs aten::mul.Tensor.
 func (a *NDArray) MulScalar(v float64) *NDArray {
-	return (*NDArray)(core.Begin(opMulScalar).Array(a.core()).Scalar(v).One())
+	return (*NDArray)(ops.Begin(opMulScalar).Array(a.core()).Scalar(v).One())
 }
 
 // DivScalar returns a / v. Integers give floats.
 //
 // It runs aten::div.Tensor.
 func (a *NDArray) DivScalar(v float64) *NDArray {
-	return (*NDArray)(core.Begin(opDivScalar).Array(a.core()).Float(v).One())
+	return (*NDArray)(ops.Begin(opDivScalar).Array(a.core()).Float(v).One())
 }
 
 // FloorDivideScalar returns a / v, rounded down. On an integer array, a whole v stays
@@ -145,145 +145,145 @@ func (a *NDArray) DivScalar(v float64) *NDArray {
 //
 // It runs aten::floor_divide.
 func (a *NDArray) FloorDivideScalar(v float64) *NDArray {
-	return (*NDArray)(core.Begin(opFloorDivideScalar).Array(a.core()).Scalar(v).One())
+	return (*NDArray)(ops.Begin(opFloorDivideScalar).Array(a.core()).Scalar(v).One())
 }
 
 // RemainderScalar returns what FloorDivideScalar leaves, which has the sign of v.
 //
 // It runs aten::remainder.Scalar.
 func (a *NDArray) RemainderScalar(v float64) *NDArray {
-	return (*NDArray)(core.Begin(opRemainderScalar).Array(a.core()).Scalar(v).One())
+	return (*NDArray)(ops.Begin(opRemainderScalar).Array(a.core()).Scalar(v).One())
 }
 
 // FmodScalar returns the remainder of a / v that has the sign of a.
 //
 // It runs aten::fmod.Scalar.
 func (a *NDArray) FmodScalar(v float64) *NDArray {
-	return (*NDArray)(core.Begin(opFmodScalar).Array(a.core()).Scalar(v).One())
+	return (*NDArray)(ops.Begin(opFmodScalar).Array(a.core()).Scalar(v).One())
 }
 
 // PowScalar returns a raised to v. On an integer array, a whole v stays an integer.
 //
 // It runs aten::pow.Tensor_Scalar.
 func (a *NDArray) PowScalar(v float64) *NDArray {
-	return (*NDArray)(core.Begin(opPowScalar).Array(a.core()).Scalar(v).One())
+	return (*NDArray)(ops.Begin(opPowScalar).Array(a.core()).Scalar(v).One())
 }
 
 // Maximum returns the greater of each pair of elements. NaN wins.
 //
 // It runs aten::maximum.
 func (a *NDArray) Maximum(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opMaximum).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opMaximum).Array(a.core()).Array(b.core()).One())
 }
 
 // Minimum returns the lesser of each pair of elements. NaN wins.
 //
 // It runs aten::minimum.
 func (a *NDArray) Minimum(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opMinimum).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opMinimum).Array(a.core()).Array(b.core()).One())
 }
 
 // Clamp limits each element to [low, high].
 //
 // It runs aten::clamp.
 func (a *NDArray) Clamp(low, high float64) *NDArray {
-	return (*NDArray)(core.Begin(opClamp).Array(a.core()).Scalar(low).Scalar(high).One())
+	return (*NDArray)(ops.Begin(opClamp).Array(a.core()).Scalar(low).Scalar(high).One())
 }
 
 // ClampMin raises each element to at least low.
 //
 // It runs aten::clamp_min.
 func (a *NDArray) ClampMin(low float64) *NDArray {
-	return (*NDArray)(core.Begin(opClampMin).Array(a.core()).Scalar(low).One())
+	return (*NDArray)(ops.Begin(opClampMin).Array(a.core()).Scalar(low).One())
 }
 
 // ClampMax lowers each element to at most high.
 //
 // It runs aten::clamp_max.
 func (a *NDArray) ClampMax(high float64) *NDArray {
-	return (*NDArray)(core.Begin(opClampMax).Array(a.core()).Scalar(high).One())
+	return (*NDArray)(ops.Begin(opClampMax).Array(a.core()).Scalar(high).One())
 }
 
 // Lerp returns a + weight * (end - a).
 //
 // It runs aten::lerp.Scalar.
 func (a *NDArray) Lerp(end *NDArray, weight float64) *NDArray {
-	return (*NDArray)(core.Begin(opLerp).Array(a.core()).Array(end.core()).Float(weight).One())
+	return (*NDArray)(ops.Begin(opLerp).Array(a.core()).Array(end.core()).Float(weight).One())
 }
 
 // Neg returns -a.
 //
 // It runs aten::neg.
 func (a *NDArray) Neg() *NDArray {
-	return (*NDArray)(core.Begin(opNeg).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opNeg).Array(a.core()).One())
 }
 
 // Abs returns the absolute values. Complex numbers give real ones.
 //
 // It runs aten::abs.
 func (a *NDArray) Abs() *NDArray {
-	return (*NDArray)(core.Begin(opAbs).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opAbs).Array(a.core()).One())
 }
 
 // Sign returns -1, 0 or 1 for each element.
 //
 // It runs aten::sign.
 func (a *NDArray) Sign() *NDArray {
-	return (*NDArray)(core.Begin(opSign).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opSign).Array(a.core()).One())
 }
 
 // Reciprocal returns 1 / a.
 //
 // It runs aten::reciprocal.
 func (a *NDArray) Reciprocal() *NDArray {
-	return (*NDArray)(core.Begin(opReciprocal).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opReciprocal).Array(a.core()).One())
 }
 
 // Square returns a * a.
 //
 // It runs aten::square.
 func (a *NDArray) Square() *NDArray {
-	return (*NDArray)(core.Begin(opSquare).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opSquare).Array(a.core()).One())
 }
 
 // Floor rounds down.
 //
 // It runs aten::floor.
 func (a *NDArray) Floor() *NDArray {
-	return (*NDArray)(core.Begin(opFloor).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opFloor).Array(a.core()).One())
 }
 
 // Ceil rounds up.
 //
 // It runs aten::ceil.
 func (a *NDArray) Ceil() *NDArray {
-	return (*NDArray)(core.Begin(opCeil).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opCeil).Array(a.core()).One())
 }
 
 // Round rounds to the nearest whole number, and halves to the even one.
 //
 // It runs aten::round.
 func (a *NDArray) Round() *NDArray {
-	return (*NDArray)(core.Begin(opRound).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opRound).Array(a.core()).One())
 }
 
 // Trunc rounds towards zero.
 //
 // It runs aten::trunc.
 func (a *NDArray) Trunc() *NDArray {
-	return (*NDArray)(core.Begin(opTrunc).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opTrunc).Array(a.core()).One())
 }
 
 // Frac returns what Trunc drops.
 //
 // It runs aten::frac.
 func (a *NDArray) Frac() *NDArray {
-	return (*NDArray)(core.Begin(opFrac).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opFrac).Array(a.core()).One())
 }
 
 // NaNToNum replaces NaN and the two infinities by the given values.
 //
 // It runs aten::nan_to_num.
 func (a *NDArray) NaNToNum(nan, posInf, negInf float64) *NDArray {
-	return (*NDArray)(core.Begin(opNaNToNum).Array(a.core()).Float(nan).Float(posInf).Float(negInf).One())
+	return (*NDArray)(ops.Begin(opNaNToNum).Array(a.core()).Float(nan).Float(posInf).Float(negInf).One())
 }

@@ -2,239 +2,239 @@
 
 package ndarray
 
-import "github.com/ndtorch/ndtorch/internal/core"
+import "github.com/ndtorch/ndtorch/internal/ops"
 
 var (
-	opEq                = core.NewOp("aten::eq.Tensor")
-	opNe                = core.NewOp("aten::ne.Tensor")
-	opLt                = core.NewOp("aten::lt.Tensor")
-	opLe                = core.NewOp("aten::le.Tensor")
-	opGt                = core.NewOp("aten::gt.Tensor")
-	opGe                = core.NewOp("aten::ge.Tensor")
-	opEqScalar          = core.NewOp("aten::eq.Scalar")
-	opNeScalar          = core.NewOp("aten::ne.Scalar")
-	opLtScalar          = core.NewOp("aten::lt.Scalar")
-	opLeScalar          = core.NewOp("aten::le.Scalar")
-	opGtScalar          = core.NewOp("aten::gt.Scalar")
-	opGeScalar          = core.NewOp("aten::ge.Scalar")
-	opIsClose           = core.NewOp("aten::isclose")
-	opAllClose          = core.NewOp("aten::allclose")
-	opEqual             = core.NewOp("aten::equal")
-	opIsNaN             = core.NewOp("aten::isnan")
-	opIsInf             = core.NewOp("aten::isinf")
-	opIsFinite          = core.NewOp("aten::isfinite")
-	opIsIn              = core.NewOp("aten::isin.Tensor_Tensor")
-	opLogicalAnd        = core.NewOp("aten::logical_and")
-	opLogicalOr         = core.NewOp("aten::logical_or")
-	opLogicalXor        = core.NewOp("aten::logical_xor")
-	opLogicalNot        = core.NewOp("aten::logical_not")
-	opBitwiseAnd        = core.NewOp("aten::bitwise_and.Tensor")
-	opBitwiseOr         = core.NewOp("aten::bitwise_or.Tensor")
-	opBitwiseXor        = core.NewOp("aten::bitwise_xor.Tensor")
-	opBitwiseNot        = core.NewOp("aten::bitwise_not")
-	opBitwiseLeftShift  = core.NewOp("aten::bitwise_left_shift.Tensor")
-	opBitwiseRightShift = core.NewOp("aten::bitwise_right_shift.Tensor")
+	opEq                = ops.NewOp("aten::eq.Tensor")
+	opNe                = ops.NewOp("aten::ne.Tensor")
+	opLt                = ops.NewOp("aten::lt.Tensor")
+	opLe                = ops.NewOp("aten::le.Tensor")
+	opGt                = ops.NewOp("aten::gt.Tensor")
+	opGe                = ops.NewOp("aten::ge.Tensor")
+	opEqScalar          = ops.NewOp("aten::eq.Scalar")
+	opNeScalar          = ops.NewOp("aten::ne.Scalar")
+	opLtScalar          = ops.NewOp("aten::lt.Scalar")
+	opLeScalar          = ops.NewOp("aten::le.Scalar")
+	opGtScalar          = ops.NewOp("aten::gt.Scalar")
+	opGeScalar          = ops.NewOp("aten::ge.Scalar")
+	opIsClose           = ops.NewOp("aten::isclose")
+	opAllClose          = ops.NewOp("aten::allclose")
+	opEqual             = ops.NewOp("aten::equal")
+	opIsNaN             = ops.NewOp("aten::isnan")
+	opIsInf             = ops.NewOp("aten::isinf")
+	opIsFinite          = ops.NewOp("aten::isfinite")
+	opIsIn              = ops.NewOp("aten::isin.Tensor_Tensor")
+	opLogicalAnd        = ops.NewOp("aten::logical_and")
+	opLogicalOr         = ops.NewOp("aten::logical_or")
+	opLogicalXor        = ops.NewOp("aten::logical_xor")
+	opLogicalNot        = ops.NewOp("aten::logical_not")
+	opBitwiseAnd        = ops.NewOp("aten::bitwise_and.Tensor")
+	opBitwiseOr         = ops.NewOp("aten::bitwise_or.Tensor")
+	opBitwiseXor        = ops.NewOp("aten::bitwise_xor.Tensor")
+	opBitwiseNot        = ops.NewOp("aten::bitwise_not")
+	opBitwiseLeftShift  = ops.NewOp("aten::bitwise_left_shift.Tensor")
+	opBitwiseRightShift = ops.NewOp("aten::bitwise_right_shift.Tensor")
 )
 
 // Eq returns a == b, as a Bool array.
 //
 // It runs aten::eq.Tensor.
 func (a *NDArray) Eq(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opEq).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opEq).Array(a.core()).Array(b.core()).One())
 }
 
 // Ne returns a != b, as a Bool array.
 //
 // It runs aten::ne.Tensor.
 func (a *NDArray) Ne(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opNe).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opNe).Array(a.core()).Array(b.core()).One())
 }
 
 // Lt returns a < b, as a Bool array.
 //
 // It runs aten::lt.Tensor.
 func (a *NDArray) Lt(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opLt).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opLt).Array(a.core()).Array(b.core()).One())
 }
 
 // Le returns a <= b, as a Bool array.
 //
 // It runs aten::le.Tensor.
 func (a *NDArray) Le(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opLe).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opLe).Array(a.core()).Array(b.core()).One())
 }
 
 // Gt returns a > b, as a Bool array.
 //
 // It runs aten::gt.Tensor.
 func (a *NDArray) Gt(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opGt).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opGt).Array(a.core()).Array(b.core()).One())
 }
 
 // Ge returns a >= b, as a Bool array.
 //
 // It runs aten::ge.Tensor.
 func (a *NDArray) Ge(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opGe).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opGe).Array(a.core()).Array(b.core()).One())
 }
 
 // EqScalar returns a == v, as a Bool array.
 //
 // It runs aten::eq.Scalar.
 func (a *NDArray) EqScalar(v float64) *NDArray {
-	return (*NDArray)(core.Begin(opEqScalar).Array(a.core()).Comparand(v).One())
+	return (*NDArray)(ops.Begin(opEqScalar).Array(a.core()).Comparand(v).One())
 }
 
 // NeScalar returns a != v, as a Bool array.
 //
 // It runs aten::ne.Scalar.
 func (a *NDArray) NeScalar(v float64) *NDArray {
-	return (*NDArray)(core.Begin(opNeScalar).Array(a.core()).Comparand(v).One())
+	return (*NDArray)(ops.Begin(opNeScalar).Array(a.core()).Comparand(v).One())
 }
 
 // LtScalar returns a < v, as a Bool array.
 //
 // It runs aten::lt.Scalar.
 func (a *NDArray) LtScalar(v float64) *NDArray {
-	return (*NDArray)(core.Begin(opLtScalar).Array(a.core()).Comparand(v).One())
+	return (*NDArray)(ops.Begin(opLtScalar).Array(a.core()).Comparand(v).One())
 }
 
 // LeScalar returns a <= v, as a Bool array.
 //
 // It runs aten::le.Scalar.
 func (a *NDArray) LeScalar(v float64) *NDArray {
-	return (*NDArray)(core.Begin(opLeScalar).Array(a.core()).Comparand(v).One())
+	return (*NDArray)(ops.Begin(opLeScalar).Array(a.core()).Comparand(v).One())
 }
 
 // GtScalar returns a > v, as a Bool array.
 //
 // It runs aten::gt.Scalar.
 func (a *NDArray) GtScalar(v float64) *NDArray {
-	return (*NDArray)(core.Begin(opGtScalar).Array(a.core()).Comparand(v).One())
+	return (*NDArray)(ops.Begin(opGtScalar).Array(a.core()).Comparand(v).One())
 }
 
 // GeScalar returns a >= v, as a Bool array.
 //
 // It runs aten::ge.Scalar.
 func (a *NDArray) GeScalar(v float64) *NDArray {
-	return (*NDArray)(core.Begin(opGeScalar).Array(a.core()).Comparand(v).One())
+	return (*NDArray)(ops.Begin(opGeScalar).Array(a.core()).Comparand(v).One())
 }
 
 // IsClose returns |a - b| <= atol + rtol * |b|, as a Bool array.
 //
 // It runs aten::isclose.
 func (a *NDArray) IsClose(b *NDArray, rtol, atol float64) *NDArray {
-	return (*NDArray)(core.Begin(opIsClose).Array(a.core()).Array(b.core()).Float(rtol).Float(atol).One())
+	return (*NDArray)(ops.Begin(opIsClose).Array(a.core()).Array(b.core()).Float(rtol).Float(atol).One())
 }
 
 // AllClose reports whether IsClose holds everywhere.
 //
 // It runs aten::allclose.
 func (a *NDArray) AllClose(b *NDArray, rtol, atol float64) (bool, error) {
-	return truth(core.Begin(opAllClose).Array(a.core()).Array(b.core()).Float(rtol).Float(atol))
+	return truth(ops.Begin(opAllClose).Array(a.core()).Array(b.core()).Float(rtol).Float(atol))
 }
 
 // Equal reports whether a and b have the same shape and elements.
 //
 // It runs aten::equal.
 func (a *NDArray) Equal(b *NDArray) (bool, error) {
-	return truth(core.Begin(opEqual).Array(a.core()).Array(b.core()))
+	return truth(ops.Begin(opEqual).Array(a.core()).Array(b.core()))
 }
 
 // IsNaN marks the elements that are NaN.
 //
 // It runs aten::isnan.
 func (a *NDArray) IsNaN() *NDArray {
-	return (*NDArray)(core.Begin(opIsNaN).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opIsNaN).Array(a.core()).One())
 }
 
 // IsInf marks the elements that are infinite.
 //
 // It runs aten::isinf.
 func (a *NDArray) IsInf() *NDArray {
-	return (*NDArray)(core.Begin(opIsInf).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opIsInf).Array(a.core()).One())
 }
 
 // IsFinite marks the elements that are neither NaN nor infinite.
 //
 // It runs aten::isfinite.
 func (a *NDArray) IsFinite() *NDArray {
-	return (*NDArray)(core.Begin(opIsFinite).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opIsFinite).Array(a.core()).One())
 }
 
 // IsIn marks the elements that occur in set.
 //
 // It runs aten::isin.Tensor_Tensor.
 func (a *NDArray) IsIn(set *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opIsIn).Array(a.core()).Array(set.core()).One())
+	return (*NDArray)(ops.Begin(opIsIn).Array(a.core()).Array(set.core()).One())
 }
 
 // LogicalAnd marks where both a and b are non-zero.
 //
 // It runs aten::logical_and.
 func (a *NDArray) LogicalAnd(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opLogicalAnd).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opLogicalAnd).Array(a.core()).Array(b.core()).One())
 }
 
 // LogicalOr marks where a or b is non-zero.
 //
 // It runs aten::logical_or.
 func (a *NDArray) LogicalOr(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opLogicalOr).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opLogicalOr).Array(a.core()).Array(b.core()).One())
 }
 
 // LogicalXor marks where just one of a and b is non-zero.
 //
 // It runs aten::logical_xor.
 func (a *NDArray) LogicalXor(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opLogicalXor).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opLogicalXor).Array(a.core()).Array(b.core()).One())
 }
 
 // LogicalNot marks the elements that are zero.
 //
 // It runs aten::logical_not.
 func (a *NDArray) LogicalNot() *NDArray {
-	return (*NDArray)(core.Begin(opLogicalNot).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opLogicalNot).Array(a.core()).One())
 }
 
 // BitwiseAnd returns a & b.
 //
 // It runs aten::bitwise_and.Tensor.
 func (a *NDArray) BitwiseAnd(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opBitwiseAnd).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opBitwiseAnd).Array(a.core()).Array(b.core()).One())
 }
 
 // BitwiseOr returns a | b.
 //
 // It runs aten::bitwise_or.Tensor.
 func (a *NDArray) BitwiseOr(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opBitwiseOr).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opBitwiseOr).Array(a.core()).Array(b.core()).One())
 }
 
 // BitwiseXor returns a ^ b.
 //
 // It runs aten::bitwise_xor.Tensor.
 func (a *NDArray) BitwiseXor(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opBitwiseXor).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opBitwiseXor).Array(a.core()).Array(b.core()).One())
 }
 
 // BitwiseNot flips every bit, or every Bool.
 //
 // It runs aten::bitwise_not.
 func (a *NDArray) BitwiseNot() *NDArray {
-	return (*NDArray)(core.Begin(opBitwiseNot).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opBitwiseNot).Array(a.core()).One())
 }
 
 // BitwiseLeftShift returns a << b.
 //
 // It runs aten::bitwise_left_shift.Tensor.
 func (a *NDArray) BitwiseLeftShift(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opBitwiseLeftShift).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opBitwiseLeftShift).Array(a.core()).Array(b.core()).One())
 }
 
 // BitwiseRightShift returns a >> b.
 //
 // It runs aten::bitwise_right_shift.Tensor.
 func (a *NDArray) BitwiseRightShift(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opBitwiseRightShift).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opBitwiseRightShift).Array(a.core()).Array(b.core()).One())
 }

@@ -2,37 +2,37 @@
 
 package ndarray
 
-import "github.com/ndtorch/ndtorch/internal/core"
+import "github.com/ndtorch/ndtorch/internal/ops"
 
 var (
-	opZeros      = core.NewOp("aten::zeros")
-	opOnes       = core.NewOp("aten::ones")
-	opFull       = core.NewOp("aten::full")
-	opArange     = core.NewOp("aten::arange.start_step")
-	opLinspace   = core.NewOp("aten::linspace")
-	opLogspace   = core.NewOp("aten::logspace")
-	opEye        = core.NewOp("aten::eye")
-	opZerosLike  = core.NewOp("aten::zeros_like")
-	opOnesLike   = core.NewOp("aten::ones_like")
-	opFullLike   = core.NewOp("aten::full_like")
-	opTo         = core.NewOp("aten::to.dtype")
-	opClone      = core.NewOp("aten::clone")
-	opContiguous = core.NewOp("aten::contiguous")
-	opOneHot     = core.NewOp("aten::one_hot")
+	opZeros      = ops.NewOp("aten::zeros")
+	opOnes       = ops.NewOp("aten::ones")
+	opFull       = ops.NewOp("aten::full")
+	opArange     = ops.NewOp("aten::arange.start_step")
+	opLinspace   = ops.NewOp("aten::linspace")
+	opLogspace   = ops.NewOp("aten::logspace")
+	opEye        = ops.NewOp("aten::eye")
+	opZerosLike  = ops.NewOp("aten::zeros_like")
+	opOnesLike   = ops.NewOp("aten::ones_like")
+	opFullLike   = ops.NewOp("aten::full_like")
+	opTo         = ops.NewOp("aten::to.dtype")
+	opClone      = ops.NewOp("aten::clone")
+	opContiguous = ops.NewOp("aten::contiguous")
+	opOneHot     = ops.NewOp("aten::one_hot")
 )
 
 // Zeros returns an array of zeros.
 //
 // It runs aten::zeros.
 func (m *NDManager) Zeros(dtype DType, shape ...int) *NDArray {
-	return (*NDArray)(core.Begin(opZeros).In(m.core()).Ints(shape).DType(string(dtype)).One())
+	return (*NDArray)(ops.Begin(opZeros).In(m.core()).Ints(shape).DType(string(dtype)).One())
 }
 
 // Ones returns an array of ones.
 //
 // It runs aten::ones.
 func (m *NDManager) Ones(dtype DType, shape ...int) *NDArray {
-	return (*NDArray)(core.Begin(opOnes).In(m.core()).Ints(shape).DType(string(dtype)).One())
+	return (*NDArray)(ops.Begin(opOnes).In(m.core()).Ints(shape).DType(string(dtype)).One())
 }
 
 // Full returns an array in which every element is value. With no shape it is
@@ -40,70 +40,70 @@ func (m *NDManager) Ones(dtype DType, shape ...int) *NDArray {
 //
 // It runs aten::full.
 func (m *NDManager) Full(dtype DType, value float64, shape ...int) *NDArray {
-	return (*NDArray)(core.Begin(opFull).In(m.core()).Ints(shape).ScalarOf(string(dtype), value).DType(string(dtype)).One())
+	return (*NDArray)(ops.Begin(opFull).In(m.core()).Ints(shape).ScalarOf(string(dtype), value).DType(string(dtype)).One())
 }
 
 // Arange returns start, start+step, and so on up to but not including end.
 //
 // It runs aten::arange.start_step.
 func (m *NDManager) Arange(dtype DType, start, end, step float64) *NDArray {
-	return (*NDArray)(core.Begin(opArange).In(m.core()).Steps(string(dtype), start, end, step).DType(string(dtype)).One())
+	return (*NDArray)(ops.Begin(opArange).In(m.core()).Steps(string(dtype), start, end, step).DType(string(dtype)).One())
 }
 
 // Linspace returns steps evenly spaced values from start to end, both included.
 //
 // It runs aten::linspace.
 func (m *NDManager) Linspace(dtype DType, start, end float64, steps int) *NDArray {
-	return (*NDArray)(core.Begin(opLinspace).In(m.core()).ScalarOf(string(dtype), start).ScalarOf(string(dtype), end).Int(steps).DType(string(dtype)).One())
+	return (*NDArray)(ops.Begin(opLinspace).In(m.core()).ScalarOf(string(dtype), start).ScalarOf(string(dtype), end).Int(steps).DType(string(dtype)).One())
 }
 
 // Logspace returns base raised to each of steps evenly spaced values from start to end.
 //
 // It runs aten::logspace.
 func (m *NDManager) Logspace(dtype DType, start, end float64, steps int, base float64) *NDArray {
-	return (*NDArray)(core.Begin(opLogspace).In(m.core()).Float(start).Float(end).Int(steps).Float(base).DType(string(dtype)).One())
+	return (*NDArray)(ops.Begin(opLogspace).In(m.core()).Float(start).Float(end).Int(steps).Float(base).DType(string(dtype)).One())
 }
 
 // Eye returns the n×n identity matrix.
 //
 // It runs aten::eye.
 func (m *NDManager) Eye(dtype DType, n int) *NDArray {
-	return (*NDArray)(core.Begin(opEye).In(m.core()).Int(n).DType(string(dtype)).One())
+	return (*NDArray)(ops.Begin(opEye).In(m.core()).Int(n).DType(string(dtype)).One())
 }
 
 // ZerosLike returns zeros with a's dtype and shape.
 //
 // It runs aten::zeros_like.
 func (a *NDArray) ZerosLike() *NDArray {
-	return (*NDArray)(core.Begin(opZerosLike).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opZerosLike).Array(a.core()).One())
 }
 
 // OnesLike returns ones with a's dtype and shape.
 //
 // It runs aten::ones_like.
 func (a *NDArray) OnesLike() *NDArray {
-	return (*NDArray)(core.Begin(opOnesLike).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opOnesLike).Array(a.core()).One())
 }
 
 // FullLike returns an array with a's dtype and shape, in which every element is value.
 //
 // It runs aten::full_like.
 func (a *NDArray) FullLike(value float64) *NDArray {
-	return (*NDArray)(core.Begin(opFullLike).Array(a.core()).Scalar(value).One())
+	return (*NDArray)(ops.Begin(opFullLike).Array(a.core()).Scalar(value).One())
 }
 
 // To converts the elements to another type.
 //
 // It runs aten::to.dtype.
 func (a *NDArray) To(dtype DType) *NDArray {
-	return (*NDArray)(core.Begin(opTo).Array(a.core()).DType(string(dtype)).One())
+	return (*NDArray)(ops.Begin(opTo).Array(a.core()).DType(string(dtype)).One())
 }
 
 // Clone returns a copy. Unlike a view, it does not keep the rest of a's memory alive.
 //
 // It runs aten::clone.
 func (a *NDArray) Clone() *NDArray {
-	return (*NDArray)(core.Begin(opClone).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opClone).Array(a.core()).One())
 }
 
 // Contiguous returns the array in row-major order, and copies only if it is not so
@@ -111,12 +111,12 @@ func (a *NDArray) Clone() *NDArray {
 //
 // It runs aten::contiguous.
 func (a *NDArray) Contiguous() *NDArray {
-	return (*NDArray)(core.Begin(opContiguous).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opContiguous).Array(a.core()).One())
 }
 
 // OneHot turns Int64 indices into rows of that many classes, with a 1 at each index.
 //
 // It runs aten::one_hot.
 func (a *NDArray) OneHot(classes int) *NDArray {
-	return (*NDArray)(core.Begin(opOneHot).Array(a.core()).Int(classes).One())
+	return (*NDArray)(ops.Begin(opOneHot).Array(a.core()).Int(classes).One())
 }

@@ -2,37 +2,37 @@
 
 package ndarray
 
-import "github.com/ndtorch/ndtorch/internal/core"
+import "github.com/ndtorch/ndtorch/internal/ops"
 
 var (
-	opLinear                    = core.NewOp("aten::linear")
-	opLayerNorm                 = core.NewOp("aten::layer_norm")
-	opRMSNorm                   = core.NewOp("aten::rms_norm")
-	opGroupNorm                 = core.NewOp("aten::group_norm")
-	opBatchNorm                 = core.NewOp("aten::batch_norm")
-	opInstanceNorm              = core.NewOp("aten::instance_norm")
-	opConv1d                    = core.NewOp("aten::conv1d")
-	opConv2d                    = core.NewOp("aten::conv2d")
-	opConv3d                    = core.NewOp("aten::conv3d")
-	opConvTranspose1d           = core.NewOp("aten::conv_transpose1d")
-	opConvTranspose2d           = core.NewOp("aten::conv_transpose2d.input")
-	opMaxPool1d                 = core.NewOp("aten::max_pool1d")
-	opMaxPool2d                 = core.NewOp("aten::max_pool2d")
-	opAvgPool1d                 = core.NewOp("aten::avg_pool1d")
-	opAvgPool2d                 = core.NewOp("aten::avg_pool2d")
-	opAdaptiveAvgPool1d         = core.NewOp("aten::adaptive_avg_pool1d")
-	opAdaptiveAvgPool2d         = core.NewOp("aten::adaptive_avg_pool2d")
-	opAdaptiveMaxPool2d         = core.NewOp("aten::adaptive_max_pool2d")
-	opPixelShuffle              = core.NewOp("aten::pixel_shuffle")
-	opPixelUnshuffle            = core.NewOp("aten::pixel_unshuffle")
-	opScaledDotProductAttention = core.NewOp("aten::scaled_dot_product_attention")
+	opLinear                    = ops.NewOp("aten::linear")
+	opLayerNorm                 = ops.NewOp("aten::layer_norm")
+	opRMSNorm                   = ops.NewOp("aten::rms_norm")
+	opGroupNorm                 = ops.NewOp("aten::group_norm")
+	opBatchNorm                 = ops.NewOp("aten::batch_norm")
+	opInstanceNorm              = ops.NewOp("aten::instance_norm")
+	opConv1d                    = ops.NewOp("aten::conv1d")
+	opConv2d                    = ops.NewOp("aten::conv2d")
+	opConv3d                    = ops.NewOp("aten::conv3d")
+	opConvTranspose1d           = ops.NewOp("aten::conv_transpose1d")
+	opConvTranspose2d           = ops.NewOp("aten::conv_transpose2d.input")
+	opMaxPool1d                 = ops.NewOp("aten::max_pool1d")
+	opMaxPool2d                 = ops.NewOp("aten::max_pool2d")
+	opAvgPool1d                 = ops.NewOp("aten::avg_pool1d")
+	opAvgPool2d                 = ops.NewOp("aten::avg_pool2d")
+	opAdaptiveAvgPool1d         = ops.NewOp("aten::adaptive_avg_pool1d")
+	opAdaptiveAvgPool2d         = ops.NewOp("aten::adaptive_avg_pool2d")
+	opAdaptiveMaxPool2d         = ops.NewOp("aten::adaptive_max_pool2d")
+	opPixelShuffle              = ops.NewOp("aten::pixel_shuffle")
+	opPixelUnshuffle            = ops.NewOp("aten::pixel_unshuffle")
+	opScaledDotProductAttention = ops.NewOp("aten::scaled_dot_product_attention")
 )
 
 // Linear returns a @ weight.T + bias. The bias may be nil.
 //
 // It runs aten::linear.
 func (a *NDArray) Linear(weight, bias *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opLinear).Array(a.core()).Array(weight.core()).Optional(bias.core()).One())
+	return (*NDArray)(ops.Begin(opLinear).Array(a.core()).Array(weight.core()).Optional(bias.core()).One())
 }
 
 // LayerNorm standardises over the last dimensions, whose sizes are shape. The weight
@@ -40,7 +40,7 @@ func (a *NDArray) Linear(weight, bias *NDArray) *NDArray {
 //
 // It runs aten::layer_norm.
 func (a *NDArray) LayerNorm(shape []int, weight, bias *NDArray, eps float64) *NDArray {
-	return (*NDArray)(core.Begin(opLayerNorm).Array(a.core()).Ints(shape).Optional(weight.core()).Optional(bias.core()).Float(eps).One())
+	return (*NDArray)(ops.Begin(opLayerNorm).Array(a.core()).Ints(shape).Optional(weight.core()).Optional(bias.core()).Float(eps).One())
 }
 
 // RMSNorm divides by the root mean square over the last dimensions, whose sizes are
@@ -48,7 +48,7 @@ func (a *NDArray) LayerNorm(shape []int, weight, bias *NDArray, eps float64) *ND
 //
 // It runs aten::rms_norm.
 func (a *NDArray) RMSNorm(shape []int, weight *NDArray, eps float64) *NDArray {
-	return (*NDArray)(core.Begin(opRMSNorm).Array(a.core()).Ints(shape).Optional(weight.core()).Float(eps).One())
+	return (*NDArray)(ops.Begin(opRMSNorm).Array(a.core()).Ints(shape).Optional(weight.core()).Float(eps).One())
 }
 
 // GroupNorm standardises each group of channels in each sample. The weight and the bias
@@ -56,7 +56,7 @@ func (a *NDArray) RMSNorm(shape []int, weight *NDArray, eps float64) *NDArray {
 //
 // It runs aten::group_norm.
 func (a *NDArray) GroupNorm(groups int, weight, bias *NDArray, eps float64) *NDArray {
-	return (*NDArray)(core.Begin(opGroupNorm).Array(a.core()).Int(groups).Optional(weight.core()).Optional(bias.core()).Float(eps).One())
+	return (*NDArray)(ops.Begin(opGroupNorm).Array(a.core()).Int(groups).Optional(weight.core()).Optional(bias.core()).Float(eps).One())
 }
 
 // BatchNorm standardises each channel by the given statistics, as in evaluation mode.
@@ -64,7 +64,7 @@ func (a *NDArray) GroupNorm(groups int, weight, bias *NDArray, eps float64) *NDA
 //
 // It runs aten::batch_norm.
 func (a *NDArray) BatchNorm(mean, variance, weight, bias *NDArray, eps float64) *NDArray {
-	return (*NDArray)(core.Begin(opBatchNorm).Array(a.core()).Optional(weight.core()).Optional(bias.core()).Array(mean.core()).Array(variance.core()).Bool(false).Float(0.0).Float(eps).Bool(false).One())
+	return (*NDArray)(ops.Begin(opBatchNorm).Array(a.core()).Optional(weight.core()).Optional(bias.core()).Array(mean.core()).Array(variance.core()).Bool(false).Float(0.0).Float(eps).Bool(false).One())
 }
 
 // InstanceNorm standardises each channel of each sample. The weight and the bias may be
@@ -72,14 +72,14 @@ func (a *NDArray) BatchNorm(mean, variance, weight, bias *NDArray, eps float64) 
 //
 // It runs aten::instance_norm.
 func (a *NDArray) InstanceNorm(weight, bias *NDArray, eps float64) *NDArray {
-	return (*NDArray)(core.Begin(opInstanceNorm).Array(a.core()).Optional(weight.core()).Optional(bias.core()).None().None().Bool(true).Float(0.0).Float(eps).Bool(false).One())
+	return (*NDArray)(ops.Begin(opInstanceNorm).Array(a.core()).Optional(weight.core()).Optional(bias.core()).None().None().Bool(true).Float(0.0).Float(eps).Bool(false).One())
 }
 
 // Conv1d convolves [N, C, L] with a weight of [out, C/groups, k]. The bias may be nil.
 //
 // It runs aten::conv1d.
 func (a *NDArray) Conv1d(weight, bias *NDArray, o ConvOptions) *NDArray {
-	return (*NDArray)(core.Begin(opConv1d).Array(a.core()).Array(weight.core()).Optional(bias.core()).IntsOr(o.Stride).IntsOr(o.Padding).IntsOr(o.Dilation).IntOr(o.Groups).One())
+	return (*NDArray)(ops.Begin(opConv1d).Array(a.core()).Array(weight.core()).Optional(bias.core()).IntsOr(o.Stride).IntsOr(o.Padding).IntsOr(o.Dilation).IntOr(o.Groups).One())
 }
 
 // Conv2d convolves [N, C, H, W] with a weight of [out, C/groups, kH, kW]. The bias may
@@ -87,7 +87,7 @@ func (a *NDArray) Conv1d(weight, bias *NDArray, o ConvOptions) *NDArray {
 //
 // It runs aten::conv2d.
 func (a *NDArray) Conv2d(weight, bias *NDArray, o ConvOptions) *NDArray {
-	return (*NDArray)(core.Begin(opConv2d).Array(a.core()).Array(weight.core()).Optional(bias.core()).IntsOr(o.Stride).IntsOr(o.Padding).IntsOr(o.Dilation).IntOr(o.Groups).One())
+	return (*NDArray)(ops.Begin(opConv2d).Array(a.core()).Array(weight.core()).Optional(bias.core()).IntsOr(o.Stride).IntsOr(o.Padding).IntsOr(o.Dilation).IntOr(o.Groups).One())
 }
 
 // Conv3d convolves [N, C, D, H, W] with a weight of [out, C/groups, kD, kH, kW]. The
@@ -95,7 +95,7 @@ func (a *NDArray) Conv2d(weight, bias *NDArray, o ConvOptions) *NDArray {
 //
 // It runs aten::conv3d.
 func (a *NDArray) Conv3d(weight, bias *NDArray, o ConvOptions) *NDArray {
-	return (*NDArray)(core.Begin(opConv3d).Array(a.core()).Array(weight.core()).Optional(bias.core()).IntsOr(o.Stride).IntsOr(o.Padding).IntsOr(o.Dilation).IntOr(o.Groups).One())
+	return (*NDArray)(ops.Begin(opConv3d).Array(a.core()).Array(weight.core()).Optional(bias.core()).IntsOr(o.Stride).IntsOr(o.Padding).IntsOr(o.Dilation).IntOr(o.Groups).One())
 }
 
 // ConvTranspose1d is the transpose of Conv1d, with a weight of [C, out/groups, k]. The
@@ -103,7 +103,7 @@ func (a *NDArray) Conv3d(weight, bias *NDArray, o ConvOptions) *NDArray {
 //
 // It runs aten::conv_transpose1d.
 func (a *NDArray) ConvTranspose1d(weight, bias *NDArray, o ConvTransposeOptions) *NDArray {
-	return (*NDArray)(core.Begin(opConvTranspose1d).Array(a.core()).Array(weight.core()).Optional(bias.core()).IntsOr(o.Stride).IntsOr(o.Padding).IntsOr(o.OutputPadding).IntOr(o.Groups).IntsOr(o.Dilation).One())
+	return (*NDArray)(ops.Begin(opConvTranspose1d).Array(a.core()).Array(weight.core()).Optional(bias.core()).IntsOr(o.Stride).IntsOr(o.Padding).IntsOr(o.OutputPadding).IntOr(o.Groups).IntsOr(o.Dilation).One())
 }
 
 // ConvTranspose2d is the transpose of Conv2d, with a weight of [C, out/groups, kH, kW].
@@ -111,49 +111,49 @@ func (a *NDArray) ConvTranspose1d(weight, bias *NDArray, o ConvTransposeOptions)
 //
 // It runs aten::conv_transpose2d.input.
 func (a *NDArray) ConvTranspose2d(weight, bias *NDArray, o ConvTransposeOptions) *NDArray {
-	return (*NDArray)(core.Begin(opConvTranspose2d).Array(a.core()).Array(weight.core()).Optional(bias.core()).IntsOr(o.Stride).IntsOr(o.Padding).IntsOr(o.OutputPadding).IntOr(o.Groups).IntsOr(o.Dilation).One())
+	return (*NDArray)(ops.Begin(opConvTranspose2d).Array(a.core()).Array(weight.core()).Optional(bias.core()).IntsOr(o.Stride).IntsOr(o.Padding).IntsOr(o.OutputPadding).IntOr(o.Groups).IntsOr(o.Dilation).One())
 }
 
 // MaxPool1d returns the greatest element of each window along the last dimension.
 //
 // It runs aten::max_pool1d.
 func (a *NDArray) MaxPool1d(kernel []int, o MaxPoolOptions) *NDArray {
-	return (*NDArray)(core.Begin(opMaxPool1d).Array(a.core()).Ints(kernel).IntsOr(o.Stride).IntsOr(o.Padding).IntsOr(o.Dilation).Bool(o.CeilMode).One())
+	return (*NDArray)(ops.Begin(opMaxPool1d).Array(a.core()).Ints(kernel).IntsOr(o.Stride).IntsOr(o.Padding).IntsOr(o.Dilation).Bool(o.CeilMode).One())
 }
 
 // MaxPool2d returns the greatest element of each window over the last two dimensions.
 //
 // It runs aten::max_pool2d.
 func (a *NDArray) MaxPool2d(kernel []int, o MaxPoolOptions) *NDArray {
-	return (*NDArray)(core.Begin(opMaxPool2d).Array(a.core()).Ints(kernel).IntsOr(o.Stride).IntsOr(o.Padding).IntsOr(o.Dilation).Bool(o.CeilMode).One())
+	return (*NDArray)(ops.Begin(opMaxPool2d).Array(a.core()).Ints(kernel).IntsOr(o.Stride).IntsOr(o.Padding).IntsOr(o.Dilation).Bool(o.CeilMode).One())
 }
 
 // AvgPool1d returns the mean of each window along the last dimension.
 //
 // It runs aten::avg_pool1d.
 func (a *NDArray) AvgPool1d(kernel []int, o AvgPoolOptions) *NDArray {
-	return (*NDArray)(core.Begin(opAvgPool1d).Array(a.core()).Ints(kernel).IntsOr(o.Stride).IntsOr(o.Padding).Bool(o.CeilMode).Bool(!o.ExcludePadding).One())
+	return (*NDArray)(ops.Begin(opAvgPool1d).Array(a.core()).Ints(kernel).IntsOr(o.Stride).IntsOr(o.Padding).Bool(o.CeilMode).Bool(!o.ExcludePadding).One())
 }
 
 // AvgPool2d returns the mean of each window over the last two dimensions.
 //
 // It runs aten::avg_pool2d.
 func (a *NDArray) AvgPool2d(kernel []int, o AvgPoolOptions) *NDArray {
-	return (*NDArray)(core.Begin(opAvgPool2d).Array(a.core()).Ints(kernel).IntsOr(o.Stride).IntsOr(o.Padding).Bool(o.CeilMode).Bool(!o.ExcludePadding).One())
+	return (*NDArray)(ops.Begin(opAvgPool2d).Array(a.core()).Ints(kernel).IntsOr(o.Stride).IntsOr(o.Padding).Bool(o.CeilMode).Bool(!o.ExcludePadding).One())
 }
 
 // AdaptiveAvgPool1d averages the last dimension down to that length.
 //
 // It runs aten::adaptive_avg_pool1d.
 func (a *NDArray) AdaptiveAvgPool1d(length int) *NDArray {
-	return (*NDArray)(core.Begin(opAdaptiveAvgPool1d).Array(a.core()).Ints([]int{length}).One())
+	return (*NDArray)(ops.Begin(opAdaptiveAvgPool1d).Array(a.core()).Ints([]int{length}).One())
 }
 
 // AdaptiveAvgPool2d averages the last two dimensions down to that size.
 //
 // It runs aten::adaptive_avg_pool2d.
 func (a *NDArray) AdaptiveAvgPool2d(height, width int) *NDArray {
-	return (*NDArray)(core.Begin(opAdaptiveAvgPool2d).Array(a.core()).Ints([]int{height, width}).One())
+	return (*NDArray)(ops.Begin(opAdaptiveAvgPool2d).Array(a.core()).Ints([]int{height, width}).One())
 }
 
 // AdaptiveMaxPool2d reduces the last two dimensions to that size by their greatest
@@ -161,21 +161,21 @@ func (a *NDArray) AdaptiveAvgPool2d(height, width int) *NDArray {
 //
 // It runs aten::adaptive_max_pool2d.
 func (a *NDArray) AdaptiveMaxPool2d(height, width int) (values, indices *NDArray) {
-	return pair(core.Begin(opAdaptiveMaxPool2d).Array(a.core()).Ints([]int{height, width}))
+	return pair(ops.Begin(opAdaptiveMaxPool2d).Array(a.core()).Ints([]int{height, width}))
 }
 
 // PixelShuffle rearranges [..., C×factor², H, W] as [..., C, H×factor, W×factor].
 //
 // It runs aten::pixel_shuffle.
 func (a *NDArray) PixelShuffle(factor int) *NDArray {
-	return (*NDArray)(core.Begin(opPixelShuffle).Array(a.core()).Int(factor).One())
+	return (*NDArray)(ops.Begin(opPixelShuffle).Array(a.core()).Int(factor).One())
 }
 
 // PixelUnshuffle is the inverse of PixelShuffle.
 //
 // It runs aten::pixel_unshuffle.
 func (a *NDArray) PixelUnshuffle(factor int) *NDArray {
-	return (*NDArray)(core.Begin(opPixelUnshuffle).Array(a.core()).Int(factor).One())
+	return (*NDArray)(ops.Begin(opPixelUnshuffle).Array(a.core()).Int(factor).One())
 }
 
 // ScaledDotProductAttention returns softmax(a @ key.T * scale + mask) @ value, where a
@@ -183,5 +183,5 @@ func (a *NDArray) PixelUnshuffle(factor int) *NDArray {
 //
 // It runs aten::scaled_dot_product_attention.
 func (a *NDArray) ScaledDotProductAttention(key, value *NDArray, o AttentionOptions) *NDArray {
-	return (*NDArray)(core.Begin(opScaledDotProductAttention).Array(a.core()).Array(key.core()).Array(value.core()).Optional(o.Mask.core()).Default().Bool(o.Causal).FloatOr(o.Scale).Bool(o.GroupedQuery).One())
+	return (*NDArray)(ops.Begin(opScaledDotProductAttention).Array(a.core()).Array(key.core()).Array(value.core()).Optional(o.Mask.core()).Default().Bool(o.Causal).FloatOr(o.Scale).Bool(o.GroupedQuery).One())
 }

@@ -2,22 +2,22 @@
 
 package ndarray
 
-import "github.com/ndtorch/ndtorch/internal/core"
+import "github.com/ndtorch/ndtorch/internal/ops"
 
 var (
-	opMatMul           = core.NewOp("aten::matmul")
-	opDot              = core.NewOp("aten::dot")
-	opOuter            = core.NewOp("aten::outer")
-	opCross            = core.NewOp("aten::linalg_cross")
-	opEinsum           = core.NewOp("aten::einsum")
-	opTrace            = core.NewOp("aten::trace")
-	opInverse          = core.NewOp("aten::linalg_inv")
-	opDet              = core.NewOp("aten::linalg_det")
-	opSolve            = core.NewOp("aten::linalg_solve")
-	opCholesky         = core.NewOp("aten::linalg_cholesky")
-	opSVD              = core.NewOp("aten::linalg_svd")
-	opCDist            = core.NewOp("aten::cdist")
-	opCosineSimilarity = core.NewOp("aten::cosine_similarity")
+	opMatMul           = ops.NewOp("aten::matmul")
+	opDot              = ops.NewOp("aten::dot")
+	opOuter            = ops.NewOp("aten::outer")
+	opCross            = ops.NewOp("aten::linalg_cross")
+	opEinsum           = ops.NewOp("aten::einsum")
+	opTrace            = ops.NewOp("aten::trace")
+	opInverse          = ops.NewOp("aten::linalg_inv")
+	opDet              = ops.NewOp("aten::linalg_det")
+	opSolve            = ops.NewOp("aten::linalg_solve")
+	opCholesky         = ops.NewOp("aten::linalg_cholesky")
+	opSVD              = ops.NewOp("aten::linalg_svd")
+	opCDist            = ops.NewOp("aten::cdist")
+	opCosineSimilarity = ops.NewOp("aten::cosine_similarity")
 )
 
 // MatMul returns the matrix product a @ b. Leading dimensions are batches, and
@@ -25,89 +25,89 @@ var (
 //
 // It runs aten::matmul.
 func (a *NDArray) MatMul(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opMatMul).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opMatMul).Array(a.core()).Array(b.core()).One())
 }
 
 // Dot returns the inner product of two vectors.
 //
 // It runs aten::dot.
 func (a *NDArray) Dot(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opDot).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opDot).Array(a.core()).Array(b.core()).One())
 }
 
 // Outer returns the outer product of two vectors.
 //
 // It runs aten::outer.
 func (a *NDArray) Outer(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opOuter).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opOuter).Array(a.core()).Array(b.core()).One())
 }
 
 // Cross returns the cross products of the 3-vectors along dim.
 //
 // It runs aten::linalg_cross.
 func (a *NDArray) Cross(b *NDArray, dim int) *NDArray {
-	return (*NDArray)(core.Begin(opCross).Array(a.core()).Array(b.core()).Int(dim).One())
+	return (*NDArray)(ops.Begin(opCross).Array(a.core()).Array(b.core()).Int(dim).One())
 }
 
 // Einsum multiplies and sums as an equation such as "bij,bjk->bik" says.
 //
 // It runs aten::einsum.
 func Einsum(equation string, operands ...*NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opEinsum).Text(equation).Arrays(cores(operands)).One())
+	return (*NDArray)(ops.Begin(opEinsum).Text(equation).Arrays(cores(operands)).One())
 }
 
 // Trace returns the sum of a matrix's diagonal.
 //
 // It runs aten::trace.
 func (a *NDArray) Trace() *NDArray {
-	return (*NDArray)(core.Begin(opTrace).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opTrace).Array(a.core()).One())
 }
 
 // Inverse returns the inverse of each square matrix.
 //
 // It runs aten::linalg_inv.
 func (a *NDArray) Inverse() *NDArray {
-	return (*NDArray)(core.Begin(opInverse).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opInverse).Array(a.core()).One())
 }
 
 // Det returns the determinant of each square matrix.
 //
 // It runs aten::linalg_det.
 func (a *NDArray) Det() *NDArray {
-	return (*NDArray)(core.Begin(opDet).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opDet).Array(a.core()).One())
 }
 
 // Solve returns the x for which a @ x = b.
 //
 // It runs aten::linalg_solve.
 func (a *NDArray) Solve(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opSolve).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opSolve).Array(a.core()).Array(b.core()).One())
 }
 
 // Cholesky returns the lower triangular factor of each positive definite matrix.
 //
 // It runs aten::linalg_cholesky.
 func (a *NDArray) Cholesky() *NDArray {
-	return (*NDArray)(core.Begin(opCholesky).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opCholesky).Array(a.core()).One())
 }
 
 // SVD returns the reduced singular value decomposition, a = u @ diag(s) @ vh.
 //
 // It runs aten::linalg_svd.
 func (a *NDArray) SVD() (u, s, vh *NDArray) {
-	return triple(core.Begin(opSVD).Array(a.core()).Bool(false))
+	return triple(ops.Begin(opSVD).Array(a.core()).Bool(false))
 }
 
 // CDist returns the p-norm distance from each row of a to each row of b.
 //
 // It runs aten::cdist.
 func (a *NDArray) CDist(b *NDArray, p float64) *NDArray {
-	return (*NDArray)(core.Begin(opCDist).Array(a.core()).Array(b.core()).Float(p).One())
+	return (*NDArray)(ops.Begin(opCDist).Array(a.core()).Array(b.core()).Float(p).One())
 }
 
 // CosineSimilarity returns the cosine of the angle between the vectors along dim.
 //
 // It runs aten::cosine_similarity.
 func (a *NDArray) CosineSimilarity(b *NDArray, dim int) *NDArray {
-	return (*NDArray)(core.Begin(opCosineSimilarity).Array(a.core()).Array(b.core()).Int(dim).One())
+	return (*NDArray)(ops.Begin(opCosineSimilarity).Array(a.core()).Array(b.core()).Int(dim).One())
 }

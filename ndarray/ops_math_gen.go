@@ -2,199 +2,199 @@
 
 package ndarray
 
-import "github.com/ndtorch/ndtorch/internal/core"
+import "github.com/ndtorch/ndtorch/internal/ops"
 
 var (
-	opSqrt      = core.NewOp("aten::sqrt")
-	opRsqrt     = core.NewOp("aten::rsqrt")
-	opExp       = core.NewOp("aten::exp")
-	opExp2      = core.NewOp("aten::exp2")
-	opExpm1     = core.NewOp("aten::expm1")
-	opLog       = core.NewOp("aten::log")
-	opLog2      = core.NewOp("aten::log2")
-	opLog10     = core.NewOp("aten::log10")
-	opLog1p     = core.NewOp("aten::log1p")
-	opLogAddExp = core.NewOp("aten::logaddexp")
-	opLogit     = core.NewOp("aten::logit")
-	opSin       = core.NewOp("aten::sin")
-	opCos       = core.NewOp("aten::cos")
-	opTan       = core.NewOp("aten::tan")
-	opAsin      = core.NewOp("aten::asin")
-	opAcos      = core.NewOp("aten::acos")
-	opAtan      = core.NewOp("aten::atan")
-	opAtan2     = core.NewOp("aten::atan2")
-	opHypot     = core.NewOp("aten::hypot")
-	opSinh      = core.NewOp("aten::sinh")
-	opCosh      = core.NewOp("aten::cosh")
-	opTanh      = core.NewOp("aten::tanh")
-	opErf       = core.NewOp("aten::erf")
-	opErfinv    = core.NewOp("aten::erfinv")
+	opSqrt      = ops.NewOp("aten::sqrt")
+	opRsqrt     = ops.NewOp("aten::rsqrt")
+	opExp       = ops.NewOp("aten::exp")
+	opExp2      = ops.NewOp("aten::exp2")
+	opExpm1     = ops.NewOp("aten::expm1")
+	opLog       = ops.NewOp("aten::log")
+	opLog2      = ops.NewOp("aten::log2")
+	opLog10     = ops.NewOp("aten::log10")
+	opLog1p     = ops.NewOp("aten::log1p")
+	opLogAddExp = ops.NewOp("aten::logaddexp")
+	opLogit     = ops.NewOp("aten::logit")
+	opSin       = ops.NewOp("aten::sin")
+	opCos       = ops.NewOp("aten::cos")
+	opTan       = ops.NewOp("aten::tan")
+	opAsin      = ops.NewOp("aten::asin")
+	opAcos      = ops.NewOp("aten::acos")
+	opAtan      = ops.NewOp("aten::atan")
+	opAtan2     = ops.NewOp("aten::atan2")
+	opHypot     = ops.NewOp("aten::hypot")
+	opSinh      = ops.NewOp("aten::sinh")
+	opCosh      = ops.NewOp("aten::cosh")
+	opTanh      = ops.NewOp("aten::tanh")
+	opErf       = ops.NewOp("aten::erf")
+	opErfinv    = ops.NewOp("aten::erfinv")
 )
 
 // Sqrt returns the square roots.
 //
 // It runs aten::sqrt.
 func (a *NDArray) Sqrt() *NDArray {
-	return (*NDArray)(core.Begin(opSqrt).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opSqrt).Array(a.core()).One())
 }
 
 // Rsqrt returns 1 / sqrt(a).
 //
 // It runs aten::rsqrt.
 func (a *NDArray) Rsqrt() *NDArray {
-	return (*NDArray)(core.Begin(opRsqrt).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opRsqrt).Array(a.core()).One())
 }
 
 // Exp returns e raised to a.
 //
 // It runs aten::exp.
 func (a *NDArray) Exp() *NDArray {
-	return (*NDArray)(core.Begin(opExp).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opExp).Array(a.core()).One())
 }
 
 // Exp2 returns 2 raised to a.
 //
 // It runs aten::exp2.
 func (a *NDArray) Exp2() *NDArray {
-	return (*NDArray)(core.Begin(opExp2).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opExp2).Array(a.core()).One())
 }
 
 // Expm1 returns exp(a) - 1, accurately near 0.
 //
 // It runs aten::expm1.
 func (a *NDArray) Expm1() *NDArray {
-	return (*NDArray)(core.Begin(opExpm1).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opExpm1).Array(a.core()).One())
 }
 
 // Log returns the natural logarithms.
 //
 // It runs aten::log.
 func (a *NDArray) Log() *NDArray {
-	return (*NDArray)(core.Begin(opLog).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opLog).Array(a.core()).One())
 }
 
 // Log2 returns the logarithms to base 2.
 //
 // It runs aten::log2.
 func (a *NDArray) Log2() *NDArray {
-	return (*NDArray)(core.Begin(opLog2).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opLog2).Array(a.core()).One())
 }
 
 // Log10 returns the logarithms to base 10.
 //
 // It runs aten::log10.
 func (a *NDArray) Log10() *NDArray {
-	return (*NDArray)(core.Begin(opLog10).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opLog10).Array(a.core()).One())
 }
 
 // Log1p returns log(1 + a), accurately near 0.
 //
 // It runs aten::log1p.
 func (a *NDArray) Log1p() *NDArray {
-	return (*NDArray)(core.Begin(opLog1p).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opLog1p).Array(a.core()).One())
 }
 
 // LogAddExp returns log(exp(a) + exp(b)), without overflow.
 //
 // It runs aten::logaddexp.
 func (a *NDArray) LogAddExp(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opLogAddExp).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opLogAddExp).Array(a.core()).Array(b.core()).One())
 }
 
 // Logit returns log(a / (1 - a)), the inverse of Sigmoid.
 //
 // It runs aten::logit.
 func (a *NDArray) Logit() *NDArray {
-	return (*NDArray)(core.Begin(opLogit).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opLogit).Array(a.core()).One())
 }
 
 // Sin returns the sines of angles in radians.
 //
 // It runs aten::sin.
 func (a *NDArray) Sin() *NDArray {
-	return (*NDArray)(core.Begin(opSin).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opSin).Array(a.core()).One())
 }
 
 // Cos returns the cosines of angles in radians.
 //
 // It runs aten::cos.
 func (a *NDArray) Cos() *NDArray {
-	return (*NDArray)(core.Begin(opCos).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opCos).Array(a.core()).One())
 }
 
 // Tan returns the tangents of angles in radians.
 //
 // It runs aten::tan.
 func (a *NDArray) Tan() *NDArray {
-	return (*NDArray)(core.Begin(opTan).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opTan).Array(a.core()).One())
 }
 
 // Asin returns the inverse sines.
 //
 // It runs aten::asin.
 func (a *NDArray) Asin() *NDArray {
-	return (*NDArray)(core.Begin(opAsin).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opAsin).Array(a.core()).One())
 }
 
 // Acos returns the inverse cosines.
 //
 // It runs aten::acos.
 func (a *NDArray) Acos() *NDArray {
-	return (*NDArray)(core.Begin(opAcos).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opAcos).Array(a.core()).One())
 }
 
 // Atan returns the inverse tangents.
 //
 // It runs aten::atan.
 func (a *NDArray) Atan() *NDArray {
-	return (*NDArray)(core.Begin(opAtan).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opAtan).Array(a.core()).One())
 }
 
 // Atan2 returns the angle of each point (x, a).
 //
 // It runs aten::atan2.
 func (a *NDArray) Atan2(x *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opAtan2).Array(a.core()).Array(x.core()).One())
+	return (*NDArray)(ops.Begin(opAtan2).Array(a.core()).Array(x.core()).One())
 }
 
 // Hypot returns sqrt(a² + b²).
 //
 // It runs aten::hypot.
 func (a *NDArray) Hypot(b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opHypot).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opHypot).Array(a.core()).Array(b.core()).One())
 }
 
 // Sinh returns the hyperbolic sines.
 //
 // It runs aten::sinh.
 func (a *NDArray) Sinh() *NDArray {
-	return (*NDArray)(core.Begin(opSinh).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opSinh).Array(a.core()).One())
 }
 
 // Cosh returns the hyperbolic cosines.
 //
 // It runs aten::cosh.
 func (a *NDArray) Cosh() *NDArray {
-	return (*NDArray)(core.Begin(opCosh).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opCosh).Array(a.core()).One())
 }
 
 // Tanh returns the hyperbolic tangents.
 //
 // It runs aten::tanh.
 func (a *NDArray) Tanh() *NDArray {
-	return (*NDArray)(core.Begin(opTanh).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opTanh).Array(a.core()).One())
 }
 
 // Erf returns the error function of each element.
 //
 // It runs aten::erf.
 func (a *NDArray) Erf() *NDArray {
-	return (*NDArray)(core.Begin(opErf).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opErf).Array(a.core()).One())
 }
 
 // Erfinv returns the inverse of Erf.
 //
 // It runs aten::erfinv.
 func (a *NDArray) Erfinv() *NDArray {
-	return (*NDArray)(core.Begin(opErfinv).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opErfinv).Array(a.core()).One())
 }

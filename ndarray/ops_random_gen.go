@@ -2,67 +2,67 @@
 
 package ndarray
 
-import "github.com/ndtorch/ndtorch/internal/core"
+import "github.com/ndtorch/ndtorch/internal/ops"
 
 var (
-	opRand        = core.NewOp("aten::rand.generator")
-	opRandn       = core.NewOp("aten::randn.generator")
-	opRandInt     = core.NewOp("aten::randint.low_generator")
-	opRandPerm    = core.NewOp("aten::randperm.generator")
-	opNormal      = core.NewOp("aten::normal.float_float")
-	opRandLike    = core.NewOp("aten::rand_like.generator")
-	opRandnLike   = core.NewOp("aten::randn_like.generator")
-	opBernoulli   = core.NewOp("aten::bernoulli")
-	opMultinomial = core.NewOp("aten::multinomial")
+	opRand        = ops.NewOp("aten::rand.generator")
+	opRandn       = ops.NewOp("aten::randn.generator")
+	opRandInt     = ops.NewOp("aten::randint.low_generator")
+	opRandPerm    = ops.NewOp("aten::randperm.generator")
+	opNormal      = ops.NewOp("aten::normal.float_float")
+	opRandLike    = ops.NewOp("aten::rand_like.generator")
+	opRandnLike   = ops.NewOp("aten::randn_like.generator")
+	opBernoulli   = ops.NewOp("aten::bernoulli")
+	opMultinomial = ops.NewOp("aten::multinomial")
 )
 
 // Rand draws uniformly from [0, 1).
 //
 // It runs aten::rand.generator.
 func (m *NDManager) Rand(dtype DType, shape ...int) *NDArray {
-	return (*NDArray)(core.Begin(opRand).In(m.core()).Ints(shape).Generator().DType(string(dtype)).One())
+	return (*NDArray)(ops.Begin(opRand).In(m.core()).Ints(shape).Generator().DType(string(dtype)).One())
 }
 
 // Randn draws from the standard normal distribution.
 //
 // It runs aten::randn.generator.
 func (m *NDManager) Randn(dtype DType, shape ...int) *NDArray {
-	return (*NDArray)(core.Begin(opRandn).In(m.core()).Ints(shape).Generator().DType(string(dtype)).One())
+	return (*NDArray)(ops.Begin(opRandn).In(m.core()).Ints(shape).Generator().DType(string(dtype)).One())
 }
 
 // RandInt draws whole numbers uniformly from [low, high).
 //
 // It runs aten::randint.low_generator.
 func (m *NDManager) RandInt(dtype DType, low, high int, shape ...int) *NDArray {
-	return (*NDArray)(core.Begin(opRandInt).In(m.core()).Int(low).Int(high).Ints(shape).Generator().DType(string(dtype)).One())
+	return (*NDArray)(ops.Begin(opRandInt).In(m.core()).Int(low).Int(high).Ints(shape).Generator().DType(string(dtype)).One())
 }
 
 // RandPerm returns 0 to n-1 in a random order.
 //
 // It runs aten::randperm.generator.
 func (m *NDManager) RandPerm(dtype DType, n int) *NDArray {
-	return (*NDArray)(core.Begin(opRandPerm).In(m.core()).Int(n).Generator().DType(string(dtype)).One())
+	return (*NDArray)(ops.Begin(opRandPerm).In(m.core()).Int(n).Generator().DType(string(dtype)).One())
 }
 
 // Normal draws from a normal distribution.
 //
 // It runs aten::normal.float_float.
 func (m *NDManager) Normal(dtype DType, mean, std float64, shape ...int) *NDArray {
-	return (*NDArray)(core.Begin(opNormal).In(m.core()).Float(mean).Float(std).Ints(shape).Generator().DType(string(dtype)).One())
+	return (*NDArray)(ops.Begin(opNormal).In(m.core()).Float(mean).Float(std).Ints(shape).Generator().DType(string(dtype)).One())
 }
 
 // RandLike is Rand with a's dtype, shape and manager.
 //
 // It runs aten::rand_like.generator.
 func (a *NDArray) RandLike() *NDArray {
-	return (*NDArray)(core.Begin(opRandLike).Array(a.core()).Generator().One())
+	return (*NDArray)(ops.Begin(opRandLike).Array(a.core()).Generator().One())
 }
 
 // RandnLike is Randn with a's dtype, shape and manager.
 //
 // It runs aten::randn_like.generator.
 func (a *NDArray) RandnLike() *NDArray {
-	return (*NDArray)(core.Begin(opRandnLike).Array(a.core()).Generator().One())
+	return (*NDArray)(ops.Begin(opRandnLike).Array(a.core()).Generator().One())
 }
 
 // Bernoulli draws 1 with each probability in a, and otherwise 0, from the stream of a's
@@ -70,7 +70,7 @@ func (a *NDArray) RandnLike() *NDArray {
 //
 // It runs aten::bernoulli.
 func (a *NDArray) Bernoulli() *NDArray {
-	return (*NDArray)(core.Begin(opBernoulli).Array(a.core()).Generator().One())
+	return (*NDArray)(ops.Begin(opBernoulli).Array(a.core()).Generator().One())
 }
 
 // Multinomial draws indices by the weights in each row of a, from the stream of a's
@@ -78,5 +78,5 @@ func (a *NDArray) Bernoulli() *NDArray {
 //
 // It runs aten::multinomial.
 func (a *NDArray) Multinomial(samples int, replacement bool) *NDArray {
-	return (*NDArray)(core.Begin(opMultinomial).Array(a.core()).Int(samples).Bool(replacement).Generator().One())
+	return (*NDArray)(ops.Begin(opMultinomial).Array(a.core()).Int(samples).Bool(replacement).Generator().One())
 }

@@ -2,59 +2,59 @@
 
 package ndarray
 
-import "github.com/ndtorch/ndtorch/internal/core"
+import "github.com/ndtorch/ndtorch/internal/ops"
 
 var (
-	opSum              = core.NewOp("aten::sum.dim_IntList")
-	opSumKeepDim       = core.NewOp("aten::sum.dim_IntList")
-	opMean             = core.NewOp("aten::mean.dim")
-	opMeanKeepDim      = core.NewOp("aten::mean.dim")
-	opMax              = core.NewOp("aten::amax")
-	opMaxKeepDim       = core.NewOp("aten::amax")
-	opMin              = core.NewOp("aten::amin")
-	opMinKeepDim       = core.NewOp("aten::amin")
-	opAll              = core.NewOp("aten::all.dims")
-	opAllKeepDim       = core.NewOp("aten::all.dims")
-	opAny              = core.NewOp("aten::any.dims")
-	opAnyKeepDim       = core.NewOp("aten::any.dims")
-	opVar              = core.NewOp("aten::var.correction")
-	opVarKeepDim       = core.NewOp("aten::var.correction")
-	opStd              = core.NewOp("aten::std.correction")
-	opStdKeepDim       = core.NewOp("aten::std.correction")
-	opNorm             = core.NewOp("aten::linalg_vector_norm")
-	opNormKeepDim      = core.NewOp("aten::linalg_vector_norm")
-	opLogSumExp        = core.NewOp("aten::logsumexp")
-	opLogSumExpKeepDim = core.NewOp("aten::logsumexp")
-	opNaNSum           = core.NewOp("aten::nansum")
-	opNaNMean          = core.NewOp("aten::nanmean")
-	opCountNonzero     = core.NewOp("aten::count_nonzero.dim_IntList")
-	opProd             = core.NewOp("aten::prod.dim_int")
-	opProdKeepDim      = core.NewOp("aten::prod.dim_int")
-	opArgMax           = core.NewOp("aten::argmax")
-	opArgMaxKeepDim    = core.NewOp("aten::argmax")
-	opArgMin           = core.NewOp("aten::argmin")
-	opArgMinKeepDim    = core.NewOp("aten::argmin")
-	opMaxWithIndices   = core.NewOp("aten::max.dim")
-	opMinWithIndices   = core.NewOp("aten::min.dim")
-	opMedian           = core.NewOp("aten::median.dim")
-	opQuantile         = core.NewOp("aten::quantile.scalar")
-	opCumSum           = core.NewOp("aten::cumsum")
-	opCumProd          = core.NewOp("aten::cumprod")
-	opDiff             = core.NewOp("aten::diff")
+	opSum              = ops.NewOp("aten::sum.dim_IntList")
+	opSumKeepDim       = ops.NewOp("aten::sum.dim_IntList")
+	opMean             = ops.NewOp("aten::mean.dim")
+	opMeanKeepDim      = ops.NewOp("aten::mean.dim")
+	opMax              = ops.NewOp("aten::amax")
+	opMaxKeepDim       = ops.NewOp("aten::amax")
+	opMin              = ops.NewOp("aten::amin")
+	opMinKeepDim       = ops.NewOp("aten::amin")
+	opAll              = ops.NewOp("aten::all.dims")
+	opAllKeepDim       = ops.NewOp("aten::all.dims")
+	opAny              = ops.NewOp("aten::any.dims")
+	opAnyKeepDim       = ops.NewOp("aten::any.dims")
+	opVar              = ops.NewOp("aten::var.correction")
+	opVarKeepDim       = ops.NewOp("aten::var.correction")
+	opStd              = ops.NewOp("aten::std.correction")
+	opStdKeepDim       = ops.NewOp("aten::std.correction")
+	opNorm             = ops.NewOp("aten::linalg_vector_norm")
+	opNormKeepDim      = ops.NewOp("aten::linalg_vector_norm")
+	opLogSumExp        = ops.NewOp("aten::logsumexp")
+	opLogSumExpKeepDim = ops.NewOp("aten::logsumexp")
+	opNaNSum           = ops.NewOp("aten::nansum")
+	opNaNMean          = ops.NewOp("aten::nanmean")
+	opCountNonzero     = ops.NewOp("aten::count_nonzero.dim_IntList")
+	opProd             = ops.NewOp("aten::prod.dim_int")
+	opProdKeepDim      = ops.NewOp("aten::prod.dim_int")
+	opArgMax           = ops.NewOp("aten::argmax")
+	opArgMaxKeepDim    = ops.NewOp("aten::argmax")
+	opArgMin           = ops.NewOp("aten::argmin")
+	opArgMinKeepDim    = ops.NewOp("aten::argmin")
+	opMaxWithIndices   = ops.NewOp("aten::max.dim")
+	opMinWithIndices   = ops.NewOp("aten::min.dim")
+	opMedian           = ops.NewOp("aten::median.dim")
+	opQuantile         = ops.NewOp("aten::quantile.scalar")
+	opCumSum           = ops.NewOp("aten::cumsum")
+	opCumProd          = ops.NewOp("aten::cumprod")
+	opDiff             = ops.NewOp("aten::diff")
 )
 
 // Sum adds along dims, or along all if none is given. Integers and Bools give Int64.
 //
 // It runs aten::sum.dim_IntList.
 func (a *NDArray) Sum(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opSum).Array(a.core()).Dims(dims).One())
+	return (*NDArray)(ops.Begin(opSum).Array(a.core()).Dims(dims).One())
 }
 
 // SumKeepDim is Sum, and leaves each reduced dimension with size 1.
 //
 // It runs aten::sum.dim_IntList.
 func (a *NDArray) SumKeepDim(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opSumKeepDim).Array(a.core()).Dims(dims).Bool(true).One())
+	return (*NDArray)(ops.Begin(opSumKeepDim).Array(a.core()).Dims(dims).Bool(true).One())
 }
 
 // Mean averages along dims, or along all if none is given. Convert integers with To
@@ -62,14 +62,14 @@ func (a *NDArray) SumKeepDim(dims ...int) *NDArray {
 //
 // It runs aten::mean.dim.
 func (a *NDArray) Mean(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opMean).Array(a.core()).Dims(dims).One())
+	return (*NDArray)(ops.Begin(opMean).Array(a.core()).Dims(dims).One())
 }
 
 // MeanKeepDim is Mean, and leaves each reduced dimension with size 1.
 //
 // It runs aten::mean.dim.
 func (a *NDArray) MeanKeepDim(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opMeanKeepDim).Array(a.core()).Dims(dims).Bool(true).One())
+	return (*NDArray)(ops.Begin(opMeanKeepDim).Array(a.core()).Dims(dims).Bool(true).One())
 }
 
 // Max returns the greatest elements along dims, or the greatest of all if none is
@@ -77,28 +77,28 @@ func (a *NDArray) MeanKeepDim(dims ...int) *NDArray {
 //
 // It runs aten::amax.
 func (a *NDArray) Max(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opMax).Array(a.core()).Dims(dims).One())
+	return (*NDArray)(ops.Begin(opMax).Array(a.core()).Dims(dims).One())
 }
 
 // MaxKeepDim is Max, and leaves each reduced dimension with size 1.
 //
 // It runs aten::amax.
 func (a *NDArray) MaxKeepDim(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opMaxKeepDim).Array(a.core()).Dims(dims).Bool(true).One())
+	return (*NDArray)(ops.Begin(opMaxKeepDim).Array(a.core()).Dims(dims).Bool(true).One())
 }
 
 // Min returns the least elements along dims, or the least of all if none is given.
 //
 // It runs aten::amin.
 func (a *NDArray) Min(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opMin).Array(a.core()).Dims(dims).One())
+	return (*NDArray)(ops.Begin(opMin).Array(a.core()).Dims(dims).One())
 }
 
 // MinKeepDim is Min, and leaves each reduced dimension with size 1.
 //
 // It runs aten::amin.
 func (a *NDArray) MinKeepDim(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opMinKeepDim).Array(a.core()).Dims(dims).Bool(true).One())
+	return (*NDArray)(ops.Begin(opMinKeepDim).Array(a.core()).Dims(dims).Bool(true).One())
 }
 
 // All marks where every element along dims is non-zero. With no dims it looks at the
@@ -106,14 +106,14 @@ func (a *NDArray) MinKeepDim(dims ...int) *NDArray {
 //
 // It runs aten::all.dims.
 func (a *NDArray) All(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opAll).Array(a.core()).Dims(dims).One())
+	return (*NDArray)(ops.Begin(opAll).Array(a.core()).Dims(dims).One())
 }
 
 // AllKeepDim is All, and leaves each reduced dimension with size 1.
 //
 // It runs aten::all.dims.
 func (a *NDArray) AllKeepDim(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opAllKeepDim).Array(a.core()).Dims(dims).Bool(true).One())
+	return (*NDArray)(ops.Begin(opAllKeepDim).Array(a.core()).Dims(dims).Bool(true).One())
 }
 
 // Any marks where some element along dims is non-zero. With no dims it looks at the
@@ -121,14 +121,14 @@ func (a *NDArray) AllKeepDim(dims ...int) *NDArray {
 //
 // It runs aten::any.dims.
 func (a *NDArray) Any(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opAny).Array(a.core()).Dims(dims).One())
+	return (*NDArray)(ops.Begin(opAny).Array(a.core()).Dims(dims).One())
 }
 
 // AnyKeepDim is Any, and leaves each reduced dimension with size 1.
 //
 // It runs aten::any.dims.
 func (a *NDArray) AnyKeepDim(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opAnyKeepDim).Array(a.core()).Dims(dims).Bool(true).One())
+	return (*NDArray)(ops.Begin(opAnyKeepDim).Array(a.core()).Dims(dims).Bool(true).One())
 }
 
 // Var returns the sample variance, which divides by n-1, along dims, or along all if
@@ -136,28 +136,28 @@ func (a *NDArray) AnyKeepDim(dims ...int) *NDArray {
 //
 // It runs aten::var.correction.
 func (a *NDArray) Var(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opVar).Array(a.core()).Dims(dims).One())
+	return (*NDArray)(ops.Begin(opVar).Array(a.core()).Dims(dims).One())
 }
 
 // VarKeepDim is Var, and leaves each reduced dimension with size 1.
 //
 // It runs aten::var.correction.
 func (a *NDArray) VarKeepDim(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opVarKeepDim).Array(a.core()).Dims(dims).Default().Bool(true).One())
+	return (*NDArray)(ops.Begin(opVarKeepDim).Array(a.core()).Dims(dims).Default().Bool(true).One())
 }
 
 // Std returns the square root of Var.
 //
 // It runs aten::std.correction.
 func (a *NDArray) Std(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opStd).Array(a.core()).Dims(dims).One())
+	return (*NDArray)(ops.Begin(opStd).Array(a.core()).Dims(dims).One())
 }
 
 // StdKeepDim is Std, and leaves each reduced dimension with size 1.
 //
 // It runs aten::std.correction.
 func (a *NDArray) StdKeepDim(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opStdKeepDim).Array(a.core()).Dims(dims).Default().Bool(true).One())
+	return (*NDArray)(ops.Begin(opStdKeepDim).Array(a.core()).Dims(dims).Default().Bool(true).One())
 }
 
 // Norm returns the p-norm along dims, or along all if none is given. A p of 2 gives the
@@ -165,14 +165,14 @@ func (a *NDArray) StdKeepDim(dims ...int) *NDArray {
 //
 // It runs aten::linalg_vector_norm.
 func (a *NDArray) Norm(p float64, dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opNorm).Array(a.core()).Float(p).Dims(dims).One())
+	return (*NDArray)(ops.Begin(opNorm).Array(a.core()).Float(p).Dims(dims).One())
 }
 
 // NormKeepDim is Norm, and leaves each reduced dimension with size 1.
 //
 // It runs aten::linalg_vector_norm.
 func (a *NDArray) NormKeepDim(p float64, dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opNormKeepDim).Array(a.core()).Float(p).Dims(dims).Bool(true).One())
+	return (*NDArray)(ops.Begin(opNormKeepDim).Array(a.core()).Float(p).Dims(dims).Bool(true).One())
 }
 
 // LogSumExp returns log(sum(exp(a))) along dims, or along all if none is given, without
@@ -180,91 +180,91 @@ func (a *NDArray) NormKeepDim(p float64, dims ...int) *NDArray {
 //
 // It runs aten::logsumexp.
 func (a *NDArray) LogSumExp(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opLogSumExp).Array(a.core()).Dims(dims).One())
+	return (*NDArray)(ops.Begin(opLogSumExp).Array(a.core()).Dims(dims).One())
 }
 
 // LogSumExpKeepDim is LogSumExp, and leaves each reduced dimension with size 1.
 //
 // It runs aten::logsumexp.
 func (a *NDArray) LogSumExpKeepDim(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opLogSumExpKeepDim).Array(a.core()).Dims(dims).Bool(true).One())
+	return (*NDArray)(ops.Begin(opLogSumExpKeepDim).Array(a.core()).Dims(dims).Bool(true).One())
 }
 
 // NaNSum is Sum without the NaNs.
 //
 // It runs aten::nansum.
 func (a *NDArray) NaNSum(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opNaNSum).Array(a.core()).Dims(dims).One())
+	return (*NDArray)(ops.Begin(opNaNSum).Array(a.core()).Dims(dims).One())
 }
 
 // NaNMean is Mean without the NaNs.
 //
 // It runs aten::nanmean.
 func (a *NDArray) NaNMean(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opNaNMean).Array(a.core()).Dims(dims).One())
+	return (*NDArray)(ops.Begin(opNaNMean).Array(a.core()).Dims(dims).One())
 }
 
 // CountNonzero counts the non-zero elements along dims, or along all if none is given.
 //
 // It runs aten::count_nonzero.dim_IntList.
 func (a *NDArray) CountNonzero(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opCountNonzero).Array(a.core()).Dims(dims).One())
+	return (*NDArray)(ops.Begin(opCountNonzero).Array(a.core()).Dims(dims).One())
 }
 
 // Prod multiplies along dim.
 //
 // It runs aten::prod.dim_int.
 func (a *NDArray) Prod(dim int) *NDArray {
-	return (*NDArray)(core.Begin(opProd).Array(a.core()).Int(dim).One())
+	return (*NDArray)(ops.Begin(opProd).Array(a.core()).Int(dim).One())
 }
 
 // ProdKeepDim is Prod, and leaves dim with size 1.
 //
 // It runs aten::prod.dim_int.
 func (a *NDArray) ProdKeepDim(dim int) *NDArray {
-	return (*NDArray)(core.Begin(opProdKeepDim).Array(a.core()).Int(dim).Bool(true).One())
+	return (*NDArray)(ops.Begin(opProdKeepDim).Array(a.core()).Int(dim).Bool(true).One())
 }
 
 // ArgMax returns the Int64 index of the first greatest element along dim.
 //
 // It runs aten::argmax.
 func (a *NDArray) ArgMax(dim int) *NDArray {
-	return (*NDArray)(core.Begin(opArgMax).Array(a.core()).Int(dim).One())
+	return (*NDArray)(ops.Begin(opArgMax).Array(a.core()).Int(dim).One())
 }
 
 // ArgMaxKeepDim is ArgMax, and leaves dim with size 1.
 //
 // It runs aten::argmax.
 func (a *NDArray) ArgMaxKeepDim(dim int) *NDArray {
-	return (*NDArray)(core.Begin(opArgMaxKeepDim).Array(a.core()).Int(dim).Bool(true).One())
+	return (*NDArray)(ops.Begin(opArgMaxKeepDim).Array(a.core()).Int(dim).Bool(true).One())
 }
 
 // ArgMin returns the Int64 index of the first least element along dim.
 //
 // It runs aten::argmin.
 func (a *NDArray) ArgMin(dim int) *NDArray {
-	return (*NDArray)(core.Begin(opArgMin).Array(a.core()).Int(dim).One())
+	return (*NDArray)(ops.Begin(opArgMin).Array(a.core()).Int(dim).One())
 }
 
 // ArgMinKeepDim is ArgMin, and leaves dim with size 1.
 //
 // It runs aten::argmin.
 func (a *NDArray) ArgMinKeepDim(dim int) *NDArray {
-	return (*NDArray)(core.Begin(opArgMinKeepDim).Array(a.core()).Int(dim).Bool(true).One())
+	return (*NDArray)(ops.Begin(opArgMinKeepDim).Array(a.core()).Int(dim).Bool(true).One())
 }
 
 // MaxWithIndices returns both Max and ArgMax along dim.
 //
 // It runs aten::max.dim.
 func (a *NDArray) MaxWithIndices(dim int) (values, indices *NDArray) {
-	return pair(core.Begin(opMaxWithIndices).Array(a.core()).Int(dim))
+	return pair(ops.Begin(opMaxWithIndices).Array(a.core()).Int(dim))
 }
 
 // MinWithIndices returns both Min and ArgMin along dim.
 //
 // It runs aten::min.dim.
 func (a *NDArray) MinWithIndices(dim int) (values, indices *NDArray) {
-	return pair(core.Begin(opMinWithIndices).Array(a.core()).Int(dim))
+	return pair(ops.Begin(opMinWithIndices).Array(a.core()).Int(dim))
 }
 
 // Median returns the middle element along dim, or the lower of the middle two, and
@@ -272,33 +272,33 @@ func (a *NDArray) MinWithIndices(dim int) (values, indices *NDArray) {
 //
 // It runs aten::median.dim.
 func (a *NDArray) Median(dim int) (values, indices *NDArray) {
-	return pair(core.Begin(opMedian).Array(a.core()).Int(dim))
+	return pair(ops.Begin(opMedian).Array(a.core()).Int(dim))
 }
 
 // Quantile returns the quantile q, from 0 to 1, along dim. It interpolates linearly.
 //
 // It runs aten::quantile.scalar.
 func (a *NDArray) Quantile(q float64, dim int) *NDArray {
-	return (*NDArray)(core.Begin(opQuantile).Array(a.core()).Float(q).Int(dim).One())
+	return (*NDArray)(ops.Begin(opQuantile).Array(a.core()).Float(q).Int(dim).One())
 }
 
 // CumSum returns the running sums along dim.
 //
 // It runs aten::cumsum.
 func (a *NDArray) CumSum(dim int) *NDArray {
-	return (*NDArray)(core.Begin(opCumSum).Array(a.core()).Int(dim).One())
+	return (*NDArray)(ops.Begin(opCumSum).Array(a.core()).Int(dim).One())
 }
 
 // CumProd returns the running products along dim.
 //
 // It runs aten::cumprod.
 func (a *NDArray) CumProd(dim int) *NDArray {
-	return (*NDArray)(core.Begin(opCumProd).Array(a.core()).Int(dim).One())
+	return (*NDArray)(ops.Begin(opCumProd).Array(a.core()).Int(dim).One())
 }
 
 // Diff returns the differences between neighbours along dim.
 //
 // It runs aten::diff.
 func (a *NDArray) Diff(dim int) *NDArray {
-	return (*NDArray)(core.Begin(opDiff).Array(a.core()).Int(1).Int(dim).One())
+	return (*NDArray)(ops.Begin(opDiff).Array(a.core()).Int(1).Int(dim).One())
 }

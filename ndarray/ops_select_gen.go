@@ -2,41 +2,41 @@
 
 package ndarray
 
-import "github.com/ndtorch/ndtorch/internal/core"
+import "github.com/ndtorch/ndtorch/internal/ops"
 
 var (
-	opEmbedding     = core.NewOp("aten::embedding")
-	opIndexSelect   = core.NewOp("aten::index_select")
-	opGather        = core.NewOp("aten::gather")
-	opTakeAlongDim  = core.NewOp("aten::take_along_dim")
-	opTake          = core.NewOp("aten::take")
-	opScatter       = core.NewOp("aten::scatter.src")
-	opScatterScalar = core.NewOp("aten::scatter.value")
-	opScatterAdd    = core.NewOp("aten::scatter_add")
-	opIndexAdd      = core.NewOp("aten::index_add")
-	opIndexCopy     = core.NewOp("aten::index_copy")
-	opIndexFill     = core.NewOp("aten::index_fill.int_Scalar")
-	opIndexPut      = core.NewOp("aten::index_put")
-	opSliceScatter  = core.NewOp("aten::slice_scatter")
-	opWhere         = core.NewOp("aten::where.self")
-	opMaskedFill    = core.NewOp("aten::masked_fill.Scalar")
-	opMaskedSelect  = core.NewOp("aten::masked_select")
-	opMaskedScatter = core.NewOp("aten::masked_scatter")
-	opNonzero       = core.NewOp("aten::nonzero")
+	opEmbedding     = ops.NewOp("aten::embedding")
+	opIndexSelect   = ops.NewOp("aten::index_select")
+	opGather        = ops.NewOp("aten::gather")
+	opTakeAlongDim  = ops.NewOp("aten::take_along_dim")
+	opTake          = ops.NewOp("aten::take")
+	opScatter       = ops.NewOp("aten::scatter.src")
+	opScatterScalar = ops.NewOp("aten::scatter.value")
+	opScatterAdd    = ops.NewOp("aten::scatter_add")
+	opIndexAdd      = ops.NewOp("aten::index_add")
+	opIndexCopy     = ops.NewOp("aten::index_copy")
+	opIndexFill     = ops.NewOp("aten::index_fill.int_Scalar")
+	opIndexPut      = ops.NewOp("aten::index_put")
+	opSliceScatter  = ops.NewOp("aten::slice_scatter")
+	opWhere         = ops.NewOp("aten::where.self")
+	opMaskedFill    = ops.NewOp("aten::masked_fill.Scalar")
+	opMaskedSelect  = ops.NewOp("aten::masked_select")
+	opMaskedScatter = ops.NewOp("aten::masked_scatter")
+	opNonzero       = ops.NewOp("aten::nonzero")
 )
 
 // Embedding returns the rows of a that ids name.
 //
 // It runs aten::embedding.
 func (a *NDArray) Embedding(ids *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opEmbedding).Array(a.core()).Array(ids.core()).One())
+	return (*NDArray)(ops.Begin(opEmbedding).Array(a.core()).Array(ids.core()).One())
 }
 
 // IndexSelect returns the positions along dim that a vector of indices names.
 //
 // It runs aten::index_select.
 func (a *NDArray) IndexSelect(dim int, index *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opIndexSelect).Array(a.core()).Int(dim).Array(index.core()).One())
+	return (*NDArray)(ops.Begin(opIndexSelect).Array(a.core()).Int(dim).Array(index.core()).One())
 }
 
 // Gather picks one element along dim for each of index. For dim 1, out[i][j] =
@@ -44,21 +44,21 @@ func (a *NDArray) IndexSelect(dim int, index *NDArray) *NDArray {
 //
 // It runs aten::gather.
 func (a *NDArray) Gather(dim int, index *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opGather).Array(a.core()).Int(dim).Array(index.core()).One())
+	return (*NDArray)(ops.Begin(opGather).Array(a.core()).Int(dim).Array(index.core()).One())
 }
 
 // TakeAlongDim is Gather, with a and index broadcast against each other.
 //
 // It runs aten::take_along_dim.
 func (a *NDArray) TakeAlongDim(index *NDArray, dim int) *NDArray {
-	return (*NDArray)(core.Begin(opTakeAlongDim).Array(a.core()).Array(index.core()).Int(dim).One())
+	return (*NDArray)(ops.Begin(opTakeAlongDim).Array(a.core()).Array(index.core()).Int(dim).One())
 }
 
 // Take picks elements by their positions in row-major order.
 //
 // It runs aten::take.
 func (a *NDArray) Take(index *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opTake).Array(a.core()).Array(index.core()).One())
+	return (*NDArray)(ops.Begin(opTake).Array(a.core()).Array(index.core()).One())
 }
 
 // Scatter returns a copy with elements replaced. For dim 1, out[i][index[i][j]] =
@@ -66,77 +66,77 @@ func (a *NDArray) Take(index *NDArray) *NDArray {
 //
 // It runs aten::scatter.src.
 func (a *NDArray) Scatter(dim int, index, source *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opScatter).Array(a.core()).Int(dim).Array(index.core()).Array(source.core()).One())
+	return (*NDArray)(ops.Begin(opScatter).Array(a.core()).Int(dim).Array(index.core()).Array(source.core()).One())
 }
 
 // ScatterScalar is Scatter with one value for every place.
 //
 // It runs aten::scatter.value.
 func (a *NDArray) ScatterScalar(dim int, index *NDArray, v float64) *NDArray {
-	return (*NDArray)(core.Begin(opScatterScalar).Array(a.core()).Int(dim).Array(index.core()).Scalar(v).One())
+	return (*NDArray)(ops.Begin(opScatterScalar).Array(a.core()).Int(dim).Array(index.core()).Scalar(v).One())
 }
 
 // ScatterAdd is Scatter that adds to the elements.
 //
 // It runs aten::scatter_add.
 func (a *NDArray) ScatterAdd(dim int, index, source *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opScatterAdd).Array(a.core()).Int(dim).Array(index.core()).Array(source.core()).One())
+	return (*NDArray)(ops.Begin(opScatterAdd).Array(a.core()).Int(dim).Array(index.core()).Array(source.core()).One())
 }
 
 // IndexAdd returns a copy with slice i of source added at position index[i] along dim.
 //
 // It runs aten::index_add.
 func (a *NDArray) IndexAdd(dim int, index, source *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opIndexAdd).Array(a.core()).Int(dim).Array(index.core()).Array(source.core()).One())
+	return (*NDArray)(ops.Begin(opIndexAdd).Array(a.core()).Int(dim).Array(index.core()).Array(source.core()).One())
 }
 
 // IndexCopy returns a copy with slice i of source put at position index[i] along dim.
 //
 // It runs aten::index_copy.
 func (a *NDArray) IndexCopy(dim int, index, source *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opIndexCopy).Array(a.core()).Int(dim).Array(index.core()).Array(source.core()).One())
+	return (*NDArray)(ops.Begin(opIndexCopy).Array(a.core()).Int(dim).Array(index.core()).Array(source.core()).One())
 }
 
 // IndexFill returns a copy with v at the positions along dim that index names.
 //
 // It runs aten::index_fill.int_Scalar.
 func (a *NDArray) IndexFill(dim int, index *NDArray, v float64) *NDArray {
-	return (*NDArray)(core.Begin(opIndexFill).Array(a.core()).Int(dim).Array(index.core()).Scalar(v).One())
+	return (*NDArray)(ops.Begin(opIndexFill).Array(a.core()).Int(dim).Array(index.core()).Scalar(v).One())
 }
 
 // IndexPut returns a copy after Python's a[indices[0], indices[1], ...] = values.
 //
 // It runs aten::index_put.
 func (a *NDArray) IndexPut(indices []*NDArray, values *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opIndexPut).Array(a.core()).Arrays(cores(indices)).Array(values.core()).One())
+	return (*NDArray)(ops.Begin(opIndexPut).Array(a.core()).Arrays(cores(indices)).Array(values.core()).One())
 }
 
 // SliceScatter returns a copy with source in the place of Slice(dim, start, end).
 //
 // It runs aten::slice_scatter.
 func (a *NDArray) SliceScatter(source *NDArray, dim, start, end int) *NDArray {
-	return (*NDArray)(core.Begin(opSliceScatter).Array(a.core()).Array(source.core()).Int(dim).Int(start).Int(end).One())
+	return (*NDArray)(ops.Begin(opSliceScatter).Array(a.core()).Array(source.core()).Int(dim).Int(start).Int(end).One())
 }
 
 // Where takes each element from a where the Bool condition holds, and from b elsewhere.
 //
 // It runs aten::where.self.
 func Where(condition, a, b *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opWhere).Array(condition.core()).Array(a.core()).Array(b.core()).One())
+	return (*NDArray)(ops.Begin(opWhere).Array(condition.core()).Array(a.core()).Array(b.core()).One())
 }
 
 // MaskedFill returns a copy with v where the Bool mask holds.
 //
 // It runs aten::masked_fill.Scalar.
 func (a *NDArray) MaskedFill(mask *NDArray, v float64) *NDArray {
-	return (*NDArray)(core.Begin(opMaskedFill).Array(a.core()).Array(mask.core()).Scalar(v).One())
+	return (*NDArray)(ops.Begin(opMaskedFill).Array(a.core()).Array(mask.core()).Scalar(v).One())
 }
 
 // MaskedSelect returns a vector of the elements where the Bool mask holds.
 //
 // It runs aten::masked_select.
 func (a *NDArray) MaskedSelect(mask *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opMaskedSelect).Array(a.core()).Array(mask.core()).One())
+	return (*NDArray)(ops.Begin(opMaskedSelect).Array(a.core()).Array(mask.core()).One())
 }
 
 // MaskedScatter returns a copy with the elements of source, in order, where the Bool
@@ -144,12 +144,12 @@ func (a *NDArray) MaskedSelect(mask *NDArray) *NDArray {
 //
 // It runs aten::masked_scatter.
 func (a *NDArray) MaskedScatter(mask, source *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opMaskedScatter).Array(a.core()).Array(mask.core()).Array(source.core()).One())
+	return (*NDArray)(ops.Begin(opMaskedScatter).Array(a.core()).Array(mask.core()).Array(source.core()).One())
 }
 
 // Nonzero returns a row of Int64 coordinates for each non-zero element.
 //
 // It runs aten::nonzero.
 func (a *NDArray) Nonzero() *NDArray {
-	return (*NDArray)(core.Begin(opNonzero).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opNonzero).Array(a.core()).One())
 }

@@ -2,45 +2,45 @@
 
 package ndarray
 
-import "github.com/ndtorch/ndtorch/internal/core"
+import "github.com/ndtorch/ndtorch/internal/ops"
 
 var (
-	opReshape          = core.NewOp("aten::reshape")
-	opFlatten          = core.NewOp("aten::flatten.using_ints")
-	opUnflatten        = core.NewOp("aten::unflatten.int")
-	opSqueeze          = core.NewOp("aten::squeeze.dims")
-	opUnsqueeze        = core.NewOp("aten::unsqueeze")
-	opTranspose        = core.NewOp("aten::transpose.int")
-	opT                = core.NewOp("aten::t")
-	opPermute          = core.NewOp("aten::permute")
-	opMoveDim          = core.NewOp("aten::movedim.int")
-	opExpand           = core.NewOp("aten::expand")
-	opRepeat           = core.NewOp("aten::repeat")
-	opTile             = core.NewOp("aten::tile")
-	opRepeatInterleave = core.NewOp("aten::repeat_interleave.self_int")
-	opFlip             = core.NewOp("aten::flip")
-	opRoll             = core.NewOp("aten::roll")
-	opRot90            = core.NewOp("aten::rot90")
-	opSelect           = core.NewOp("aten::select.int")
-	opSlice            = core.NewOp("aten::slice.Tensor")
-	opNarrow           = core.NewOp("aten::narrow")
-	opUnfold           = core.NewOp("aten::unfold")
-	opDiagonal         = core.NewOp("aten::diagonal")
-	opDiag             = core.NewOp("aten::diag")
-	opTril             = core.NewOp("aten::tril")
-	opTriu             = core.NewOp("aten::triu")
-	opCat              = core.NewOp("aten::cat")
-	opStack            = core.NewOp("aten::stack")
-	opMeshgrid         = core.NewOp("aten::meshgrid.indexing")
-	opSplit            = core.NewOp("aten::split.Tensor")
-	opSplitWithSizes   = core.NewOp("aten::split_with_sizes")
-	opChunk            = core.NewOp("aten::chunk")
-	opUnbind           = core.NewOp("aten::unbind.int")
-	opPad              = core.NewOp("aten::constant_pad_nd")
-	opPadConstant      = core.NewOp("aten::constant_pad_nd")
-	opPadReflect       = core.NewOp("aten::pad")
-	opPadReplicate     = core.NewOp("aten::pad")
-	opPadCircular      = core.NewOp("aten::pad")
+	opReshape          = ops.NewOp("aten::reshape")
+	opFlatten          = ops.NewOp("aten::flatten.using_ints")
+	opUnflatten        = ops.NewOp("aten::unflatten.int")
+	opSqueeze          = ops.NewOp("aten::squeeze.dims")
+	opUnsqueeze        = ops.NewOp("aten::unsqueeze")
+	opTranspose        = ops.NewOp("aten::transpose.int")
+	opT                = ops.NewOp("aten::t")
+	opPermute          = ops.NewOp("aten::permute")
+	opMoveDim          = ops.NewOp("aten::movedim.int")
+	opExpand           = ops.NewOp("aten::expand")
+	opRepeat           = ops.NewOp("aten::repeat")
+	opTile             = ops.NewOp("aten::tile")
+	opRepeatInterleave = ops.NewOp("aten::repeat_interleave.self_int")
+	opFlip             = ops.NewOp("aten::flip")
+	opRoll             = ops.NewOp("aten::roll")
+	opRot90            = ops.NewOp("aten::rot90")
+	opSelect           = ops.NewOp("aten::select.int")
+	opSlice            = ops.NewOp("aten::slice.Tensor")
+	opNarrow           = ops.NewOp("aten::narrow")
+	opUnfold           = ops.NewOp("aten::unfold")
+	opDiagonal         = ops.NewOp("aten::diagonal")
+	opDiag             = ops.NewOp("aten::diag")
+	opTril             = ops.NewOp("aten::tril")
+	opTriu             = ops.NewOp("aten::triu")
+	opCat              = ops.NewOp("aten::cat")
+	opStack            = ops.NewOp("aten::stack")
+	opMeshgrid         = ops.NewOp("aten::meshgrid.indexing")
+	opSplit            = ops.NewOp("aten::split.Tensor")
+	opSplitWithSizes   = ops.NewOp("aten::split_with_sizes")
+	opChunk            = ops.NewOp("aten::chunk")
+	opUnbind           = ops.NewOp("aten::unbind.int")
+	opPad              = ops.NewOp("aten::constant_pad_nd")
+	opPadConstant      = ops.NewOp("aten::constant_pad_nd")
+	opPadReflect       = ops.NewOp("aten::pad")
+	opPadReplicate     = ops.NewOp("aten::pad")
+	opPadCircular      = ops.NewOp("aten::pad")
 )
 
 // Reshape returns the elements in another shape, as a view if it can. One size may be
@@ -48,21 +48,21 @@ var (
 //
 // It runs aten::reshape.
 func (a *NDArray) Reshape(shape ...int) *NDArray {
-	return (*NDArray)(core.Begin(opReshape).Array(a.core()).Ints(shape).One())
+	return (*NDArray)(ops.Begin(opReshape).Array(a.core()).Ints(shape).One())
 }
 
 // Flatten merges the dimensions from startDim to endDim, both included.
 //
 // It runs aten::flatten.using_ints.
 func (a *NDArray) Flatten(startDim, endDim int) *NDArray {
-	return (*NDArray)(core.Begin(opFlatten).Array(a.core()).Int(startDim).Int(endDim).One())
+	return (*NDArray)(ops.Begin(opFlatten).Array(a.core()).Int(startDim).Int(endDim).One())
 }
 
 // Unflatten returns a view with dim split into several. One size may be -1.
 //
 // It runs aten::unflatten.int.
 func (a *NDArray) Unflatten(dim int, sizes ...int) *NDArray {
-	return (*NDArray)(core.Begin(opUnflatten).Array(a.core()).Int(dim).Ints(sizes).One())
+	return (*NDArray)(ops.Begin(opUnflatten).Array(a.core()).Int(dim).Ints(sizes).One())
 }
 
 // Squeeze returns a view without those of dims that have size 1, or without all such if
@@ -70,77 +70,77 @@ func (a *NDArray) Unflatten(dim int, sizes ...int) *NDArray {
 //
 // It runs aten::squeeze.dims.
 func (a *NDArray) Squeeze(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opSqueeze).Array(a.core()).Dims(dims).One())
+	return (*NDArray)(ops.Begin(opSqueeze).Array(a.core()).Dims(dims).One())
 }
 
 // Unsqueeze returns a view with a new dimension of size 1 at dim.
 //
 // It runs aten::unsqueeze.
 func (a *NDArray) Unsqueeze(dim int) *NDArray {
-	return (*NDArray)(core.Begin(opUnsqueeze).Array(a.core()).Int(dim).One())
+	return (*NDArray)(ops.Begin(opUnsqueeze).Array(a.core()).Int(dim).One())
 }
 
 // Transpose returns a view with two dimensions swapped.
 //
 // It runs aten::transpose.int.
 func (a *NDArray) Transpose(dim0, dim1 int) *NDArray {
-	return (*NDArray)(core.Begin(opTranspose).Array(a.core()).Int(dim0).Int(dim1).One())
+	return (*NDArray)(ops.Begin(opTranspose).Array(a.core()).Int(dim0).Int(dim1).One())
 }
 
 // T returns the transpose of a matrix, as a view.
 //
 // It runs aten::t.
 func (a *NDArray) T() *NDArray {
-	return (*NDArray)(core.Begin(opT).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opT).Array(a.core()).One())
 }
 
 // Permute returns a view with the dimensions in the given order.
 //
 // It runs aten::permute.
 func (a *NDArray) Permute(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opPermute).Array(a.core()).Ints(dims).One())
+	return (*NDArray)(ops.Begin(opPermute).Array(a.core()).Ints(dims).One())
 }
 
 // MoveDim returns a view with one dimension moved.
 //
 // It runs aten::movedim.int.
 func (a *NDArray) MoveDim(from, to int) *NDArray {
-	return (*NDArray)(core.Begin(opMoveDim).Array(a.core()).Int(from).Int(to).One())
+	return (*NDArray)(ops.Begin(opMoveDim).Array(a.core()).Int(from).Int(to).One())
 }
 
 // Expand returns a view that is broadcast to shape. A size of -1 stays as it is.
 //
 // It runs aten::expand.
 func (a *NDArray) Expand(shape ...int) *NDArray {
-	return (*NDArray)(core.Begin(opExpand).Array(a.core()).Ints(shape).One())
+	return (*NDArray)(ops.Begin(opExpand).Array(a.core()).Ints(shape).One())
 }
 
 // Repeat returns a copied the given number of times along each dimension.
 //
 // It runs aten::repeat.
 func (a *NDArray) Repeat(times ...int) *NDArray {
-	return (*NDArray)(core.Begin(opRepeat).Array(a.core()).Ints(times).One())
+	return (*NDArray)(ops.Begin(opRepeat).Array(a.core()).Ints(times).One())
 }
 
 // Tile is Repeat, but leading dimensions may be left out.
 //
 // It runs aten::tile.
 func (a *NDArray) Tile(times ...int) *NDArray {
-	return (*NDArray)(core.Begin(opTile).Array(a.core()).Ints(times).One())
+	return (*NDArray)(ops.Begin(opTile).Array(a.core()).Ints(times).One())
 }
 
 // RepeatInterleave repeats each element in place along dim.
 //
 // It runs aten::repeat_interleave.self_int.
 func (a *NDArray) RepeatInterleave(times, dim int) *NDArray {
-	return (*NDArray)(core.Begin(opRepeatInterleave).Array(a.core()).Int(times).Int(dim).One())
+	return (*NDArray)(ops.Begin(opRepeatInterleave).Array(a.core()).Int(times).Int(dim).One())
 }
 
 // Flip reverses the order along dims, or along all if none is given.
 //
 // It runs aten::flip.
 func (a *NDArray) Flip(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opFlip).Array(a.core()).Dims(dims).One())
+	return (*NDArray)(ops.Begin(opFlip).Array(a.core()).Dims(dims).One())
 }
 
 // Roll moves the elements along dim by shift places. Those that pass the end come back
@@ -148,21 +148,21 @@ func (a *NDArray) Flip(dims ...int) *NDArray {
 //
 // It runs aten::roll.
 func (a *NDArray) Roll(shift, dim int) *NDArray {
-	return (*NDArray)(core.Begin(opRoll).Array(a.core()).Ints([]int{shift}).Ints([]int{dim}).One())
+	return (*NDArray)(ops.Begin(opRoll).Array(a.core()).Ints([]int{shift}).Ints([]int{dim}).One())
 }
 
 // Rot90 turns the plane of two dimensions by quarter turns, from dim0 towards dim1.
 //
 // It runs aten::rot90.
 func (a *NDArray) Rot90(times, dim0, dim1 int) *NDArray {
-	return (*NDArray)(core.Begin(opRot90).Array(a.core()).Int(times).Ints([]int{dim0, dim1}).One())
+	return (*NDArray)(ops.Begin(opRot90).Array(a.core()).Int(times).Ints([]int{dim0, dim1}).One())
 }
 
 // Select returns a view of one position along dim, without that dimension.
 //
 // It runs aten::select.int.
 func (a *NDArray) Select(dim, index int) *NDArray {
-	return (*NDArray)(core.Begin(opSelect).Array(a.core()).Int(dim).Int(index).One())
+	return (*NDArray)(ops.Begin(opSelect).Array(a.core()).Int(dim).Int(index).One())
 }
 
 // Slice returns a view of positions start to end-1 along dim. As in Python, negative
@@ -170,7 +170,7 @@ func (a *NDArray) Select(dim, index int) *NDArray {
 //
 // It runs aten::slice.Tensor.
 func (a *NDArray) Slice(dim, start, end int) *NDArray {
-	return (*NDArray)(core.Begin(opSlice).Array(a.core()).Int(dim).Int(start).Int(end).One())
+	return (*NDArray)(ops.Begin(opSlice).Array(a.core()).Int(dim).Int(start).Int(end).One())
 }
 
 // Narrow returns a view of length positions from start along dim, all of which must
@@ -178,7 +178,7 @@ func (a *NDArray) Slice(dim, start, end int) *NDArray {
 //
 // It runs aten::narrow.
 func (a *NDArray) Narrow(dim, start, length int) *NDArray {
-	return (*NDArray)(core.Begin(opNarrow).Array(a.core()).Int(dim).Int(start).Int(length).One())
+	return (*NDArray)(ops.Begin(opNarrow).Array(a.core()).Int(dim).Int(start).Int(length).One())
 }
 
 // Unfold returns a view of the windows of that size along dim, step apart. The last
@@ -186,7 +186,7 @@ func (a *NDArray) Narrow(dim, start, length int) *NDArray {
 //
 // It runs aten::unfold.
 func (a *NDArray) Unfold(dim, size, step int) *NDArray {
-	return (*NDArray)(core.Begin(opUnfold).Array(a.core()).Int(dim).Int(size).Int(step).One())
+	return (*NDArray)(ops.Begin(opUnfold).Array(a.core()).Int(dim).Int(size).Int(step).One())
 }
 
 // Diagonal returns a view of a diagonal of two dimensions, as the last dimension. A
@@ -194,7 +194,7 @@ func (a *NDArray) Unfold(dim, size, step int) *NDArray {
 //
 // It runs aten::diagonal.
 func (a *NDArray) Diagonal(offset, dim0, dim1 int) *NDArray {
-	return (*NDArray)(core.Begin(opDiagonal).Array(a.core()).Int(offset).Int(dim0).Int(dim1).One())
+	return (*NDArray)(ops.Begin(opDiagonal).Array(a.core()).Int(offset).Int(dim0).Int(dim1).One())
 }
 
 // Diag puts a vector on a diagonal of a new matrix, or takes that diagonal from a
@@ -202,35 +202,35 @@ func (a *NDArray) Diagonal(offset, dim0, dim1 int) *NDArray {
 //
 // It runs aten::diag.
 func (a *NDArray) Diag(offset int) *NDArray {
-	return (*NDArray)(core.Begin(opDiag).Array(a.core()).Int(offset).One())
+	return (*NDArray)(ops.Begin(opDiag).Array(a.core()).Int(offset).One())
 }
 
 // Tril zeroes what is above a diagonal of the last two dimensions. The main one is 0.
 //
 // It runs aten::tril.
 func (a *NDArray) Tril(diagonal int) *NDArray {
-	return (*NDArray)(core.Begin(opTril).Array(a.core()).Int(diagonal).One())
+	return (*NDArray)(ops.Begin(opTril).Array(a.core()).Int(diagonal).One())
 }
 
 // Triu zeroes what is below a diagonal of the last two dimensions. The main one is 0.
 //
 // It runs aten::triu.
 func (a *NDArray) Triu(diagonal int) *NDArray {
-	return (*NDArray)(core.Begin(opTriu).Array(a.core()).Int(diagonal).One())
+	return (*NDArray)(ops.Begin(opTriu).Array(a.core()).Int(diagonal).One())
 }
 
 // Cat joins arrays along a dimension that they have.
 //
 // It runs aten::cat.
 func Cat(dim int, arrays ...*NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opCat).Arrays(cores(arrays)).Int(dim).One())
+	return (*NDArray)(ops.Begin(opCat).Arrays(cores(arrays)).Int(dim).One())
 }
 
 // Stack joins arrays of one shape along a new dimension.
 //
 // It runs aten::stack.
 func Stack(dim int, arrays ...*NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opStack).Arrays(cores(arrays)).Int(dim).One())
+	return (*NDArray)(ops.Begin(opStack).Arrays(cores(arrays)).Int(dim).One())
 }
 
 // Meshgrid returns a grid of coordinates for each vector. Vector i runs along dimension
@@ -238,21 +238,21 @@ func Stack(dim int, arrays ...*NDArray) *NDArray {
 //
 // It runs aten::meshgrid.indexing.
 func Meshgrid(vectors ...*NDArray) ([]*NDArray, error) {
-	return list(core.Begin(opMeshgrid).Arrays(cores(vectors)).Text("ij"))
+	return list(ops.Begin(opMeshgrid).Arrays(cores(vectors)).Text("ij"))
 }
 
 // Split returns views of that size along dim. The last may be smaller.
 //
 // It runs aten::split.Tensor.
 func (a *NDArray) Split(size, dim int) ([]*NDArray, error) {
-	return list(core.Begin(opSplit).Array(a.core()).Int(size).Int(dim))
+	return list(ops.Begin(opSplit).Array(a.core()).Int(size).Int(dim))
 }
 
 // SplitWithSizes returns views of the given sizes, which must add up to that of dim.
 //
 // It runs aten::split_with_sizes.
 func (a *NDArray) SplitWithSizes(sizes []int, dim int) ([]*NDArray, error) {
-	return list(core.Begin(opSplitWithSizes).Array(a.core()).Ints(sizes).Int(dim))
+	return list(ops.Begin(opSplitWithSizes).Array(a.core()).Ints(sizes).Int(dim))
 }
 
 // Chunk returns at most that many views of equal size along dim. The last may be
@@ -260,14 +260,14 @@ func (a *NDArray) SplitWithSizes(sizes []int, dim int) ([]*NDArray, error) {
 //
 // It runs aten::chunk.
 func (a *NDArray) Chunk(chunks, dim int) ([]*NDArray, error) {
-	return list(core.Begin(opChunk).Array(a.core()).Int(chunks).Int(dim))
+	return list(ops.Begin(opChunk).Array(a.core()).Int(chunks).Int(dim))
 }
 
 // Unbind returns Select for each position along dim.
 //
 // It runs aten::unbind.int.
 func (a *NDArray) Unbind(dim int) ([]*NDArray, error) {
-	return list(core.Begin(opUnbind).Array(a.core()).Int(dim))
+	return list(ops.Begin(opUnbind).Array(a.core()).Int(dim))
 }
 
 // Pad adds zeros at the edges. The padding is in pairs of before and after, starting
@@ -275,14 +275,14 @@ func (a *NDArray) Unbind(dim int) ([]*NDArray, error) {
 //
 // It runs aten::constant_pad_nd.
 func (a *NDArray) Pad(padding ...int) *NDArray {
-	return (*NDArray)(core.Begin(opPad).Array(a.core()).Ints(padding).One())
+	return (*NDArray)(ops.Begin(opPad).Array(a.core()).Ints(padding).One())
 }
 
 // PadConstant is Pad with another value.
 //
 // It runs aten::constant_pad_nd.
 func (a *NDArray) PadConstant(value float64, padding ...int) *NDArray {
-	return (*NDArray)(core.Begin(opPadConstant).Array(a.core()).Ints(padding).Scalar(value).One())
+	return (*NDArray)(ops.Begin(opPadConstant).Array(a.core()).Ints(padding).Scalar(value).One())
 }
 
 // PadReflect is Pad with a mirror image of the elements inside each edge. One or two
@@ -290,7 +290,7 @@ func (a *NDArray) PadConstant(value float64, padding ...int) *NDArray {
 //
 // It runs aten::pad.
 func (a *NDArray) PadReflect(padding ...int) *NDArray {
-	return (*NDArray)(core.Begin(opPadReflect).Array(a.core()).Ints(padding).Text("reflect").One())
+	return (*NDArray)(ops.Begin(opPadReflect).Array(a.core()).Ints(padding).Text("reflect").One())
 }
 
 // PadReplicate is Pad with copies of each edge. One or two leading dimensions must be
@@ -298,7 +298,7 @@ func (a *NDArray) PadReflect(padding ...int) *NDArray {
 //
 // It runs aten::pad.
 func (a *NDArray) PadReplicate(padding ...int) *NDArray {
-	return (*NDArray)(core.Begin(opPadReplicate).Array(a.core()).Ints(padding).Text("replicate").One())
+	return (*NDArray)(ops.Begin(opPadReplicate).Array(a.core()).Ints(padding).Text("replicate").One())
 }
 
 // PadCircular is Pad with the elements at the opposite edge. One or two leading
@@ -306,5 +306,5 @@ func (a *NDArray) PadReplicate(padding ...int) *NDArray {
 //
 // It runs aten::pad.
 func (a *NDArray) PadCircular(padding ...int) *NDArray {
-	return (*NDArray)(core.Begin(opPadCircular).Array(a.core()).Ints(padding).Text("circular").One())
+	return (*NDArray)(ops.Begin(opPadCircular).Array(a.core()).Ints(padding).Text("circular").One())
 }

@@ -2,74 +2,74 @@
 
 package ndarray
 
-import "github.com/ndtorch/ndtorch/internal/core"
+import "github.com/ndtorch/ndtorch/internal/ops"
 
 var (
-	opComplex        = core.NewOp("aten::complex")
-	opPolar          = core.NewOp("aten::polar")
-	opReal           = core.NewOp("aten::real")
-	opImag           = core.NewOp("aten::imag")
-	opConj           = core.NewOp("aten::conj_physical")
-	opAngle          = core.NewOp("aten::angle")
-	opViewAsReal     = core.NewOp("aten::view_as_real")
-	opViewAsComplex  = core.NewOp("aten::view_as_complex")
-	opFFT            = core.NewOp("aten::fft_fft")
-	opIFFT           = core.NewOp("aten::fft_ifft")
-	opRFFT           = core.NewOp("aten::fft_rfft")
-	opIRFFT          = core.NewOp("aten::fft_irfft")
-	opFFT2           = core.NewOp("aten::fft_fft2")
-	opIFFT2          = core.NewOp("aten::fft_ifft2")
-	opFFTShift       = core.NewOp("aten::fft_fftshift")
-	opIFFTShift      = core.NewOp("aten::fft_ifftshift")
-	opFFTFreq        = core.NewOp("aten::fft_fftfreq")
-	opRFFTFreq       = core.NewOp("aten::fft_rfftfreq")
-	opSTFT           = core.NewOp("aten::stft.center")
-	opISTFT          = core.NewOp("aten::istft")
-	opHannWindow     = core.NewOp("aten::hann_window")
-	opHammingWindow  = core.NewOp("aten::hamming_window")
-	opBlackmanWindow = core.NewOp("aten::blackman_window")
+	opComplex        = ops.NewOp("aten::complex")
+	opPolar          = ops.NewOp("aten::polar")
+	opReal           = ops.NewOp("aten::real")
+	opImag           = ops.NewOp("aten::imag")
+	opConj           = ops.NewOp("aten::conj_physical")
+	opAngle          = ops.NewOp("aten::angle")
+	opViewAsReal     = ops.NewOp("aten::view_as_real")
+	opViewAsComplex  = ops.NewOp("aten::view_as_complex")
+	opFFT            = ops.NewOp("aten::fft_fft")
+	opIFFT           = ops.NewOp("aten::fft_ifft")
+	opRFFT           = ops.NewOp("aten::fft_rfft")
+	opIRFFT          = ops.NewOp("aten::fft_irfft")
+	opFFT2           = ops.NewOp("aten::fft_fft2")
+	opIFFT2          = ops.NewOp("aten::fft_ifft2")
+	opFFTShift       = ops.NewOp("aten::fft_fftshift")
+	opIFFTShift      = ops.NewOp("aten::fft_ifftshift")
+	opFFTFreq        = ops.NewOp("aten::fft_fftfreq")
+	opRFFTFreq       = ops.NewOp("aten::fft_rfftfreq")
+	opSTFT           = ops.NewOp("aten::stft.center")
+	opISTFT          = ops.NewOp("aten::istft")
+	opHannWindow     = ops.NewOp("aten::hann_window")
+	opHammingWindow  = ops.NewOp("aten::hamming_window")
+	opBlackmanWindow = ops.NewOp("aten::blackman_window")
 )
 
 // Complex makes complex numbers from their real and imaginary parts.
 //
 // It runs aten::complex.
 func Complex(re, im *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opComplex).Array(re.core()).Array(im.core()).One())
+	return (*NDArray)(ops.Begin(opComplex).Array(re.core()).Array(im.core()).One())
 }
 
 // Polar makes complex numbers from their magnitudes and angles.
 //
 // It runs aten::polar.
 func Polar(abs, angle *NDArray) *NDArray {
-	return (*NDArray)(core.Begin(opPolar).Array(abs.core()).Array(angle.core()).One())
+	return (*NDArray)(ops.Begin(opPolar).Array(abs.core()).Array(angle.core()).One())
 }
 
 // Real returns a view of the real parts.
 //
 // It runs aten::real.
 func (a *NDArray) Real() *NDArray {
-	return (*NDArray)(core.Begin(opReal).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opReal).Array(a.core()).One())
 }
 
 // Imag returns a view of the imaginary parts of a complex array.
 //
 // It runs aten::imag.
 func (a *NDArray) Imag() *NDArray {
-	return (*NDArray)(core.Begin(opImag).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opImag).Array(a.core()).One())
 }
 
 // Conj returns the complex conjugates.
 //
 // It runs aten::conj_physical.
 func (a *NDArray) Conj() *NDArray {
-	return (*NDArray)(core.Begin(opConj).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opConj).Array(a.core()).One())
 }
 
 // Angle returns the angles of complex numbers, in radians.
 //
 // It runs aten::angle.
 func (a *NDArray) Angle() *NDArray {
-	return (*NDArray)(core.Begin(opAngle).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opAngle).Array(a.core()).One())
 }
 
 // ViewAsReal returns a view of a complex array with a last dimension of real and
@@ -77,84 +77,84 @@ func (a *NDArray) Angle() *NDArray {
 //
 // It runs aten::view_as_real.
 func (a *NDArray) ViewAsReal() *NDArray {
-	return (*NDArray)(core.Begin(opViewAsReal).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opViewAsReal).Array(a.core()).One())
 }
 
 // ViewAsComplex is the inverse of ViewAsReal. The last dimension must be contiguous.
 //
 // It runs aten::view_as_complex.
 func (a *NDArray) ViewAsComplex() *NDArray {
-	return (*NDArray)(core.Begin(opViewAsComplex).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opViewAsComplex).Array(a.core()).One())
 }
 
 // FFT returns the discrete Fourier transform along dim.
 //
 // It runs aten::fft_fft.
 func (a *NDArray) FFT(dim int) *NDArray {
-	return (*NDArray)(core.Begin(opFFT).Array(a.core()).None().Int(dim).One())
+	return (*NDArray)(ops.Begin(opFFT).Array(a.core()).None().Int(dim).One())
 }
 
 // IFFT is the inverse of FFT.
 //
 // It runs aten::fft_ifft.
 func (a *NDArray) IFFT(dim int) *NDArray {
-	return (*NDArray)(core.Begin(opIFFT).Array(a.core()).None().Int(dim).One())
+	return (*NDArray)(ops.Begin(opIFFT).Array(a.core()).None().Int(dim).One())
 }
 
 // RFFT is FFT for n real values, and returns only the first n/2 + 1 frequencies.
 //
 // It runs aten::fft_rfft.
 func (a *NDArray) RFFT(dim int) *NDArray {
-	return (*NDArray)(core.Begin(opRFFT).Array(a.core()).None().Int(dim).One())
+	return (*NDArray)(ops.Begin(opRFFT).Array(a.core()).None().Int(dim).One())
 }
 
 // IRFFT is the inverse of RFFT, and returns n real values along dim.
 //
 // It runs aten::fft_irfft.
 func (a *NDArray) IRFFT(n, dim int) *NDArray {
-	return (*NDArray)(core.Begin(opIRFFT).Array(a.core()).Int(n).Int(dim).One())
+	return (*NDArray)(ops.Begin(opIRFFT).Array(a.core()).Int(n).Int(dim).One())
 }
 
 // FFT2 is FFT over the last two dimensions.
 //
 // It runs aten::fft_fft2.
 func (a *NDArray) FFT2() *NDArray {
-	return (*NDArray)(core.Begin(opFFT2).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opFFT2).Array(a.core()).One())
 }
 
 // IFFT2 is the inverse of FFT2.
 //
 // It runs aten::fft_ifft2.
 func (a *NDArray) IFFT2() *NDArray {
-	return (*NDArray)(core.Begin(opIFFT2).Array(a.core()).One())
+	return (*NDArray)(ops.Begin(opIFFT2).Array(a.core()).One())
 }
 
 // FFTShift moves frequency zero to the centre of dims, or of all if none is given.
 //
 // It runs aten::fft_fftshift.
 func (a *NDArray) FFTShift(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opFFTShift).Array(a.core()).Dims(dims).One())
+	return (*NDArray)(ops.Begin(opFFTShift).Array(a.core()).Dims(dims).One())
 }
 
 // IFFTShift is the inverse of FFTShift.
 //
 // It runs aten::fft_ifftshift.
 func (a *NDArray) IFFTShift(dims ...int) *NDArray {
-	return (*NDArray)(core.Begin(opIFFTShift).Array(a.core()).Dims(dims).One())
+	return (*NDArray)(ops.Begin(opIFFTShift).Array(a.core()).Dims(dims).One())
 }
 
 // FFTFreq returns the frequencies of an FFT of n samples with that spacing.
 //
 // It runs aten::fft_fftfreq.
 func (m *NDManager) FFTFreq(dtype DType, n int, spacing float64) *NDArray {
-	return (*NDArray)(core.Begin(opFFTFreq).In(m.core()).Int(n).Float(spacing).DType(string(dtype)).One())
+	return (*NDArray)(ops.Begin(opFFTFreq).In(m.core()).Int(n).Float(spacing).DType(string(dtype)).One())
 }
 
 // RFFTFreq returns the frequencies of an RFFT of n samples with that spacing.
 //
 // It runs aten::fft_rfftfreq.
 func (m *NDManager) RFFTFreq(dtype DType, n int, spacing float64) *NDArray {
-	return (*NDArray)(core.Begin(opRFFTFreq).In(m.core()).Int(n).Float(spacing).DType(string(dtype)).One())
+	return (*NDArray)(ops.Begin(opRFFTFreq).In(m.core()).Int(n).Float(spacing).DType(string(dtype)).One())
 }
 
 // STFT returns the short-time Fourier transform of [samples] or [batch, samples], as
@@ -162,7 +162,7 @@ func (m *NDManager) RFFTFreq(dtype DType, n int, spacing float64) *NDArray {
 //
 // It runs aten::stft.center.
 func (a *NDArray) STFT(nFFT int, o STFTOptions) *NDArray {
-	return (*NDArray)(core.Begin(opSTFT).Array(a.core()).Int(nFFT).IntOr(o.HopLength).IntOr(o.WinLength).Optional(o.Window.core()).Bool(!o.NoCenter).TextOr(o.PadMode).Bool(o.Normalized).None().Bool(true).One())
+	return (*NDArray)(ops.Begin(opSTFT).Array(a.core()).Int(nFFT).IntOr(o.HopLength).IntOr(o.WinLength).Optional(o.Window.core()).Bool(!o.NoCenter).TextOr(o.PadMode).Bool(o.Normalized).None().Bool(true).One())
 }
 
 // ISTFT is the inverse of STFT. It returns length real samples, or as many as the
@@ -170,26 +170,26 @@ func (a *NDArray) STFT(nFFT int, o STFTOptions) *NDArray {
 //
 // It runs aten::istft.
 func (a *NDArray) ISTFT(nFFT, length int, o STFTOptions) *NDArray {
-	return (*NDArray)(core.Begin(opISTFT).Array(a.core()).Int(nFFT).IntOr(o.HopLength).IntOr(o.WinLength).Optional(o.Window.core()).Bool(!o.NoCenter).Bool(o.Normalized).None().IntOr(length).One())
+	return (*NDArray)(ops.Begin(opISTFT).Array(a.core()).Int(nFFT).IntOr(o.HopLength).IntOr(o.WinLength).Optional(o.Window.core()).Bool(!o.NoCenter).Bool(o.Normalized).None().IntOr(length).One())
 }
 
 // HannWindow returns the periodic Hann window of n samples, for STFT.
 //
 // It runs aten::hann_window.
 func (m *NDManager) HannWindow(dtype DType, n int) *NDArray {
-	return (*NDArray)(core.Begin(opHannWindow).In(m.core()).Int(n).DType(string(dtype)).One())
+	return (*NDArray)(ops.Begin(opHannWindow).In(m.core()).Int(n).DType(string(dtype)).One())
 }
 
 // HammingWindow returns the periodic Hamming window of n samples, for STFT.
 //
 // It runs aten::hamming_window.
 func (m *NDManager) HammingWindow(dtype DType, n int) *NDArray {
-	return (*NDArray)(core.Begin(opHammingWindow).In(m.core()).Int(n).DType(string(dtype)).One())
+	return (*NDArray)(ops.Begin(opHammingWindow).In(m.core()).Int(n).DType(string(dtype)).One())
 }
 
 // BlackmanWindow returns the periodic Blackman window of n samples, for STFT.
 //
 // It runs aten::blackman_window.
 func (m *NDManager) BlackmanWindow(dtype DType, n int) *NDArray {
-	return (*NDArray)(core.Begin(opBlackmanWindow).In(m.core()).Int(n).DType(string(dtype)).One())
+	return (*NDArray)(ops.Begin(opBlackmanWindow).In(m.core()).Int(n).DType(string(dtype)).One())
 }

@@ -2,17 +2,17 @@
 
 package ndarray
 
-import "github.com/ndtorch/ndtorch/internal/core"
+import "github.com/ndtorch/ndtorch/internal/ops"
 
 var (
-	opSort              = core.NewOp("aten::sort.stable")
-	opArgSort           = core.NewOp("aten::argsort.stable")
-	opTopK              = core.NewOp("aten::topk")
-	opKthValue          = core.NewOp("aten::kthvalue")
-	opUnique            = core.NewOp("aten::_unique2")
-	opUniqueConsecutive = core.NewOp("aten::unique_consecutive")
-	opSearchSorted      = core.NewOp("aten::searchsorted.Tensor")
-	opBinCount          = core.NewOp("aten::bincount")
+	opSort              = ops.NewOp("aten::sort.stable")
+	opArgSort           = ops.NewOp("aten::argsort.stable")
+	opTopK              = ops.NewOp("aten::topk")
+	opKthValue          = ops.NewOp("aten::kthvalue")
+	opUnique            = ops.NewOp("aten::_unique2")
+	opUniqueConsecutive = ops.NewOp("aten::unique_consecutive")
+	opSearchSorted      = ops.NewOp("aten::searchsorted.Tensor")
+	opBinCount          = ops.NewOp("aten::bincount")
 )
 
 // Sort orders the elements along dim, and says where each came from. Equal ones keep
@@ -20,14 +20,14 @@ var (
 //
 // It runs aten::sort.stable.
 func (a *NDArray) Sort(dim int, descending bool) (values, indices *NDArray) {
-	return pair(core.Begin(opSort).Array(a.core()).Bool(true).Int(dim).Bool(descending))
+	return pair(ops.Begin(opSort).Array(a.core()).Bool(true).Int(dim).Bool(descending))
 }
 
 // ArgSort returns just the indices of Sort.
 //
 // It runs aten::argsort.stable.
 func (a *NDArray) ArgSort(dim int, descending bool) *NDArray {
-	return (*NDArray)(core.Begin(opArgSort).Array(a.core()).Bool(true).Int(dim).Bool(descending).One())
+	return (*NDArray)(ops.Begin(opArgSort).Array(a.core()).Bool(true).Int(dim).Bool(descending).One())
 }
 
 // TopK returns the k greatest elements along dim, greatest first, and their Int64
@@ -35,14 +35,14 @@ func (a *NDArray) ArgSort(dim int, descending bool) *NDArray {
 //
 // It runs aten::topk.
 func (a *NDArray) TopK(k, dim int) (values, indices *NDArray) {
-	return pair(core.Begin(opTopK).Array(a.core()).Int(k).Int(dim))
+	return pair(ops.Begin(opTopK).Array(a.core()).Int(k).Int(dim))
 }
 
 // KthValue returns the kth least element along dim, counting from 1, and its index.
 //
 // It runs aten::kthvalue.
 func (a *NDArray) KthValue(k, dim int) (values, indices *NDArray) {
-	return pair(core.Begin(opKthValue).Array(a.core()).Int(k).Int(dim))
+	return pair(ops.Begin(opKthValue).Array(a.core()).Int(k).Int(dim))
 }
 
 // Unique returns the distinct elements in order, the index among them of each element
@@ -50,14 +50,14 @@ func (a *NDArray) KthValue(k, dim int) (values, indices *NDArray) {
 //
 // It runs aten::_unique2.
 func (a *NDArray) Unique() (values, inverse, counts *NDArray) {
-	return triple(core.Begin(opUnique).Array(a.core()).Bool(true).Bool(true).Bool(true))
+	return triple(ops.Begin(opUnique).Array(a.core()).Bool(true).Bool(true).Bool(true))
 }
 
 // UniqueConsecutive is Unique for runs of equal neighbours.
 //
 // It runs aten::unique_consecutive.
 func (a *NDArray) UniqueConsecutive() (values, inverse, counts *NDArray) {
-	return triple(core.Begin(opUniqueConsecutive).Array(a.core()).Bool(true).Bool(true))
+	return triple(ops.Begin(opUniqueConsecutive).Array(a.core()).Bool(true).Bool(true))
 }
 
 // SearchSorted returns where each value would go in the sorted last dimension of a:
@@ -65,7 +65,7 @@ func (a *NDArray) UniqueConsecutive() (values, inverse, counts *NDArray) {
 //
 // It runs aten::searchsorted.Tensor.
 func (a *NDArray) SearchSorted(values *NDArray, right bool) *NDArray {
-	return (*NDArray)(core.Begin(opSearchSorted).Array(a.core()).Array(values.core()).Default().Bool(right).One())
+	return (*NDArray)(ops.Begin(opSearchSorted).Array(a.core()).Array(values.core()).Default().Bool(right).One())
 }
 
 // BinCount counts how often each of 0, 1, 2 and so on occurs in a 1-dimensional integer
@@ -73,5 +73,5 @@ func (a *NDArray) SearchSorted(values *NDArray, right bool) *NDArray {
 //
 // It runs aten::bincount.
 func (a *NDArray) BinCount(minLength int) *NDArray {
-	return (*NDArray)(core.Begin(opBinCount).Array(a.core()).None().Int(minLength).One())
+	return (*NDArray)(ops.Begin(opBinCount).Array(a.core()).None().Int(minLength).One())
 }

@@ -88,7 +88,7 @@ func (p *printer) shown(size int) int {
 // read formats the elements that are shown, and copies no others.
 func (p *printer) read(a *NDArray) (err error) {
 	// A manager of its own is not subject to the context of a's.
-	m := core.NewManager(core.Options{})
+	m := core.NewManager(a.core().Owner().Gate(), core.Options{})
 	defer m.Close()
 	edges := (*NDManager)(m).Share(a)
 	for dim, size := range slices.Backward(p.shape) {

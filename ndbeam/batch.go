@@ -7,94 +7,72 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/rows"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
-var errOutput = errors.New("every output must be a tensor with a row for each row of the input; wrap the model so that it returns only those")
-
-// predict makes one call of the model, on rows of one layout.
-func predict(ctx context.Context, net *model.Model, batch []element) ([]Row, error) {
-	m, err := ndarray.NewManager()
-	if err != nil {
-		return nil, err
+// batchOf returns rows of one layout as the batcher takes them.
+func batchOf(net *model.Model, elements []element) rows.Batch {
+	first := elements[0].Tensors
+	batch := rows.Batch{Rows: len(elements), Data: func(input, row int) []byte { return elements[row].Tensors[input].Data }}
+	for _, t := range first {
+		dtype, _ := tensor.ParseDType(string(t.DType))
+		batch.Types = append(batch.Types, tensor.Type{DType: dtype, Shape: t.Shape})
 	}
-	defer m.Close()
-	inputs, err := stack(m, batch)
-	if err != nil {
-		return nil, err
-	}
-	out, err := net.Predict(ctx, m, inputs...)
-	if err != nil {
-		return nil, err
-	}
-	results := make([]Row, len(batch))
-	for i, e := range batch {
-		results[i].ID = e.ID
-	}
-	return results, split(out, "", results)
-}
-
-// stack returns the arguments for a batch.
-func stack(m *ndarray.NDManager, batch []element) ([]any, error) {
-	var positional, keywords []any
-	for i, first := range batch[0].Tensors {
-		for _, e := range batch {
-			if err := e.Tensors[i].check(); err != nil {
-				return nil, errors.Wrapf(err, "tensor %d", i)
+	batch.Call = func(ctx context.Context, m *core.Manager, inputs []*core.Array) ([]rows.Named, error) {
+		var positional, keywords []any
+		for i, t := range first {
+			if a := (*ndarray.NDArray)(inputs[i]); t.Name == "" {
+				positional = append(positional, a)
+			} else {
+				keywords = append(keywords, ndarray.Kw(t.Name, a))
 			}
 		}
-		a := ndarray.BuildBytes(m, first.DType, append([]int{len(batch)}, first.Shape...), func(dst []byte) error {
-			for _, e := range batch {
-				dst = dst[copy(dst, e.Tensors[i].Data):]
-			}
-			return nil
-		})
-		if first.Name == "" {
-			positional = append(positional, a)
-		} else {
-			keywords = append(keywords, ndarray.Kw(first.Name, a))
+		out, err := net.Predict(ctx, (*ndarray.NDManager)(m), append(positional, keywords...)...)
+		if err != nil {
+			return nil, err
 		}
+		return named(nil, out, "")
 	}
-	return append(positional, keywords...), nil
+	return batch
 }
 
-// split gives each result its row of every tensor in out. It leaves out what is None.
-func split(out model.Output, name string, results []Row) error {
+// named appends the tensors in out. It leaves out what is None.
+func named(found []rows.Named, out model.Output, name string) (_ []rows.Named, err error) {
 	if out.Len() > 0 {
-		if name != "" {
-			name += "."
-		}
 		keys := out.Keys()
-		for i := range out.Len() {
+		for i := 0; i < out.Len() && err == nil; i++ {
 			key := strconv.Itoa(i)
 			if keys != nil {
 				key = keys[i]
 			}
-			if err := split(out.Index(i), name+key, results); err != nil {
-				return err
+			if name != "" {
+				key = name + "." + key
 			}
+			found, err = named(found, out.Index(i), key)
 		}
-		return nil
+		return found, err
 	}
-	value, err := out.Value()
-	if value == nil {
-		return err
+	switch value, _ := out.Value(); value := value.(type) {
+	case nil:
+		return found, nil
+	case *ndarray.NDArray:
+		return append(found, rows.Named{Name: name, Array: (*core.Array)(value)}), nil
+	default:
+		return nil, errors.Wrapf(rows.ErrNotRows, "the output %q is a %T", name, value)
 	}
-	a, ok := value.(*ndarray.NDArray)
-	if !ok {
-		return errors.Wrapf(errOutput, "the output %q is a %T", name, value)
+}
+
+// resultOf copies one row of each output.
+func resultOf(id string, outputs []rows.Output, row int) Row {
+	result := Row{ID: id}
+	for _, o := range outputs {
+		result.Tensors = append(result.Tensors, Tensor{
+			Name: o.Name, DType: ndarray.DType(o.DType.String()), Shape: slices.Clone(o.Shape[1:]), Data: slices.Clone(o.RowData(row, row+1)),
+		})
 	}
-	shape := a.Shape()
-	if len(shape) == 0 || shape[0] != len(results) {
-		return errors.Wrapf(errOutput, "the output %q has the shape %v, for %d rows", name, shape, len(results))
-	}
-	return ndarray.ViewBytes(a, func(data []byte) error {
-		size := len(data) / len(results)
-		for i := range results {
-			t := Tensor{Name: name, DType: a.DType(), Shape: slices.Clone(shape[1:]), Data: slices.Clone(data[i*size:][:size])}
-			results[i].Tensors = append(results[i].Tensors, t)
-		}
-		return nil
-	})
+	return result
 }

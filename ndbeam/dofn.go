@@ -10,8 +10,10 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/engine"
+	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/rows"
 	"github.com/ndtorch/ndtorch/model"
+	"github.com/ndtorch/ndtorch/ndarray"
 )
 
 // maxPartial is how many unlike batches may be filling at once. It bounds memory when shapes vary.
@@ -41,6 +43,7 @@ type predictFn struct {
 	BatchSize       int
 
 	net     *model.Model
+	batcher rows.Batcher
 	partial map[string][]element // by layout
 }
 
@@ -65,6 +68,12 @@ func (f *predictFn) StartBundle(emitRow, emitFailure) { f.partial = map[string][
 
 func (f *predictFn) ProcessElement(ctx context.Context, w beam.Window, time beam.EventTime, row Row, emit emitRow, fail emitFailure) error {
 	e := element{row, time}
+	for i, t := range row.Tensors {
+		if err := t.check(); err != nil {
+			e.refuse(ctx, errors.Wrapf(err, "tensor %d", i), fail)
+			return nil
+		}
+	}
 	// What FinishBundle emits lands in the global window, so rows of other windows cannot wait for it.
 	if _, global := w.(window.GlobalWindow); !global {
 		return f.run(ctx, []element{e}, emit, fail)
@@ -105,23 +114,31 @@ func layout(row Row) string {
 
 // run emits each element's result or failure. An error that is no row's fault fails the bundle.
 func (f *predictFn) run(ctx context.Context, batch []element, emit emitRow, fail emitFailure) error {
-	results, err := predict(ctx, f.net, batch)
-	switch {
-	case err == nil:
-		batchRows.Update(ctx, int64(len(batch)))
-		for i, result := range results {
-			emit(batch[i].time, result)
-		}
-	case ctx.Err() != nil, errors.Is(err, errOutput), errors.Is(err, engine.ErrOutOfMemory), errors.Is(err, engine.ErrBusy):
-		return errors.Wrapf(err, "ndbeam: %s", f.Path)
-	case len(batch) == 1:
-		failureCount.Inc(ctx, 1)
-		fail(batch[0].time, Failure{ID: batch[0].ID, Error: err.Error()})
-	default:
-		if err := f.run(ctx, batch[:len(batch)/2], emit, fail); err != nil {
-			return err
-		}
-		return f.run(ctx, batch[len(batch)/2:], emit, fail)
+	m, err := ndarray.NewManager()
+	if err != nil {
+		return err
 	}
-	return nil
+	defer m.Close()
+	err = f.batcher.RunAll(ctx, (*core.Manager)(m), batchOf(f.net, batch), rows.Outcomes{
+		Done: func(begin, end int, outputs []rows.Output) error {
+			batchRows.Update(ctx, int64(end-begin))
+			for i, e := range batch[begin:end] {
+				emit(e.time, resultOf(e.ID, outputs, i))
+			}
+			return nil
+		},
+		Refused: func(row int, err error) error {
+			batch[row].refuse(ctx, err, fail)
+			return nil
+		},
+	})
+	if errors.Is(err, rows.ErrNotRows) {
+		err = fmt.Errorf("%w; wrap the model so that it returns only tensors that do", err)
+	}
+	return errors.Wrapf(err, "ndbeam: %s", f.Path)
+}
+
+func (e element) refuse(ctx context.Context, err error, fail emitFailure) {
+	failureCount.Inc(ctx, 1)
+	fail(e.time, Failure{ID: e.ID, Error: err.Error()})
 }

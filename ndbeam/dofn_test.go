@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ndtorch/ndtorch/internal/rows"
 	"github.com/ndtorch/ndtorch/model"
-	"github.com/ndtorch/ndtorch/ndarray"
 )
 
 // bundle drives the DoFn as a runner would, and keeps what it emits.
@@ -100,13 +100,12 @@ func TestWhatIsNoRowsFaultFailsTheBundle(t *testing.T) {
 	assert.ErrorIs(t, b.FinishBundle(ctx, b.emit, b.fail), context.Canceled)
 	assert.Empty(t, b.failures)
 
-	// An output of two rows, for a batch of three.
-	m, err := ndarray.NewManager()
-	require.NoError(t, err)
-	defer m.Close()
-	out, err := b.net.Predict(t.Context(), m, m.Ones(ndarray.Int64, 2, 3), m.Ones(ndarray.Int64, 2, 3))
-	require.NoError(t, err)
-	assert.ErrorIs(t, split(out, "", make([]Row, 3)), errOutput)
+	// A model that returns a mean over its batch.
+	b = begin(t, Config{Path: "../cmd/ndtorch/testdata/run/centred.pt2"})
+	width := b.net.Signature().Inputs[0].Shape[1]
+	err := b.run(t.Context(), []element{{Row: Row{Tensors: []Tensor{NewTensor(make([]float32, width))}}}}, b.emit, b.fail)
+	assert.ErrorIs(t, err, rows.ErrNotRows)
+	assert.Empty(t, b.failures)
 }
 
 func TestUnfitModelsAreRefused(t *testing.T) {

@@ -2,18 +2,15 @@ package main
 
 import (
 	"io"
-	"slices"
-	"strings"
+	"os"
 
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
+	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/compile/program"
-	"github.com/ndtorch/ndtorch/internal/file/archive"
 	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
-	"github.com/ndtorch/ndtorch/internal/format/aoti"
-	"github.com/ndtorch/ndtorch/internal/format/exported"
-	"github.com/ndtorch/ndtorch/model"
+	"github.com/ndtorch/ndtorch/internal/format/loader"
 )
 
 func init() { commands = append(commands, inspectCommand) }
@@ -70,34 +67,28 @@ func inspect(path string) (description, error) {
 
 // readModel returns what a model's file says. With an error, it may still have
 // that: an exported program can be read on a machine that cannot load it.
-func readModel(path string) (*program.Info, error) {
-	// A file that does not open is left to Load, which says best what it is instead.
-	var zipped *archive.Archive
-	if f, size, err := arrayfile.Open(path); err == nil {
-		defer f.Close()
-		zipped, _ = archive.Open(f, size)
+func readModel(path string) (_ *program.Info, err error) {
+	defer func() { err = errors.WithMessagef(err, "model: load %q", path) }()
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
 	}
-	if zipped != nil && isCompiled(zipped) { // loading it would run its native code
-		p, err := aoti.Read(zipped)
-		if err != nil {
-			return nil, errors.WithMessagef(err, "read %q", path)
-		}
-		return p.Info(), nil
+	defer f.Close()
+	read, err := loader.Read(path, f)
+	if err != nil {
+		return nil, err
 	}
-	net, err := model.Load(path, model.WithoutOptimization())
-	if err == nil {
-		defer net.Close()
-		return program.InfoOf(net), nil
+	info := read.Describe()
+	if read.Native != nil { // Loading it would run its code.
+		return info, nil
 	}
-	if zipped != nil {
-		if program, readErr := exported.Read(zipped); readErr == nil {
-			return program.Info(), err
-		}
+	if _, err := engine.Get(); err != nil {
+		return info, err
 	}
-	return nil, err
-}
-
-func isCompiled(a *archive.Archive) bool {
-	prefix := a.Root() + "data/aotinductor/"
-	return slices.ContainsFunc(a.Entries, func(e *archive.Entry) bool { return strings.HasPrefix(e.Name, prefix) })
+	p, err := read.Load(program.Options{Unoptimized: true})
+	if err != nil {
+		return info, err
+	}
+	defer p.Close()
+	return p.Info(), nil
 }

@@ -1,59 +1,63 @@
-package exported
+// Package compile takes a graph, wherever it came from, to a program that runs: it binds the
+// nodes to their operators, runs the passes at the precision asked for, and lowers the result to a
+// plan. It knows nothing of files.
+package compile
 
 import (
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/compile/passes"
 	"github.com/ndtorch/ndtorch/internal/compile/plan"
 	"github.com/ndtorch/ndtorch/internal/compile/program"
-	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/compile/signature"
+	"github.com/ndtorch/ndtorch/internal/ops"
 )
 
-// loaded is an exported program behind program.Program.
-type loaded struct {
-	info    *program.Info
-	calls   *Interface
-	arrange func([]any) any
-	plan    *plan.Plan
+// compiled is a plan behind program.Program.
+type compiled struct {
+	info      *program.Info
+	signature *signature.Signature
+	arrange   func([]any) any
+	plan      *plan.Plan
 }
 
-// Load reads a program and makes it ready to run. The engine must be running.
-func Load(file program.File, options program.Options) (program.Program, error) {
-	p, err := Read(file.Archive)
-	if err != nil {
+// Compile makes a graph ready to run, and reads its weights. The graph takes the signature's
+// inputs that have a Value, and gives the leaves of its Result. Compile changes the graph.
+// The engine must be running.
+func Compile(g *graph.Graph, s *signature.Signature, options program.Options) (program.Program, error) {
+	c := &compiled{info: Describe(g, s), signature: s, arrange: s.Result.Arrange}
+	if err := plan.Bind(g); err != nil {
 		return nil, err
 	}
-	l := &loaded{info: p.Info(), calls: p.Interface, arrange: p.Result.Arrange}
-	if err := plan.Bind(p.Graph); err != nil {
+	if err := passes.Run(g, options); err != nil {
 		return nil, err
 	}
-	if err := passes.Run(p.Graph, options); err != nil {
-		return nil, err
-	}
-	if l.plan, err = plan.Lower(p.Graph); err != nil {
-		return nil, err
-	}
-	l.info.Stateful = l.plan.Stateful
-	return l, nil
-}
-
-func (l *loaded) Info() *program.Info { return l.info }
-
-func (l *loaded) Prepare(method string, args core.Arguments) (program.Call, error) {
-	if method != "forward" {
-		return program.Call{}, errors.Errorf("an exported program has one method, forward, and not %q", method)
-	}
-	inputs, err := l.calls.Accept(args)
-	return program.Call{Target: l.plan.Target, Args: inputs, Result: l.arrange}, err
-}
-
-func (l *loaded) Clone() (program.Program, error) {
-	clone := *l
 	var err error
-	if clone.plan, err = l.plan.Clone(); err != nil {
+	if c.plan, err = plan.Lower(g); err != nil {
+		return nil, err
+	}
+	c.info.Stateful = c.plan.Stateful
+	return c, nil
+}
+
+func (c *compiled) Info() *program.Info { return c.info }
+
+func (c *compiled) Prepare(method string, args ops.Arguments) (program.Call, error) {
+	if method != "forward" {
+		return program.Call{}, errors.Errorf("this %s has one method, forward, and not %q", c.info.Format, method)
+	}
+	inputs, err := c.signature.Accept(args)
+	return program.Call{Target: c.plan.Target, Args: inputs, Result: c.arrange}, err
+}
+
+func (c *compiled) Clone() (program.Program, error) {
+	clone := *c
+	var err error
+	if clone.plan, err = c.plan.Clone(); err != nil {
 		return nil, err
 	}
 	return &clone, nil
 }
 
-func (l *loaded) Close() { l.plan.Close() }
+func (c *compiled) Close() { c.plan.Close() }

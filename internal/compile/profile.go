@@ -1,4 +1,4 @@
-package exported
+package compile
 
 import (
 	"time"
@@ -7,17 +7,17 @@ import (
 )
 
 // Profiled implements program.Profiler.
-func (l *loaded) Profiled() (program.Program, error) {
-	timed := *l
+func (c *compiled) Profiled() (program.Program, error) {
+	timed := *c
 	var err error
-	if timed.plan, err = l.plan.Timed(); err != nil {
+	if timed.plan, err = c.plan.Timed(); err != nil {
 		return nil, err
 	}
 	timed.arrange = func(results []any) any {
 		nanoseconds := results[len(results)-1].([]any)
-		steps := make([]program.Step, len(l.plan.Steps))
+		steps := make([]program.Step, len(c.plan.Steps))
 		var enclosing []*program.Step
-		for i, step := range l.plan.Steps {
+		for i, step := range c.plan.Steps {
 			took := time.Duration(nanoseconds[i].(int64))
 			steps[i] = program.Step{Name: step.Name, Operator: step.Op, Source: step.Source, Time: took}
 			if step.Depth > 0 {

@@ -1,5 +1,5 @@
-// Package core holds the state behind ndarray's types, where the model loaders
-// can reach it too: who owns each tensor, and how a call gets to libtorch.
+// Package core says who owns each tensor. It holds the state behind ndarray's arrays, managers
+// and variables, where the packages below ndarray can reach it too.
 package core
 
 import (

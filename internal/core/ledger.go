@@ -35,7 +35,7 @@ type hold struct {
 // drop gives up the claim, and reports whether that leaves a tensor to release.
 func (h hold) drop() bool {
 	h.trace.end()
-	return (h.holders == nil || h.holders.Dec() == 0) && h.handle != inGo
+	return h.holders == nil || h.holders.Dec() == 0
 }
 
 func (l *ledger) String() string {

@@ -8,6 +8,7 @@ import (
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
 
+	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/internal/native"
 )
 
@@ -31,6 +32,7 @@ type Options struct {
 // Manager owns arrays and sub-managers.
 type Manager struct {
 	id        uint64 // a newer manager has a greater one
+	gate      *gate.Gate
 	ctx       context.Context
 	parent    *Manager
 	variables *variables
@@ -48,9 +50,9 @@ type Manager struct {
 	firstArrays [4]*Array // backs arrays, up to that many
 }
 
-// NewManager returns a root manager. The engine must have started.
-func NewManager(options Options) *Manager {
-	m := newManager(&Manager{ctx: context.Background(), variables: &sharedVariables}, options)
+// NewManager returns a root manager, whose heavy calls wait at the running engine's gate.
+func NewManager(g *gate.Gate, options Options) *Manager {
+	m := newManager(&Manager{gate: g, ctx: context.Background(), variables: &sharedVariables}, options)
 	m.random.seedRoot(options.Seed)
 	if Profiling.Load() {
 		m.ledger.madeAt = CallSite()
@@ -63,6 +65,7 @@ func NewManager(options Options) *Manager {
 func newManager(inherit *Manager, options Options) *Manager {
 	m := &Manager{
 		id:        lastManagerID.Inc(),
+		gate:      inherit.gate,
 		ctx:       inherit.ctx,
 		variables: inherit.variables,
 		ledger:    &ledger{name: options.Name},
@@ -113,6 +116,17 @@ func (m *Manager) Err() error {
 
 // Context returns the context that cancels the manager's waits.
 func (m *Manager) Context() context.Context { return m.ctx }
+
+// Gate returns the gate at which the manager's heavy calls wait.
+func (m *Manager) Gate() *gate.Gate { return m.gate }
+
+// Newer returns whichever of two managers was made later. Either may be nil.
+func Newer(a, b *Manager) *Manager {
+	if a == nil || b != nil && b.id > a.id {
+		return b
+	}
+	return a
+}
 
 // Adopt makes m the owner of a new array. If m has closed, it frees the array and returns a failed one.
 func (m *Manager) Adopt(a *Array) *Array {

@@ -21,6 +21,9 @@ type Generator struct {
 	_      *byte // A pointer keeps this out of the tiny allocator, whose objects may never be cleaned up.
 }
 
+// Object returns the native generator, which is valid while g is reachable.
+func (g *Generator) Object() native.Object { return g.object }
+
 func (r *randomness) seedRoot(seed *uint64) {
 	if r.seed = rand.Uint64(); seed != nil {
 		r.seed = *seed

@@ -3,14 +3,10 @@ package core
 import (
 	"fmt"
 	"runtime"
-	"slices"
 	"strings"
 )
 
 const module = "github.com/ndtorch/ndtorch/"
-
-// library lists the folders whose code runs on a user's behalf.
-var library = []string{"internal", "engine", "ndarray", "model", "arrayio", "vision", "ndtest"}
 
 // CallSite returns the file and line of the nearest caller outside the library.
 func CallSite() string {
@@ -24,8 +20,8 @@ func CallSite() string {
 	}
 }
 
+// inLibrary is false for this module's own tests. It is false for its commands and
+// examples too, since their functions are in package main.
 func inLibrary(frame runtime.Frame) bool {
-	name, ours := strings.CutPrefix(frame.Function, module)
-	return ours && !strings.HasSuffix(frame.File, "_test.go") &&
-		slices.Contains(library, name[:max(0, strings.IndexAny(name, "./"))])
+	return strings.HasPrefix(frame.Function, module) && !strings.HasSuffix(frame.File, "_test.go")
 }

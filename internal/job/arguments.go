@@ -5,27 +5,26 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/job/source"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
-// arguments returns those of the call for some of a task's rows.
-func (j *job) arguments(m *ndarray.NDManager, t *task, rows []int) []any {
-	count, given := j.callRows(rows), map[string]any{}
-	for i, s := range j.sources {
-		for f, field := range s.About().Fields {
-			values := t.chunks[i].Values[f]
-			given[field.Input.Name] = build(m, field, append([]int{count}, values[rows[0]].Shape...), func(dst []byte) {
-				for k := range count { // padding repeats the last row
-					dst = dst[copy(dst, values[rows[min(k, len(rows)-1)]].Data):]
-				}
-			})
+// arguments returns those of a call, given the joined rows of each source's fields.
+func (j *job) arguments(m *ndarray.NDManager, joined []*core.Array) []any {
+	given := map[string]any{}
+	for _, s := range j.sources {
+		for _, field := range s.About().Fields {
+			given[field.Input.Name], joined = converted((*ndarray.NDArray)(joined[0]), field.Input), joined[1:]
 		}
 	}
 	for _, c := range j.constants {
-		a := build(m, c.Field, c.Shape, func(dst []byte) { copy(dst, c.Data) })
-		given[c.Input.Name] = scalarOr(m, a, j.spec(c.Input.Name))
+		a := ndarray.BuildBytes(m, ndarray.DType(c.DType.String()), c.Shape, func(dst []byte) error {
+			copy(dst, c.Data)
+			return nil
+		})
+		given[c.Input.Name] = scalarOr(m, converted(a, c.Input), j.spec(c.Input.Name))
 	}
 	var args []any
 	for name, leaves := range groups(j.signature.Inputs, "") {
@@ -70,21 +69,10 @@ func groups(leaves []model.Spec, parent string) iter.Seq2[string, []model.Spec] 
 	}
 }
 
-func (j *job) callRows(rows []int) int {
-	if j.padded {
-		return j.BatchSize
-	}
-	return len(rows)
-}
-
-func build(m *ndarray.NDManager, field source.Field, shape []int, fill func([]byte)) *ndarray.NDArray {
-	have := field.DType.String()
-	a := ndarray.BuildBytes(m, ndarray.DType(have), shape, func(dst []byte) error {
-		fill(dst)
-		return nil
-	})
-	if want := field.Input.DType; want != "" && want != have {
-		return a.To(ndarray.DType(want))
+// converted returns a in the dtype that the model's input takes.
+func converted(a *ndarray.NDArray, in source.Input) *ndarray.NDArray {
+	if want := ndarray.DType(in.Row.DType.String()); want != "" && want != a.DType() {
+		return a.To(want)
 	}
 	return a
 }

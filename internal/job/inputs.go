@@ -9,6 +9,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/job/source"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/model"
 )
 
@@ -121,9 +122,10 @@ func isTensor(spec model.Spec) bool { return spec.Type == "Tensor" || spec.Type 
 func (j *job) modelInputs() ([]source.Input, error) {
 	var inputs []source.Input
 	for _, spec := range j.signature.Inputs {
-		in := source.Input{Name: spec.Name, DType: string(spec.DType)}
+		in := source.Input{Name: spec.Name}
+		in.Row.DType, _ = tensor.ParseDType(string(spec.DType))
 		if len(spec.Shape) > 0 {
-			in.Row = spec.Shape[1:]
+			in.Row.Shape = spec.Shape[1:]
 		}
 		inputs = append(inputs, in)
 	}
@@ -132,8 +134,8 @@ func (j *job) modelInputs() ([]source.Input, error) {
 			return nil, errors.Errorf("--dtype: the model has no input %q; it takes %s", t.Name, j.inputNames())
 		}
 		for i, in := range inputs {
-			if in.Name == t.Name || t.Name == "" && in.DType == "" && isTensor(j.spec(in.Name)) {
-				inputs[i].DType = t.Value
+			if in.Name == t.Name || t.Name == "" && in.Row.DType == 0 && isTensor(j.spec(in.Name)) {
+				inputs[i].Row.DType, _ = tensor.ParseDType(t.Value)
 			}
 		}
 	}

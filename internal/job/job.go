@@ -12,6 +12,7 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/job/sink"
 	"github.com/ndtorch/ndtorch/internal/job/source"
+	"github.com/ndtorch/ndtorch/internal/rows"
 	"github.com/ndtorch/ndtorch/model"
 )
 
@@ -48,15 +49,16 @@ type job struct {
 	sources   []source.Source
 	constants []source.Constant
 	sink      *sink.Sink
+	batcher   rows.Batcher
 
-	total      int  // -1 if unknown
-	begin, end int  // this shard's rows
-	padded     bool // the model takes exactly BatchSize rows
+	total      int // -1 if unknown
+	begin, end int // this shard's rows
 }
 
 // Run does a job. After an error, the output's path is as it was.
 func Run(ctx context.Context, m *model.Model, config Config) (Summary, error) {
 	j := &job{Config: config, model: m, signature: m.Signature(), ids: -1, total: -1}
+	j.batcher.Stateful, j.batcher.Whole = j.signature.Stateful, j.Source.Whole
 	defer j.close()
 	for _, step := range []func() error{j.checkPaths, j.openInputs, j.chooseBatchSize} {
 		if err := step(); err != nil {
@@ -120,7 +122,7 @@ func (j *job) chooseBatchSize() error {
 				if j.BatchSize != 0 && j.BatchSize != shape[0] {
 					j.Source.Note("the model takes exactly %d rows at a time, so that is the batch size", shape[0])
 				}
-				j.BatchSize, j.padded = shape[0], true
+				j.BatchSize, j.batcher.Exactly = shape[0], shape[0]
 			}
 		}
 	}

@@ -10,6 +10,9 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/engine"
+	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/rows"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
@@ -62,11 +65,13 @@ func (j *job) rowError(t *task, row int) error {
 	return nil
 }
 
-// reject records a bad row, unless it is another shard's.
-func (j *job) reject(t *task, bad badRow) {
-	if place := t.first + bad.row; j.begin <= place && place < j.end {
+// reject records a bad row, and reports whether it did: another shard's is left to that shard.
+func (j *job) reject(t *task, bad badRow) bool {
+	own := j.begin <= t.first+bad.row && t.first+bad.row < j.end
+	if own {
 		t.bad = append(t.bad, bad)
 	}
+	return own
 }
 
 // alike counts the leading rows that have the shapes of the first.
@@ -90,10 +95,12 @@ func (j *job) locate(t *task, row int) string {
 	return strings.Join(places, " and ")
 }
 
-// predict runs some rows in one call. If the model refuses them it halves them, to
-// find the rows at fault; that also gets under an exported model's largest batch.
-func (j *job) predict(ctx context.Context, t *task, rows []int) error {
-	if len(rows) > 0 && !j.SkipBadRows && slices.ContainsFunc(t.bad, func(bad badRow) bool { return bad.row < rows[0] }) {
+// errEnough ends a batch at a bad row, where the job will end too.
+var errEnough = errors.New("the job ends at this row")
+
+// predict runs the task's rows at these places, which are alike.
+func (j *job) predict(ctx context.Context, t *task, places []int) error {
+	if len(places) > 0 && !j.SkipBadRows && slices.ContainsFunc(t.bad, func(bad badRow) bool { return bad.row < places[0] }) {
 		return nil // the job ends before these
 	}
 	m, err := ndarray.NewManager(ndarray.WithContext(ctx))
@@ -101,27 +108,59 @@ func (j *job) predict(ctx context.Context, t *task, rows []int) error {
 		return err
 	}
 	defer m.Close()
-	out, err := j.model.Predict(ctx, m, j.arguments(m, t, rows)...)
+	err = j.batcher.RunAll(ctx, (*core.Manager)(m), j.batch(t, places), rows.Outcomes{
+		Done:    func(begin, end int, outputs []rows.Output) error { return j.collect(t, places[begin:end], outputs) },
+		Refused: func(i int, err error) error { return j.refused(t, places[i:], j.explain(err)) },
+	})
 	switch {
-	case err == nil:
-		return j.collect(t, rows, out)
-	case ctx.Err() != nil:
-		return ctx.Err()
+	case errors.Is(err, errEnough):
+		return nil
 	case errors.Is(err, engine.ErrOutOfMemory):
 		return errors.Wrap(err, "try a smaller --batch-size")
+	case errors.Is(err, rows.ErrNotRows):
+		return errors.Errorf("%v; leave it out with --select, or use --batch-size 0", err)
+	}
+	return err
+}
+
+func (j *job) batch(t *task, places []int) rows.Batch {
+	var fields [][]tensor.Dense
+	for _, c := range t.chunks {
+		fields = append(fields, c.Values...)
+	}
+	batch := rows.Batch{Rows: len(places), Call: j.call}
+	batch.Data = func(field, i int) []byte { return fields[field][places[i]].Data }
+	for _, values := range fields {
+		batch.Types = append(batch.Types, values[places[0]].Type)
+	}
+	return batch
+}
+
+func (j *job) call(ctx context.Context, scope *core.Manager, joined []*core.Array) ([]rows.Named, error) {
+	m := (*ndarray.NDManager)(scope)
+	out, err := j.model.Predict(ctx, m, j.arguments(m, joined)...)
+	if err != nil {
+		return nil, err
+	}
+	tensors, err := j.selected(out)
+	if err != nil {
+		return nil, rows.Fatal(err)
+	}
+	return j.stored(tensors), nil
+}
+
+// refused deals with the model's failure on the rows from places[0] on.
+func (j *job) refused(t *task, places []int, err error) error {
+	switch {
 	case j.Source.Whole:
-		return j.explain(err)
-	case j.signature.Stateful: // a second try would start from another state
-		return errors.Wrapf(j.explain(err), "the batch from %s", j.locate(t, rows[0]))
-	case len(rows) == 1:
-		j.reject(t, badRow{rows[0], errors.Wrap(j.explain(err), j.locate(t, rows[0])), true})
-		return nil
-	}
-	_ = m.Close()
-	if err := j.predict(ctx, t, rows[:len(rows)/2]); err != nil {
 		return err
+	case j.signature.Stateful: // a second try would start from another state
+		return errors.Wrapf(err, "the batch from %s", j.locate(t, places[0]))
 	}
-	return j.predict(ctx, t, rows[len(rows)/2:])
+	if j.reject(t, badRow{places[0], errors.Wrap(err, j.locate(t, places[0])), true}) && !j.SkipBadRows {
+		return errEnough
+	}
+	return nil
 }
 
 // forProgrammers matches the Go call site and TorchScript's traceback in an error.

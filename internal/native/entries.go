@@ -1,11 +1,12 @@
 package native
 
+import "github.com/ndtorch/ndtorch/internal/tensor"
+
 var (
 	// Call runs an operator, a TorchScript method, a plan or a compiled package. See Request.BeginCall.
 	Call = NewEntry("call")
-	// TensorEmpty takes a dtype and sizes, and returns a contiguous tensor that is not initialised.
-	TensorEmpty = NewEntry("tensor_empty")
 
+	tensorEmpty     = NewEntry("tensor_empty")
 	startEntry      = NewEntry("start")
 	loadLibrary     = NewEntry("load_library")
 	memoryInUse     = NewEntry("memory_in_use")
@@ -14,6 +15,23 @@ var (
 	tensorStrides   = NewEntry("tensor_strides")
 	generatorNew    = NewEntry("generator_new")
 )
+
+// Empty returns a contiguous tensor that is not initialised. The caller owns its handle.
+func Empty(t tensor.Type) (Tensor, error) {
+	// These are large enough for the usual ranks, and stay on the stack.
+	var words, buffer [16]uint64
+	var sizes [8]int
+	request := append(words[:0], tagInt, uint64(t.DType.ScalarType()))
+	for _, size := range t.Shape {
+		request = append(request, tagInt, uint64(size))
+	}
+	reply, err := tensorEmpty.RunBrief(request, buffer[:])
+	if err != nil {
+		return Tensor{}, err
+	}
+	empty, _ := reply.Tensor(sizes[:0])
+	return empty, nil
+}
 
 // LoadLibrary opens a shared library, whose initialisers register its operators.
 func LoadLibrary(path string) error {
@@ -41,8 +59,8 @@ func FailAllocation(n int64) int64 {
 }
 
 // Strides returns a tensor's offset into its storage, and its strides, in elements.
-func Strides(tensor Handle) (offset int, strides []int, err error) {
-	reply, err := tensorStrides.Do(tensor)
+func Strides(h Handle) (offset int, strides []int, err error) {
+	reply, err := tensorStrides.Do(h)
 	if err != nil {
 		return 0, nil, err
 	}

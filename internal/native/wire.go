@@ -98,9 +98,6 @@ func (r *Request) SetThreads(n int) { (*r)[callThreads] = uint64(n) }
 // SetOpaque asks for a call's results as they are: packed, quantised or as Objects.
 func (r *Request) SetOpaque() { (*r)[callOpaque] = 1 }
 
-// HasOnlyTensors reports whether a call that has n tensors has no other argument.
-func (r *Request) HasOnlyTensors(n int) bool { return len(*r) == callWords+2*n }
-
 // Canceller returns a function that asks the running call to stop. Any goroutine may call it.
 func (r *Request) Canceller() func() {
 	flag := &(*r)[callCancel]

@@ -1,27 +1,34 @@
-package core
+package ops
 
 import (
 	"strings"
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/native"
 )
 
 // Apply starts a call of any operator, for the library's own use: only the guards
 // apply. The name is "aten::add.Tensor", or "aten::add" for the first overload
-// that the arguments fit. The arguments are as for Normalize, or Keywords.
-func Apply(m *Manager, name string, args ...any) *Call { return apply(m, name, args, overloadsOf) }
+// that the arguments fit. The arguments are as for [Unwrap.Arguments].
+func Apply(m *core.Manager, name string, args ...any) *Call {
+	return apply(m, name, args, func(v any) (any, error) { return v, nil }, overloadsOf)
+}
 
 // ApplyForUser is Apply for the operators that Refused lets through. A random one draws from m.
-func ApplyForUser(m *Manager, name string, args ...any) *Call { return apply(m, name, args, offered) }
+func ApplyForUser(m *core.Manager, name string, args []any, unwrap Unwrap) *Call {
+	return apply(m, name, args, unwrap, offered)
+}
 
-func apply(m *Manager, name string, args []any, find func(string) ([]*native.Operator, error)) *Call {
-	op, values, err := bindCall(m, name, args, find)
+type finder func(name string) ([]*native.Operator, error)
+
+func apply(m *core.Manager, name string, args []any, unwrap Unwrap, find finder) *Call {
+	op, values, err := bindCall(m, name, args, unwrap, find)
 	if err != nil {
 		return Begin(NewOp(name)).In(m).Refuse(err)
 	}
-	c := Begin(OpFor(op)).In(m)
+	c := Begin(opFor(op)).In(m)
 	for i, v := range values {
 		if isGenerator(op.Parameters[i]) && (v == nil || v == native.Default{}) {
 			if v, err = m.Generator(); err != nil {
@@ -33,7 +40,7 @@ func apply(m *Manager, name string, args []any, find func(string) ([]*native.Ope
 	return c
 }
 
-func bindCall(m *Manager, name string, args []any, find func(string) ([]*native.Operator, error)) (*native.Operator, []any, error) {
+func bindCall(m *core.Manager, name string, args []any, unwrap Unwrap, find finder) (*native.Operator, []any, error) {
 	if err := m.Err(); err != nil {
 		return nil, nil, err
 	}
@@ -41,16 +48,16 @@ func bindCall(m *Manager, name string, args []any, find func(string) ([]*native.
 	if err != nil {
 		return nil, nil, err
 	}
-	arguments, err := NormalizeAll(args)
+	arguments, err := unwrap.Arguments(args)
 	if err != nil {
 		return nil, nil, err
 	}
-	return Choose(overloads, arguments)
+	return choose(overloads, arguments)
 }
 
-// Choose returns the first overload that the arguments fit, and their values for it.
+// choose returns the first overload that the arguments fit, and their values for it.
 // Only if none fits may a number stand for a tensor.
-func Choose(overloads []*native.Operator, args Arguments) (*native.Operator, []any, error) {
+func choose(overloads []*native.Operator, args Arguments) (*native.Operator, []any, error) {
 	if len(overloads) == 0 {
 		return nil, nil, errors.New("no such operator")
 	}

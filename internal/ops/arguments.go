@@ -1,17 +1,18 @@
-package core
+package ops
 
 import (
 	"math"
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // The ways in which the typed operators add their arguments to a Call.
 
 // Arrays adds a list of operands.
-func (c *Call) Arrays(arrays []*Array) *Call {
+func (c *Call) Arrays(arrays []*core.Array) *Call {
 	c.List(len(arrays))
 	for _, a := range arrays {
 		c.Array(a)
@@ -20,7 +21,7 @@ func (c *Call) Arrays(arrays []*Array) *Call {
 }
 
 // Optional adds an operand, or None for nil.
-func (c *Call) Optional(a *Array) *Call {
+func (c *Call) Optional(a *core.Array) *Call {
 	if a == nil {
 		return c.None()
 	}
@@ -33,8 +34,8 @@ func (c *Call) Dims(dims []int) *Call {
 	if len(dims) > 0 || len(c.pinned) == 0 {
 		return c.Ints(dims)
 	}
-	c.List(len(c.pinned[0].shape))
-	for dim := range c.pinned[0].shape {
+	c.List(len(c.pinned[0].Shape()))
+	for dim := range c.pinned[0].Shape() {
 		c.Int(dim)
 	}
 	return c

@@ -1,4 +1,4 @@
-package core
+package ops
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
@@ -35,14 +36,14 @@ func (b Binder) Bind(parameters []native.Parameter, args Arguments) ([]any, erro
 		values = append(values, native.Default{})
 	}
 	for _, keyword := range args.Keywords {
-		i := slices.IndexFunc(parameters, func(p native.Parameter) bool { return p.Name == keyword.Name })
+		i := slices.IndexFunc(parameters, func(p native.Parameter) bool { return p.Name == keyword.name })
 		if i < 0 {
-			return nil, errors.Errorf("unknown keyword %q; the parameters are %s", keyword.Name, names(parameters))
+			return nil, errors.Errorf("unknown keyword %q; the parameters are %s", keyword.name, names(parameters))
 		}
 		if i < len(args.Positional) {
-			return nil, errors.Errorf("the argument %q is given both by position and by keyword", keyword.Name)
+			return nil, errors.Errorf("the argument %q is given both by position and by keyword", keyword.name)
 		}
-		values[i] = keyword.Value
+		values[i] = keyword.value
 	}
 
 	for i := range parameters {
@@ -139,7 +140,7 @@ func (b Binder) accepts(kind native.Kind, v any) bool {
 	switch v.(type) {
 	case nil:
 		return kind == native.NoneKind
-	case *Array:
+	case *core.Array:
 		return kind == native.TensorKind
 	case bool:
 		return number || kind == native.BoolKind || kind == native.SymBoolKind
@@ -153,7 +154,7 @@ func (b Binder) accepts(kind native.Kind, v any) bool {
 		return kind == native.StringKind
 	case tensor.DType:
 		return kind == native.DTypeKind || (kind == native.IntKind && b.DTypesAsInts)
-	case *Generator:
+	case *core.Generator:
 		return kind == native.GeneratorKind
 	case native.CPU:
 		return kind == native.DeviceKind

@@ -1,7 +1,9 @@
-package core
+// Package ops calls libtorch: it finds an operator, fits the arguments to its schema, refuses
+// those that would do harm, and runs the call inline or through the gate. Package core owns the
+// arrays that go in and come out.
+package ops
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -9,13 +11,10 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/gate"
+	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
-
-// Gate admits heavy calls. The engine sets it as it starts.
-var Gate *gate.Gate
 
 // How an operator runs, by the elements that it works on.
 const (
@@ -30,9 +29,9 @@ const (
 // is kept for the end, so the methods chain.
 type Call struct {
 	op        *Op
-	owner     *Manager // the newest so far
-	pinned    []*Array
-	generator *Generator // kept from the garbage collector
+	owner     *core.Manager // the newest so far
+	pinned    []*core.Array
+	generator *core.Generator // kept from the garbage collector
 	work      int
 	err       error // already fit for a user
 
@@ -54,11 +53,11 @@ func Begin(op *Op) *Call {
 }
 
 // In counts m among the operands.
-func (c *Call) In(m *Manager) *Call {
+func (c *Call) In(m *core.Manager) *Call {
 	if err := m.Err(); err != nil {
 		c.keep(err)
-	} else if c.owner == nil || m.id > c.owner.id {
-		c.owner = m
+	} else {
+		c.owner = core.Newer(c.owner, m)
 	}
 	return c
 }
@@ -85,28 +84,19 @@ func (c *Call) describe(reason error) error {
 	if more := len(c.pinned) - len(operands); more > 0 {
 		operands = append(operands, fmt.Sprintf("and %d more", more))
 	}
-	return errors.Wrapf(reason, "ndarray: %s(%s) at %s", c.op.name, strings.Join(operands, ", "), CallSite())
+	return errors.Wrapf(reason, "ndarray: %s(%s) at %s", c.op.name, strings.Join(operands, ", "), core.CallSite())
 }
 
 // Array adds an operand, which stays alive until the call ends.
-func (c *Call) Array(a *Array) *Call {
-	if !a.tryPin() {
-		c.keep(a.Err())
+func (c *Call) Array(a *core.Array) *Call {
+	if err := a.Pin(); err != nil {
+		c.keep(err)
 		return c
 	}
-	if m := a.owner; m != nil && (c.owner == nil || m.id > c.owner.id) {
-		c.owner = m
-	}
-	if a.tensor.Handle == inGo {
-		var err error
-		if a, err = standIn(a); err != nil {
-			c.keep(errors.Wrapf(err, "ndarray: at %s", CallSite()))
-			return c
-		}
-	}
+	c.owner = core.Newer(c.owner, a.Owner())
 	c.pinned = append(c.pinned, a)
 	c.work += min(a.Len(), briefWork+1)
-	c.request.Tensor(a.tensor.Handle)
+	c.request.Tensor(a.Handle())
 	return c
 }
 
@@ -170,7 +160,7 @@ func (c *Call) Generator() *Call {
 	return c.Value(generator)
 }
 
-// Value adds any value, with an *Array for each tensor: see native.Request.Value.
+// Value adds any value, with an *core.Array for each tensor: see native.Request.Value.
 func (c *Call) Value(v any) *Call {
 	c.request.ValueWith(v, c.ownValue)
 	return c
@@ -178,39 +168,35 @@ func (c *Call) Value(v any) *Call {
 
 func (c *Call) ownValue(v any) {
 	switch v := v.(type) {
-	case *Array:
+	case *core.Array:
 		c.Array(v)
-	case *Generator:
+	case *core.Generator:
 		c.generator = v
-		c.request.Value(v.object)
+		c.request.Value(v.Object())
 	default:
 		c.keep(errors.Errorf("ndarray: a %T cannot be passed to libtorch", v))
 	}
 }
 
-// Opaque asks for the results as they are. They may be packed or quantised
-// arrays, good only as arguments, or native.Objects that the caller must release.
-func (c *Call) Opaque() *Call { c.request.SetOpaque(); return c }
-
 // One ends a call whose only result is a tensor.
-func (c *Call) One() *Array {
-	var a *Array
+func (c *Call) One() *core.Array {
+	var a *core.Array
 	if c.dispatch(); c.err != nil {
-		a = Failed(c.err)
+		a = core.Failed(c.err)
 	} else if c.reply.IsTensor() {
 		a = c.readArray()
 	} else {
-		a = Failed(c.describe(errors.New("the result is not an array")))
+		a = core.Failed(c.describe(errors.New("the result is not an array")))
 	}
 	c.end()
 	return a
 }
 
 // Many ends a call whose results are tensors, or lists of them.
-func (c *Call) Many() ([]*Array, error) {
+func (c *Call) Many() ([]*core.Array, error) {
 	values, err := c.Values()
-	var arrays []*Array
-	EachArray(values, func(a *Array) { arrays = append(arrays, a) })
+	var arrays []*core.Array
+	EachArray(values, func(a *core.Array) { arrays = append(arrays, a) })
 	return arrays, err
 }
 
@@ -221,15 +207,16 @@ func (c *Call) Values() ([]any, error) {
 	return c.readValues()
 }
 
-func (c *Call) readArray() *Array {
-	a := ReadArray(&c.reply)
-	if len(a.shape) > tensor.MaxRank {
+func (c *Call) readArray() *core.Array {
+	a := core.ReadArray(&c.reply)
+	if len(a.Shape()) > tensor.MaxRank {
 		a.Close()
-		return c.refuseRank(len(a.shape))
+		return c.refuseRank(len(a.Shape()))
 	}
 	if c.owner != nil {
-		a = c.owner.Adopt(a)
-		c.keep(a.err)
+		if a = c.owner.Adopt(a); !a.Valid() {
+			c.keep(a.Err())
+		}
 	}
 	return a
 }
@@ -281,31 +268,34 @@ func (c *Call) dispatch() {
 		work = max(work, lightWork+1)
 	}
 
-	if work <= tinyWork {
-		if op.sign == 0 || !c.runArithmetic(op.sign) {
-			c.reply, c.failure = native.Call.RunBrief(c.request, c.buffer[:])
-		}
-	} else if work <= lightWork {
-		Gate.EnterLight()
-		c.RunOn(0)
-		Gate.LeaveLight()
-	}
-	outgrew := c.failure != nil && errors.Is(c.failure, native.ErrTooLarge)
-	if work > lightWork || outgrew {
-		ctx := context.Background()
-		if c.owner != nil {
-			ctx = c.owner.ctx
-		}
-		if grant, err := Gate.Acquire(ctx, !outgrew && work <= briefWork); err != nil {
-			c.failure = err
-		} else {
-			grant.Run(c)
-			Gate.Release(grant)
-		}
-	}
+	c.run(work)
 	if c.failure != nil {
 		c.Refuse(c.failure)
 	}
+}
+
+// run makes the native call in the way that suits so much work.
+func (c *Call) run(work int) {
+	// A call with no manager has no operand either, such as a Cat of nothing.
+	if work <= tinyWork || c.owner == nil {
+		c.reply, c.failure = native.Call.RunBrief(c.request, c.buffer[:])
+	} else if work <= lightWork {
+		c.owner.Gate().EnterLight()
+		c.RunOn(0)
+		c.owner.Gate().LeaveLight()
+	}
+	outgrew := c.failure != nil && errors.Is(c.failure, native.ErrTooLarge)
+	if c.owner == nil || work <= lightWork && !outgrew {
+		return
+	}
+	gate := c.owner.Gate()
+	grant, err := gate.Acquire(c.owner.Context(), !outgrew && work <= briefWork)
+	if err != nil {
+		c.failure = err
+		return
+	}
+	grant.Run(c)
+	gate.Release(grant)
 }
 
 // RunOn makes the native call. It is for the gate.

@@ -1,4 +1,4 @@
-package core
+package ops
 
 import (
 	"encoding/binary"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
@@ -58,13 +59,13 @@ func (c *Call) guard(op *resolvedOp) error {
 }
 
 // refuseRank fails a call whose result has too many dimensions.
-func (c *Call) refuseRank(rank int) *Array {
+func (c *Call) refuseRank(rank int) *core.Array {
 	err := errors.Errorf("a result of %d dimensions is over the limit of %d", rank, tensor.MaxRank)
 	if c.op != nil { // A model's call has none.
 		err = c.describe(err)
 	}
 	c.keep(err)
-	return Failed(err)
+	return core.Failed(err)
 }
 
 // given is the arguments of one call, by their names in the schema. One that the
@@ -86,10 +87,10 @@ func as[T any](v any) T {
 	return typed
 }
 
-func (g given) array(name string) *Array { return as[*Array](g.value(name)) }
-func (g given) bool(name string) bool    { return as[bool](g.value(name)) }
-func (g given) int(name string) int      { return int(as[int64](g.value(name))) }
-func (g given) list(name string) []any   { return as[[]any](g.value(name)) }
+func (g given) array(name string) *core.Array { return as[*core.Array](g.value(name)) }
+func (g given) bool(name string) bool         { return as[bool](g.value(name)) }
+func (g given) int(name string) int           { return int(as[int64](g.value(name))) }
+func (g given) list(name string) []any        { return as[[]any](g.value(name)) }
 
 // float reads a number of either kind.
 func (g given) float(name string) float64 { return as[float64](g.value(name)) + float64(g.int(name)) }
@@ -122,7 +123,7 @@ func (g given) size(name string, dim int) int {
 var opToDType = NewOp("aten::to.dtype")
 
 // floatsOf returns the elements of an operand.
-func floatsOf(a *Array) (values []float64, err error) {
+func floatsOf(a *core.Array) (values []float64, err error) {
 	converted := Begin(opToDType).Array(a).Value(tensor.Float64).One()
 	defer converted.Close()
 	err = View(converted, func(data []byte) error {
@@ -135,7 +136,7 @@ func floatsOf(a *Array) (values []float64, err error) {
 
 // extremes returns the least and the greatest element of an operand, NaNs aside.
 // Those of an empty one are +Inf and -Inf.
-func extremes(a *Array) (least, greatest float64, err error) {
+func extremes(a *core.Array) (least, greatest float64, err error) {
 	least, greatest = math.Inf(1), math.Inf(-1)
 	values, err := floatsOf(a)
 	for _, v := range slices.DeleteFunc(values, math.IsNaN) {
@@ -144,7 +145,7 @@ func extremes(a *Array) (least, greatest float64, err error) {
 	return least, greatest, err
 }
 
-func valuesWithin(name string, a *Array, low, high float64) error {
+func valuesWithin(name string, a *core.Array, low, high float64) error {
 	least, greatest, err := extremes(a)
 	if err == nil && (least < low || greatest > high) {
 		return errors.Errorf("%s holds %v to %v, and must be within %v to %v", name, least, greatest, low, high)

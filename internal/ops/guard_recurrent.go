@@ -1,10 +1,12 @@
-package core
+package ops
 
 import (
 	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/core"
 )
 
 // recurrentShapes makes the checks that Python's nn.RNN, nn.GRU, nn.LSTM and their
@@ -20,7 +22,7 @@ func recurrentShapes(g given) error {
 	if isCell {
 		weights, rank = []any{g.array("w_ih"), g.array("w_hh")}, 2
 	}
-	if input := g.array("input"); input != nil && len(input.shape) != rank {
+	if input := g.array("input"); input != nil && len(input.Shape()) != rank {
 		return errors.Errorf("the input must have %d dimensions", rank)
 	}
 
@@ -29,7 +31,7 @@ func recurrentShapes(g given) error {
 		states = []any{state}
 	}
 	for i, state := range states {
-		shape := as[*Array](state).Shape()
+		shape := as[*core.Array](state).Shape()
 		if len(shape) != rank || shape[rank-1] == 0 {
 			return errors.Errorf("hx must have %d dimensions, and some features", rank)
 		}
@@ -39,7 +41,7 @@ func recurrentShapes(g given) error {
 	}
 	for _, weight := range weights {
 		// An LSTM's projection is the one weight that has no gates.
-		shape := as[*Array](weight).Shape()
+		shape := as[*core.Array](weight).Shape()
 		if !slices.Equal(shape, []int{output, hidden}) || output == hidden {
 			if len(shape) == 0 || len(shape) > 2 || shape[0] != gates*hidden {
 				return errors.Errorf("a weight of shape %v does not fit %d gates of %d features", shape, gates, hidden)
@@ -64,12 +66,12 @@ func recurrentShapes(g given) error {
 		return errors.Errorf("%d weights do not fit %d layers of %d", len(weights), layers, directions*each)
 	}
 	for _, state := range states {
-		if as[*Array](state).shape[0] != layers*directions {
+		if as[*core.Array](state).Shape()[0] != layers*directions {
 			return errors.Errorf("hx must hold %d states, one for each layer and direction", layers*directions)
 		}
 	}
 	if sizes := g.array("batch_sizes"); sizes != nil {
-		if len(sizes.shape) != 1 || sizes.Len() == 0 || !sizes.Contiguous() || len(g.array("data").shape) != 2 {
+		if len(sizes.Shape()) != 1 || sizes.Len() == 0 || !sizes.Contiguous() || len(g.array("data").Shape()) != 2 {
 			return errors.New("a packed sequence is a matrix, and a contiguous vector of one or more batch sizes")
 		}
 		return valuesWithin("batch_sizes", sizes, 1, float64(g.size("data", 0)))

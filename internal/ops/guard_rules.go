@@ -1,4 +1,4 @@
-package core
+package ops
 
 import (
 	"math"
@@ -100,7 +100,7 @@ func channelsAgree(g given) error {
 		return errors.New("the input must be [N, C, ...], and not empty")
 	}
 	for _, name := range []string{"weight", "bias", "running_mean", "running_var"} {
-		if a := g.array(name); a != nil && !slices.Equal(a.shape, []int{g.size("input", 1)}) {
+		if a := g.array(name); a != nil && !slices.Equal(a.Shape(), []int{g.size("input", 1)}) {
 			return errors.Errorf("%s must have one element for each of %d channels", name, g.size("input", 1))
 		}
 	}
@@ -139,7 +139,7 @@ func fewParts(g given) error {
 		parts = g.int("chunks")
 	case g.array("tensor_indices_or_sections") != nil:
 		cuts := g.array("tensor_indices_or_sections")
-		if parts = cuts.Len(); len(cuts.shape) == 0 {
+		if parts = cuts.Len(); len(cuts.Shape()) == 0 {
 			_, sections, err := extremes(cuts)
 			if err != nil {
 				return err

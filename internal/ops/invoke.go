@@ -1,4 +1,4 @@
-package core
+package ops
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
 
+	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/native"
 )
 
@@ -47,7 +48,7 @@ var epoch = time.Now()
 // Invoke runs a model's callable through the gate, with args as for Call.Value.
 // The arrays among the results belong to m. A callable that checks for
 // cancellation stops soon after ctx ends.
-func Invoke(ctx context.Context, m *Manager, target native.Object, args []any, pace *Pace) ([]any, error) {
+func Invoke(ctx context.Context, m *core.Manager, target native.Object, args []any, pace *Pace) ([]any, error) {
 	c := Begin(nil)
 	defer c.end()
 	for _, arg := range args {
@@ -63,7 +64,7 @@ func Invoke(ctx context.Context, m *Manager, target native.Object, args []any, p
 		elements += int64(a.Len())
 	}
 
-	grant, err := Gate.Acquire(ctx, elements < pace.briefUpTo.Load())
+	grant, err := m.Gate().Acquire(ctx, elements < pace.briefUpTo.Load())
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +73,7 @@ func Invoke(ctx context.Context, m *Manager, target native.Object, args []any, p
 		stop = context.AfterFunc(ctx, c.request.Canceller())
 	}
 	grant.Run((*timedCall)(c))
-	Gate.Release(grant)
+	m.Gate().Release(grant)
 	if !stop() {
 		c.request = nil // The canceller may yet write to it.
 	}

@@ -1,4 +1,4 @@
-package core
+package ops
 
 import (
 	"slices"
@@ -30,7 +30,6 @@ type Op struct {
 }
 
 type resolvedOp struct {
-	sign   byte // of one of the four basic operations, or 0
 	target native.Object
 	cost   cost
 	schema *native.Operator
@@ -42,8 +41,8 @@ func NewOp(name string) *Op { return &Op{name: name} }
 
 var opsByOverload sync.Map // *native.Operator → *Op
 
-// OpFor returns the Op of an overload that has been found already.
-func OpFor(overload *native.Operator) *Op {
+// opFor returns the Op of an overload that has been found already.
+func opFor(overload *native.Operator) *Op {
 	op, ok := opsByOverload.Load(overload)
 	if !ok {
 		op, _ = opsByOverload.LoadOrStore(overload, NewOp(overload.String()))
@@ -60,7 +59,7 @@ func (op *Op) resolve() (*resolvedOp, error) {
 	if found == nil {
 		return nil, errors.New("this libtorch has no such operator")
 	}
-	r := &resolvedOp{sign: arithmeticSigns[op.name], target: found.Target, schema: found, guards: guardsOf(found)}
+	r := &resolvedOp{target: found.Target, schema: found, guards: guardsOf(found)}
 	switch {
 	case !strings.HasPrefix(name, "aten::"):
 		r.cost = unknown

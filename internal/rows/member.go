@@ -1,26 +1,44 @@
-package model
+package rows
 
 import (
+	"cmp"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strconv"
+
+	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/ops"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
-// This file joins the rows of several calls, and takes them apart again. Rows are
-// copied in Go: for small ones that is much cheaper than an operator.
+// A member is one call in a batch. Its arrays are pinned from when it joins until the batch has run, or it leaves.
+type member struct {
+	args        ops.Arguments
+	arrays      []*core.Array
+	firstArrays [3]*core.Array // backs arrays, up to that many
+	first, rows int
+}
+
+func (mb *member) unpin() {
+	for _, a := range mb.arrays {
+		a.Unpin()
+	}
+}
 
 // newMember returns a call as a member of a batch, and appends to key all that
 // calls must share to be merged. It is nil unless the call's arrays are contiguous
 // and have the same number of rows.
-func newMember(args core.Arguments, key []byte) (*member, []byte) {
+func newMember(args ops.Arguments, key []byte) (*member, []byte) {
 	mb := &member{args: args}
 	mb.arrays = mb.firstArrays[:0]
 	key = mb.describe(key, args.Positional)
 	for _, keyword := range args.Keywords {
-		key = mb.describe(fmt.Appendf(key, "%q", keyword.Name), keyword.Value)
+		key = mb.describe(fmt.Appendf(key, "%q", keyword.Name()), keyword.Value())
 	}
 	for i, a := range mb.arrays {
 		if len(a.Shape()) == 0 || !a.Contiguous() || (i > 0 && a.Shape()[0] != mb.rows) {
@@ -57,68 +75,88 @@ func (mb *member) describe(key []byte, v any) []byte {
 	return fmt.Appendf(key, "(%T %#v)", v, v)
 }
 
-// merge returns the first member's arguments, with each array replaced by all members' rows of it.
-func merge(m *core.Manager, members []*member, rows int) (merged core.Arguments, err error) {
-	for i, mb := range members[1:] {
-		mb.first = members[i].first + members[i].rows
-	}
-	next := 0
-	join := func(a *core.Array) any {
-		defer func() { next++ }()
-		joined, failure := core.Build(m, a.DType(), append([]int{rows}, a.Shape()[1:]...), func(dst []byte) error {
-			for _, mb := range members {
-				dst = dst[copy(dst, mb.arrays[next].Bytes()):]
-			}
-			return nil
-		})
-		if failure != nil {
-			err = failure
+// merge returns the members as one batch. Its call has the first member's arguments, with the joined
+// arrays in place of that member's own, and stores the model's whole output in structure.
+func merge(members []*member, model Model, structure *any) Batch {
+	var owners []*member // of each row
+	for _, mb := range members {
+		mb.first = len(owners)
+		for range mb.rows {
+			owners = append(owners, mb)
 		}
-		return joined
 	}
-	merged.Positional = core.MapArrays(members[0].args.Positional, join).([]any)
-	for _, keyword := range members[0].args.Keywords {
-		merged.Keywords = append(merged.Keywords, core.Keyword{Name: keyword.Name, Value: core.MapArrays(keyword.Value, join)})
+	batch := Batch{Rows: len(owners)}
+	for _, a := range members[0].arrays {
+		batch.Types = append(batch.Types, a.Type().Row())
 	}
-	return merged, err
+	batch.Data = func(input, row int) []byte {
+		mb := owners[row]
+		a := mb.arrays[input]
+		return tensor.Dense{Type: a.Type(), Data: a.Bytes()}.RowData(row-mb.first, row-mb.first+1)
+	}
+	batch.Call = func(ctx context.Context, m *core.Manager, inputs []*core.Array) (_ []Named, err error) {
+		args := members[0].args.MapArrays(func(*core.Array) any { return next(&inputs) })
+		if *structure, err = model.Run(ctx, m, args); err != nil {
+			return nil, err
+		}
+		return tensors(nil, *structure)
+	}
+	return batch
+}
+
+// next takes the first item off a list.
+func next[T any](list *[]T) T {
+	first := (*list)[0]
+	*list = (*list)[1:]
+	return first
+}
+
+// tensors appends the arrays in an output, which must hold nothing else but nil.
+func tensors(found []Named, output any) (_ []Named, err error) {
+	switch v := output.(type) {
+	case nil:
+	case *core.Array:
+		found = append(found, Named{strconv.Itoa(len(found)), v})
+	case native.Tuple:
+		return tensors(found, v.Items)
+	case native.Dict:
+		return tensors(found, v.Values)
+	case []any:
+		for _, item := range v {
+			if found, err = tensors(found, item); err != nil {
+				break
+			}
+		}
+	default:
+		err = errors.Wrapf(ErrNotRows, "an output is %s", ops.Describe(v))
+	}
+	return found, err
 }
 
 // hasRows reports whether an output holds nothing but nil and tensors of that many rows.
 func hasRows(output any, rows int) bool {
-	switch v := output.(type) {
-	case nil:
-		return true
-	case *core.Array:
-		return len(v.Shape()) > 0 && v.Shape()[0] == rows
-	case []any, native.Tuple, native.Dict:
-		return !slices.ContainsFunc(Output{value: v}.items(), func(item any) bool { return !hasRows(item, rows) })
-	}
-	return false
+	found, err := tensors(nil, output)
+	return err == nil && !slices.ContainsFunc(found, func(t Named) bool { return len(t.Array.Shape()) == 0 || t.Array.Shape()[0] != rows })
 }
 
-// makeContiguous returns nil if it cannot.
-func makeContiguous(m *core.Manager, output any) any {
-	ok := true
-	output = core.MapArrays(output, func(a *core.Array) any {
-		if !a.Contiguous() {
-			a = core.Apply(m, "aten::contiguous", a).One()
-			ok = ok && a.Err() == nil
-		}
-		return a
-	})
-	if !ok {
-		return nil
-	}
-	return output
+// result is what the model returned for a batch.
+type result struct {
+	structure any
+	outputs   []Output // the arrays in structure, in order
 }
 
-// takeRows copies some rows of each array in a contiguous output into m.
-func takeRows(m *core.Manager, output any, first, rows int) (_ any, err error) {
-	output = core.MapArrays(output, func(a *core.Array) any {
-		part, failure := core.Excerpt(m, a, first, rows)
-		if failure != nil {
-			err = failure
-		}
+// share returns the output that a member would have got alone, with its rows copied into m.
+func (r *result) share(m *core.Manager, mb *member) (_ any, err error) {
+	outputs := r.outputs
+	output := ops.MapArrays(r.structure, func(*core.Array) any {
+		whole := next(&outputs)
+		var sizes [4]int
+		t := tensor.Type{DType: whole.DType, Shape: append(append(sizes[:0], mb.rows), whole.Shape[1:]...)}
+		part, failure := core.Build(m, t, func(dst []byte) error {
+			copy(dst, whole.RowData(mb.first, mb.first+mb.rows))
+			return nil
+		})
+		err = cmp.Or(err, failure)
 		return part
 	})
 	if err != nil {

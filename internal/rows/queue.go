@@ -1,4 +1,4 @@
-package model
+package rows
 
 import (
 	"context"
@@ -10,8 +10,9 @@ import (
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
 
-	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/gate"
+	"github.com/ndtorch/ndtorch/internal/ops"
 )
 
 // An output may have as many rows as a batch by chance, as an LSTM's state has one
@@ -21,43 +22,44 @@ const (
 	refuted = -2
 )
 
-type batchLimits struct {
-	rows int
-	wait time.Duration
+// Limits are the sizes of a queue's batches.
+type Limits struct {
+	Rows int           // the most in one batch
+	Wait time.Duration // for more calls to join the first
 }
 
-func checkBatchable(info *program.Info) error {
-	if info.Stateful {
-		return errors.New("a stateful model cannot batch, since its calls are not independent; load it without WithBatching")
-	}
-	for _, input := range info.Inputs {
-		if len(input.Shape) > 0 && input.Shape[0] >= 0 {
-			return errors.Errorf("batching needs a dynamic first dimension, and that of the input %q is fixed at %d; export the model with dynamic_shapes",
-				input.Name, input.Shape[0])
-		}
-	}
-	return nil
+// Model is what a queue runs.
+type Model interface {
+	// Run makes one call. The arrays in the output belong to m.
+	Run(ctx context.Context, m *core.Manager, args ops.Arguments) (any, error)
+	// Hold keeps the model from closing until Release. It is called only while a caller is waiting.
+	Hold()
+	Release()
 }
 
-// batcher gathers a model's calls. A batch is due when it is full or its wait is
-// over, and starts when the model has a free worker. Until then it takes more
-// calls, so batches grow with the load.
-type batcher struct {
-	model  *Model
-	limits batchLimits
+// Queue gathers a model's concurrent calls. A batch is due when it is full or its wait is
+// over, and starts when the model has a free worker. Until then it takes more calls, so batches
+// grow with the load. If a batch fails, each of its calls is retried alone, by its own caller.
+type Queue struct {
+	name    string
+	model   Model
+	gate    *gate.Gate
+	limits  Limits
+	batcher Batcher
 	// evidence is the one row count that the outputs have matched so far, 0, proven or refuted.
 	evidence atomic.Int64
 
 	mu      sync.Mutex
-	open    map[string]*batch // those with room, by what their calls have in common
-	due     []*batch
+	open    map[string]*group // those with room, by what their calls have in common
+	due     []*group
 	running int
 }
 
-type batch struct {
+// A group is the calls that make up one batch.
+type group struct {
 	key   string
 	timer *time.Timer
-	// The batcher's lock guards these until the batch starts. Then they are fixed.
+	// The queue's lock guards these until the batch starts. Then they are fixed.
 	members      []*member
 	rows         int
 	due, started bool
@@ -68,36 +70,23 @@ type batch struct {
 	users   atomic.Int32 // of scope: those members, and the runner
 	scope   *core.Manager
 	done    chan struct{}
-	output  any // nil if the members must run alone
+	result  *result // nil if the members must run alone
 }
 
-// A member's arrays are pinned from when it joins until they are merged, or it leaves.
-type member struct {
-	args        core.Arguments
-	arrays      []*core.Array
-	firstArrays [3]*core.Array // backs arrays, up to that many
-	first, rows int
+// NewQueue returns an empty queue for the model of that name.
+func NewQueue(name string, model Model, g *gate.Gate, limits Limits) *Queue {
+	return &Queue{name: name, model: model, gate: g, limits: limits, open: map[string]*group{}}
 }
 
-func (mb *member) unpin() {
-	for _, a := range mb.arrays {
-		a.Unpin()
-	}
-}
-
-func newBatcher(model *Model, limits batchLimits) *batcher {
-	return &batcher{model: model, limits: limits, open: map[string]*batch{}}
-}
-
-// call returns this call's rows of a batch's output, in m.
-func (q *batcher) call(ctx context.Context, m *core.Manager, args core.Arguments) (any, error) {
+// Call returns this call's rows of a batch's output, in m.
+func (q *Queue) Call(ctx context.Context, m *core.Manager, args ops.Arguments) (any, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	var buffer [128]byte
 	mb, key := newMember(args, buffer[:0])
-	if mb == nil || mb.rows > q.limits.rows || q.refuted() {
-		return q.model.run(ctx, m, "forward", args)
+	if mb == nil || mb.rows > q.limits.Rows || q.refuted() {
+		return q.model.Run(ctx, m, args)
 	}
 	for i, a := range mb.arrays {
 		if err := a.Pin(); err != nil {
@@ -106,7 +95,7 @@ func (q *batcher) call(ctx context.Context, m *core.Manager, args core.Arguments
 			return nil, err
 		}
 	}
-	if err := core.Gate.BeginWait(); err != nil {
+	if err := q.gate.BeginWait(); err != nil {
 		mb.unpin()
 		return nil, err
 	}
@@ -122,27 +111,27 @@ func (q *batcher) call(ctx context.Context, m *core.Manager, args core.Arguments
 			return nil, ctx.Err()
 		}
 	}
-	if b.output != nil {
+	if b.result != nil {
 		defer b.release()
-		return takeRows(m, b.output, mb.first, mb.rows)
+		return b.result.share(m, mb)
 	}
 	b.release()
-	output, err := q.model.run(ctx, m, "forward", args)
+	output, err := q.model.Run(ctx, m, args)
 	if err == nil {
-		q.observe(output, mb.rows)
+		q.observe(hasRows(output, mb.rows), mb.rows)
 	}
 	return output, err
 }
 
-func (q *batcher) proven() bool  { return q.evidence.Load() == proven }
-func (q *batcher) refuted() bool { return q.evidence.Load() == refuted }
+func (q *Queue) proven() bool  { return q.evidence.Load() == proven }
+func (q *Queue) refuted() bool { return q.evidence.Load() == refuted }
 
 // observe learns from an output whether its rows follow the input's.
-func (q *batcher) observe(output any, rows int) {
-	if !hasRows(output, rows) {
+func (q *Queue) observe(hasRows bool, rows int) {
+	if !hasRows {
 		if q.evidence.Swap(refuted) != refuted {
 			slog.Warn("ndtorch: batching is off for this model, since not all its outputs are tensors with a row for each row of the input",
-				"model", q.model.name)
+				"model", q.name)
 		}
 	} else if seen := q.evidence.Load(); seen == 0 {
 		q.evidence.CompareAndSwap(0, int64(rows))
@@ -151,45 +140,45 @@ func (q *batcher) observe(output any, rows int) {
 	}
 }
 
-func (q *batcher) join(key []byte, mb *member) *batch {
+func (q *Queue) join(key []byte, mb *member) *group {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	b := q.open[string(key)]
-	if b != nil && b.rows+mb.rows > q.limits.rows {
+	if b != nil && b.rows+mb.rows > q.limits.Rows {
 		q.seal(b)
 		b = nil
 	}
 	if b == nil {
-		b = &batch{key: string(key), done: make(chan struct{})}
+		b = &group{key: string(key), done: make(chan struct{})}
 		q.open[b.key] = b
 		opened := b
-		b.timer = time.AfterFunc(q.limits.wait, func() {
+		b.timer = time.AfterFunc(q.limits.Wait, func() {
 			q.mu.Lock()
 			defer q.mu.Unlock()
 			q.makeDue(opened)
 		})
 	}
 	b.members = append(b.members, mb)
-	if b.rows += mb.rows; b.rows == q.limits.rows {
+	if b.rows += mb.rows; b.rows == q.limits.Rows {
 		q.seal(b)
 	}
 	return b
 }
 
 // shut stops a batch from taking more calls.
-func (q *batcher) shut(b *batch) {
+func (q *Queue) shut(b *group) {
 	b.timer.Stop()
 	if q.open[b.key] == b {
 		delete(q.open, b.key)
 	}
 }
 
-func (q *batcher) seal(b *batch) {
+func (q *Queue) seal(b *group) {
 	q.shut(b)
 	q.makeDue(b)
 }
 
-func (q *batcher) makeDue(b *batch) {
+func (q *Queue) makeDue(b *group) {
 	if !b.due && len(b.members) > 0 {
 		b.due = true
 		q.due = append(q.due, b)
@@ -197,8 +186,8 @@ func (q *batcher) makeDue(b *batch) {
 	}
 }
 
-func (q *batcher) startDue() {
-	for len(q.due) > 0 && q.running < core.Gate.Limits().Workers {
+func (q *Queue) startDue() {
+	for len(q.due) > 0 && q.running < q.gate.Limits().Workers {
 		b := q.due[0]
 		q.due = slices.Delete(q.due, 0, 1)
 		q.shut(b)
@@ -206,15 +195,15 @@ func (q *batcher) startDue() {
 		b.ctx, b.cancel = context.WithCancel(context.Background())
 		b.waiting.Store(int32(len(b.members)))
 		b.users.Store(int32(len(b.members)) + 1)
-		core.Gate.EndWait(len(b.members))
+		q.gate.EndWait(len(b.members))
 		q.running++
 		// The members are still inside the model, so it cannot have closed. The runner may outlast them.
-		q.model.state.Add(oneCall)
+		q.model.Hold()
 		go q.run(b)
 	}
 }
 
-func (q *batcher) leave(b *batch, mb *member) {
+func (q *Queue) leave(b *group, mb *member) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if b.started {
@@ -225,51 +214,49 @@ func (q *batcher) leave(b *batch, mb *member) {
 		return
 	}
 	mb.unpin()
-	core.Gate.EndWait(1)
+	q.gate.EndWait(1)
 	b.rows -= mb.rows
 	if b.members = slices.DeleteFunc(b.members, func(other *member) bool { return other == mb }); len(b.members) == 0 {
 		q.shut(b)
-		q.due = slices.DeleteFunc(q.due, func(other *batch) bool { return other == b })
+		q.due = slices.DeleteFunc(q.due, func(other *group) bool { return other == b })
 	}
 }
 
-func (b *batch) release() {
+func (b *group) release() {
 	if b.users.Dec() == 0 {
 		b.scope.Close()
 	}
 }
 
-func (q *batcher) run(b *batch) {
-	defer q.model.leave()
+func (q *Queue) run(b *group) {
+	defer q.model.Release()
 	defer b.cancel()
-	b.scope = core.NewManager(core.Options{Name: "batch"})
-	output := q.compute(b)
+	b.scope = core.NewManager(q.gate, core.Options{Name: "batch"})
+	result := q.compute(b)
 
 	q.mu.Lock()
 	q.running--
 	q.startDue()
 	q.mu.Unlock()
-	b.output = output
+	b.result = result
 	// A member is the last to let go where it can be, so nothing is open after its call returns.
 	b.release()
 	close(b.done)
 }
 
-// compute returns the batch's output, or nil if its members must run alone.
-func (q *batcher) compute(b *batch) any {
-	args, err := merge(b.scope, b.members, b.rows)
+// compute returns the batch's result, or nil if its members must run alone.
+func (q *Queue) compute(b *group) *result {
+	r := new(result)
+	var err error
+	r.outputs, err = q.batcher.Run(b.ctx, b.scope, merge(b.members, q.model, &r.structure), 0, b.rows)
 	for _, mb := range b.members {
 		mb.unpin()
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrNotRows) {
 		return nil
 	}
-	output, err := q.model.run(b.ctx, b.scope, "forward", args)
-	if err != nil {
+	if q.observe(err == nil, b.rows); !q.proven() && (len(b.members) > 1 || q.refuted()) {
 		return nil
 	}
-	if q.observe(output, b.rows); !q.proven() && (len(b.members) > 1 || q.refuted()) {
-		return nil
-	}
-	return makeContiguous(b.scope, output)
+	return r
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/compile/sym"
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/ops"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/ndarray"
@@ -228,7 +229,7 @@ func (b *builder) run(g *graph.Graph, calls int) ([]*ndarray.NDArray, error) {
 	defer p.Close()
 	var arrays []*ndarray.NDArray
 	for range calls {
-		results, err := core.Invoke(b.t.Context(), (*core.Manager)(b.m), p.Target, b.inputs, new(core.Pace))
+		results, err := ops.Invoke(b.t.Context(), (*core.Manager)(b.m), p.Target, b.inputs, new(ops.Pace))
 		if err != nil {
 			return nil, err
 		}
@@ -247,8 +248,8 @@ func (b *builder) rewritten(passes []pass, outputs ...any) *graph.Graph {
 	return g
 }
 
-// ops lists what each call of a graph runs.
-func ops(g *graph.Graph) string {
+// listing says what each call of a graph runs.
+func listing(g *graph.Graph) string {
 	var names []string
 	for _, n := range g.Body.Nodes {
 		names = append(names, strings.TrimPrefix(name(n), "aten::"))
@@ -262,7 +263,7 @@ func (b *builder) check(tolerance float64, passes []pass, outputs ...any) string
 	want, err := b.run(b.graph(outputs...), 2)
 	require.NoError(b.t, err)
 	g := b.rewritten(passes, outputs...)
-	listed, text := ops(g), fmt.Sprintf("before:\n%vafter:\n%v", b.graph(outputs...), g)
+	listed, text := listing(g), fmt.Sprintf("before:\n%vafter:\n%v", b.graph(outputs...), g)
 	got, err := b.run(g, 2)
 	require.NoError(b.t, err, text)
 	for i := range want {

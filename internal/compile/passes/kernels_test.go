@@ -146,7 +146,7 @@ func checkActivations(t *testing.T) {
 		want, err := b.run(b.graph(out), 1)
 		require.NoError(t, err)
 		g := b.rewritten(all(""), out)
-		require.Equal(t, opLinear, ops(g))
+		require.Equal(t, opLinear, listing(g))
 		got, err := b.run(g, 1)
 		require.NoError(t, err)
 		have := b.numbers(got[0])

@@ -130,7 +130,7 @@ func TestReplaceAttentionSharesTheMask(t *testing.T) {
 	b = newKernelBuilder(t)
 	x = b.input(2, 3, 5, 4)
 	g := b.rewritten(only(replaceAttention), b.op("scaled_dot_product_attention", x, x, x, nil, 0.5))
-	assert.Equal(t, "scaled_dot_product_attention", ops(g))
+	assert.Equal(t, "scaled_dot_product_attention", listing(g))
 }
 
 func TestFuseResiduals(t *testing.T) {

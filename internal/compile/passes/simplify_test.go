@@ -24,7 +24,7 @@ func TestDropIdentities(t *testing.T) {
 	b.expect("neg to alias relu_ t_", only(dropIdentities), x, copied, twin)
 
 	b = newBuilder(t)
-	assert.Equal(t, "dropout", ops(b.rewritten(only(dropIdentities), b.op("dropout", b.input(4), 0.5, true))))
+	assert.Equal(t, "dropout", listing(b.rewritten(only(dropIdentities), b.op("dropout", b.input(4), 0.5, true))))
 }
 
 func TestDropChecksKeepsThoseThatCanFail(t *testing.T) {
@@ -37,7 +37,7 @@ func TestDropChecksKeepsThoseThatCanFail(t *testing.T) {
 	b.emit("_assert_tensor_metadata", nil, x, nil, nil, tensor.Int64)
 	b.emit("_assert_tensor_metadata", nil, x, []int{2})
 	b.emit("_assert_scalar", nil, false, "always")
-	assert.Equal(t, "_assert_tensor_metadata _assert_tensor_metadata _assert_scalar", ops(b.rewritten(only(dropChecks), x)))
+	assert.Equal(t, "_assert_tensor_metadata _assert_tensor_metadata _assert_scalar", listing(b.rewritten(only(dropChecks), x)))
 }
 
 func TestDropDeadCodeKeepsEffects(t *testing.T) {
@@ -142,7 +142,7 @@ func TestMergeDuplicates(t *testing.T) {
 
 	b = newBuilder(t)
 	x = b.input(3)
-	assert.Equal(t, "rand_like rand_like", ops(b.rewritten(only(mergeDuplicates), b.op("rand_like", x), b.op("rand_like", x))))
+	assert.Equal(t, "rand_like rand_like", listing(b.rewritten(only(mergeDuplicates), b.op("rand_like", x), b.op("rand_like", x))))
 }
 
 func TestNormalize(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
-	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/ops"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
@@ -90,7 +90,7 @@ func label(n *graph.Node) string {
 }
 
 func bind(n *graph.Node, op *native.Operator) error {
-	if err := core.Forbidden(op); err != nil {
+	if err := ops.Forbidden(op); err != nil {
 		return err
 	}
 	args := make([]graph.Arg, len(op.Parameters))

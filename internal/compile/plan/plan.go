@@ -19,7 +19,7 @@ var (
 
 // Plan is a graph that is ready to run, with state of its own.
 type Plan struct {
-	// Target, given to core.Invoke, takes the inputs of the graph's body and gives its outputs.
+	// Target, given to ops.Invoke, takes the inputs of the graph's body and gives its outputs.
 	// It never changes an input, and no output shares memory with a weight.
 	Target native.Object
 	// Stateful means that the graph writes its weights, so calls must not overlap.
@@ -67,15 +67,14 @@ func send(parts *parts) (native.Object, []Step, error) {
 		e.Int(e.slotCount)
 	}
 
-	m := core.NewManager(core.Options{})
-	defer m.Close()
 	var request native.Request
 	request.List(len(parts.storages))
 	for _, storage := range parts.storages {
-		a, err := core.Build(m, tensor.Uint8, []int{int(storage.Size)}, storage.Read)
+		a, err := core.BuildUnowned(tensor.Type{DType: tensor.Uint8, Shape: []int{int(storage.Size)}}, storage.Read)
 		if err != nil {
 			return 0, nil, err
 		}
+		defer a.Close()
 		request.Tensor(a.Handle())
 	}
 	request = append(append(request, init.Request...), body.Request...)

@@ -11,7 +11,9 @@ import (
 	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/ops"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 )
@@ -20,9 +22,9 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 func newManager(t *testing.T) *core.Manager {
 	t.Helper()
-	_, err := engine.Get()
+	e, err := engine.Get()
 	require.NoError(t, err)
-	m := core.NewManager(core.Options{})
+	m := core.NewManager(gate.Of(e), core.Options{})
 	t.Cleanup(m.Close)
 	return m
 }
@@ -55,7 +57,7 @@ func lower(t *testing.T, g *graph.Graph) *Plan {
 
 func run(t *testing.T, m *core.Manager, p *Plan, inputs ...any) ([]any, error) {
 	t.Helper()
-	return core.Invoke(t.Context(), m, p.Target, inputs, new(core.Pace))
+	return ops.Invoke(t.Context(), m, p.Target, inputs, new(ops.Pace))
 }
 
 func TestScalarsFollowPython(t *testing.T) {
@@ -135,7 +137,7 @@ func TestWriteThroughAnUndeclaredAliasIsStopped(t *testing.T) {
 	for _, v := range []*graph.Value{input, weight(2)} {
 		body := &graph.Block{Inputs: []*graph.Value{input}}
 		emit(&body.Nodes, "aten::zero_", emit(&body.Nodes, "aten::atleast_1d", v))
-		_, err := run(t, m, lower(t, &graph.Graph{Body: body}), core.Apply(m, "aten::ones", []int{2}).One())
+		_, err := run(t, m, lower(t, &graph.Graph{Body: body}), ops.Apply(m, "aten::ones", []int{2}).One())
 		assert.ErrorContains(t, err, "undeclared alias")
 	}
 }
@@ -145,7 +147,7 @@ func TestInputAtAnOffsetIsReadAsItsCopy(t *testing.T) {
 	body := &graph.Block{Inputs: []*graph.Value{x}}
 	first := emit(&body.Nodes, "aten::as_strided", x, []any{}, []any{}, int64(0))
 	body.Outputs = []any{emit(&body.Nodes, "aten::item", first)}
-	tail := core.Apply(m, "aten::narrow", core.Apply(m, "aten::arange", 5).One(), 0, 3, 2).One()
+	tail := ops.Apply(m, "aten::narrow", ops.Apply(m, "aten::arange", 5).One(), 0, 3, 2).One()
 	got, err := run(t, m, lower(t, &graph.Graph{Body: body}), tail)
 	require.NoError(t, err)
 	assert.Equal(t, []any{int64(3)}, got)

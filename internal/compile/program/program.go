@@ -1,37 +1,27 @@
-// Package program is what package model asks of a file format.
+// Package program says what a loaded model can do, whether our compiler made it or libtorch runs it whole.
 package program
 
 import (
-	"io"
-
-	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/file/archive"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/ops"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
-// File is a model file whose checksums have been verified. It is open only during the load.
-type File struct {
-	io.ReaderAt
-	Name    string
-	Size    int64
-	Archive *archive.Archive
-}
-
-// Options are the choices that a loader must honour or refuse.
+// Options are the choices that a program must honour or refuse.
 type Options struct {
 	Precision   tensor.Precision
 	Unoptimized bool
+	Workers     int // the most calls that may run at once
 }
 
-// Program is a loaded model. Package model does the waiting, for a batch, for a
-// stateful model's turn and at the gate, and never closes one under a call.
+// Program is a loaded model. Package model does all the waiting (for a batch, for a stateful
+// model's turn and at the gate), and never closes a program while a call is running.
 type Program interface {
 	// Info describes the model. It does not change.
 	Info() *Info
 	// Prepare checks a call's arguments. The method is "forward" unless the user
 	// named another. Any goroutine may call it.
-	Prepare(method string, args core.Arguments) (Call, error)
+	Prepare(method string, args ops.Arguments) (Call, error)
 	// Clone returns a program that shares the weights, with its own state as it was
 	// loaded. Either may be closed first.
 	Clone() (Program, error)
@@ -39,7 +29,7 @@ type Program interface {
 	Close()
 }
 
-// Call is a checked call, ready for core.Invoke.
+// Call is a checked call, ready for ops.Invoke.
 type Call struct {
 	Target native.Object
 	Args   []any
@@ -66,6 +56,3 @@ type Spec struct {
 	Example  []int // the sizes that the model was saved with, if it is safe to warm up on zeros of them
 	Optional bool  // an input that may be left out
 }
-
-// InfoOf returns the Info of a *model.Model, for the command line. Package model sets it.
-var InfoOf func(model any) *Info

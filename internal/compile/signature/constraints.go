@@ -1,4 +1,4 @@
-package exported
+package signature
 
 import (
 	"fmt"
@@ -57,48 +57,27 @@ func (g guard) onlyRulesOutOne(sizes []float64) bool {
 	return true
 }
 
-// ranges returns the bounds of the program's symbols.
-func (file *programJSON) ranges() map[string]sym.Range {
-	ranges := map[string]sym.Range{}
-	for name, bounds := range file.Ranges {
-		r := unbounded
-		// Export assumes 2 or more wherever it is not told otherwise; PyTorch too lets 0 and 1 pass.
-		if bounds.Min != nil {
-			if r.Min = *bounds.Min; r.Min == 2 {
-				r.Min = 0
-			}
-		}
-		if bounds.Max != nil {
-			r.Max = *bounds.Max
-		}
-		ranges[name] = r
-	}
-	return ranges
-}
-
-var unbounded = sym.Range{Min: math.MinInt64, Max: math.MaxInt64}
-
 // constrain prepares the checks.
-func (f *Interface) constrain(ranges map[string]sym.Range, guards []string) {
+func (s *Signature) constrain(ranges map[string]sym.Range, guards []string) {
 	var exprs []*sym.Expr
-	first := make([]int, len(f.Inputs)) // each input's first size
-	for i, input := range f.Inputs {
-		first[i] = len(f.sizes)
+	first := make([]int, len(s.Inputs)) // each input's first size
+	for i, input := range s.Inputs {
+		first[i] = len(s.sizes)
 		switch {
 		case input.Value == nil:
 		case input.Value.Kind == graph.Int:
-			f.sizes, exprs = append(f.sizes, size{input: i, dim: -1}), append(exprs, input.Value.Expr)
+			s.sizes, exprs = append(s.sizes, size{input: i, dim: -1}), append(exprs, input.Value.Expr)
 		default:
 			for dim, e := range input.Value.Shape {
-				f.sizes, exprs = append(f.sizes, size{input: i, dim: dim}), append(exprs, e)
+				s.sizes, exprs = append(s.sizes, size{input: i, dim: dim}), append(exprs, e)
 			}
 		}
 	}
-	f.defineSymbols(ranges, exprs)
+	s.defineSymbols(ranges, exprs)
 	seen := map[string]bool{}
 	var unchecked []string
 	for _, text := range guards {
-		if !seen[text] && !f.addGuard(text, first) {
+		if !seen[text] && !s.addGuard(text, first) {
 			unchecked = append(unchecked, text)
 		}
 		seen[text] = true
@@ -109,12 +88,12 @@ func (f *Interface) constrain(ranges map[string]sym.Range, guards []string) {
 	}
 }
 
-func (f *Interface) defineSymbols(ranges map[string]sym.Range, exprs []*sym.Expr) {
+func (s *Signature) defineSymbols(ranges map[string]sym.Range, exprs []*sym.Expr) {
 	symbols := map[string]*sym.Expr{} // in terms of the sizes that define them
-	for i := range f.sizes {
-		f.sizes[i].min, f.sizes[i].max = unbounded.Min, unbounded.Max
+	for i := range s.sizes {
+		s.sizes[i].min, s.sizes[i].max = sym.Unbounded.Min, sym.Unbounded.Max
 		if n, ok := exprs[i].Fixed(); ok {
-			f.sizes[i].min, f.sizes[i].max, exprs[i] = n, n, nil
+			s.sizes[i].min, s.sizes[i].max, exprs[i] = n, n, nil
 		}
 	}
 	for _, bare := range []bool{true, false} { // where s is a size itself, 2*s + 1 follows from it
@@ -127,40 +106,40 @@ func (f *Interface) defineSymbols(ranges map[string]sym.Range, exprs []*sym.Expr
 			if len(names) != 1 || symbols[names[0]] != nil || !linear || step < 1 || step > 1<<20 || step != math.Trunc(step) {
 				continue
 			}
-			s := &f.sizes[i]
-			s.step, s.offset = int64(step), int64(offset)
+			z := &s.sizes[i]
+			z.step, z.offset = int64(step), int64(offset)
 			if r, ok := ranges[names[0]]; ok {
-				s.min, s.max = s.scale(r.Min), s.scale(r.Max)
+				z.min, z.max = z.scale(r.Min), z.scale(r.Max)
 			}
-			symbols[names[0]], exprs[i] = sym.Solve(sym.Variable(f.sizeName(i), i), s.step, s.offset), nil
+			symbols[names[0]], exprs[i] = sym.Solve(sym.Variable(s.sizeName(i), i), z.step, z.offset), nil
 		}
 	}
 	for i, e := range exprs {
 		// The graph itself asserts any relation that is left out here.
 		if e != nil && !slices.ContainsFunc(e.Symbols(), func(name string) bool { return symbols[name] == nil }) {
-			f.sizes[i].equals = e.Substitute(func(name string) *sym.Expr { return symbols[name] })
+			s.sizes[i].equals = e.Substitute(func(name string) *sym.Expr { return symbols[name] })
 		}
 	}
 }
 
-// scale turns a bound on the symbol that s defines into a bound on s.
-func (s *size) scale(bound int64) int64 {
+// scale turns a bound on the symbol that s defines into a bound on z.
+func (z *size) scale(bound int64) int64 {
 	if bound > 1<<40 || bound < -1<<40 { // as good as none
 		return bound
 	}
-	return s.step*bound + s.offset
+	return z.step*bound + z.offset
 }
 
-func (f *Interface) sizeName(i int) string {
-	s := f.sizes[i]
-	if s.dim < 0 {
-		return f.Inputs[s.input].Name
+func (s *Signature) sizeName(i int) string {
+	z := s.sizes[i]
+	if z.dim < 0 {
+		return s.Inputs[z.input].Name
 	}
-	return fmt.Sprintf("%s.shape[%d]", f.Inputs[s.input].Name, s.dim)
+	return fmt.Sprintf("%s.shape[%d]", s.Inputs[z.input].Name, z.dim)
 }
 
 // addGuard reports whether it could read the guard.
-func (f *Interface) addGuard(text string, first []int) bool {
+func (s *Signature) addGuard(text string, first []int) bool {
 	if strings.Contains(text, ".stride()") || strings.Contains(text, ".storage_offset()") {
 		return true // the executor lays the inputs out itself
 	}
@@ -169,23 +148,23 @@ func (f *Interface) addGuard(text string, first []int) bool {
 	known := err == nil
 	if known {
 		g.holds = e.Substitute(func(reference string) *sym.Expr {
-			input, dim := f.resolve(reference)
+			input, dim := s.resolve(reference)
 			i := -1
 			if input >= 0 {
 				i = first[input] + max(dim, 0)
 			}
-			if i < 0 || i >= len(f.sizes) || f.sizes[i].input != input || f.sizes[i].dim != dim {
+			if i < 0 || i >= len(s.sizes) || s.sizes[i].input != input || s.sizes[i].dim != dim {
 				known = false
 				return nil
 			}
 			if !slices.Contains(g.sizes, i) {
 				g.sizes = append(g.sizes, i)
 			}
-			return sym.Variable(f.sizeName(i), i)
+			return sym.Variable(s.sizeName(i), i)
 		})
 	}
 	if known {
-		f.guards = append(f.guards, g)
+		s.guards = append(s.guards, g)
 	}
 	return known
 }
@@ -197,7 +176,7 @@ var (
 
 // resolve finds the input and dimension that a reference such as L['x'][0].size()[1] means.
 // Each is -1 if there is none.
-func (f *Interface) resolve(reference string) (input, dim int) {
+func (s *Signature) resolve(reference string) (input, dim int) {
 	dim = -1
 	if match := sizePattern.FindStringSubmatch(reference); match != nil {
 		dim, _ = strconv.Atoi(match[1])
@@ -207,7 +186,7 @@ func (f *Interface) resolve(reference string) (input, dim int) {
 	for _, match := range stepPattern.FindAllStringSubmatch(reference, -1) {
 		path = append(path, match[1]+match[2]+match[3])
 	}
-	tree, path := f.root(path)
+	tree, path := s.root(path)
 	for _, step := range path {
 		i := slices.Index(tree.Keys, step)
 		if n, err := strconv.Atoi(step); i < 0 && err == nil {
@@ -218,35 +197,35 @@ func (f *Interface) resolve(reference string) (input, dim int) {
 		}
 		tree = tree.Children[i]
 	}
-	if tree.Kind != Leaf || tree.Index >= len(f.Inputs) {
+	if tree.Kind != Leaf || tree.Index >= len(s.Inputs) {
 		return -1, dim
 	}
 	return tree.Index, dim
 }
 
 // root returns the tree in which a path starts, and the rest of the path.
-func (f *Interface) root(path []string) (*Tree, []string) {
+func (s *Signature) root(path []string) (*Tree, []string) {
 	if len(path) > 0 {
-		if i := f.param(path[0]); i >= 0 {
-			return f.Params[i].Tree, path[1:]
+		if i := s.param(path[0]); i >= 0 {
+			return s.Params[i].Tree, path[1:]
 		}
 	}
 	if len(path) > 1 {
 		n, err := strconv.Atoi(path[1])
-		switch i := max(f.param(path[0]+"_"+path[1]), f.param(path[1])); { // in *args, or in **kwargs
+		switch i := max(s.param(path[0]+"_"+path[1]), s.param(path[1])); { // in *args, or in **kwargs
 		case i >= 0:
-			return f.Params[i].Tree, path[2:]
+			return s.Params[i].Tree, path[2:]
 		case err == nil && n >= 0 && path[0] == "flat_args":
 			return &Tree{Index: n}, path[2:]
-		case err == nil && n >= 0 && n < len(f.Params):
-			return f.Params[n].Tree, path[2:]
+		case err == nil && n >= 0 && n < len(s.Params):
+			return s.Params[n].Tree, path[2:]
 		}
 	}
 	return &Tree{Kind: List}, nil
 }
 
-func (f *Interface) param(name string) int {
-	if i, ok := f.byName[name]; ok {
+func (s *Signature) param(name string) int {
+	if i, ok := s.byName[name]; ok {
 		return i
 	}
 	return -1

@@ -2,6 +2,7 @@
 package sym
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,6 +34,9 @@ func Ints(sizes ...int) []*Expr {
 
 // Range is the closed interval in which a symbol lies.
 type Range struct{ Min, Max int64 }
+
+// Unbounded is the range of a symbol about which nothing is known.
+var Unbounded = Range{Min: math.MinInt64, Max: math.MaxInt64}
 
 // Symbol returns the expression for a size that is known only at run time.
 func Symbol(name string) *Expr { return &Expr{symbol: name} }

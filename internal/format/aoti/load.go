@@ -9,9 +9,10 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/compile/program"
+	"github.com/ndtorch/ndtorch/internal/compile/signature"
 	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/internal/format/exported"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/ops"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
@@ -30,39 +31,36 @@ type loaded struct {
 // shared is what a program and its clones have in common. Those of a stateless one share a runner too.
 type shared struct {
 	wrapper *Wrapper
-	calls   *exported.Interface
+	calls   *signature.Signature
 	arrange func([]any) any
 	info    *program.Info
 	files   *Extracted // kept only for a stateful package, whose clones are loaded from them
+	workers int
 	holders atomic.Int32
 }
 
-// Load loads a package's native code. The engine must be running.
-func Load(file program.File, options program.Options) (program.Program, error) {
+// open loads the package's native code.
+func (p *Package) open(options program.Options) (program.Program, error) {
 	if options.Precision != tensor.AsExported {
 		return nil, errors.Errorf("an AOTInductor package computes as it was compiled, not in %s; use an exported program for that", options.Precision)
 	}
-	p, err := Read(file.Archive)
-	if err != nil {
-		return nil, err
-	}
-	s := &shared{wrapper: p.Wrapper, calls: p.Interface, arrange: p.Result.Arrange, info: p.Info()}
+	s := &shared{wrapper: p.Wrapper, calls: p.signature, arrange: p.signature.Result.Arrange, info: p.info(), workers: options.Workers}
+	var err error
 	if s.files, err = p.Extract(); err != nil {
 		return nil, err
 	}
-	program, err := s.open()
+	first, err := s.open()
 	if err != nil || !p.Stateful {
 		s.files.Remove()
 	}
-	return program, err
+	return first, err
 }
 
-// Info describes the package. It does not record its outputs' types.
-func (p *Package) Info() *program.Info {
+// info describes the package. It does not record its outputs' types.
+func (p *Package) info() *program.Info {
 	return &program.Info{
-		Format:   "AOTInductor package",
-		Inputs:   p.InputSpecs(),
-		Outputs:  p.OutputSpecs(func(int) any { return &graph.Value{} }),
+		Inputs:   p.signature.InputSpecs(),
+		Outputs:  p.signature.OutputSpecs(func(int) any { return &graph.Value{} }),
 		Stateful: p.Stateful,
 	}
 }
@@ -70,7 +68,7 @@ func (p *Package) Info() *program.Info {
 func (s *shared) open() (program.Program, error) {
 	loading.Lock()
 	defer loading.Unlock()
-	reply, err := aotiLoad.Do(s.files.Library, s.files.Weights, int64(core.Gate.Limits().Workers))
+	reply, err := aotiLoad.Do(s.files.Library, s.files.Weights, int64(s.workers))
 	switch {
 	case err == nil:
 		s.holders.Inc()
@@ -87,7 +85,7 @@ func (s *shared) open() (program.Program, error) {
 
 func (l *loaded) Info() *program.Info { return l.info }
 
-func (l *loaded) Prepare(method string, args core.Arguments) (program.Call, error) {
+func (l *loaded) Prepare(method string, args ops.Arguments) (program.Call, error) {
 	if method != "forward" {
 		return program.Call{}, errors.Errorf("an AOTInductor package has one method, forward, and not %q", method)
 	}

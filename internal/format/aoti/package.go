@@ -9,12 +9,15 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/compile/signature"
 	"github.com/ndtorch/ndtorch/internal/file/archive"
-	"github.com/ndtorch/ndtorch/internal/format/exported"
+	"github.com/ndtorch/ndtorch/internal/format"
+	"github.com/ndtorch/ndtorch/internal/format/pytree"
 )
 
 const (
@@ -25,11 +28,11 @@ const (
 // Package is one compiled model in an archive.
 type Package struct {
 	*Wrapper
-	*exported.Interface
-	files    []*archive.Entry // those that loading needs
-	library  string           // base names
-	blob     string
-	metadata metadata
+	signature *signature.Signature
+	files     []*archive.Entry // those that loading needs
+	library   string           // base names
+	blob      string
+	metadata  metadata
 }
 
 type metadata struct {
@@ -39,8 +42,17 @@ type metadata struct {
 	ISA      string `json:"AOTI_CPU_ISA"`
 }
 
-// Read reads the description of the package in an archive, which must stay open until Extract.
-func Read(a *archive.Archive) (*Package, error) {
+// Format is the AOTInductor package.
+var Format = format.Format{Name: "AOTInductor package", Entry: "data/aotinductor/", Read: func(file format.File) (format.Contents, error) {
+	p, err := read(file.Archive)
+	if err != nil {
+		return format.Contents{}, err
+	}
+	return format.Contents{Open: p.open, Native: p.info()}, nil
+}}
+
+// read reads the description of the package in an archive, which must stay open until Extract.
+func read(a *archive.Archive) (*Package, error) {
 	folder, err := modelFolder(a)
 	if err != nil {
 		return nil, err
@@ -77,8 +89,23 @@ func Read(a *archive.Archive) (*Package, error) {
 	case p.lacksWeights && p.blob == "":
 		return nil, errors.New("the package has no weights that libtorch can load; make it with aot_inductor.package_constants_in_so")
 	}
-	p.Interface, err = exported.NewInterface(p.inSpec, p.outSpec, p.tensors, p.ranges, p.outputCount)
-	return p, err
+	return p, p.readSignature()
+}
+
+func (p *Package) readSignature() error {
+	params, result, err := pytree.Call{InSpec: p.inSpec, OutSpec: p.outSpec}.Parse()
+	if err != nil {
+		return err
+	}
+	if result.Len() != p.outputCount {
+		return errors.New("the structure of the outputs does not fit the compiled code")
+	}
+	inputs := make([]signature.Input, len(p.tensors))
+	for i, v := range p.tensors {
+		inputs[i] = signature.Input{Name: "input_" + strconv.Itoa(i), Value: v}
+	}
+	p.signature = signature.New(params, inputs, result, p.ranges, nil)
+	return nil
 }
 
 func modelFolder(a *archive.Archive) (string, error) {

@@ -16,9 +16,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/engine"
+	"github.com/ndtorch/ndtorch/internal/compile"
 	"github.com/ndtorch/ndtorch/internal/compile/program"
-	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/file/archive"
+	"github.com/ndtorch/ndtorch/internal/format"
+	"github.com/ndtorch/ndtorch/internal/format/pytree"
+	"github.com/ndtorch/ndtorch/internal/ops"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 )
@@ -79,7 +82,11 @@ func (f files) load(t testing.TB) (program.Program, error) {
 	t.Helper()
 	_, err := engine.Get()
 	require.NoError(t, err)
-	loaded, err := Load(program.File{Archive: f.archive(t)}, program.Options{})
+	contents, err := read(format.File{Archive: f.archive(t)})
+	if err != nil {
+		return nil, err
+	}
+	loaded, err := compile.Compile(contents.Graph, contents.Signature, program.Options{})
 	if err == nil {
 		t.Cleanup(loaded.Close)
 	}
@@ -138,7 +145,7 @@ func TestNestingIsLimited(t *testing.T) {
 	for range maxNesting + 1 {
 		spec = `{"type": "builtins.list", "children_spec": [` + spec + `]}`
 	}
-	_, err = (&treeReader{}).parse("[1, " + spec + "]")
+	_, _, err = pytree.Call{InSpec: "[1, " + spec + "]"}.Parse()
 	assert.ErrorContains(t, err, "nested past the limit")
 }
 
@@ -146,7 +153,6 @@ func TestInfoDescribesTheProgram(t *testing.T) {
 	loaded, err := fixture(t, "mlp").load(t)
 	require.NoError(t, err)
 	assert.Equal(t, &program.Info{
-		Format:     "exported program",
 		Inputs:     []program.Spec{{Name: "input", Annotation: "Tensor", Type: tensor.Type{DType: tensor.Float32, Shape: []int{-1, 4}}, Example: []int{2, 4}}},
 		Outputs:    []program.Spec{{Name: "output_0", Annotation: "Tensor", Type: tensor.Type{DType: tensor.Float32, Shape: []int{-1, 3}}}},
 		Parameters: 4*8 + 8 + 8*3 + 3,
@@ -207,7 +213,7 @@ func FuzzLoad(f *testing.F) {
 		start := int(at) % len(text)
 		changed[name] = slices.Concat(text[:start], insert, text[min(start+int(cut), len(text)):])
 		if loaded, err := changed.load(t); err == nil {
-			_, _ = loaded.Prepare("forward", core.Arguments{})
+			_, _ = loaded.Prepare("forward", ops.Arguments{})
 		}
 	})
 }

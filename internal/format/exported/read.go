@@ -1,4 +1,4 @@
-// Package exported reads the files that torch.export.save writes, and checks calls against them.
+// Package exported reads the files that torch.export.save writes.
 // Reading needs no engine, and never unpickles anything.
 package exported
 
@@ -12,8 +12,11 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/signature"
 	"github.com/ndtorch/ndtorch/internal/compile/sym"
 	"github.com/ndtorch/ndtorch/internal/file/archive"
+	"github.com/ndtorch/ndtorch/internal/format"
+	"github.com/ndtorch/ndtorch/internal/format/pytree"
 )
 
 // The files that Read accepts.
@@ -24,36 +27,30 @@ const (
 
 	maxJSONBytes = 256 << 20
 	maxJSONItems = 8 << 20 // about 100,000 nodes
-	maxSpecBytes = 4 << 20 // about 80,000 inputs or outputs
-	maxNesting   = 32      // of blocks, and of the containers in inputs and outputs
+	maxNesting   = 32      // of blocks
 )
 
-// Program is an exported program. Its weights are still in the archive.
-type Program struct {
-	// Graph takes the Inputs that have a Value, in order, and gives the leaves of Result.
-	Graph *graph.Graph
-	*Interface
-	TorchVersion string
-}
+// Format is the exported program.
+var Format = format.Format{Name: "exported program", Entry: "models/", Read: read}
 
-// Read reads the program in an archive, which must stay open until the graph is lowered.
-func Read(a *archive.Archive) (*Program, error) {
+func read(f format.File) (format.Contents, error) {
+	a := f.Archive
 	name, err := programName(a)
 	if err != nil {
-		return nil, err
+		return format.Contents{}, err
 	}
 	file, err := readJSON[programJSON](a, "models/"+name+".json")
 	if file != nil && file.SchemaVersion.Major != 0 {
 		if err := file.check(); err != nil { // says more than a failure to decode another version
-			return nil, err
+			return format.Contents{}, err
 		}
 	}
 	if err != nil {
-		return nil, err
+		return format.Contents{}, err
 	}
 	weights, err := readWeights(a, name)
 	if err != nil {
-		return nil, err
+		return format.Contents{}, err
 	}
 	r := reader{exprs: map[string]*sym.Expr{}}
 	return r.program(file, weights)
@@ -109,25 +106,25 @@ type reader struct {
 	exprs map[string]*sym.Expr // by their text, which repeats a great deal
 }
 
-func (r *reader) program(file *programJSON, weights *weights) (*Program, error) {
+func (r *reader) program(file *programJSON, weights *weights) (none format.Contents, _ error) {
 	module := &file.GraphModule
 	if len(module.Calls) == 0 || module.Calls[0].Signature == nil || file.SchemaVersion.Major == 0 ||
 		len(module.Signature.InputSpecs) != len(module.Graph.Inputs) ||
 		len(module.Signature.OutputSpecs) != len(module.Graph.Outputs) {
-		return nil, errors.New("the program's version or signature is missing or does not fit its graph; export the model again")
+		return none, errors.New("the program's version or signature is missing or does not fit its graph; export the model again")
 	}
-	p := &Program{Graph: &graph.Graph{Body: &graph.Block{}}, Interface: &Interface{}, TorchVersion: file.TorchVersion}
-	top := r.newScope(&module.Graph, p.Graph.Body, 0)
-	state, err := top.programInputs(p, module.Signature.InputSpecs, weights)
+	body := &graph.Block{}
+	top := r.newScope(&module.Graph, body, 0)
+	inputs, state, err := top.programInputs(module.Signature.InputSpecs, weights)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	outputs, err := top.run()
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	if err := top.programOutputs(module.Signature.OutputSpecs, outputs, state); err != nil {
-		return nil, err
+		return none, err
 	}
 
 	fields := map[string][]string{}
@@ -135,58 +132,63 @@ func (r *reader) program(file *programJSON, weights *weights) (*Program, error) 
 		fields[name] = tuple.Fields
 	}
 	call := module.Calls[0].Signature
-	if err := p.structure(call.InSpec, call.OutSpec, call.ArgNames, fields, len(p.Graph.Body.Outputs)); err != nil {
-		return nil, err
+	params, result, err := pytree.Call{InSpec: call.InSpec, OutSpec: call.OutSpec, Names: call.ArgNames, Fields: fields}.Parse()
+	if err != nil {
+		return none, err
 	}
-	p.constrain(file.ranges(), file.Guards)
-	restoreLayouts(p.Graph.Body)
-	return p, nil
+	if signature.Leaves(params) != len(inputs) || result.Len() != len(body.Outputs) {
+		return none, errors.New("the structure of the program's inputs or outputs does not fit its graph; export the model again")
+	}
+	s := signature.New(params, inputs, result, file.ranges(), file.Guards)
+	restoreLayouts(body)
+	return format.Contents{Graph: &graph.Graph{Body: body}, Signature: s}, nil
 }
 
-// programInputs defines the graph's inputs, and returns the weights among them by name.
-func (s *scope) programInputs(p *Program, specs []union, weights *weights) (map[string]*graph.Value, error) {
+// programInputs defines the graph's inputs. It returns the caller's, and the weights by name.
+func (s *scope) programInputs(specs []union, weights *weights) ([]signature.Input, map[string]*graph.Value, error) {
+	var inputs []signature.Input
 	state := map[string]*graph.Value{}
 	for i, u := range specs {
 		spec, err := decode[specJSON](u.value)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		arg := s.json.Inputs[i]
 		if u.kind == "constant_input" || u.kind == "user_input" && !arg.named() {
 			fixed, err := s.operand(arg)
 			if err != nil {
-				return nil, err
+				return nil, nil, err
 			}
-			p.Inputs = append(p.Inputs, Input{Fixed: fixed})
+			inputs = append(inputs, signature.Input{Fixed: fixed})
 			continue
 		}
 		if u.kind == "custom_obj" {
-			return nil, errors.Errorf("the program holds a pickled object, %q, and only tensors are read; export a model that keeps its state in tensors", spec.Object)
+			return nil, nil, errors.Errorf("the program holds a pickled object, %q, and only tensors are read; export a model that keeps its state in tensors", spec.Object)
 		}
 		v, err := s.define(arg)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		switch u.kind {
 		case "user_input":
 			if v.Kind != graph.Tensor && v.Kind != graph.Int {
-				return nil, errors.Errorf("input %q is neither a tensor nor an integer", v.Name)
+				return nil, nil, errors.Errorf("input %q is neither a tensor nor an integer", v.Name)
 			}
-			p.Inputs = append(p.Inputs, Input{Value: v, example: s.json.Tensors[v.Name].exampleShape()})
+			inputs = append(inputs, signature.Input{Value: v, Example: s.json.Tensors[v.Name].exampleShape()})
 			s.block.Inputs = append(s.block.Inputs, v)
 		case "parameter", "buffer", "tensor_constant":
 			name := spec.Parameter + spec.Buffer + spec.Constant
 			if err := weights.attach(v, name); err != nil {
-				return nil, errors.Wrapf(err, "weight %q", name)
+				return nil, nil, errors.Wrapf(err, "weight %q", name)
 			}
 			state[name] = v
 		case "token": // orders effects, as running the nodes in order does anyway
 			s.names[v.Name] = nil
 		default:
-			return nil, errors.Errorf("inputs of kind %q are not supported", u.kind)
+			return nil, nil, errors.Errorf("inputs of kind %q are not supported", u.kind)
 		}
 	}
-	return state, nil
+	return inputs, state, nil
 }
 
 // programOutputs keeps the caller's outputs, and turns the new values of state back into writes.

@@ -8,6 +8,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
@@ -153,4 +154,40 @@ func enumeration[T any](table map[int]T, what string, code int) (T, error) {
 		return value, errors.Errorf("%s number %d of the export schema is not supported", what, code)
 	}
 	return value, nil
+}
+
+// ranges returns the bounds of the program's symbols.
+func (file *programJSON) ranges() map[string]sym.Range {
+	ranges := map[string]sym.Range{}
+	for name, bounds := range file.Ranges {
+		r := sym.Unbounded
+		// Export assumes 2 or more wherever it is not told otherwise; PyTorch too lets 0 and 1 pass.
+		if bounds.Min != nil {
+			if r.Min = *bounds.Min; r.Min == 2 {
+				r.Min = 0
+			}
+		}
+		if bounds.Max != nil {
+			r.Max = *bounds.Max
+		}
+		ranges[name] = r
+	}
+	return ranges
+}
+
+func (t *tensorJSON) exampleShape() []int {
+	if t == nil {
+		return nil
+	}
+	shape := make([]int, len(t.Sizes))
+	for i, size := range t.Sizes {
+		if size.Expr != nil {
+			size = size.Expr.Hint
+		}
+		if size.Int == nil {
+			return nil
+		}
+		shape[i] = int(*size.Int)
+	}
+	return shape
 }

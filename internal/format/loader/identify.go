@@ -1,4 +1,4 @@
-package model
+package loader
 
 import (
 	"bytes"
@@ -9,29 +9,14 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/file/archive"
-	"github.com/ndtorch/ndtorch/internal/format/aoti"
-	"github.com/ndtorch/ndtorch/internal/format/exported"
-	"github.com/ndtorch/ndtorch/internal/format/torchscript"
+	"github.com/ndtorch/ndtorch/internal/format"
 )
 
 const (
 	exportAdvice = "save the model in Python with torch.export.save"
 	weightsOnly  = " (weights only, which arrayio.Load reads); " + exportAdvice
 )
-
-type loader func(program.File, program.Options) (program.Program, error)
-
-// formats are tried in order. Each is known by an entry under the archive's top folder.
-var formats = []struct {
-	entry string
-	load  loader
-}{
-	{"constants.pkl", torchscript.Load},
-	{"data/aotinductor/", aoti.Load},
-	{"models/", exported.Load},
-}
 
 // impostors are the other files that people take for models, by their first bytes, read as Latin-1.
 var impostors = []struct{ pattern, what string }{
@@ -51,8 +36,8 @@ var impostors = []struct{ pattern, what string }{
 	{`^(\x1f\x8b|\x28\xb5\x2f\xfd|\xfd7zXZ|BZh|.{257}ustar)`, "a compressed file or a tar archive; unpack it first"},
 }
 
-// identify opens the file's archive, verifies it, and returns the loader for its format.
-func identify(file *program.File) (loader, error) {
+// identify opens the file's archive, verifies it, and returns its format.
+func identify(file *format.File) (*format.Format, error) {
 	head, err := io.ReadAll(io.NewSectionReader(file, 0, min(file.Size, 512)))
 	if err != nil {
 		return nil, err
@@ -63,11 +48,11 @@ func identify(file *program.File) (loader, error) {
 	if file.Archive, err = archive.Open(file, file.Size); err != nil {
 		return nil, err
 	}
-	for _, format := range formats {
-		prefix := file.Archive.Root() + format.entry
+	for _, known := range formats {
+		prefix := file.Archive.Root() + known.Entry
 		if slices.ContainsFunc(file.Archive.Entries, func(e *archive.Entry) bool { return strings.HasPrefix(e.Name, prefix) }) {
 			// libtorch does not check the checksums, and a damaged file can crash it.
-			return format.load, file.Archive.Verify()
+			return known, file.Archive.Verify()
 		}
 	}
 	return nil, errors.New("this is " + describeArchive(file.Archive))

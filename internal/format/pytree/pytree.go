@@ -1,147 +1,51 @@
-package exported
+// Package pytree reads PyTorch's description of nested Python values, which exported programs and
+// AOTInductor packages both use for their arguments and results.
+package pytree
 
 import (
 	"encoding/json"
 	"strconv"
-	"strings"
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/compile/graph"
-	"github.com/ndtorch/ndtorch/internal/compile/sym"
+	"github.com/ndtorch/ndtorch/internal/compile/signature"
 )
 
-// Interface is how a program is called, and what it returns.
-type Interface struct {
-	Params []Param // in the order of the module's forward method
-	Inputs []Input // the leaves of Params, in order
-	Result *Tree
-
-	byName      map[string]int // indexes Params
-	flat        bool           // each parameter is one input, and none is fixed
-	tensorsOnly bool           // Inputs leaves out those that are not tensors
-	constraints
-}
-
-// Param is a parameter of the module's forward method.
-type Param struct {
-	Name string
-	Tree *Tree
-}
-
-// Input is one leaf of the parameters.
-type Input struct {
-	Name  string       // such as "x", "pair[0]" or "batch.mask"
-	Value *graph.Value // a tensor or an integer; nil if export fixed this input
-	Fixed any          // what it was fixed to: nil, bool, int64, float64 or string
-
-	example []int // the shape that export saw; nil if unknown
-}
-
-// TreeKind says what a Tree is.
-type TreeKind uint8
-
-// The kinds of tree. Dataclasses and named tuples are Dicts of their fields.
 const (
-	Leaf TreeKind = iota
-	List
-	Dict
+	maxBytes   = 4 << 20 // about 80,000 inputs or outputs
+	maxNesting = 32
 )
 
-// Tree is the structure of a Python value whose leaves are a graph's inputs or outputs.
-type Tree struct {
-	Kind     TreeKind
-	Index    int      // of a Leaf, among all the leaves
-	Keys     []string // of a Dict
-	Children []*Tree
+// Call is a program's arguments and result, as a file describes them.
+type Call struct {
+	InSpec, OutSpec string
+	Names           []string            // of the positional parameters, if the file has them
+	Fields          map[string][]string // of named tuples, by type
 }
 
-// Leaves calls visit with each leaf's index and name. The names start with name, the tree's own.
-func (t *Tree) Leaves(name string, visit func(index int, name string)) {
-	if t.Kind == Leaf {
-		visit(t.Index, name)
-	}
-	for i, child := range t.Children {
-		child.Leaves(t.childName(name, i), visit)
-	}
-}
-
-func (t *Tree) childName(name string, i int) string {
-	if t.Kind == Dict {
-		return strings.TrimPrefix(name+"."+t.Keys[i], ".")
-	}
-	return name + "[" + strconv.Itoa(i) + "]"
-}
-
-// NewInterface describes a call of compiled code, which takes the given tensors and was specialised
-// to any other arguments. Where there are such, nothing says which they are or what they were.
-func NewInterface(inSpec, outSpec string, tensors []*graph.Value, ranges map[string]sym.Range, outputCount int) (*Interface, error) {
-	f := &Interface{Inputs: make([]Input, len(tensors))}
-	leaves, outputs, err := f.parseTrees(inSpec, outSpec, nil, nil)
+// Parse returns the parameters and the structure of the result.
+func (c Call) Parse() (params []signature.Param, result *signature.Tree, err error) {
+	call, err := (&treeReader{fields: c.Fields}).parse(c.InSpec)
 	if err != nil {
-		return nil, err
+		return nil, nil, errors.Wrap(err, "the structure of the inputs")
 	}
-	if outputs != outputCount {
-		return nil, errors.New("the structure of the outputs does not fit the compiled code")
+	if result, err = (&treeReader{fields: c.Fields}).parse(c.OutSpec); err != nil {
+		return nil, nil, errors.Wrap(err, "the structure of the outputs")
 	}
-	for i, v := range tensors {
-		f.Inputs[i] = Input{Name: "input_" + strconv.Itoa(i), Value: v}
-	}
-	if f.tensorsOnly = leaves != len(tensors); !f.tensorsOnly {
-		f.nameInputs()
-	}
-	f.constrain(ranges, nil)
-	return f, nil
-}
-
-func (f *Interface) structure(inSpec, outSpec string, names []string, fields map[string][]string, outputCount int) error {
-	inputs, outputs, err := f.parseTrees(inSpec, outSpec, names, fields)
-	if err != nil {
-		return err
-	}
-	if inputs != len(f.Inputs) || outputs != outputCount {
-		return errors.New("the structure of the program's inputs or outputs does not fit its graph; export the model again")
-	}
-	f.nameInputs()
-	return nil
-}
-
-func (f *Interface) nameInputs() {
-	f.flat = true
-	for _, param := range f.Params {
-		param.Tree.Leaves(param.Name, func(i int, name string) { f.Inputs[i].Name = name })
-		f.flat = f.flat && param.Tree.Kind == Leaf && f.Inputs[param.Tree.Index].Value != nil
-	}
-}
-
-// parseTrees sets Params and Result, and returns how many leaves each has.
-func (f *Interface) parseTrees(inSpec, outSpec string, names []string, fields map[string][]string) (inputs, outputs int, err error) {
-	in, out := treeReader{fields: fields}, treeReader{fields: fields}
-	call, err := in.parse(inSpec)
-	if err != nil {
-		return 0, 0, errors.Wrap(err, "the structure of the inputs")
-	}
-	if f.Result, err = out.parse(outSpec); err != nil {
-		return 0, 0, errors.Wrap(err, "the structure of the outputs")
-	}
-	if len(call.Children) != 2 || call.Children[0].Kind != List || call.Children[1].Kind != Dict {
-		return 0, 0, errors.New("the structure of the inputs is not a pair of arguments and keywords")
+	if len(call.Children) != 2 || call.Children[0].Kind != signature.List || call.Children[1].Kind != signature.Dict {
+		return nil, nil, errors.New("the structure of the inputs is not a pair of arguments and keywords")
 	}
 	for i, tree := range call.Children[0].Children {
 		name := "input_" + strconv.Itoa(i)
-		if i < len(names) {
-			name = names[i]
+		if i < len(c.Names) {
+			name = c.Names[i]
 		}
-		f.Params = append(f.Params, Param{name, tree})
+		params = append(params, signature.Param{Name: name, Tree: tree})
 	}
 	for i, tree := range call.Children[1].Children {
-		f.Params = append(f.Params, Param{call.Children[1].Keys[i], tree})
+		params = append(params, signature.Param{Name: call.Children[1].Keys[i], Tree: tree})
 	}
-	f.byName = map[string]int{}
-	for i, param := range f.Params {
-		f.byName[param.Name] = i
-	}
-	return in.leaves, out.leaves, nil
+	return params, result, nil
 }
 
 // treeJSON is a pytree spec, as torch.utils._pytree.treespec_dumps writes it.
@@ -156,9 +60,9 @@ type treeReader struct {
 	leaves int
 }
 
-func (r *treeReader) parse(spec string) (*Tree, error) {
-	if len(spec) > maxSpecBytes {
-		return nil, errors.Errorf("its %d bytes are past the limit of %d", len(spec), maxSpecBytes)
+func (r *treeReader) parse(spec string) (*signature.Tree, error) {
+	if len(spec) > maxBytes {
+		return nil, errors.Errorf("its %d bytes are past the limit of %d", len(spec), maxBytes)
 	}
 	var version int
 	var root *treeJSON
@@ -171,7 +75,7 @@ func (r *treeReader) parse(spec string) (*Tree, error) {
 	return r.tree(root, 0)
 }
 
-func (r *treeReader) tree(spec *treeJSON, depth int) (*Tree, error) {
+func (r *treeReader) tree(spec *treeJSON, depth int) (*signature.Tree, error) {
 	switch {
 	case spec == nil:
 		return nil, errors.New("a part of it is missing")
@@ -179,11 +83,11 @@ func (r *treeReader) tree(spec *treeJSON, depth int) (*Tree, error) {
 		return nil, errors.Errorf("it is nested past the limit of %d", maxNesting)
 	case spec.Type == "":
 		r.leaves++
-		return &Tree{Index: r.leaves - 1}, nil
+		return &signature.Tree{Index: r.leaves - 1}, nil
 	}
-	t := &Tree{Kind: List, Children: make([]*Tree, len(spec.Children))}
+	t := &signature.Tree{Kind: signature.List, Children: make([]*signature.Tree, len(spec.Children))}
 	if keys := r.keys(spec); keys != nil && len(keys) == len(spec.Children) {
-		t.Kind, t.Keys = Dict, keys
+		t.Kind, t.Keys = signature.Dict, keys
 	}
 	for i, child := range spec.Children {
 		var err error
@@ -224,4 +128,9 @@ func (r *treeReader) keys(spec *treeJSON) []string {
 		}
 	}
 	return keys
+}
+
+func decode[T any](data []byte) (value T, err error) {
+	err = json.Unmarshal(data, &value)
+	return value, err
 }

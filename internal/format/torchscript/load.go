@@ -13,12 +13,18 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/format"
 	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
-// Load reads a module, freezes it where that is safe, and finds out whether it has state.
-func Load(file program.File, options program.Options) (program.Program, error) {
+// Format is TorchScript. Only libtorch can read its code, so all the work is done as it is opened.
+var Format = format.Format{Name: "TorchScript", Entry: "constants.pkl", Read: func(file format.File) (format.Contents, error) {
+	return format.Contents{Open: func(options program.Options) (program.Program, error) { return open(file, options) }}, nil
+}}
+
+// open reads a module, freezes it where that is safe, and finds out whether it has state.
+func open(file format.File, options program.Options) (program.Program, error) {
 	if options.Precision != tensor.AsExported {
 		return nil, errors.Errorf("a TorchScript file runs only in the precision that it was saved in; for %s, save the model with torch.export.save", options.Precision)
 	}
@@ -54,7 +60,6 @@ func Load(file program.File, options program.Options) (program.Program, error) {
 
 	o := &origin{methods: methods, copyInputs: s.writesAnything()}
 	o.info = program.Info{
-		Format:     "TorchScript",
 		Methods:    slices.DeleteFunc(slices.Clone(methods), func(name string) bool { return name == "forward" }),
 		Parameters: facts.Parameters,
 		Operators:  s.operators(),
@@ -122,7 +127,7 @@ func optimize(module native.Script, s *survey, stateful bool) error {
 	return module.PackLinears(fewestPackedOutputs)
 }
 
-func read(file program.File) (native.Script, native.ScriptFacts, error) {
+func read(file format.File) (native.Script, native.ScriptFacts, error) {
 	if f, ok := file.ReaderAt.(*os.File); ok {
 		defer runtime.KeepAlive(f)
 		return native.LoadScript(int64(f.Fd()), file.Size)
@@ -135,8 +140,8 @@ func read(file program.File) (native.Script, native.ScriptFacts, error) {
 	return native.LoadScript(bytes.Handle(), file.Size)
 }
 
-func readAll(file program.File) (*core.Array, error) {
-	return core.BuildUnowned(tensor.Uint8, []int{int(file.Size)}, func(dst []byte) error {
+func readAll(file format.File) (*core.Array, error) {
+	return core.BuildUnowned(tensor.Type{DType: tensor.Uint8, Shape: []int{int(file.Size)}}, func(dst []byte) error {
 		_, err := io.ReadFull(io.NewSectionReader(file, 0, file.Size), dst)
 		return errors.WithStack(err)
 	})

@@ -7,6 +7,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/ops"
 )
 
 // origin is what a model and its clones are made from.
@@ -65,12 +66,12 @@ func (o *origin) instantiate() (_ *loaded, err error) {
 
 func (p *loaded) Info() *program.Info { return &p.info }
 
-func (p *loaded) Prepare(name string, args core.Arguments) (program.Call, error) {
+func (p *loaded) Prepare(name string, args ops.Arguments) (program.Call, error) {
 	m, ok := p.methods[name]
 	if !ok {
 		return program.Call{}, errors.Errorf("the model has no method %q; Invoke one of %q", name, p.origin.methods)
 	}
-	values, err := core.Binder{DTypesAsInts: true}.Bind(m.schema.Parameters, args)
+	values, err := ops.Binder{DTypesAsInts: true}.Bind(m.schema.Parameters, args)
 	return program.Call{Target: m.target, Args: values}, err
 }
 

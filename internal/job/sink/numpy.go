@@ -12,6 +12,7 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
 	"github.com/ndtorch/ndtorch/internal/file/atomicfile"
+	"github.com/ndtorch/ndtorch/internal/rows"
 )
 
 type npy struct {
@@ -28,7 +29,7 @@ func (*npy) encode(r *Result) error {
 
 func (n *npy) write(r *Result) error { return n.append(r.Outputs[0]) }
 
-func (n *npy) append(o Output) (err error) {
+func (n *npy) append(o rows.Output) (err error) {
 	if n.writer == nil {
 		shape := slices.Clone(o.Shape)
 		clear(shape[:min(1, len(shape))])
@@ -36,7 +37,7 @@ func (n *npy) append(o Output) (err error) {
 			return err
 		}
 	}
-	return n.writer.Append(o.Data, o.rows())
+	return n.writer.Append(o.Data, o.Rows())
 }
 
 func (n *npy) finish() error { return n.writer.Finish() }
@@ -55,7 +56,7 @@ type npz struct {
 func (z *npz) encode(r *Result) error { return checkIDName(z.idName, r) }
 
 func checkIDName(name string, r *Result) error {
-	if slices.ContainsFunc(r.Outputs, func(o Output) bool { return o.Name == name }) {
+	if slices.ContainsFunc(r.Outputs, func(o rows.Output) bool { return o.Name == name }) {
 		return errors.Errorf("the id and one of the model's outputs are both named %q", name)
 	}
 	return nil

@@ -15,20 +15,13 @@ import (
 	"github.com/ndtorch/ndtorch/internal/file/atomicfile"
 	"github.com/ndtorch/ndtorch/internal/job/element"
 	"github.com/ndtorch/ndtorch/internal/job/source"
+	"github.com/ndtorch/ndtorch/internal/rows"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
-// Output is one of the tensors that a call returned.
-type Output struct {
-	Name  string
-	DType tensor.DType
-	Shape []int
-	Data  []byte
-}
-
 // Result is what one call gave.
 type Result struct {
-	Outputs []Output
+	Outputs []rows.Output
 	IDs     []source.ID // one for each row, if the input has them
 	text    []byte
 }
@@ -53,8 +46,8 @@ type Sink struct {
 	file    *atomicfile.File
 	encoder encoder
 	text    bool
-	ragged  bool     // rows may differ in shape
-	first   []Output // without their data
+	ragged  bool          // rows may differ in shape
+	first   []rows.Output // without their data
 }
 
 // Check refuses a path whose extension names no format.
@@ -105,7 +98,7 @@ func (s *Sink) Encode(r *Result) error { return s.encoder.encode(r) }
 func (s *Sink) Write(r *Result) error {
 	if s.first == nil {
 		for _, o := range r.Outputs {
-			s.first = append(s.first, Output{Name: o.Name, DType: o.DType, Shape: slices.Clone(o.Shape)})
+			s.first = append(s.first, rows.Output{Name: o.Name, Dense: tensor.Dense{Type: tensor.Type{DType: o.DType, Shape: slices.Clone(o.Shape)}}})
 		}
 	}
 	if !s.ragged && !slices.EqualFunc(s.first, r.Outputs, alike) {
@@ -114,21 +107,11 @@ func (s *Sink) Write(r *Result) error {
 	return s.wrap(s.encoder.write(r))
 }
 
-func alike(a, b Output) bool {
-	return a.Name == b.Name && a.DType == b.DType && slices.Equal(a.rowShape(), b.rowShape())
+func alike(a, b rows.Output) bool {
+	return a.Name == b.Name && a.DType == b.DType && slices.Equal(a.Row().Shape, b.Row().Shape)
 }
 
-func (o Output) rowShape() []int { return o.Shape[min(1, len(o.Shape)):] }
-
-// rows counts a single value as one row.
-func (o Output) rows() int {
-	if len(o.Shape) == 0 {
-		return 1
-	}
-	return o.Shape[0]
-}
-
-func describe(outputs []Output) string {
+func describe(outputs []rows.Output) string {
 	parts := make([]string, len(outputs))
 	for i, o := range outputs {
 		parts[i] = fmt.Sprintf("%s (%s %v)", o.Name, o.DType, o.Shape)

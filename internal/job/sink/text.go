@@ -11,6 +11,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/job/element"
+	"github.com/ndtorch/ndtorch/internal/rows"
 )
 
 // lines is what the text formats share.
@@ -28,21 +29,16 @@ func (lines) close()          {}
 
 // countRows returns the number of lines that r makes.
 func countRows(r *Result, idName string) (int, error) {
-	n := r.Outputs[0].rows()
+	n := r.Outputs[0].Rows()
 	for _, o := range r.Outputs {
 		switch {
 		case !element.Supported(o.DType):
 			return 0, errors.Errorf("output %q is %s, which text cannot hold; write .npz", o.Name, o.DType)
-		case o.rows() != n || idName != "" && len(r.IDs) != n:
+		case o.Rows() != n || idName != "" && len(r.IDs) != n:
 			return 0, errors.Errorf("the outputs %s and any ids differ in their number of rows; write .npz", describe(r.Outputs))
 		}
 	}
 	return n, checkIDName(idName, r)
-}
-
-func (o Output) row(i int) []byte {
-	size := len(o.Data) / o.rows()
-	return o.Data[i*size:][:size]
 }
 
 type csv struct {
@@ -60,7 +56,7 @@ func (c *csv) encode(r *Result) error {
 			b = append(appendCell(b, r.IDs[i].Text), ',')
 		}
 		for _, o := range r.Outputs {
-			for data := o.row(i); len(data) > 0; data = data[o.DType.Size():] {
+			for data := o.RowData(i, i+1); len(data) > 0; data = data[o.DType.Size():] {
 				b = append(element.Format(b, data, o.DType), ',')
 			}
 		}
@@ -78,18 +74,14 @@ func (c *csv) write(r *Result) error {
 	return c.lines.write(r)
 }
 
-func (c *csv) header(outputs []Output) (b []byte) {
+func (c *csv) header(outputs []rows.Output) (b []byte) {
 	if c.opts.IDName != "" {
 		b = append(appendCell(b, c.opts.IDName), ',')
 	}
 	for _, o := range outputs {
-		width := 1
-		for _, n := range o.rowShape() {
-			width *= n
-		}
-		for i := range width {
+		for i := range o.Row().Len() {
 			name := o.Name
-			if len(o.rowShape()) > 0 {
+			if len(o.Row().Shape) > 0 {
 				name += "_" + strconv.Itoa(i)
 			}
 			b = append(appendCell(b, name), ',')
@@ -133,7 +125,7 @@ func (j *jsonLines) encode(r *Result) error {
 			b = append(append(append(append(b, idKey...), ':'), id...), ',')
 		}
 		for k, o := range r.Outputs {
-			b = append(appendJSON(append(append(b, keys[k]...), ':'), o, o.row(i), o.rowShape()), ',')
+			b = append(appendJSON(append(append(b, keys[k]...), ':'), o, o.RowData(i, i+1), o.Row().Shape), ',')
 		}
 		b = append(b[:len(b)-1], "}\n"...)
 	}
@@ -146,7 +138,7 @@ func quote(text string) []byte {
 	return quoted
 }
 
-func appendJSON(b []byte, o Output, data []byte, shape []int) []byte {
+func appendJSON(b []byte, o rows.Output, data []byte, shape []int) []byte {
 	if len(shape) == 0 {
 		if !element.Finite(data, o.DType) {
 			return append(b, "null"...)

@@ -98,10 +98,10 @@ func arrayNames(all []*arrayfile.Array) string {
 
 func (s *arrays) addInput(a *arrayfile.Array, in Input, whole bool) error {
 	field := Field{in, a.DType}
-	switch want, known := tensor.ParseDType(in.DType); {
+	switch want := in.Row.DType; {
 	case a.Text:
 		return errors.Errorf("the array for input %q holds text, not numbers", in.Name)
-	case !known || want == a.DType:
+	case want == 0 || want == a.DType:
 	case want.Whole() && element.Supported(a.DType):
 		field.DType = want // converted here, where a value that does not fit can be traced to its row
 	case want.Whole() || a.DType.Kind() == tensor.Complex && want.Kind() != tensor.Complex:
@@ -112,7 +112,7 @@ func (s *arrays) addInput(a *arrayfile.Array, in Input, whole bool) error {
 		if err == nil && field.DType != a.DType {
 			data, err = element.Convert(nil, field.DType, data, a.DType)
 		}
-		s.about.Constants = append(s.about.Constants, Constant{field, Value{a.Shape, data}})
+		s.about.Constants = append(s.about.Constants, Constant{in, field.value(a.Shape, data)})
 		return errors.Wrapf(err, "input %q", in.Name)
 	}
 	if err := in.check(a.Shape[1:]); err != nil {
@@ -199,7 +199,7 @@ func (s *arrays) Decode(c *Chunk) {
 				}
 				data = c.arena[start:]
 			}
-			c.Values[f][i] = Value{a.Shape[1:], data}
+			c.Values[f][i] = s.about.Fields[f].value(a.Shape[1:], data)
 		}
 	}
 }

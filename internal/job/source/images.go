@@ -36,7 +36,7 @@ func openImages(dir string, in Input, opts Options) (Source, error) {
 	if err := in.check(s.shape); err != nil {
 		return nil, err
 	}
-	if t, known := tensor.ParseDType(in.DType); known && t.Kind() != tensor.Float {
+	if t := in.Row.DType; t != 0 && t.Kind() != tensor.Float {
 		return nil, errors.Errorf("the model's input %q takes %s, and images become floats", in.Name, t)
 	}
 	if err := s.find(opts); err != nil {
@@ -51,8 +51,8 @@ func sized(p vision.Preset, in Input) vision.Preset {
 	usual := vision.ImageNet()
 	switch {
 	case p.Crop != 0:
-	case len(in.Row) == 3 && in.Row[2] > 0:
-		p.Crop = in.Row[2]
+	case len(in.Row.Shape) == 3 && in.Row.Shape[2] > 0:
+		p.Crop = in.Row.Shape[2]
 	default:
 		p.Crop = usual.Crop
 	}
@@ -110,7 +110,7 @@ func (s *images) Decode(c *Chunk) {
 	for i := range c.Rows {
 		start := len(c.arena)
 		c.Rows[i].Err = s.load(c, s.Locate(c.Rows[i]))
-		c.Values[0][i] = Value{s.shape, c.arena[start:]}
+		c.Values[0][i] = s.about.Fields[0].value(s.shape, c.arena[start:])
 	}
 }
 

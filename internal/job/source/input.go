@@ -13,16 +13,14 @@ import (
 
 // Input is what a model says of one of its inputs.
 type Input struct {
-	Name  string
-	DType string // "" if it does not say
-	Row   []int  // the shape after the batch dimension, -1 for any size; nil if it does not say
+	Name string
+	Row  tensor.Type // without the batch dimension, as far as the model says
 }
 
 // parsedAs returns the type in which to hold numbers read from text.
 func (in Input) parsedAs(otherwise tensor.DType) tensor.DType {
-	t, known := tensor.ParseDType(in.DType)
-	switch {
-	case !known:
+	switch t := in.Row.DType; {
+	case t == 0:
 		return otherwise
 	case element.Supported(t):
 		return t
@@ -32,19 +30,19 @@ func (in Input) parsedAs(otherwise tensor.DType) tensor.DType {
 
 // check refuses a row's shape that the input cannot take.
 func (in Input) check(shape []int) error {
-	if in.Row == nil || slices.EqualFunc(shape, in.Row, func(got, want int) bool { return got == want || want < 0 }) {
+	if in.Row.Shape == nil || slices.EqualFunc(shape, in.Row.Shape, func(got, want int) bool { return got == want || want < 0 }) {
 		return nil
 	}
-	want := strings.ReplaceAll(fmt.Sprint(in.Row), "-1", "any")
+	want := strings.ReplaceAll(fmt.Sprint(in.Row.Shape), "-1", "any")
 	return errors.Errorf("the model's input %q takes rows of shape %s, not %v", in.Name, want, shape)
 }
 
 // fold returns the shape in which the input takes a flat row of n numbers.
 func (in Input) fold(n int) ([]int, error) {
-	if in.Row == nil {
+	if in.Row.Shape == nil {
 		return []int{n}, nil
 	}
-	shape, fixed, free := slices.Clone(in.Row), 1, 0
+	shape, fixed, free := slices.Clone(in.Row.Shape), 1, 0
 	for _, size := range shape {
 		if size < 0 {
 			free++

@@ -98,7 +98,7 @@ func (s *jsonLines) bind(first *fastjson.Object, inputs []Input, opts Options) e
 		}
 	})
 	// In a row of plain numbers, a key such as "x" is a column even if an input has that name.
-	columns := len(arrays) == 0 && len(all) > 1 && len(inputs) == 1 && (inputs[0].Row == nil || len(inputs[0].Row) > 0)
+	columns := len(arrays) == 0 && len(all) > 1 && len(inputs) == 1 && (inputs[0].Row.Shape == nil || len(inputs[0].Row.Shape) > 0)
 	for _, in := range inputs {
 		if v := first.Get(in.Name); v != nil && opts.Columns == nil && !columns {
 			s.addField(in, []string{in.Name}, v)

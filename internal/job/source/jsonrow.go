@@ -46,10 +46,10 @@ func (s *jsonLines) decode(c *Chunk, i int, row *fastjson.Value) error {
 		n := numbers{dtype: field.DType, data: c.arena}
 		shape, err := n.readField(row, s.keys[f])
 		switch {
-		case err != nil && field.Input.DType == "" && n.misfit:
+		case err != nil && field.Input.Row.DType == 0 && n.misfit:
 			err = errors.Errorf("%v, the type of the first row; name another with --dtype", err)
 		case err != nil:
-		case len(shape) == 0 && field.Input.Row != nil:
+		case len(shape) == 0 && field.Input.Row.Shape != nil:
 			shape, err = field.Input.fold(1)
 		case len(shape) == 1:
 			shape, err = field.Input.fold(shape[0])
@@ -59,7 +59,7 @@ func (s *jsonLines) decode(c *Chunk, i int, row *fastjson.Value) error {
 		if err != nil {
 			return err
 		}
-		c.Values[f][i], c.arena = Value{shape, n.data[len(c.arena):]}, n.data
+		c.Values[f][i], c.arena = field.value(shape, n.data[len(c.arena):]), n.data
 	}
 	return nil
 }

@@ -41,19 +41,18 @@ type About struct {
 // Field is a model input that a source supplies row by row.
 type Field struct {
 	Input Input
-	DType tensor.DType // of the bytes; it may yet need converting to Input.DType
+	DType tensor.DType // of the bytes; it may yet need converting to Input.Row.DType
+}
+
+// value returns an array of this field's dtype.
+func (f Field) value(shape []int, data []byte) tensor.Dense {
+	return tensor.Dense{Type: tensor.Type{DType: f.DType, Shape: shape}, Data: data}
 }
 
 // Constant is a model input that is the same in every call.
 type Constant struct {
-	Field
-	Value
-}
-
-// Value is an array's shape and row-major bytes.
-type Value struct {
-	Shape []int
-	Data  []byte
+	Input Input
+	tensor.Dense
 }
 
 // Row is what a row has besides its values.
@@ -72,7 +71,7 @@ type ID struct {
 // Chunk is some consecutive rows. It keeps its memory from one Read to the next.
 type Chunk struct {
 	Rows   []Row
-	Values [][]Value // by field, then row
+	Values [][]tensor.Dense // by field, then row
 
 	raw     [][]byte   // what Read took from an array or from each line
 	records [][]string // or from a table

@@ -11,11 +11,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/internal/job/element"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 type opener func(*text, Options) (Source, error)
 
-var pair = Input{Name: "x", DType: "float32", Row: []int{2}}
+func row(t tensor.DType, shape ...int) tensor.Type { return tensor.Type{DType: t, Shape: shape} }
+
+var pair = Input{Name: "x", Row: row(tensor.Float32, 2)}
 
 func asTable(in Input) opener {
 	return func(t *text, opts Options) (Source, error) { return newTable(t, in, opts) }
@@ -111,10 +114,10 @@ var tables = map[string]textCase{
 	"no header":      {content: "1,2\n3,4\n", want: "[2] 1 2|[2] 3 4"},
 	"told of header": {content: "0,1\n3,4\n", opts: Options{Header: "yes"}, want: "[2] 3 4"},
 	"told of commas": {content: "1,234;2\n", opts: Options{Decimal: "comma"}, want: "[2] 1.234 2"},
-	"one column":     {content: "p\n1\n2\n", open: asTable(Input{Row: []int{}}), want: "[] 1|[] 2"},
-	"folded":         {content: "1,2,3,4\n", open: asTable(Input{Row: []int{-1, 2}}), want: "[2 2] 1 2 3 4"},
+	"one column":     {content: "p\n1\n2\n", open: asTable(Input{Row: tensor.Type{Shape: []int{}}}), want: "[] 1|[] 2"},
+	"folded":         {content: "1,2,3,4\n", open: asTable(Input{Row: tensor.Type{Shape: []int{-1, 2}}}), want: "[2 2] 1 2 3 4"},
 	"integers": {
-		content: "9007199254740993,2.0\n1,2.5\n", open: asTable(Input{DType: "int64"}),
+		content: "9007199254740993,2.0\n1,2.5\n", open: asTable(Input{Row: row(tensor.Int64)}),
 		want: `[2] 9007199254740993 2|f line 2: column "2": 2.5 does not fit int64`,
 	},
 	"bad rows": {
@@ -140,7 +143,7 @@ var tables = map[string]textCase{
 
 func TestTables(t *testing.T) { check(t, asTable(pair), tables) }
 
-var tokens = []Input{{Name: "ids", DType: "int64", Row: []int{-1}}, {Name: "mask", DType: "bool", Row: []int{-1}}}
+var tokens = []Input{{Name: "ids", Row: row(tensor.Int64, -1)}, {Name: "mask", Row: row(tensor.Bool, -1)}}
 
 var jsonFiles = map[string]textCase{
 	"by name":     {content: `{"id":"a","x":[1.5,-2],"y":[0]}` + "\n" + `{"x":[0.25,4],"id":"\u0062"}`},
@@ -199,7 +202,9 @@ func fuzzText(f *testing.F, seeds map[string]textCase, openers ...opener) {
 	})
 }
 
-func FuzzTable(f *testing.F) { fuzzText(f, tables, asTable(pair), asTable(Input{DType: "int16"})) }
+func FuzzTable(f *testing.F) {
+	fuzzText(f, tables, asTable(pair), asTable(Input{Row: row(tensor.Int16)}))
+}
 func FuzzJSONLines(f *testing.F) {
 	fuzzText(f, jsonFiles, asJSON(pair), asJSON(tokens...), asJSON(Input{}))
 }

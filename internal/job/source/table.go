@@ -126,7 +126,7 @@ func (s *table) Decode(c *Chunk) {
 		if row := &c.Rows[i]; row.Err == nil {
 			start := len(c.arena)
 			row.Err = s.decode(c, row, record)
-			c.Values[0][i] = Value{s.shape, c.arena[start:]}
+			c.Values[0][i] = s.about.Fields[0].value(s.shape, c.arena[start:])
 		}
 	}
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/engine"
-	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/ops"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 )
 
@@ -48,7 +48,7 @@ func units(t *testing.T) (all []unit, operators, refused int) {
 		}
 		before := len(all)
 		for _, op := range native.Overloads(name) {
-			if core.Refused(op) != nil {
+			if ops.Refused(op) != nil {
 				refused++
 			} else if wanted.MatchString(op.String()) {
 				for round := range uint64(*rounds) {
