@@ -2,9 +2,12 @@ package install
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"os"
 	"os/exec"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -15,8 +18,8 @@ func findConda() string { return firstOnPath("micromamba", "mamba", "conda") }
 
 func firstOnPath(names ...string) string {
 	for _, name := range names {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
+		if found, err := exec.LookPath(name); err == nil {
+			return found
 		}
 	}
 	return ""
@@ -33,6 +36,31 @@ func (s Store) Conda(ctx context.Context, name string, specs ...string) (string,
 		say(s.Progress, "Fetching %s from conda-forge", list)
 		return condaCreate(ctx, conda, dir, s.Progress, specs...)
 	})
+}
+
+// condaVersions lists the supported versions of libtorch that conda-forge has for this machine, oldest first.
+func condaVersions(ctx context.Context, conda string) ([]string, error) {
+	out, err := exec.CommandContext(ctx, conda, "search", "--json", "--override-channels", "--channel", "conda-forge", "libtorch").Output()
+	if err != nil {
+		return nil, errors.WithStack(err)
+	}
+	type packages []struct{ Version, Build string }
+	var found struct {
+		Libtorch packages                // as conda prints them
+		Result   struct{ Pkgs packages } // as micromamba does
+	}
+	if err := json.Unmarshal(out, &found); err != nil {
+		return nil, errors.WithStack(err)
+	}
+	var versions []string
+	for _, p := range slices.Concat(found.Libtorch, found.Result.Pkgs) {
+		suits, _ := path.Match(condaBuild(), p.Build)
+		if version, err := CheckVersion(p.Version); err == nil && suits {
+			versions = append(versions, version)
+		}
+	}
+	slices.SortFunc(versions, compareVersions)
+	return slices.Compact(versions), nil
 }
 
 func condaCreate(ctx context.Context, conda, prefix string, progress io.Writer, specs ...string) error {

@@ -39,7 +39,7 @@ type Result struct {
 type installer struct {
 	home     string
 	store    Store
-	version  string    // "" if none was asked for
+	version  request
 	given    *Libtorch // nil if none was named
 	progress io.Writer
 }
@@ -83,7 +83,7 @@ func newInstaller(opts Options) (*installer, error) {
 	in.store.Progress = in.progress
 	var err error
 	if opts.TorchVersion != "" {
-		if in.version, err = CheckVersion(opts.TorchVersion); err != nil {
+		if in.version, err = parseRequest(opts.TorchVersion); err != nil {
 			return nil, err
 		}
 	}
@@ -91,9 +91,9 @@ func newInstaller(opts Options) (*installer, error) {
 		if in.given, err = OpenLibtorch(dir); err != nil {
 			return nil, err
 		}
-		if in.version != "" && in.version != in.given.Version {
+		if !in.version.accepts(in.given.Version) {
 			return nil, errors.Errorf("%s holds libtorch %s, not %s; drop --torch-version, or else --libtorch and $%s",
-				in.given.Dir, in.given.Version, in.version, LibtorchEnv)
+				in.given.Dir, in.given.Version, in.version.version, LibtorchEnv)
 		}
 	}
 	// A named home keeps its own libtorch: the user who runs the program may
@@ -113,7 +113,7 @@ func (in *installer) upToDate() (home.Manifest, bool) {
 	m, err := Check(in.home)
 	return m, err == nil &&
 		m.CXXFlags == os.Getenv("CXXFLAGS") &&
-		(in.version == "" || in.version == m.TorchVersion) &&
+		in.version.accepts(m.TorchVersion) &&
 		(in.given == nil || in.given.Dir == m.Libtorch)
 }
 
@@ -166,20 +166,14 @@ func (in *installer) libtorch(ctx context.Context) (*Libtorch, error) {
 	}
 	// A rebuild keeps the libtorch that the home was set up with.
 	if m, err := home.ReadManifest(in.home); err == nil && m.Libtorch != "" {
-		if torch, err := OpenLibtorch(m.Libtorch); err == nil && (in.version == "" || in.version == torch.Version) {
+		if torch, err := OpenLibtorch(m.Libtorch); err == nil && in.version.accepts(torch.Version) {
 			return torch, nil
 		}
 	}
-	version := cmp.Or(in.version, PinnedVersion())
-	dir, err := in.store.Get(ctx, "libtorch-"+version, func(dir string) error {
-		if conda := findConda(); conda != "" {
-			say(in.progress, "Fetching libtorch %s from conda-forge with %s", version, filepath.Base(conda))
-			return condaCreate(ctx, conda, dir, in.progress, condaSpec(version))
-		}
-		return fetchArchive(ctx, version, dir, in.progress)
-	})
+	want := cmp.Or(in.version, request{version: PinnedVersion()})
+	dir, err := in.fetch(ctx, want)
 	if err != nil {
-		return nil, errors.Wrapf(err, "get libtorch %s (or name one that you have with --libtorch)", version)
+		return nil, errors.Wrapf(err, "get libtorch %s (or name one that you have with --libtorch)", want)
 	}
 	torch, err := OpenLibtorch(dir)
 	return torch, errors.Wrapf(err, "the fetched libtorch is unusable; delete %s and run setup again", dir)

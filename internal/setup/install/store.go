@@ -11,6 +11,11 @@ import (
 	"github.com/pkg/errors"
 )
 
+const (
+	stampFile   = ".ndtorch-stamp"
+	unversioned = "complete" // the stamp that Get leaves
+)
+
 // Store is a folder of things that are slow to make, each in a folder of its own.
 type Store struct {
 	Dir      string
@@ -20,19 +25,23 @@ type Store struct {
 // Get returns the folder called name, first calling fill to create it unless an
 // earlier call got to the end. Processes that want the same name take turns.
 func (s Store) Get(ctx context.Context, name string, fill func(dir string) error) (string, error) {
-	return s.GetVersion(ctx, name, "complete", fill)
+	return s.GetVersion(ctx, name, unversioned, fill)
+}
+
+// Has reports whether Get would return the folder called name without filling it.
+func (s Store) Has(name string) bool { return s.holds(name, unversioned) }
+
+func (s Store) holds(name, version string) bool {
+	data, err := os.ReadFile(filepath.Join(s.Dir, name, stampFile))
+	return err == nil && string(data) == version
 }
 
 // GetVersion is Get, and also replaces a folder that was filled for another version.
 func (s Store) GetVersion(ctx context.Context, name, version string, fill func(dir string) error) (string, error) {
 	// A conda prefix cannot be renamed into place, so a stamp marks it complete.
 	dir := filepath.Join(s.Dir, name)
-	stamp := filepath.Join(dir, ".ndtorch-stamp")
-	complete := func() bool {
-		data, err := os.ReadFile(stamp)
-		return err == nil && string(data) == version
-	}
-	if complete() {
+	stamp := filepath.Join(dir, stampFile)
+	if s.holds(name, version) {
 		return dir, nil
 	}
 	if err := os.MkdirAll(s.Dir, 0o755); err != nil {
@@ -48,7 +57,7 @@ func (s Store) GetVersion(ctx context.Context, name, version string, fill func(d
 		return "", err
 	}
 	defer unlock()
-	if complete() {
+	if s.holds(name, version) {
 		return dir, nil
 	}
 	if err := os.RemoveAll(dir); err != nil {

@@ -1,8 +1,10 @@
 package install
 
 import (
+	"cmp"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -52,10 +54,58 @@ func pin() (version, build string) {
 	return parts[1], parts[2]
 }
 
-func condaSpec(version string) string {
-	_, build := pin()
+// condaBuild returns the pattern of the conda-forge builds that suit this machine.
+func condaBuild() string {
 	if runtime.GOARCH != "amd64" {
-		build = "cpu_generic*" // MKL exists for x86 only
+		return "cpu_generic*" // MKL exists for x86 only
 	}
-	return "libtorch=" + version + "=" + build
+	_, build := pin()
+	return build
+}
+
+// request is the version that the user asked for. Its zero value accepts any.
+type request struct {
+	version  string // major.minor.patch
+	anyPatch bool   // no patch was named, so that of version is only the first choice
+}
+
+func parseRequest(text string) (request, error) {
+	version, err := CheckVersion(text)
+	return request{version, strings.Count(text, ".") == 1}, err
+}
+
+func (r request) String() string {
+	if r.anyPatch {
+		return r.version[:strings.LastIndexByte(r.version, '.')]
+	}
+	return r.version
+}
+
+func (r request) accepts(version string) bool {
+	return r.version == "" || r.version == version || r.anyPatch && strings.HasPrefix(version, r.String()+".")
+}
+
+// nearest returns the accepted version whose patch is closest to the first choice,
+// the newer of two, or "" if none is accepted.
+func (r request) nearest(versions []string) string {
+	accepted := slices.DeleteFunc(slices.Clone(versions), func(v string) bool { return !r.accepts(v) })
+	if len(accepted) == 0 {
+		return ""
+	}
+	distance := func(v string) int {
+		d := numbers(v)[2] - numbers(r.version)[2]
+		return max(d, -d)
+	}
+	return slices.MinFunc(accepted, func(a, b string) int { return cmp.Or(distance(a)-distance(b), compareVersions(b, a)) })
+}
+
+func compareVersions(a, b string) int { return slices.Compare(numbers(a), numbers(b)) }
+
+// numbers returns a version's major, minor and patch.
+func numbers(version string) []int {
+	n := make([]int, 3)
+	for i, part := range strings.SplitN(version, ".", len(n)) {
+		n[i], _ = strconv.Atoi(part)
+	}
+	return n
 }
