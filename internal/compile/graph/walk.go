@@ -44,6 +44,21 @@ func EachValue(operand any, visit func(*Value)) {
 	}
 }
 
+// MapValues returns a copy of an operand in which each value has become what with returns for it.
+func MapValues(operand any, with func(*Value) any) any {
+	switch operand := operand.(type) {
+	case *Value:
+		return with(operand)
+	case []any:
+		list := make([]any, len(operand))
+		for i, item := range operand {
+			list[i] = MapValues(item, with)
+		}
+		return list
+	}
+	return operand
+}
+
 // EachRead calls visit for each value that the node reads, in its arguments or its blocks.
 func (n *Node) EachRead(visit func(*Value)) {
 	for _, arg := range n.Args {
@@ -87,19 +102,12 @@ func (g *Graph) Producers() map[*Value]*Node {
 func (g *Graph) Replace(with map[*Value]any) {
 	var replace func(operand any) any
 	replace = func(operand any) any {
-		switch operand := operand.(type) {
-		case *Value:
-			if to, ok := with[operand]; ok {
+		return MapValues(operand, func(v *Value) any {
+			if to, ok := with[v]; ok {
 				return replace(to)
 			}
-		case []any:
-			list := make([]any, len(operand))
-			for i, item := range operand {
-				list[i] = replace(item)
-			}
-			return list
-		}
-		return operand
+			return v
+		})
 	}
 	for n := range g.Nodes() {
 		for i := range n.Args {

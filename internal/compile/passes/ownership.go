@@ -26,6 +26,9 @@ func (f *facts) consumes(n *graph.Node) bool {
 	if len(n.Outputs) != 1 || !alike(self, n.Outputs[0]) {
 		return false
 	}
+	if strings.HasPrefix(n.Op, "aten::masked_fill") && !exportedContiguous(self) {
+		return false // The pure twin alone makes its result contiguous.
+	}
 	for _, arg := range n.Args[1:] {
 		// With mixed dtypes, the twins may compute in different ones.
 		if v, ok := arg.Value.(*graph.Value); ok && arg.Name != "mask" && (v.Shape == nil || v.DType != self.DType) {

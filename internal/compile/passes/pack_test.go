@@ -106,7 +106,7 @@ func TestRestoreStrides(t *testing.T) {
 	b := newKernelBuilder(t)
 	x := b.op("relu", b.conv(b.input(2, 3, 4, 4), 4, 3))
 	outputs := []any{b.op("view", b.linear(b.op("view", x, []int{2, 64}), 6), []int{12}), b.op("group_norm", x, 2), x}
-	b.expect("ndtorch::convolution relu reshape linear view contiguous group_norm contiguous contiguous", only(exactConvolutions, restoreStrides), outputs...)
+	b.expect("ndtorch::convolution relu reshape linear view contiguous group_norm contiguous", only(exactConvolutions, restoreStrides), outputs...)
 	results, err := b.run(b.rewritten(all(""), outputs...), 1)
 	require.NoError(t, err)
 	assert.True(t, (*core.Array)(results[2]).Contiguous())

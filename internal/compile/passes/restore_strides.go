@@ -1,45 +1,69 @@
 package passes
 
-import "github.com/ndtorch/ndtorch/internal/compile/graph"
+import (
+	"strings"
 
-// restoreStrides mends what follows a node whose result has other strides than export saw: a view
-// may now have to copy, and the model's outputs go back to being contiguous.
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+)
+
+// takesAnyStrides has the operators, besides views and ours, that are known to be right however
+// their arguments lie in memory. Many others are not: some refuse, and some read the wrong elements.
+// Export leaves out a call of contiguous() that did nothing, so the graph does not protect them.
+//
+// Group norm is left out because with the channels last, it finds the variance by a formula that
+// cancels badly.
+var takesAnyStrides = atenSet(elementwiseNames + `
+	abs reciprocal square pow log log1p log2 log10 erf sin cos floor ceil round sign rsub
+	softplus prelu glu maximum minimum where eq ne lt le gt ge logical_not logical_and logical_or
+	clone copy _to_copy cat concat stack flip roll repeat pad constant_pad_nd index index_select gather
+	sum mean amax amin max min argmax argmin var std var_mean linalg_vector_norm
+	softmax _softmax log_softmax _log_softmax layer_norm native_layer_norm rms_norm
+	batch_norm _native_batch_norm_legit_no_training
+	linear matmul mm bmm addmm scaled_dot_product_attention
+	conv1d conv2d conv3d convolution conv_transpose1d conv_transpose2d
+	max_pool2d max_pool2d_with_indices avg_pool2d adaptive_avg_pool2d _adaptive_avg_pool2d
+	upsample_nearest2d upsample_bilinear2d upsample_bicubic2d pixel_shuffle pixel_unshuffle
+	zeros_like ones_like full_like new_zeros new_ones new_full sym_size sym_numel _assert_tensor_metadata`)
+
+// restoreStrides mends what follows a node whose result has other strides than export saw. A view
+// may now have to copy. The model's outputs go back to being contiguous, and so do the arguments of
+// any operator that is not known to take other strides.
 func restoreStrides(g *graph.Graph) {
 	changed := map[*graph.Value]bool{}
-	contiguous := func(v *graph.Value) *graph.Node {
-		return graph.NewNode("aten::contiguous", []*graph.Value{like(v, "contiguous")}, v)
+	copies := map[*graph.Value]*graph.Value{}
+	var nodes []*graph.Node
+	contiguous := func(v *graph.Value) any {
+		if !changed[v] || v.Kind != graph.Tensor {
+			return v
+		}
+		if copies[v] == nil {
+			copies[v] = like(v, "contiguous")
+			nodes = append(nodes, graph.NewNode("aten::contiguous", []*graph.Value{copies[v]}, v))
+		}
+		return copies[v]
 	}
-	expand(g, func(n *graph.Node) []*graph.Node {
+	for _, n := range g.Body.Nodes {
 		follows := false
 		n.EachRead(func(v *graph.Value) { follows = follows || changed[v] })
 		differs := follows && !alwaysContiguous(n) || changesStrides(n)
 		for _, v := range n.Outputs {
 			changed[v] = differs && (v.Kind == graph.Tensor || v.Kind == graph.List)
 		}
-		if !follows {
-			return []*graph.Node{n}
-		}
-		switch n.Op {
-		case "aten::view", "aten::_unsafe_view":
+		switch {
+		case !follows:
+		case n.Op == "aten::view" || n.Op == "aten::_unsafe_view":
 			become(n, "aten::reshape", n.Arg("self"), n.Arg("size"))
-		case "aten::view_as":
+		case n.Op == "aten::view_as":
 			n.Op = "aten::reshape_as"
-		case "aten::group_norm", "aten::native_group_norm":
-			// With the channels last, its kernel finds the variance by a formula that cancels badly.
-			if input := n.Input("input"); input != nil {
-				before := contiguous(input)
-				setArg(n, "input", before.Outputs[0])
-				return []*graph.Node{before, n}
+		case !takesAnyStrides[name(n)] && !isView(n) && !strings.HasPrefix(n.Op, "ndtorch::"):
+			for i := range n.Args {
+				n.Args[i].Value = graph.MapValues(n.Args[i].Value, contiguous)
 			}
 		}
-		return []*graph.Node{n}
-	})
-	for i, operand := range g.Body.Outputs {
-		if v, ok := operand.(*graph.Value); ok && changed[v] && v.Kind == graph.Tensor {
-			n := contiguous(v)
-			g.Body.Nodes, g.Body.Outputs[i] = append(g.Body.Nodes, n), n.Outputs[0]
-		}
+		nodes = append(nodes, n)
 	}
+	g.Body.Outputs = graph.MapValues(g.Body.Outputs, contiguous).([]any)
+	g.Body.Nodes = nodes
 }
 
 func changesStrides(n *graph.Node) bool {
