@@ -1,0 +1,157 @@
+// Package build writes a graph as expressions, and infers each value's dtype and shape. It needs no engine.
+//
+//	b := build.New(weights)
+//	x := b.Input("x", tensor.Float32, sym.Symbol("batch"), 384)
+//	up, down := b.Linear("up", 384, 1536), b.Linear("down", 1536, 384)
+//	g, err := b.Finish(x.Add(down.Apply(up.Apply(x).GELU())))
+//
+// The first mistake is recorded, so expressions chain, and [Builder.Finish] returns it.
+// Sizes fit only if they do for every value of their symbols, and dtypes are never promoted.
+// A value has strides only if it is sure to be row-major, which is all that the passes ask.
+package build
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
+	"github.com/ndtorch/ndtorch/internal/tensor"
+)
+
+// Builder collects the nodes of one graph. It is not safe to share.
+type Builder struct {
+	weights map[string]*graph.Value
+	body    graph.Block
+	err     error
+}
+
+// Value is a tensor in a graph. The zero Value stands for an optional one that is left out.
+type Value struct {
+	*graph.Value
+	b       *Builder
+	inPlace bool
+}
+
+// Size is an int or a *sym.Expr.
+type Size any
+
+// New returns a builder that finds weights by name. Each comes from [graph.NewWeight].
+func New(weights map[string]*graph.Value) *Builder { return &Builder{weights: weights} }
+
+// Input adds an input to the graph. Callers must pass it row-major.
+func (b *Builder) Input(name string, dtype tensor.DType, sizes ...Size) Value {
+	x := Value{Value: &graph.Value{Name: name, DType: dtype, Shape: b.shape(name, sizes)}, b: b}
+	b.expect(!slices.ContainsFunc(x.Shape, negative), "the input %v has a negative size", x)
+	b.body.Inputs = append(b.body.Inputs, x.Value)
+	return x.rowMajorIf(true)
+}
+
+// Weight returns the named weight, which must have that shape.
+func (b *Builder) Weight(name string, shape ...int) Value {
+	w := Value{Value: b.weights[name], b: b}
+	if !b.expect(w.Value != nil, "the weight %q is missing", name) {
+		return Value{Value: &graph.Value{Name: name}, b: b}
+	}
+	needed := sym.Ints(shape...)
+	b.expect(equal(w.Shape, needed), "the weight %q has the shape %s, but the model needs %s", name, describe(w.Shape), describe(needed))
+	return w
+}
+
+// Op calls an operator that has no method here, and takes the caller's word for its result's type.
+// See [Builder.Node] for op and the operands.
+func (b *Builder) Op(op string, dtype tensor.DType, shape []*sym.Expr, operands ...any) Value {
+	name, _, _ := strings.Cut(op, ".")
+	out := &graph.Value{Name: fmt.Sprint(name, "_", len(b.body.Nodes)), DType: dtype, Shape: append(sym.Ints(), shape...)}
+	b.Node(op, []*graph.Value{out}, operands...)
+	return Value{Value: out, b: b}
+}
+
+// Node is Op for any number of results. An op with no namespace, such as "add.Tensor", is ATen's.
+// An operand is one that [graph.Arg] lists, or a Value, a Size, or a slice of either.
+func (b *Builder) Node(op string, outputs []*graph.Value, operands ...any) *graph.Node {
+	if !strings.Contains(op, "::") {
+		op = "aten::" + op
+	}
+	n := graph.NewNode(op, outputs, operandsOf(b, operands)...)
+	b.body.Nodes = append(b.body.Nodes, n)
+	return n
+}
+
+// Finish returns the graph that gives outputs, or the first mistake. The graph shares its nodes with b.
+func (b *Builder) Finish(outputs ...Value) (*graph.Graph, error) {
+	results := operandsOf(b, outputs)
+	if b.err != nil {
+		return nil, b.err
+	}
+	return &graph.Graph{Body: &graph.Block{Inputs: b.body.Inputs, Nodes: b.body.Nodes, Outputs: results}}, nil
+}
+
+// expect records a mistake unless ok, and reports whether the graph is still free of mistakes.
+func (b *Builder) expect(ok bool, format string, args ...any) bool {
+	if !ok && b.err == nil {
+		b.err = errors.Errorf(format, args...)
+	}
+	return b.err == nil
+}
+
+func operandsOf[T any](b *Builder, items []T) []any {
+	list := make([]any, len(items))
+	for i, item := range items {
+		list[i] = b.operand(item)
+	}
+	return list
+}
+
+func (b *Builder) operand(item any) any {
+	switch item := item.(type) {
+	case Value:
+		if item.Value == nil {
+			return nil
+		}
+		b.expect(item.b == b, "%v belongs to another graph", item)
+		return item.Value
+	case int:
+		return int64(item)
+	case *sym.Expr:
+		return b.measure(item)
+	case []Value:
+		return operandsOf(b, item)
+	case []int:
+		return operandsOf(b, item)
+	case []*sym.Expr:
+		return operandsOf(b, item)
+	}
+	return item
+}
+
+// measure returns the operand for a size. One that varies is read from the first tensor that has it.
+func (b *Builder) measure(size *sym.Expr) any {
+	if n, ok := size.Fixed(); ok {
+		return n
+	}
+	values := slices.Clone(b.body.Inputs)
+	for _, n := range b.body.Nodes {
+		values = append(values, n.Outputs...)
+	}
+	for _, v := range values {
+		if dim := slices.IndexFunc(v.Shape, size.Equal); dim >= 0 {
+			out := &graph.Value{Name: size.String(), Kind: graph.Int, Expr: size}
+			b.Node("sym_size.int", []*graph.Value{out}, v, dim)
+			return out
+		}
+	}
+	b.expect(false, "the size %v is not known at run time, since no earlier value has it", size)
+	return nil
+}
+
+// String describes x for a message, as in `"x" (float32[batch, 3])`.
+func (x Value) String() string {
+	if x.Value == nil {
+		return "nothing"
+	}
+	return fmt.Sprintf("%q (%v%s)", x.Name, x.DType, describe(x.Shape))
+}
