@@ -10,16 +10,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pkg/errors"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/engine"
+	"github.com/ndtorch/ndtorch/internal/compile/build"
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/compile/plan"
 	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/compile/sym"
-	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/native"
-	"github.com/ndtorch/ndtorch/internal/ops"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/ndarray"
@@ -37,14 +37,17 @@ func TestMain(m *testing.M) {
 
 const rounding = 1e-5 // of an array's largest element
 
-// builder makes a graph as export would, running each node to see what it gives.
+type value = build.Value
+
+// builder makes a graph with random weights, and random inputs to run it on.
 type builder struct {
-	t      *testing.T
-	rand   *rand.Rand
-	m      *ndarray.NDManager
-	body   graph.Block
-	inputs []any
-	names  int
+	*build.Builder
+	t       *testing.T
+	rand    *rand.Rand
+	m       *ndarray.NDManager
+	weights map[string]*graph.Value
+	inputs  []*ndarray.NDArray
+	terms   float64 // if set, the size of the terms that an output sums; see compare
 }
 
 func newBuilder(t *testing.T) *builder {
@@ -52,7 +55,8 @@ func newBuilder(t *testing.T) *builder {
 	m, err := ndarray.NewManager()
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, m.Close()) })
-	return &builder{t: t, rand: rand.New(rand.NewPCG(1, 2)), m: m}
+	weights := map[string]*graph.Value{}
+	return &builder{Builder: build.New(weights), t: t, rand: rand.New(rand.NewPCG(1, 2)), m: m, weights: weights}
 }
 
 func (b *builder) seed(seed uint64) { b.rand = rand.New(rand.NewPCG(seed, 0)) }
@@ -67,39 +71,9 @@ func needKernels(t *testing.T, precision tensor.Precision) {
 	}
 }
 
-func exprs(numbers []int) []*sym.Expr {
-	list := make([]*sym.Expr, len(numbers))
-	for i, n := range numbers {
-		list[i] = sym.Int(int64(n))
-	}
-	return list
-}
+func shapeOf(v value) []int { return v.Type().Shape }
 
-func shapeOf(v *graph.Value) []int {
-	shape := make([]int, len(v.Shape))
-	for i, e := range v.Shape {
-		n, _ := e.Fixed()
-		shape[i] = int(n)
-	}
-	return shape
-}
-
-func elements(shape []int) int {
-	count := 1
-	for _, n := range shape {
-		count *= n
-	}
-	return count
-}
-
-func (b *builder) value(code tensor.DType, shape []int) *graph.Value {
-	strides := make([]int, len(shape))
-	for i := range shape {
-		strides[i] = elements(shape[i+1:])
-	}
-	b.names++
-	return &graph.Value{Name: fmt.Sprint("v", b.names), DType: code, Shape: exprs(shape), Strides: exprs(strides)}
-}
+func elements(shape []int) int { return tensor.Type{Shape: shape}.Len() }
 
 func (b *builder) uniform(low, high float64, shape ...int) []float32 {
 	data := make([]float32, elements(shape))
@@ -109,102 +83,90 @@ func (b *builder) uniform(low, high float64, shape ...int) []float32 {
 	return data
 }
 
-func (b *builder) inputOf(a *ndarray.NDArray) *graph.Value {
+// inputOf adds an input for a. Its sizes are those of a, unless they are given.
+func (b *builder) inputOf(a *ndarray.NDArray, sizes ...build.Size) value {
 	require.NoError(b.t, a.Err())
-	v := b.value((*core.Array)(a).DType(), a.Shape())
-	b.body.Inputs, b.inputs = append(b.body.Inputs, v), append(b.inputs, (*core.Array)(a))
-	return v
+	dtype, ok := tensor.ParseDType(string(a.DType()))
+	require.True(b.t, ok)
+	for _, n := range a.Shape()[len(sizes):] {
+		sizes = append(sizes, n)
+	}
+	b.inputs = append(b.inputs, a)
+	return b.Input(fmt.Sprint("input", len(b.inputs)), dtype, sizes...)
 }
 
-func (b *builder) input(shape ...int) *graph.Value {
-	return b.inputOf(ndarray.FromSlice(b.m, b.uniform(-2, 2, shape...), shape...))
+func (b *builder) array(shape ...int) *ndarray.NDArray {
+	return ndarray.FromSlice(b.m, b.uniform(-2, 2, shape...), shape...)
 }
 
-func (b *builder) weightOf(data []float32, shape ...int) *graph.Value {
-	v := b.value(tensor.Float32, shape)
-	return graph.NewWeight(v.Name, tensor.View{Type: v.Type()}, &graph.Storage{Size: int64(4 * len(data)), Read: func(dst []byte) error {
+func (b *builder) input(shape ...int) value { return b.inputOf(b.array(shape...)) }
+
+func (b *builder) weightOf(data []float32, shape ...int) value {
+	name, view := fmt.Sprint("weight", len(b.weights)), tensor.View{Type: tensor.Type{DType: tensor.Float32, Shape: shape}}
+	b.weights[name] = graph.NewWeight(name, view, &graph.Storage{Size: int64(4 * len(data)), Read: func(dst []byte) error {
 		_, err := binary.Encode(dst, binary.LittleEndian, data)
 		return err
 	}})
+	return b.Weight(name, shape...)
+}
+
+// tied returns another weight with the same memory as w.
+func (b *builder) tied(w value) value {
+	twin := *w.Value
+	twin.Name = fmt.Sprint("weight", len(b.weights))
+	b.weights[twin.Name] = &twin
+	return b.Weight(twin.Name, shapeOf(w)...)
 }
 
 // weight returns weights that keep a layer's outputs about as large as its inputs.
-func (b *builder) weight(shape ...int) *graph.Value {
+func (b *builder) weight(shape ...int) value {
 	bound := math.Sqrt(3 / float64(elements(shape[1:])))
 	return b.weightOf(b.uniform(-bound, bound, shape...), shape...)
 }
 
-// operand lets tests write int and []int.
-func operand(v any) any {
-	switch v := v.(type) {
-	case int:
-		return int64(v)
-	case []int:
-		list := make([]any, len(v))
-		for i, n := range v {
-			list[i] = int64(n)
-		}
-		return list
-	}
-	return v
+// same calls an operator whose result has the dtype and shape of its first operand.
+func (b *builder) same(op string, x value, operands ...any) value {
+	return b.Op(op, x.DType, x.Shape, append([]any{x}, operands...)...)
 }
 
-// emit adds a node, without running it.
-func (b *builder) emit(op string, outputs []*graph.Value, operands ...any) *graph.Node {
-	for i := range operands {
-		operands[i] = operand(operands[i])
-	}
-	if !strings.Contains(op, "::") {
-		op = "aten::" + op
-	}
-	n := graph.NewNode(op, outputs, operands...)
-	b.body.Nodes = append(b.body.Nodes, n)
-	return n
+// floats calls an operator whose result is float32.
+func (b *builder) floats(op string, shape []int, operands ...any) value {
+	return b.Op(op, tensor.Float32, sym.Ints(shape...), operands...)
 }
 
-// try adds a node with one output, unless it fails.
-func (b *builder) try(op string, operands ...any) (*graph.Value, error) {
-	out := b.value(0, nil)
-	out.Shape = nil
-	b.emit(op, []*graph.Value{out}, operands...)
-	results, err := b.run(b.graph(out), 1)
-	if err != nil {
-		b.body.Nodes = b.body.Nodes[:len(b.body.Nodes)-1]
-		return nil, err
-	}
-	a := (*core.Array)(results[0])
-	_, strides, err := native.Strides(a.Handle())
-	out.DType, out.Shape, out.Strides = a.DType(), exprs(a.Shape()), exprs(strides)
-	a.Close()
-	return out, err
+// strided reads x in a way that depends on its strides.
+func (b *builder) strided(x value) value {
+	return b.floats("as_strided", []int{5}, x, []int{5}, []int{3})
 }
 
-func (b *builder) op(op string, operands ...any) *graph.Value {
-	b.t.Helper()
-	out, err := b.try(op, operands...)
-	require.NoError(b.t, err)
-	return out
+func (b *builder) transposed(x value) value {
+	return b.Op("t", x.DType, []*sym.Expr{x.Size(1), x.Size(0)}, x)
 }
 
-func (b *builder) linear(x *graph.Value, outputs int) *graph.Value {
-	return b.op("linear", x, b.weight(outputs, shapeOf(x)[len(x.Shape)-1]), b.weight(outputs))
+func (b *builder) linear(x value, outputs int) value {
+	return build.Linear{Weight: b.weight(outputs, shapeOf(x)[len(x.Shape)-1]), Bias: b.weight(outputs)}.Apply(x)
 }
 
 // conv adds a convolution that keeps the size of the image.
-func (b *builder) conv(x *graph.Value, outputs, size int) *graph.Value {
-	return b.op("conv2d", x, b.weight(outputs, shapeOf(x)[1], size, size), b.weight(outputs), 1, size/2)
+func (b *builder) conv(x value, outputs, size int) value {
+	return build.Conv{Weight: b.weight(outputs, shapeOf(x)[1], size, size), Bias: b.weight(outputs), Padding: []int{size / 2}}.Apply(x)
 }
 
-func (b *builder) batchNorm(x *graph.Value, training bool) *graph.Value {
+func (b *builder) batchNorm(x value, training bool) value {
 	n := shapeOf(x)[1]
-	return b.op("batch_norm", x, b.weight(n), b.weight(n), b.weight(n), b.weightOf(b.uniform(0.5, 2, n), n), training, 0.1, 1e-5, false)
+	l := build.BatchNorm{Weight: b.weight(n), Bias: b.weight(n), Mean: b.weight(n), Variance: b.weightOf(b.uniform(0.5, 2, n), n), Epsilon: 1e-5}
+	if training {
+		return b.same("batch_norm", x, l.Weight, l.Bias, l.Mean, l.Variance, true, 0.1, l.Epsilon, false)
+	}
+	return l.Apply(x)
 }
 
 // graph returns a copy of the nodes so far, for a pass or for lowering to change.
-func (b *builder) graph(outputs ...any) *graph.Graph {
-	body := b.body
-	body.Outputs = outputs
-	return &graph.Graph{Body: copyBlock(&body)}
+func (b *builder) graph(outputs ...value) *graph.Graph {
+	b.t.Helper()
+	g, err := b.Finish(outputs...)
+	require.NoError(b.t, err)
+	return &graph.Graph{Body: copyBlock(g.Body)}
 }
 
 func copyBlock(b *graph.Block) *graph.Block {
@@ -220,27 +182,42 @@ func copyBlock(b *graph.Block) *graph.Block {
 	return block
 }
 
-// run returns the outputs of some calls in a row.
-func (b *builder) run(g *graph.Graph, calls int) ([]*ndarray.NDArray, error) {
-	p, err := plan.Lower(g)
-	if err != nil {
-		return nil, err
-	}
-	defer p.Close()
-	var arrays []*ndarray.NDArray
-	for range calls {
-		results, err := ops.Invoke(b.t.Context(), (*core.Manager)(b.m), p.Target, b.inputs, new(ops.Pace))
-		if err != nil {
-			return nil, err
-		}
-		for _, result := range results {
-			arrays = append(arrays, (*ndarray.NDArray)(result.(*core.Array)))
+// checkTypes runs the nodes so far, and has libtorch assert the dtype, the shape and any strides
+// that the builder gave each result.
+func (b *builder) checkTypes() error {
+	g, sizes := b.graph(), map[string]*sym.Expr{}
+	for i, v := range g.Body.Inputs {
+		for dim, size := range v.Shape {
+			sizes[size.Name()] = sym.Int(int64(b.inputs[i].Shape()[dim]))
 		}
 	}
-	return arrays, nil
+	literal := func(exprs []*sym.Expr) any {
+		if exprs == nil {
+			return nil
+		}
+		list := make([]any, len(exprs))
+		for i, e := range exprs {
+			list[i] = int64(e.Substitute(func(name string) *sym.Expr { return sizes[name] }).Eval(nil))
+		}
+		return list
+	}
+	var nodes []*graph.Node
+	for _, n := range g.Body.Nodes {
+		nodes = append(nodes, n)
+		for _, v := range n.Outputs {
+			if v.Kind == graph.Tensor && v.Shape != nil {
+				check := graph.NewNode("aten::_assert_tensor_metadata", nil, v, literal(v.Shape), literal(v.Strides), v.DType)
+				check.Name = "the type of " + v.Name
+				nodes = append(nodes, check)
+			}
+		}
+	}
+	g.Body.Nodes = nodes
+	_, err := b.run(g, 1)
+	return err
 }
 
-func (b *builder) rewritten(passes []pass, outputs ...any) *graph.Graph {
+func (b *builder) rewritten(passes []pass, outputs ...value) *graph.Graph {
 	b.t.Helper()
 	g := b.graph(outputs...)
 	require.NoError(b.t, plan.Bind(g))
@@ -257,19 +234,34 @@ func listing(g *graph.Graph) string {
 	return strings.Join(names, " ")
 }
 
-// check asserts that passes keep the results of two calls, and returns what each call then runs.
-func (b *builder) check(tolerance float64, passes []pass, outputs ...any) string {
+// check asserts that the builder's types are right and that passes keep the results of two calls.
+// It returns what each call then runs.
+func (b *builder) check(tolerance float64, passes []pass, outputs ...value) string {
 	b.t.Helper()
-	want, err := b.run(b.graph(outputs...), 2)
-	require.NoError(b.t, err)
+	require.NoError(b.t, b.checkTypes(), b.graph(outputs...))
 	g := b.rewritten(passes, outputs...)
 	listed, text := listing(g), fmt.Sprintf("before:\n%vafter:\n%v", b.graph(outputs...), g)
-	got, err := b.run(g, 2)
-	require.NoError(b.t, err, text)
+	require.NoError(b.t, b.compare(tolerance, b.graph(outputs...), g), text)
+	return listed
+}
+
+// compare returns the first difference between the results of two calls of each graph. The tolerance
+// is a fraction of each output's largest finite element, however small that is, or of b.terms.
+func (b *builder) compare(tolerance float64, before, after *graph.Graph) error {
+	want, err := b.run(before, 2)
+	if err != nil {
+		return err
+	}
+	got, err := b.run(after, 2)
+	if err != nil {
+		return err
+	}
 	for i := range want {
-		require.Equal(b.t, fmt.Sprint(want[i].DType(), want[i].Shape()), fmt.Sprint(got[i].DType(), got[i].Shape()), text)
+		if x, y := fmt.Sprint(want[i].DType(), want[i].Shape()), fmt.Sprint(got[i].DType(), got[i].Shape()); x != y {
+			return errors.Errorf("output %d: want %s, got %s", i, x, y)
+		}
 		x, y := b.numbers(want[i]), b.numbers(got[i])
-		largest := 1.0
+		largest := b.terms
 		for _, n := range x {
 			if size := math.Abs(n); size > largest && !math.IsInf(size, 0) {
 				largest = size
@@ -277,15 +269,15 @@ func (b *builder) check(tolerance float64, passes []pass, outputs ...any) string
 		}
 		for j := range x {
 			if math.IsNaN(x[j]) != math.IsNaN(y[j]) || math.Abs(x[j]-y[j]) > tolerance*largest {
-				b.t.Fatalf("output %d, element %d: want %v, got %v\n%s", i, j, x[j], y[j], text)
+				return errors.Errorf("output %d, element %d of %d: want %v, got %v, where the largest is %v", i, j, len(x), x[j], y[j], largest)
 			}
 		}
 	}
-	return listed
+	return nil
 }
 
 // expect asserts that passes keep the results, and leave these operators.
-func (b *builder) expect(want string, passes []pass, outputs ...any) {
+func (b *builder) expect(want string, passes []pass, outputs ...value) {
 	b.t.Helper()
 	require.Equal(b.t, want, b.check(rounding, passes, outputs...))
 }

@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"math"
@@ -12,8 +13,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ndtorch/ndtorch/internal/compile/build"
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
-	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
 	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
@@ -24,8 +26,14 @@ var tolerances = map[tensor.Precision]float64{tensor.AsExported: rounding, tenso
 
 // kernelChecks compare our kernels with ATen's.
 var kernelChecks = map[string]func(*testing.T){
-	"linear": checkLinear, "convolution": checkConvolution, "pooling": checkPooling, "attention": checkAttention,
-	"activations": checkActivations, "not finite": checkNotFinite, "rows apart": checkRowsAreIndependent,
+	"linear":      eachPrecision(checkLinear),
+	"convolution": eachPrecision(checkConvolution),
+	"pooling":     checkPooling,
+	"attention":   checkAttention,
+	"activations": checkActivations,
+	"not finite":  checkNotFinite,
+	"a bad row":   eachPrecision(checkBadRowSpoilsNoOther),
+	"rows apart":  eachPrecision(checkRowsAreIndependent),
 }
 
 func TestKernels(t *testing.T) {
@@ -43,10 +51,16 @@ func TestKernelsForAVX2(t *testing.T) {
 	}
 }
 
-// precisions returns those that this CPU has.
-func precisions() []tensor.Precision {
-	return slices.DeleteFunc([]tensor.Precision{tensor.AsExported, tensor.InBFloat16, tensor.InInt8},
-		func(p tensor.Precision) bool { return !native.HasKernels(p) })
+// eachPrecision returns a test that has a subtest for each precision, and skips those that this CPU lacks.
+func eachPrecision(test func(*testing.T, tensor.Precision)) func(*testing.T) {
+	return func(t *testing.T) {
+		for _, precision := range []tensor.Precision{tensor.AsExported, tensor.InBFloat16, tensor.InInt8} {
+			t.Run(cmp.Or(string(precision), "float32"), func(t *testing.T) {
+				needKernels(t, precision)
+				test(t, precision)
+			})
+		}
+	}
 }
 
 func pick[T any](b *builder, choices ...T) T { return choices[b.rand.IntN(len(choices))] }
@@ -63,54 +77,53 @@ func seeded(t *testing.T, count int, test func(b *builder)) {
 }
 
 // finish may add a residual and an activation, as a layer's kernel can.
-func (b *builder) finish(y *graph.Value) *graph.Value {
+func (b *builder) finish(y value) value {
 	if pick(b, true, false) {
-		y = b.op("add.Tensor", y, b.input(shapeOf(y)...))
+		y = y.Add(b.input(shapeOf(y)...))
 	}
-	if activation := pick(b, "", "relu", "gelu"); activation != "" {
-		y = b.op(activation, y)
-	}
-	return y
+	return pick(b, func(y value) value { return y }, value.ReLU, value.GELU)(y)
 }
 
-func checkLinear(t *testing.T) {
+func checkLinear(t *testing.T, precision tensor.Precision) {
 	seeded(t, 60, func(b *builder) {
 		shape := append(pick(b, []int{}, []int{0}, []int{1}, []int{2, 2}, []int{5}, []int{13}, []int{3, 83}), pick(b, 1, 7, 33, 64, 515, 1100))
 		out := b.finish(b.linear(b.input(shape...), pick(b, 1, 8, 17, 48, 64, 100, 129)))
-		for _, precision := range precisions() {
-			require.Equal(b.t, opLinear, strings.TrimSuffix(b.check(tolerances[precision], all(precision), out), " contiguous"))
+		if precision != tensor.AsExported && elements(shapeOf(out)) == 1 {
+			b.terms = 1 // Rounding the operands costs as much when a lone sum happens to cancel.
 		}
+		require.Equal(b.t, opLinear, strings.TrimSuffix(b.check(tolerances[precision], all(precision), out), " contiguous"))
 	})
 }
 
-func checkConvolution(t *testing.T) {
+func checkConvolution(t *testing.T, precision tensor.Precision) {
 	seeded(t, 90, func(b *builder) {
 		inputs, outputs, groups := pick(b, 1, 3, 8, 33, 181), pick(b, 1, 20, 35, 70), 1
 		two := func(choices ...int) []int { return []int{pick(b, choices...), pick(b, choices...)} }
 		image, size, stride, padding, dilation := two(9, 12, 15), two(1, 2, 3, 5), two(1, 1, 2, 3), two(0, 1, 3), two(1, 1, 2)
-		op := "conv2d"
 		switch pick(b, direct, winograd, depthwise, "one dimension") {
 		case winograd:
 			inputs, outputs, image, size, stride, dilation = max(inputs, 32), max(outputs, 32), two(12, 13, 22), two(3), two(1), two(1)
 		case depthwise:
 			outputs, groups = inputs, inputs
 		case "one dimension":
-			op, image, size, stride, padding, dilation = "conv1d", image[1:], size[1:], stride[1:], padding[1:], dilation[1:]
+			image, size, stride, padding, dilation = image[1:], size[1:], stride[1:], padding[1:], dilation[1:]
 		}
 		x := b.input(slices.Concat(pick(b, []int{}, []int{0}, []int{1}, []int{1}, []int{3}), []int{inputs}, image)...)
 		weight := b.weight(append([]int{outputs, inputs / groups}, size...)...)
-		out := b.finish(b.op(op, x, weight, pick[any](b, nil, b.weight(outputs)), stride, padding, dilation, groups))
-		for _, precision := range precisions() {
-			tolerance := map[bool]float64{true: tolerances[precision], false: rounding}[precision == tensor.InBFloat16]
-			require.Equal(b.t, "ndtorch::convolution contiguous", b.check(tolerance, all(precision), out))
-		}
+		bias := pick(b, value{}, b.weight(outputs))
+		out := b.finish(build.Conv{Weight: weight, Bias: bias, Stride: stride, Padding: padding, Dilation: dilation, Groups: groups}.Apply(x))
+		tolerance := map[bool]float64{true: tolerances[precision], false: rounding}[precision == tensor.InBFloat16]
+		require.Equal(b.t, "ndtorch::convolution contiguous", b.check(tolerance, all(precision), out))
 	})
 }
 
 func checkPooling(t *testing.T) {
 	seeded(t, 40, func(b *builder) {
 		x := b.conv(b.input(2, 2, pick(b, 5, 8), pick(b, 6, 9)), pick(b, 1, 16, 21), 1)
-		out := b.op("max_pool2d", x, pick(b, []int{2}, []int{3, 2}), pick(b, []int{}, []int{1}, []int{2, 3}), pick(b, 0, 1), pick(b, 1, 2), pick(b, true, false))
+		out := build.MaxPool{
+			Size: pick(b, []int{2}, []int{3, 2}), Stride: pick(b, []int{}, []int{1}, []int{2, 3}),
+			Padding: []int{pick(b, 0, 1)}, Dilation: []int{pick(b, 1, 2)}, Ceil: pick(b, true, false),
+		}.Apply(x)
 		b.expect("ndtorch::convolution ndtorch::max_pool2d contiguous", all(""), out)
 	})
 }
@@ -118,18 +131,18 @@ func checkPooling(t *testing.T) {
 func checkAttention(t *testing.T) {
 	seeded(t, 60, func(b *builder) {
 		batch, heads, queries, keys, features := pick(b, 0, 1, 2, 2), pick(b, 1, 3), pick(b, 1, 7, 100), pick(b, 1, 7, 70, 600), pick(b, 4, 33)
-		q := b.op("transpose.int", b.input(batch, queries, heads, features), 1, 2)
+		q := b.input(batch, queries, heads, features).Transpose(1, 2)
 		keyHeads := pick(b, heads, heads, heads, 1)
 		k, v := b.input(batch, keyHeads, keys, features), b.input(batch, keyHeads, keys, pick(b, features, 70))
-		var mask any
+		var mask value
 		kind := pick(b, "none", "causal", "scores", "boolean")
 		switch shape := pick(b, []int{queries, keys}, []int{batch, 1, 1, keys}, []int{heads, queries, 1}); kind {
 		case "scores":
 			mask = b.input(shape...)
 		case "boolean": // Some queries see no key at all.
-			mask = b.op("gt.Scalar", b.input(shape...), 0)
+			mask = b.Op("gt.Scalar", tensor.Bool, sym.Ints(shape...), b.input(shape...), 0)
 		}
-		out := b.op("scaled_dot_product_attention", q, k, v, mask, 0.0, kind == "causal", pick[any](b, nil, 0.7))
+		out := build.Attention{Mask: mask, Causal: kind == "causal", Scale: pick(b, 0, 0.7)}.Apply(q, k, v)
 		require.Contains(b.t, b.check(rounding, all(""), out), opAttention)
 	})
 }
@@ -141,8 +154,9 @@ func checkActivations(t *testing.T) {
 	}
 	for _, call := range [][]any{{"relu"}, {"relu6"}, {"hardtanh", -0.5, 2}, {"gelu"}, {"gelu", "tanh"}, {"silu"}, {"hardswish"}} {
 		b := newBuilder(t)
-		x := b.op("linear", b.inputOf(ndarray.FromSlice(b.m, values, len(values), 1)), b.weightOf([]float32{1}, 1, 1))
-		out := b.op(call[0].(string), append([]any{x}, call[1:]...)...)
+		x := build.Linear{Weight: b.weightOf([]float32{1}, 1, 1)}.Apply(b.inputOf(ndarray.FromSlice(b.m, values, len(values), 1)))
+		out := b.same(call[0].(string), x, call[1:]...)
+		require.NoError(t, b.checkTypes())
 		want, err := b.run(b.graph(out), 1)
 		require.NoError(t, err)
 		g := b.rewritten(all(""), out)
@@ -156,47 +170,54 @@ func checkActivations(t *testing.T) {
 	}
 }
 
-func checkNotFinite(t *testing.T) {
-	for _, odd := range []float64{math.NaN(), math.Inf(1), math.Inf(-1)} {
-		b := newBuilder(t)
-		data := b.uniform(-1, 1, 2, 32, 10, 10)
-		data[1234] = float32(odd)
-		x := b.inputOf(ndarray.FromSlice(b.m, data, 2, 32, 10, 10))
-		pooled := b.op("max_pool2d", b.conv(x, 20, 1), 3)
-		perChannel := b.op("conv2d", x, b.weight(32, 1, 3, 3), nil, 1, 1, 1, 32)
-		b.check(rounding, all(""), b.op("relu", b.conv(x, 32, 3)), b.op("relu", b.linear(x, 20)), pooled, perChannel)
+// spoiled returns an input of two rows, the first of which has one odd number.
+func (b *builder) spoiled(odd float64) value {
+	data := b.uniform(-1, 1, 2, 32, 10, 10)
+	data[1234] = float32(odd)
+	return b.inputOf(ndarray.FromSlice(b.m, data, 2, 32, 10, 10))
+}
 
-		// At any precision, a bad row spoils its own results and no others.
-		out := b.linear(b.op("view", x, []int{2, -1}), 20)
-		for _, precision := range precisions() {
-			results, err := b.run(b.rewritten(all(precision), out), 1)
-			require.NoError(t, err)
-			for i, y := range b.numbers(results[0]) {
-				require.Equal(t, i < 20, math.IsNaN(y) || math.IsInf(y, 0), "%q, element %d", precision, i)
-			}
+var notFinite = []float64{math.NaN(), math.Inf(1), math.Inf(-1)}
+
+func checkNotFinite(t *testing.T) {
+	for _, odd := range notFinite {
+		b := newBuilder(t)
+		x := b.spoiled(odd)
+		pooled := build.MaxPool{Size: []int{3}}.Apply(b.conv(x, 20, 1))
+		perChannel := build.Conv{Weight: b.weight(32, 1, 3, 3), Padding: []int{1}, Groups: 32}.Apply(x)
+		b.check(rounding, all(""), b.conv(x, 32, 3).ReLU(), b.linear(x, 20).ReLU(), pooled, perChannel)
+	}
+}
+
+func checkBadRowSpoilsNoOther(t *testing.T, precision tensor.Precision) {
+	for _, odd := range notFinite {
+		b := newBuilder(t)
+		out := b.linear(b.spoiled(odd).View(2, -1), 20)
+		results, err := b.run(b.rewritten(all(precision), out), 1)
+		require.NoError(t, err)
+		for i, y := range b.numbers(results[0]) {
+			require.Equal(t, i < 20, math.IsNaN(y) || math.IsInf(y, 0), "%q, element %d", precision, i)
 		}
 	}
 }
 
-func checkRowsAreIndependent(t *testing.T) {
-	for _, precision := range precisions() {
-		b := newBuilder(t)
-		out := b.linear(b.op("flatten.using_ints", b.conv(b.conv(b.input(7, 32, 10, 10), 32, 3), 8, 3), 1), 70)
-		batch, err := b.run(b.rewritten(all(precision), out), 1)
-		require.NoError(t, err)
-		b.inputs[0] = (*core.Array)((*ndarray.NDArray)(b.inputs[0].(*core.Array)).Slice(0, 5, 6))
-		alone, err := b.run(b.rewritten(all(precision), out), 1)
-		require.NoError(t, err)
-		assert.Equal(t, b.numbers(batch[0].Slice(0, 5, 6)), b.numbers(alone[0]), precision)
-	}
+func checkRowsAreIndependent(t *testing.T, precision tensor.Precision) {
+	b := newBuilder(t)
+	out := b.linear(b.conv(b.conv(b.input(7, 32, 10, 10), 32, 3), 8, 3).Flatten(1), 70)
+	batch, err := b.run(b.rewritten(all(precision), out), 1)
+	require.NoError(t, err)
+	b.inputs[0] = b.inputs[0].Slice(0, 5, 6)
+	alone, err := b.run(b.rewritten(all(precision), out), 1)
+	require.NoError(t, err)
+	assert.Equal(t, b.numbers(batch[0].Slice(0, 5, 6)), b.numbers(alone[0]), precision)
 }
 
 func TestKernelsGiveTheSameBitsOnAnyNumberOfThreads(t *testing.T) {
 	if testenv.InChild(t) {
 		b := newBuilder(t)
-		x := b.op("max_pool2d", b.conv(b.conv(b.input(2, 32, 40, 40), 70, 3), 16, 3), 2)
-		x = b.op("conv2d", x, b.weight(16, 1, 7, 7), nil, 1, 3, 1, 16)
-		x = b.op("scaled_dot_product_attention", b.linear(x, 200), b.linear(x, 200), x)
+		x := build.MaxPool{Size: []int{2}}.Apply(b.conv(b.conv(b.input(2, 32, 40, 40), 70, 3), 16, 3))
+		x = build.Conv{Weight: b.weight(16, 1, 7, 7), Padding: []int{3}, Groups: 16}.Apply(x)
+		x = build.Attention{}.Apply(b.linear(x, 200), b.linear(x, 200), x)
 		results, err := b.run(b.rewritten(all(""), x), 1)
 		require.NoError(t, err)
 		fmt.Printf("digest %x\n", sha256.Sum256(fmt.Append(nil, b.numbers(results[0]))))
@@ -218,7 +239,7 @@ func TestKernelsRefuseArgumentsThatDoNotFit(t *testing.T) {
 	b := newKernelBuilder(t)
 	pack := func(op string, operands ...any) *graph.Value {
 		packed := &graph.Value{Kind: graph.Opaque}
-		b.emit(op, []*graph.Value{packed}, operands...)
+		b.Node(op, []*graph.Value{packed}, operands...)
 		return packed
 	}
 	linear, conv := pack(opPackLinear, b.weight(4, 3), nil, ""), pack(opPackConvolution, b.weight(4, 3, 3, 3), nil, 1, 0, 1, direct, "")
@@ -237,7 +258,10 @@ func TestKernelsRefuseArgumentsThatDoNotFit(t *testing.T) {
 		"index out of range":                    {opEmbedding, linear, b.inputOf(ndarray.FromSlice(b.m, []int64{-1}))},
 		"does not suit these weights":           {opPackConvolution, b.weight(4, 3, 1, 1), nil, 1, 0, 1, winograd, ""},
 	} {
-		_, err := b.try(call[0].(string), call[1:]...)
+		before := *b.Builder
+		b.Node(call[0].(string), []*graph.Value{{}}, call[1:]...)
+		_, err := b.run(b.graph(), 1)
+		*b.Builder = before
 		assert.ErrorContains(t, err, want)
 	}
 }

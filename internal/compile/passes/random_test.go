@@ -8,8 +8,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/ndtorch/ndtorch/internal/compile/build"
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
@@ -18,12 +21,12 @@ var graphs = flag.Int("graphs", 300, "how many random graphs to try")
 // grower adds random nodes to a graph, rich in views, shared weights and writes.
 type grower struct {
 	*builder
-	values  []*graph.Value
-	weights []*graph.Value
+	values  []value
+	weights []value
 }
 
 // some returns an earlier value, most often the last.
-func (g *grower) some() *graph.Value {
+func (g *grower) some() value {
 	if g.rand.IntN(3) > 0 {
 		return g.values[len(g.values)-1]
 	}
@@ -31,69 +34,137 @@ func (g *grower) some() *graph.Value {
 }
 
 // partner returns an earlier value of x's shape.
-func (g *grower) partner(x *graph.Value) *graph.Value {
-	return pick(g.builder, slices.DeleteFunc(slices.Clone(g.values), func(v *graph.Value) bool { return !slices.Equal(shapeOf(v), shapeOf(x)) })...)
+func (g *grower) partner(x value) value {
+	return pick(g.builder, slices.DeleteFunc(slices.Clone(g.values), func(v value) bool { return !slices.Equal(shapeOf(v), shapeOf(x)) })...)
 }
 
 // shared returns a weight that other nodes may read, and write.
-func (g *grower) shared(shape ...int) *graph.Value {
+func (g *grower) shared(shape ...int) value {
 	for _, w := range g.weights {
 		if slices.Equal(shapeOf(w), shape) && g.rand.IntN(3) == 0 {
-			tied := *w
-			return pick(g.builder, w, &tied)
+			return pick(g.builder, w, g.tied(w))
 		}
 	}
 	g.weights = append(g.weights, g.weight(shape...))
 	return g.weights[len(g.weights)-1]
 }
 
-// propose returns an operator and its operands, which may not fit.
-func (g *grower) propose() []any {
+// propose adds a node, which may not fit.
+func (g *grower) propose() value {
 	b, x := g.builder, g.some()
 	shape := append(shapeOf(x), 1, 1)
-	channels, last, dim := shape[1], shape[max(len(x.Shape)-1, 0)], func() int { return g.rand.IntN(max(len(x.Shape), 1)) }
+	channels, last, dim := shape[1], shape[max(len(x.Shape)-1, 0)], g.rand.IntN(max(len(x.Shape), 1))
 	switch g.rand.IntN(14) {
 	case 0, 1:
 		size := pick(b, 1, 3)
-		return []any{"conv2d", x, g.shared(4, channels, size, size), pick[any](b, nil, g.shared(4)), 1, size / 2}
+		return build.Conv{Weight: g.shared(4, channels, size, size), Bias: pick(b, value{}, g.shared(4)), Padding: []int{size / 2}}.Apply(x)
 	case 2, 3:
-		return pick(b, []any{"linear", x, g.shared(4, last), g.shared(4)}, []any{"matmul", x, g.shared(last, 4)})
+		if len(x.Shape) == 0 || pick(b, true, false) {
+			return build.Linear{Weight: g.shared(4, last), Bias: g.shared(4)}.Apply(x)
+		}
+		return b.floats("matmul", append(shapeOf(x)[:len(x.Shape)-1], 4), x, g.shared(last, 4))
 	case 4:
-		return []any{"batch_norm", x, g.shared(channels), nil, g.shared(channels), g.weightOf(g.uniform(1, 2, channels), channels), false, 0.1, 1e-5, false}
+		variance := g.weightOf(g.uniform(1, 2, channels), channels)
+		return build.BatchNorm{Weight: g.shared(channels), Mean: g.shared(channels), Variance: variance, Epsilon: 1e-5}.Apply(x)
 	case 5, 6:
-		return []any{pick(b, "relu", "relu_", "gelu", "silu_", "tanh", "neg", "neg_"), x}
+		return g.either(x.ReLU, x.InPlace().ReLU, x.GELU, x.InPlace().SiLU, x.Tanh, x.Neg, x.InPlace().Neg, func() value { return x.Scale(1e-4) })
 	case 7, 8:
-		return []any{pick(b, "add.Tensor", "add.Tensor", "add_.Tensor", "sub.Tensor", "copy_"), x, g.partner(x)}
+		return pick(b, x.Add, x.Add, x.InPlace().Add, x.Sub, func(y value) value { return b.same("copy_", x, y) })(g.partner(x))
 	case 9:
-		return pick(b, []any{"transpose.int", x, dim(), dim()}, []any{"transpose_", x, dim(), dim()}, []any{"slice.Tensor", x, dim(), 1},
-			[]any{"select.int", x, dim(), 0}, []any{"unsqueeze", x, dim()}, []any{"permute", x, []int{0, 2, 3, 1}})
+		return g.view(x, dim)
 	case 10:
-		return []any{pick(b, "view", "reshape"), x, pick(b, []int{-1, 4}, []int{2, -1}, []int{-1, 4, 4, 4}, []int{2, 4, -1})}
+		return pick(b, x.View, x.Reshape)(pick(b, [][]build.Size{{-1, 4}, {2, -1}, {-1, 4, 4, 4}, {2, 4, -1}}...)...)
 	case 11:
-		return pick(b, []any{"contiguous", x}, []any{"clone", x}, []any{"detach", x}, []any{"dropout", x, 0.5, false},
-			[]any{"to.dtype", x, tensor.Float32}, []any{"as_strided", x, []int{2, 4}, []int{5, 1}})
+		call := pick(b, [][]any{{"contiguous"}, {"clone"}, {"detach"}, {"dropout", 0.5, false}, {"to.dtype", tensor.Float32}, nil}...)
+		if call == nil {
+			return b.floats("as_strided", []int{2, 4}, x, []int{2, 4}, []int{5, 1})
+		}
+		return b.same(call[0].(string), x, call[1:]...)
 	case 12:
-		return pick(b, []any{"max_pool2d", x, 3, 1, 1}, []any{"scaled_dot_product_attention", x, g.partner(x), g.partner(x)},
-			[]any{"cat", []any{x, g.partner(x)}, 0})
+		return g.either(
+			func() value { return build.MaxPool{Size: []int{3}, Stride: []int{1}, Padding: []int{1}}.Apply(x) },
+			func() value { return build.Attention{}.Apply(x, g.partner(x), g.partner(x)) },
+			func() value { return x.Cat(0, g.partner(x)) })
 	}
-	return pick(b, []any{pick(b, "neg", "neg_", "t"), g.shared(4, 4)}, []any{"ones", shapeOf(x)}, []any{"add.Tensor", g.shared(last), x})
+	return g.either(
+		func() value {
+			w := g.shared(4, 4)
+			return g.either(w.Neg, w.InPlace().Neg, func() value { return b.transposed(w) })
+		},
+		func() value { return b.floats("ones", shapeOf(x), shapeOf(x)) },
+		func() value { return g.shared(last).Add(x) })
+}
+
+func (g *grower) either(choices ...func() value) value { return pick(g.builder, choices...)() }
+
+func (g *grower) view(x value, dim int) value {
+	other, size := g.rand.IntN(max(len(x.Shape), 1)), append(shapeOf(x), 1)[dim]
+	switch kind := g.rand.IntN(6); {
+	case kind == 0:
+		return x.Permute(0, 2, 3, 1)
+	case kind == 1:
+		return x.Select(dim, 0)
+	case kind == 2 && len(x.Shape) > 0:
+		return g.floats("slice.Tensor", slices.Replace(shapeOf(x), dim, dim+1, size-1), x, dim, 1)
+	case kind == 3:
+		return g.floats("unsqueeze", slices.Insert(shapeOf(x), dim, 1), x, dim)
+	case kind == 4 && x.Size(dim).Equal(x.Size(other)):
+		// Earlier values that are this very tensor keep their shape, but not their strides.
+		for _, v := range slices.Concat(g.values, g.weights) {
+			if slices.EqualFunc(v.Shape, x.Shape, (*sym.Expr).Equal) {
+				v.Strides = nil
+			}
+		}
+		return g.same("transpose_", x, dim, other)
+	}
+	return x.Transpose(dim, other)
+}
+
+// dependsOnMemory has the operators that may fail because of how an operand lies in memory.
+var dependsOnMemory = atenSet("view as_strided add_ copy_ relu_ silu_ neg_")
+
+// grow adds a node, and takes it back unless it fits. The builder cannot foresee how memory overlaps
+// or whether a view needs a copy, so a node that may fail for such a reason is run.
+func (g *grower) grow() {
+	before := *g.Builder
+	v := g.propose()
+	built, err := g.Finish(v)
+	if err == nil && dependsOnMemory[name(built.Producers()[v.Value])] {
+		if _, err = g.run(g.graph(), 1); err != nil {
+			require.Regexp(g.t, "view size is not compatible|out of bounds for storage|single memory location", err.Error())
+		}
+	}
+	if err != nil {
+		*g.Builder = before
+	} else if elements(shapeOf(v)) > 0 {
+		g.values = append(g.values, v)
+	}
 }
 
 func TestRandomGraphsGiveTheSameResults(t *testing.T) {
 	needKernels(t, tensor.AsExported)
 	reached := map[string]bool{}
 	seeded(t, *graphs, func(b *builder) {
-		g := &grower{builder: b, values: []*graph.Value{b.input(2, 4, 4, 4), b.input(2, 4, 4, 4)}}
+		g := &grower{builder: b, values: []value{b.input(2, 4, 4, 4), b.input(2, 4, 4, 4)}}
 		for range 4 + b.rand.IntN(16) {
-			call := g.propose()
-			if v, err := b.try(call[0].(string), call[1:]...); err == nil && elements(shapeOf(v)) > 0 {
-				g.values = append(g.values, v)
-			}
+			g.grow()
 		}
-		outputs := []any{g.values[len(g.values)-1], pick(b, g.values...), pick(b, g.values...)}
+		outputs := []value{g.values[len(g.values)-1], pick(b, g.values...), pick(b, g.values...)}
 		for op := range strings.FieldsSeq(b.check(10*rounding, all(""), outputs...)) {
 			reached[op] = true
 		}
 	})
 	assert.Subset(t, slices.Collect(maps.Keys(reached)), []string{opLinear, opLinears, opConvolution, opMaxPool, opAttention, "tanh_", "as_strided"})
+}
+
+func TestComparisonSeesAnErrorInSmallOutputs(t *testing.T) {
+	b := newBuilder(t)
+	out := b.linear(b.input(2, 4), 4).Scale(1e-5)
+	require.NoError(t, b.compare(10*rounding, b.graph(out), b.rewritten(all(""), out)))
+
+	// Each of these is wrong by less than the tolerance, if that is taken of 1 and not of the output.
+	for _, factor := range []float64{0, -1e-5, 1.001e-5} {
+		wrong := func(g *graph.Graph) { setArg(g.Producers()[out.Value], "other", factor) }
+		assert.ErrorContains(t, b.compare(10*rounding, b.graph(out), b.rewritten(only(wrong), out)), "output 0, element", factor)
+	}
 }
