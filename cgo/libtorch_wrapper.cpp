@@ -1,6 +1,6 @@
 // The entry table, start-up and the exception barrier.
 
-#include "libtorch_wrapper.h"
+#include "cgo/libtorch_wrapper.h"
 
 #include <dlfcn.h>
 #include <torch/version.h>
@@ -11,8 +11,8 @@
 #include <cstring>
 #include <map>
 
-#include "runtime.h"
-#include "wire.h"
+#include "cgo/torch/runtime.h"
+#include "cgo/torch/wire.h"
 
 namespace ndt {
 namespace {
@@ -101,7 +101,7 @@ ndt_word* Writer::finish(ndt_status status) noexcept {
   return std::exchange(spilled_, false) ? words_ : nullptr;
 }
 
-// A failure shows up, by name, when the code that needs it is opened.
+// A failure is ignored here: opening a library that needs libtorch.so then fails, and names it.
 void open_umbrella_library() { dlopen("libtorch.so", RTLD_LAZY | RTLD_GLOBAL); }
 
 // intra-op threads, inter-op threads, memory limit -> libtorch's version

@@ -52,7 +52,6 @@ enum ndt_status {
 enum ndt_call_word {
   NDT_CALL_TARGET,   // a handle to something callable
   NDT_CALL_THREADS,  // how many threads it may use; 0 for an inline call
-  NDT_CALL_OPAQUE,   // non-zero to get packed and quantised results as they are
   NDT_CALL_CANCEL,   // Go stores non-zero here, atomically, while the call runs
   NDT_CALL_WORDS,
 };

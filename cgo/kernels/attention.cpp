@@ -1,8 +1,10 @@
 // Scaled dot-product attention, one head and one block of queries at a time.
 
+#include "cgo/kernels/attention.h"
+
 #include <algorithm>
 
-#include "kernel_product.h"
+#include "cgo/kernels/product.h"
 
 namespace ndt::kernel {
 

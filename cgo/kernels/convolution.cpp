@@ -1,9 +1,12 @@
 // Sliding windows over channels-last images: convolutions and pooling.
 
+#include "cgo/kernels/convolution.h"
+
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
-#include "kernel_product.h"
+#include "cgo/kernels/product.h"
 
 namespace ndt::kernel {
 namespace {
@@ -48,7 +51,8 @@ class Direct final : public Convolution {
   }
 
  private:
-  // Copies images into the middle of larger ones, whose channels are words.
+  // Copies images into the middle of larger ones that are otherwise zero, and converts them to the
+  // matrix's precision. `padded` counts its channels in words.
   void pad(const Images& in, const Images& padded) const {
     const int64_t line = padded.width * padded.channels;
     const int64_t margin = sliding_.padding[1] * padded.channels;
@@ -99,7 +103,7 @@ struct Taps {
   int64_t skipped = 0, count, first;
 };
 
-// Calls visit(window, its lines, its columns, offset in out) for each output pixel.
+// Calls visit(window, taps down, taps across, offset in out) for each output pixel.
 template <class Visit>
 void slide(const Images& in, const Sliding& s, const Images& out, Visit visit) {
   const int64_t line = in.width * in.channels;

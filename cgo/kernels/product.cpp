@@ -1,6 +1,6 @@
 // Packing matrices, and cutting their products into tiles that suit the caches.
 
-#include "kernel_product.h"
+#include "cgo/kernels/product.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,12 +12,15 @@ namespace {
 // The words of depth that a tile sums at once. With the next block, which is on its way from
 // memory, that much of a panel stays in the second-level cache.
 constexpr int64_t kDepthBlock = 512;
-// A matrix this small stays there whole. Short blocks of rows then read and write memory in order.
+// A matrix this small fits in that cache whole. It takes the rows in short blocks, which read and
+// write memory in order.
 constexpr int64_t kCachedWords = 131072;
 constexpr int64_t kShortBlockRows = 24;
-// A larger one comes from further away, once for each block.
+// A larger matrix is fetched again for each block of rows, so it takes long blocks.
 constexpr int64_t kLongBlockRows = 120;
 constexpr int64_t kCacheLine = 64;
+// Roughly what it costs to multiply one word of a row by a panel.
+constexpr int64_t kCyclesPerWord = 4;
 
 int64_t panel_count(const Product& p) {
   return divide_up(p.columns, p.matrix->kernels->panel_width);
@@ -37,7 +40,7 @@ Buffer<T> zeros(int64_t count) {
 
 // Rounds one column's weights to [-127, 127].
 void quantize_column(const float* weights, int64_t count, int8_t* out, float& scale, int32_t& sum) {
-  float most = 0, poison = 0;
+  float most = 0, poison = 0;  // The poison becomes NaN if a weight is not finite.
   for (int64_t i = 0; i < count; ++i) {
     most = std::max(most, std::abs(weights[i]));
     poison += weights[i] * 0;
@@ -80,17 +83,18 @@ void find_rows(const Rows& rows, int64_t first, int64_t count, const Word** foun
 
 // Returns how many of `count` rows go through a panel at once.
 int64_t choose_block_rows(const Matrix& m, int64_t count, int64_t panels) {
-  if (count <= 2 * kTileRows) return count;
+  const int64_t tile_rows = m.kernels->tile_rows;
+  if (count <= 2 * tile_rows) return count;
   const bool stays_cached = m.depth * m.columns <= kCachedWords;
-  const int64_t most = (stays_cached ? kShortBlockRows : kLongBlockRows) / kTileRows;
-  const int64_t all_tiles = divide_up(count, kTileRows), threads = thread_count();
+  const int64_t most = (stays_cached ? kShortBlockRows : kLongBlockRows) / tile_rows;
+  const int64_t all_tiles = divide_up(count, tile_rows), threads = thread_count();
   // Shorter blocks are worth it while more than an eighth of the threads' time would be idle.
   int64_t tiles = divide_up(all_tiles, divide_up(all_tiles, most));
   for (; tiles > 2; --tiles) {
     const int64_t busiest = divide_up(divide_up(all_tiles, tiles) * panels, threads) * tiles;
     if (threads == 1 || 7 * busiest * threads <= 8 * all_tiles * panels) break;
   }
-  return tiles * kTileRows;
+  return tiles * tile_rows;
 }
 
 // Multiplies `count` rows, from row `first` on, by the panel that starts at `column`.
@@ -99,7 +103,7 @@ void multiply_panel(const Product& p, const Word* const* rows, int64_t first, in
   const Matrix& m = *p.matrix;
   const int64_t width = panel_width(m, column), vectors = width / m.kernels->lanes;
   const auto& kernels = m.kernels->tile[static_cast<int>(m.precision)];
-  const int64_t tiles = divide_up(count, kTileRows);
+  const int64_t tiles = divide_up(count, m.kernels->tile_rows);
   const int64_t short_tile = count / tiles, tall_tiles = count % tiles;
 
   // A block of depth is some whole runs, or a piece of one. Integer sums must not be split.
@@ -239,7 +243,7 @@ void multiply(std::span<const Product> products) {
   const int64_t block_rows = choose_block_rows(shape, count, all_panels);
   const int64_t blocks = divide_up(count, block_rows);
   const int64_t cycles =
-      std::min(count, block_rows) * shape.depth * kTileVectors / values_per_word(shape.precision);
+      std::min(count, block_rows) * shape.depth * kCyclesPerWord / values_per_word(shape.precision);
   parallel(blocks * all_panels, cycles, [&](int64_t begin, int64_t end) {
     const Word* rows[kLongBlockRows];
     for (const Product& p : products) {

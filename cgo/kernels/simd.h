@@ -1,11 +1,21 @@
-// The loops of kernel.h, over the vectors of the file that includes this one.
+// The loops of table.h, written once for any instruction set. The file that includes this one
+// first defines:
+//
+//   Floats, Ints, kLanes        its vectors, and how many numbers they hold
+//   kTileRows, kPanelVectors    the largest tile that fits in its registers
+//   kLargestUint8               the largest 8-bit input that multiply_add can take
+//   load_part, store_part       to move the first lanes of a vector
+//   store_uint8                 to store them as bytes
+//   larger, smaller             which give the second operand if either is NaN
+//   multiply_add<Precision>     which adds the products of two vectors of words to a sum
+//   prevent_fusion              which keeps a product from being fused with a later addition
 //
 // Nothing here may have external linkage or call the standard library's templates: the linker
 // could keep the copy for an instruction set that the CPU lacks.
 
 #pragma once
 
-#include "kernel.h"
+#include "cgo/kernels/table.h"
 
 #define NDT_UNROLL _Pragma("GCC unroll 16")
 #define NDT_INLINE [[gnu::always_inline]] inline
@@ -163,8 +173,9 @@ void tile(const Tile& t) {
                        row.zero * reinterpret_cast<Ints>(load(t.column_sums + v * kLanes));
       sums[r][v] =
           __builtin_convertvector(sum, Floats) * (row.scale * load(t.column_scales + v * kLanes));
-      // Or the compiler would fuse that with the next sum, in tiles of some heights only.
-      asm("" : "+v"(sums[r][v]));
+      // The compiler would fuse this product with the addition below in tiles of some heights only,
+      // and a row's rounding would then depend on its batch.
+      prevent_fusion(sums[r][v]);
     }
   }
 
@@ -182,7 +193,7 @@ void tile(const Tile& t) {
 }
 
 Quantization to_uint8(const float* in, int64_t count, uint8_t* out) {
-  Floats low{}, high{}, poison{};
+  Floats low{}, high{}, poison{};  // The poison becomes NaN if an input is not finite.
   each_vector(count, [&](int64_t i, int64_t lanes) {
     const Floats x = load(in + i, lanes);
     low = smaller(x, low);
@@ -297,7 +308,7 @@ void winograd_input(const float* const pixels[16], int64_t channels, float* term
 bool winograd_output(const float* terms, int64_t step, int64_t channels, const float* bias,
                      const float* residual, Activation activation, float* out,
                      const int64_t offsets[4]) {
-  Floats poison{};
+  Floats poison{};  // It becomes NaN if a sum is not finite.
   each_vector(channels, [&](int64_t c, int64_t lanes) {
     Floats down[2][4];
     NDT_UNROLL for (int x = 0; x < 4; ++x) {
@@ -331,18 +342,22 @@ constexpr void add_tiles(Kernels& kernels) {
   }
 }
 
+// ToBFloat16 is nullptr for an instruction set that has no bfloat16.
 template <auto ToBFloat16>
-constexpr Kernels make_kernels() {
-  Kernels kernels = {kLanes,
-                     kPanelVectors * kLanes,
-                     {},
-                     ToBFloat16,
-                     to_uint8,
-                     softmax,
-                     max_pool,
-                     depthwise,
-                     winograd_input,
-                     winograd_output};
+constexpr Kernels make_kernels(const char* name) {
+  static_assert(kTileRows <= kMostTileRows && kPanelVectors <= kMostTileVectors);
+  Kernels kernels = {.name = name,
+                     .lanes = kLanes,
+                     .tile_rows = kTileRows,
+                     .panel_width = kPanelVectors * kLanes,
+                     .tile = {},
+                     .to_bfloat16 = ToBFloat16,
+                     .to_uint8 = to_uint8,
+                     .softmax = softmax,
+                     .max_pool = max_pool,
+                     .depthwise = depthwise,
+                     .winograd_input = winograd_input,
+                     .winograd_output = winograd_output};
   add_tiles<Precision::kFloat32>(kernels);
   add_tiles<Precision::kInt8>(kernels);
   if constexpr (!__is_same(decltype(ToBFloat16), decltype(nullptr))) {

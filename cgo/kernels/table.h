@@ -1,9 +1,11 @@
-// The vector loops under our own operators. kernel_simd.h defines them, once for each
-// instruction set.
+// The table of vector loops under our own operators, and the choice of one for this CPU.
+// Each instruction set fills a table, in the folder of its CPU.
 
 #pragma once
 
 #include <cstdint>
+#include <string_view>
+#include <vector>
 
 namespace ndt::kernel {
 
@@ -12,6 +14,7 @@ namespace ndt::kernel {
 using Word [[gnu::may_alias]] = float;
 
 enum class Precision { kFloat32, kBFloat16, kInt8 };
+inline constexpr int kPrecisions = 3;
 
 constexpr int64_t values_per_word(Precision precision) { return 1 << static_cast<int>(precision); }
 
@@ -26,8 +29,9 @@ struct Quantization {
   int32_t zero;
 };
 
-inline constexpr int kTileRows = 6;
-inline constexpr int kTileVectors = 4;
+// The table's room for tiles. Each instruction set fills as much as its registers allow.
+inline constexpr int kMostTileRows = 8;
+inline constexpr int kMostTileVectors = 4;
 
 // The part of a matrix product that fits in registers: a few rows, by one panel of columns.
 struct Tile {
@@ -65,11 +69,13 @@ struct Window {
 };
 
 struct Kernels {
+  const char* name;     // of the instruction set
   int64_t lanes;        // floats in a vector
+  int64_t tile_rows;    // the most rows in a tile
   int64_t panel_width;  // the most columns in a tile
 
   // By precision, rows - 1 and vectors - 1.
-  void (*tile[3][kTileRows][kTileVectors])(const Tile&);
+  void (*tile[kPrecisions][kMostTileRows][kMostTileVectors])(const Tile&);
 
   void (*to_bfloat16)(const float* in, int64_t count, uint16_t* out);
   // A row that holds a NaN or an infinity gets a scale of NaN.
@@ -79,7 +85,8 @@ struct Kernels {
   void (*softmax)(float* row, int64_t count, float scale, const float* mask);
 
   void (*max_pool)(const Window& window, int64_t channels, float* out);
-  // `weights` meets the window's first pixel, and has `weights_line` floats to a line.
+  // `weights` starts at the weight of the window's first pixel, and its lines lie `weights_line`
+  // floats apart.
   void (*depthwise)(const Window& window, int64_t channels, const float* weights,
                     int64_t weights_line, const float* bias, const float* residual,
                     Activation activation, float* out);
@@ -94,6 +101,19 @@ struct Kernels {
                           const int64_t offsets[4]);
 };
 
-extern const Kernels kAvx2, kAvx512;
+// One instruction set's kernels for one precision.
+struct Variant {
+  const Kernels* kernels;
+  Precision precision;
+  bool usable;
+};
+
+// Lists every variant in this build, the fastest first. The folder of each CPU defines it.
+// A variant is usable if this CPU has its instructions and `capability` allows them. That is
+// libtorch's name for an instruction set, or empty for no limit.
+std::vector<Variant> variants(std::string_view capability);
+
+// Returns the table that serves a precision, or null if this CPU has none. It is chosen once.
+const Kernels* kernels_for(Precision precision);
 
 }  // namespace ndt::kernel

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <vector>
 
-#include "kernel_product.h"
+#include "cgo/kernels/convolution.h"
+#include "cgo/kernels/product.h"
 
 namespace ndt::kernel {
 namespace {
@@ -45,11 +47,12 @@ class Winograd final : public Convolution {
 
   void run(const Images& in, const float* residual, Activation activation,
            const Images& out) const override {
-    // Where the direct sum gives an infinity, the transforms subtract one from another.
+    // The transforms can turn an infinity into a NaN, so such an input takes the direct sum.
     if (!run_finite(in, residual, activation, out)) direct()->run(in, residual, activation, out);
   }
 
-  bool works_in_place() const override { return false; }  // It may have to start again.
+  // Falling back to the direct sum needs the residual as it was.
+  bool works_in_place() const override { return false; }
 
  private:
   // The image, line and column of a tile's first output pixel.
@@ -64,8 +67,8 @@ class Winograd final : public Convolution {
     const int64_t tiles = out.count * divide_up(out.height, 2) * divide_up(out.width, 2);
     if (tiles == 0) return true;
 
-    // Tiles go in groups whose terms stay in the cache. The odd line between terms keeps them in
-    // different sets of it.
+    // Tiles go in groups whose terms stay in the cache. The terms lie an odd number of cache
+    // lines apart, so that they fall in different cache sets.
     constexpr int64_t kGroupTiles = 54;
     const int64_t group = divide_up(tiles, divide_up(tiles, kGroupTiles * thread_count()));
     const int64_t in_step = round_up(group * in.channels, 32) + 16;

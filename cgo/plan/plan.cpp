@@ -1,6 +1,6 @@
 // Runs plans.
 
-#include "plan.h"
+#include "cgo/plan/plan.h"
 
 #include <ATen/ScalarOps.h>
 #include <ATen/ops/stack.h>
@@ -162,8 +162,8 @@ class Frame {
     throw Failure(message.str());
   }
 
-  // Go copies the inputs that a program writes and sets its state apart, going by the operators'
-  // schemas. This stops a write through an alias that no schema declares.
+  // Go learns from the operators' schemas what a program writes to: it copies those inputs, and
+  // treats those weights as state. This stops a write through an alias that no schema declares.
   void check_write(const IValue& value) {
     if (value.isList()) {
       for (const auto& item : value.toListRef()) check_write(item);
@@ -316,7 +316,7 @@ NDT_ENTRY(plan_start) {
 // instance -> another, with the state as it was loaded
 NDT_ENTRY(plan_clone) { out.object(instantiate(in.object<Instance>()->plan)); }
 
-// instance -> the same, state and all, with one more result: each instruction's nanoseconds
+// instance -> one that shares its state, and also returns each instruction's nanoseconds
 NDT_ENTRY(plan_timed) {
   const auto instance = in.object<Instance>();
   out.object(c10::make_intrusive<Instance>(instance->plan, instance->state, /*timed=*/true));

@@ -7,8 +7,8 @@
 
 #include <unordered_set>
 
-#include "plan_scalar.h"
-#include "values.h"
+#include "cgo/plan/scalar.h"
+#include "cgo/torch/values.h"
 
 namespace ndt::plan {
 

@@ -8,7 +8,7 @@
 #include <functional>
 #include <map>
 
-#include "values.h"
+#include "cgo/torch/values.h"
 
 namespace ndt::scalar {
 

@@ -8,8 +8,8 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "runtime.h"
-#include "wire.h"
+#include "cgo/torch/runtime.h"
+#include "cgo/torch/wire.h"
 
 namespace ndt {
 namespace {

@@ -3,8 +3,8 @@
 #include <ATen/EmptyTensor.h>
 #include <torch/csrc/inductor/aoti_runner/model_container_runner_cpu.h>
 
-#include "runtime.h"
-#include "values.h"
+#include "cgo/torch/runtime.h"
+#include "cgo/torch/values.h"
 
 namespace ndt {
 namespace {
@@ -12,8 +12,8 @@ namespace {
 struct CompiledModel final : Callable {
   CompiledModel(const std::string& library, size_t workers) : runner(library, workers) {}
 
-  // The stack holds each input and then its strides. Compiled code takes its inputs' memory for
-  // its own, and writes to it without saying so, so each is copied.
+  // The stack holds each input and then its strides. Compiled code may reuse an input's memory
+  // as scratch space, so each input is copied.
   void run(Stack& stack, Cancellation) const override {
     std::vector<at::Tensor> inputs;
     inputs.reserve(stack.size() / 2);
@@ -27,7 +27,7 @@ struct CompiledModel final : Callable {
     }
     stack.clear();
     for (auto& output : runner.boxed_run(std::move(inputs))) {
-      // Memory that libtorch did not allocate is the model's, and goes when that does.
+      // Memory that libtorch did not allocate is freed with the model, so such a result is copied.
       const bool borrowed = output.defined() && output.has_storage() &&
                             output.storage().data_ptr().get_context() == nullptr;
       stack.emplace_back(borrowed ? output.clone() : std::move(output));

@@ -26,8 +26,8 @@ bool overflows(const at::Tensor& dividend, const at::Tensor& divisor) {
   return smallest.logical_and(by.eq(-1)).any().is_nonzero();
 }
 
-// self, other, rounding_mode. The processor traps on this one quotient. Narrower integers are
-// divided as 32-bit ones, and are safe.
+// self, other, rounding_mode. The processor traps when the smallest int32 or int64 is divided by
+// -1. Narrower integers are divided as 32-bit ones, and are safe.
 void check_division(Arguments args) {
   if (!args[2].isString() || args[2].toStringRef() != "trunc") return;
   const at::Tensor &dividend = args[0].toTensor(), &divisor = args[1].toTensor();

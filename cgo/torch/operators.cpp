@@ -5,8 +5,8 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/csrc/jit/runtime/operator.h>
 
-#include "runtime.h"
-#include "values.h"
+#include "cgo/torch/runtime.h"
+#include "cgo/torch/values.h"
 
 namespace ndt {
 namespace {
@@ -55,7 +55,7 @@ NDT_ENTRY(call) {
   }
   while (!in.done()) scope.stack.push_back(read_value(in, nullptr));
   target->run(scope.stack, Cancellation(head + NDT_CALL_CANCEL));
-  for (auto& result : scope.stack) write_value(out, std::move(result), head[NDT_CALL_OPAQUE] != 0);
+  for (auto& result : scope.stack) write_value(out, std::move(result));
 }
 
 // dtype, sizes... -> a contiguous tensor, not initialised
@@ -63,7 +63,7 @@ NDT_ENTRY(tensor_empty) {
   const auto dtype = static_cast<c10::ScalarType>(in.integer());
   c10::SmallVector<int64_t, 8> sizes;
   while (!in.done()) sizes.push_back(in.integer());
-  write_tensor(out, at::detail::empty_cpu(sizes, dtype), /*opaque=*/true);
+  write_plain_tensor(out, at::detail::empty_cpu(sizes, dtype));
 }
 
 // tensor -> its storage offset, strides...
@@ -92,7 +92,15 @@ NDT_ENTRY(operator_find) {
   }
 }
 
-// -> the name of each overload of each operator, without the overload's own...
+// operator, overload -> whether it may draw random numbers
+NDT_ENTRY(operator_is_random) {
+  const std::string name = in.string(), overload = in.string();
+  out.boolean(c10::Dispatcher::singleton()
+                  .findSchemaOrThrow(name.c_str(), overload.c_str())
+                  .hasTag(at::Tag::nondeterministic_seeded));
+}
+
+// -> "namespace::name" of every operator, once for each of its overloads...
 NDT_ENTRY(operator_names) {
   for (const auto& name : c10::Dispatcher::singleton().getAllOpNames()) out.string(name.name);
 }

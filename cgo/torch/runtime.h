@@ -18,8 +18,8 @@ void start_allocator(int64_t limit);
 // While `on`, a large allocation by the calling thread throws kTooLarge.
 void limit_to_inline(bool on);
 
-// Opens libtorch.so, which we do not need, but which code compiled against PyTorch names as a
-// dependency without saying where it is.
+// Opens libtorch.so. We do not use it, but libraries compiled against PyTorch depend on it, and
+// cannot find it unless it is already open.
 void open_umbrella_library();
 
 }  // namespace ndt

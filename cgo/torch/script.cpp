@@ -1,6 +1,6 @@
 // TorchScript modules: loading, freezing, running, and describing their graphs.
 
-#include "script.h"
+#include "cgo/torch/script.h"
 
 #include <caffe2/serialize/read_adapter_interface.h>
 #include <torch/csrc/jit/api/function_impl.h>
@@ -72,7 +72,7 @@ c10::IValue isolate(const c10::IValue& value, bool copy) {
   return copy && value.isObject() ? value.deepcopy() : value;
 }
 
-// deepcopy alone would part tensors that are views of one another.
+// Tensors that share memory must share it in the copy too, which deepcopy alone does not ensure.
 jit::Module copy_state(const jit::Module& module) {
   const c10::IValue state = module._ivalue();
   c10::IValue::HashIdentityIValueMap copies;
@@ -190,8 +190,8 @@ class GraphWriter {
   }
 
   Writer& out_;
-  std::vector<std::shared_ptr<jit::Graph>>
-      copies_;  // A value's address is its name, so none may be reused.
+  // Go knows a value by its address, so the graphs are kept alive and no address is used twice.
+  std::vector<std::shared_ptr<jit::Graph>> copies_;
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include <torch/csrc/jit/api/module.h>
 
-#include "values.h"
+#include "cgo/torch/values.h"
 
 namespace ndt {
 

@@ -7,19 +7,20 @@
 #include <map>
 #include <set>
 
-#include "script.h"
+#include "cgo/torch/script.h"
 
 namespace ndt {
 namespace {
 
-// The dense float32 tensor that a value always is, or an undefined one.
+// Returns the tensor of a dense float32 constant, and an undefined tensor for any other value.
 at::Tensor constant_floats(const jit::Value* value) {
   const auto constant = jit::toIValue(value);
   if (!constant || !constant->isTensor() || !is_dense_float32(constant->toTensor())) return {};
   return constant->toTensor();
 }
 
-// Names the elements of a constant, since freezing gives each method a tensor of its own for them.
+// Identifies a constant by its address, sizes and strides. Freezing gives each method its own
+// tensor for the same weight, so the tensors themselves cannot be compared.
 using Elements = std::tuple<const void*, std::vector<int64_t>, std::vector<int64_t>>;
 
 Elements elements_of(const jit::Value* value) {

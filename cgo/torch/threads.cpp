@@ -4,8 +4,8 @@
 #include <c10/core/InferenceMode.h>
 #include <dlfcn.h>
 
-#include "runtime.h"
-#include "wire.h"
+#include "cgo/torch/runtime.h"
+#include "cgo/torch/wire.h"
 
 namespace ndt {
 namespace {
@@ -19,7 +19,8 @@ thread_local int current_threads;
 
 void adopt_thread() {
   at::init_num_threads();
-  at::get_num_threads();  // Or libtorch's lazy initialisation would later undo our count.
+  // This runs libtorch's lazy initialisation now. Later, it would overwrite our thread count.
+  at::get_num_threads();
 
   // We never train, so the thread stays in inference mode for good: the guard is not destroyed.
   alignas(c10::InferenceMode) char guard[sizeof(c10::InferenceMode)];

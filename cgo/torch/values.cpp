@@ -1,6 +1,6 @@
 // Translates between the wire and libtorch's values.
 
-#include "values.h"
+#include "cgo/torch/values.h"
 
 #include <ATen/ScalarOps.h>
 #include <ATen/core/class_type.h>
@@ -117,7 +117,8 @@ c10::IValue read_dict(Reader& in, const c10::Type* type) {
   return dict;
 }
 
-// Conjugate and negated views and zero tensors look contiguous, but their memory lies.
+// Returns a dense CPU tensor whose memory holds its values. That of a conjugate or negated view, or
+// of a zero tensor, does not, even when it is contiguous.
 at::Tensor materialise(at::Tensor tensor) {
   TORCH_CHECK(!tensor.is_nested(), "the result is a nested tensor; pad it to one shape");
   TORCH_CHECK(tensor.is_cpu(), "the result is on the device ", tensor.device(), ", not the CPU");
@@ -136,14 +137,14 @@ c10::TupleTypePtr type_of(const c10::ivalue::Tuple& tuple) {
   return tuple.type();
 }
 
-void write_tuple(Writer& out, const c10::ivalue::Tuple& tuple, bool opaque) {
+void write_tuple(Writer& out, const c10::ivalue::Tuple& tuple) {
   const auto& items = tuple.elements();
   const auto type = type_of(tuple);
   const auto& fields = type->schema();
   out.header(fields ? NDT_RECORD : NDT_TUPLE, items.size());
   for (size_t i = 0; i < items.size(); ++i) {
     if (fields) out.string(fields->arguments()[i].name());
-    write_value(out, items[i], opaque);
+    write_value(out, items[i]);
   }
 }
 
@@ -249,13 +250,9 @@ c10::IValue read_argument(Reader& in, const c10::Argument& parameter) {
   return *parameter.default_value();
 }
 
-void write_tensor(Writer& out, at::Tensor tensor, bool opaque) {
-  if (!tensor.defined()) return out.header(NDT_NONE);
-  if (!opaque) tensor = materialise(std::move(tensor));
+void write_plain_tensor(Writer& out, at::Tensor tensor) {
   c10::TensorImpl* impl = tensor.unsafeGetTensorImpl();
-  const bool readable = impl->layout() == c10::kStrided && impl->is_cpu() && impl->has_storage() &&
-                        impl->is_contiguous() && !impl->is_conj() && !impl->is_neg() &&
-                        !impl->_is_zerotensor();
+  const bool readable = impl->has_storage() && impl->is_contiguous();
   const auto sizes = impl->sizes();
   out.header(NDT_TENSOR, sizes.size());
   out.handle(
@@ -265,32 +262,33 @@ void write_tensor(Writer& out, at::Tensor tensor, bool opaque) {
   for (const int64_t size : sizes) out.word(static_cast<ndt_word>(size));
 }
 
-void write_value(Writer& out, c10::IValue value, bool opaque) {
-  if (value.isTensor()) return write_tensor(out, std::move(value).toTensor(), opaque);
+void write_value(Writer& out, c10::IValue value) {
+  if (value.isTensor()) {
+    if (!value.toTensor().defined()) return out.header(NDT_NONE);
+    return write_plain_tensor(out, materialise(std::move(value).toTensor()));
+  }
   if (value.isNone()) return out.header(NDT_NONE);
   if (value.isBool()) return out.boolean(value.toBool());
   if (value.isInt()) return out.integer(value.toInt());
   if (value.isDouble()) return out.real(value.toDouble());
   if (value.isString()) return out.string(value.toStringRef());
   if (value.isDevice()) return out.string(value.toDevice().str());
-  if (value.isEnum()) return write_value(out, value.toEnumHolder()->value(), opaque);
-  if (value.isTuple()) return write_tuple(out, value.toTupleRef(), opaque);
+  if (value.isEnum()) return write_value(out, value.toEnumHolder()->value());
+  if (value.isTuple()) return write_tuple(out, value.toTupleRef());
   if (value.isComplexDouble()) {
     out.header(NDT_COMPLEX);
     out.word(std::bit_cast<ndt_word>(value.toComplexDouble().real()));
     out.word(std::bit_cast<ndt_word>(value.toComplexDouble().imag()));
   } else if (value.isList()) {
     out.header(NDT_LIST, value.toListRef().size());
-    for (const auto& item : value.toListRef()) write_value(out, item, opaque);
+    for (const auto& item : value.toListRef()) write_value(out, item);
   } else if (value.isGenericDict()) {
     const auto dict = value.toGenericDict();
     out.header(NDT_DICT, dict.size());
     for (const auto& entry : dict) {
-      write_value(out, entry.key(), opaque);
-      write_value(out, entry.value(), opaque);
+      write_value(out, entry.key());
+      write_value(out, entry.value());
     }
-  } else if (opaque) {
-    out.object(c10::make_intrusive<Opaque>(std::move(value)));
   } else if (is_plain_instance(value)) {
     const auto& object = value.toObjectRef();
     out.header(NDT_RECORD, object.slots().size());

@@ -7,7 +7,7 @@
 
 #include <vector>
 
-#include "wire.h"
+#include "cgo/torch/wire.h"
 
 namespace ndt {
 
@@ -54,11 +54,11 @@ c10::IValue read_value(Reader& in, const c10::Type* expected);
 // Reads one value for a parameter, which may be NDT_DEFAULT.
 c10::IValue read_argument(Reader& in, const c10::Argument& parameter);
 
-// Writes a tensor as a dense, materialised CPU array. With `opaque`, writes it as it is.
-void write_tensor(Writer& out, at::Tensor tensor, bool opaque = false);
+// Writes a dense CPU tensor whose memory holds its values, such as a new one. It checks nothing.
+void write_plain_tensor(Writer& out, at::Tensor tensor);
 
-// Writes any value. With `opaque`, one that Go has no form for becomes an object, not an error.
-void write_value(Writer& out, c10::IValue value, bool opaque = false);
+// Writes any value that has a form in Go. A tensor of another kind is first made plain.
+void write_value(Writer& out, c10::IValue value);
 
 // Writes a schema as its text, a list of parameters and a list of results. The first `skip`
 // parameters are left out.

@@ -8,7 +8,7 @@
 #include <bit>
 #include <string_view>
 
-#include "libtorch_wrapper.h"
+#include "cgo/libtorch_wrapper.h"
 
 namespace ndt {
 

@@ -3,18 +3,25 @@ package native
 import "github.com/ndtorch/ndtorch/internal/tensor"
 
 var (
-	kernelsExist     = NewEntry("kernels_exist")
+	kernelsFor       = NewEntry("kernels_for")
 	operatorIsRandom = NewEntry("operator_is_random")
 )
 
 // VectorLanes is the most that the kernels pad a layer's outputs to a multiple of.
 const VectorLanes = 16
 
-// HasKernels reports whether this CPU can run the ndtorch:: operators at a precision.
-func HasKernels(precision tensor.Precision) bool {
-	reply, err := kernelsExist.Do(string(precision))
-	return err == nil && reply.Bool()
+// KernelsFor names the instruction set whose kernels serve a precision, such as
+// "avx2" or "avx512". It returns "" if this CPU has none.
+func KernelsFor(precision tensor.Precision) string {
+	reply, err := kernelsFor.Do(string(precision))
+	if err != nil {
+		return ""
+	}
+	return reply.Text()
 }
+
+// HasKernels reports whether this CPU can run the ndtorch:: operators at a precision.
+func HasKernels(precision tensor.Precision) bool { return KernelsFor(precision) != "" }
 
 // Random reports whether the operator may draw random numbers, given the right arguments.
 func (op *Operator) Random() bool {

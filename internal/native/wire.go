@@ -44,7 +44,6 @@ const (
 const (
 	callTarget = iota
 	callThreads
-	callOpaque
 	callCancel
 	callWords
 )
@@ -87,16 +86,13 @@ type Request []uint64
 func header(tag uint64, n int) uint64 { return tag | uint64(n)<<tagBits }
 
 // BeginCall empties the request and starts one for the Call entry.
-func (r *Request) BeginCall() { *r = append((*r)[:0], 0, 0, 0, 0)[:callWords] }
+func (r *Request) BeginCall() { *r = append((*r)[:0], 0, 0, 0)[:callWords] }
 
 // SetTarget says what a call runs.
 func (r *Request) SetTarget(target Object) { (*r)[callTarget] = uint64(target) }
 
 // SetThreads gives a call its threads. With 0 it is inline, and may fail with ErrTooLarge.
 func (r *Request) SetThreads(n int) { (*r)[callThreads] = uint64(n) }
-
-// SetOpaque asks for a call's results as they are: packed, quantised or as Objects.
-func (r *Request) SetOpaque() { (*r)[callOpaque] = 1 }
 
 // Canceller returns a function that asks the running call to stop. Any goroutine may call it.
 func (r *Request) Canceller() func() {

@@ -21,7 +21,7 @@ const (
 )
 
 // rules holds what internal/testing/sweep has found. Faults that a model's input can cause
-// from inside the model are guarded in cgo/guards.cpp instead.
+// from inside the model are guarded in cgo/torch/guards.cpp instead.
 var rules []rule
 
 // Some guards call operators, and so a plain initialiser would be a cycle.

@@ -1,17 +1,17 @@
 // The kernels for AVX2 with FMA, which has no bfloat16.
 
-#ifdef __x86_64__
-
 #include <immintrin.h>
 
-#include "kernel.h"
+#include "cgo/kernels/table.h"
 
 namespace ndt::kernel {
 namespace {
 
 constexpr int kLanes = 8;
+// A tile's 12 sums, 2 vectors of weights and one of a row fit in the 16 registers.
+constexpr int kTileRows = 6;
 constexpr int kPanelVectors = 2;
-// vpmaddubsw adds two products in 16 bits, which the eighth bit would overflow.
+// vpmaddubsw adds two products in 16 bits. Inputs above 127 could overflow that sum.
 constexpr float kLargestUint8 = 127;
 
 using Floats = float __attribute__((vector_size(32)));
@@ -32,6 +32,8 @@ void store_part(float* to, Floats v, int64_t count) {
 // If either operand is NaN, these give the second.
 Floats larger(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 Floats smaller(Floats a, Floats b) { return _mm256_min_ps(a, b); }
+
+void prevent_fusion(Floats& v) { asm("" : "+v"(v)); }
 
 template <Precision P>
 Floats multiply_add(Floats sum, Floats row, Floats weights) {
@@ -57,8 +59,8 @@ void store_uint8(uint8_t* to, Ints v, int64_t count) {
 }  // namespace
 }  // namespace ndt::kernel
 
-#include "kernel_simd.h"
+#include "cgo/kernels/simd.h"
 
-constinit const ndt::kernel::Kernels ndt::kernel::kAvx2 = make_kernels<nullptr>();
-
-#endif
+namespace ndt::kernel {
+extern constinit const Kernels kAvx2 = make_kernels<nullptr>("avx2");
+}

@@ -1,15 +1,15 @@
 // The kernels for AVX-512. Those for bfloat16 and int8 also need its BF16 and VNNI extensions.
 
-#ifdef __x86_64__
-
 #include <immintrin.h>
 
-#include "kernel.h"
+#include "cgo/kernels/table.h"
 
 namespace ndt::kernel {
 namespace {
 
 constexpr int kLanes = 16;
+// A tile's 24 sums, 4 vectors of weights and one of a row fit in the 32 registers.
+constexpr int kTileRows = 6;
 constexpr int kPanelVectors = 4;
 constexpr float kLargestUint8 = 255;
 
@@ -30,6 +30,8 @@ void store_part(float* to, Floats v, int64_t count) {
 Floats larger(Floats a, Floats b) { return _mm512_maskz_max_ps(0xffff, a, b); }
 Floats smaller(Floats a, Floats b) { return _mm512_maskz_min_ps(0xffff, a, b); }
 
+void prevent_fusion(Floats& v) { asm("" : "+v"(v)); }
+
 template <Precision P>
 Floats multiply_add(Floats sum, Floats row, Floats weights) {
   if constexpr (P == Precision::kFloat32) {
@@ -38,7 +40,8 @@ Floats multiply_add(Floats sum, Floats row, Floats weights) {
     return _mm512_dpbf16_ps(sum, reinterpret_cast<__m512bh>(row),
                             reinterpret_cast<__m512bh>(weights));
   } else {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(row), "v"(weights));  // The intrinsic spills.
+    // With the intrinsic, GCC spills the sums to memory.
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(row), "v"(weights));
     return sum;
   }
 }
@@ -58,8 +61,8 @@ void to_bfloat16(const float* in, int64_t count, uint16_t* out) {
 }  // namespace
 }  // namespace ndt::kernel
 
-#include "kernel_simd.h"
+#include "cgo/kernels/simd.h"
 
-constinit const ndt::kernel::Kernels ndt::kernel::kAvx512 = make_kernels<to_bfloat16>();
-
-#endif
+namespace ndt::kernel {
+extern constinit const Kernels kAvx512 = make_kernels<to_bfloat16>("avx512");
+}

@@ -18,7 +18,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
-// The operators in cgo/layers.cpp.
+// The operators in cgo/layers.
 const (
 	opPackLinear      = "ndtorch::pack_linear"
 	opLinear          = "ndtorch::linear"

@@ -14,7 +14,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
-// scalarArity has the number of arguments of each function in cgo/plan_scalar.h.
+// scalarArity has the number of arguments of each function in cgo/plan/scalar.h.
 var scalarArity = func() map[string]int {
 	arity := map[string]int{}
 	for count, names := range []string{

@@ -8,7 +8,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/native"
 )
 
-// The kinds of operand and of instruction in cgo/plan.h, which also gives the format.
+// The kinds of operand and of instruction in cgo/plan/plan.h, which also gives the format.
 const (
 	literalOperand = iota
 	slotOperand

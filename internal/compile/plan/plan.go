@@ -1,4 +1,4 @@
-// Package plan lowers a graph to the list of operator calls that cgo/plan.cpp runs.
+// Package plan lowers a graph to the list of operator calls that cgo/plan runs.
 package plan
 
 import (

@@ -2,7 +2,6 @@ package install
 
 import (
 	"context"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,15 +35,9 @@ func (in *installer) build(ctx context.Context, t tools, m home.Manifest) error 
 	}
 
 	say(in.progress, "Building the wrapper against libtorch %s in %s; this takes a minute or two", m.TorchVersion, m.Libtorch)
-	jobs := min(runtime.GOMAXPROCS(0), maxJobs)
-	for _, args := range [][]string{configureArgs(t, m, jobs), {"--build", "build", "--parallel", strconv.Itoa(jobs)}} {
-		cmd := exec.CommandContext(ctx, t.cmake, args...)
-		cmd.Dir = work
-		// With the base directory, ccache sees the same paths in every build.
-		cmd.Env = append(cmd.Environ(), "CXX="+t.cxx, "CCACHE_BASEDIR="+work)
-		if err := run(ctx, cmd, in.showCompileStep); err != nil {
-			return errors.Wrap(err, "build the wrapper")
-		}
+	if err := t.compile(ctx, work, "src", in.showCompileStep,
+		"-DLIBTORCH="+m.Libtorch, "-DNDTORCH_SOURCE_HASH="+m.SourceHash); err != nil {
+		return errors.Wrap(err, "build the wrapper")
 	}
 
 	library := home.Library(in.home)
@@ -67,20 +60,43 @@ func (in *installer) build(ctx context.Context, t tools, m home.Manifest) error 
 	return m.Write(in.home)
 }
 
-func configureArgs(t tools, m home.Manifest, jobs int) []string {
+// BuildProject builds the CMake project in source into work/build, with the
+// tools that Setup uses. Tests build their native programs with it.
+func BuildProject(ctx context.Context, work, source string) error {
+	in, err := newInstaller(Options{})
+	if err != nil {
+		return err
+	}
+	t, err := in.findTools(ctx)
+	if err != nil {
+		return err
+	}
+	return t.compile(ctx, work, source, in.showCompileStep)
+}
+
+// compile configures the CMake project in source, and builds it into work/build.
+func (t tools) compile(ctx context.Context, work, source string, show func(line string), defines ...string) error {
 	generator := "Unix Makefiles"
 	if filepath.Base(t.builder) == "ninja" {
 		generator = "Ninja"
 	}
-	args := []string{"-S", "src", "-B", "build", "-G", generator, "-DCMAKE_MAKE_PROGRAM=" + t.builder,
-		"-DLIBTORCH=" + m.Libtorch, "-DNDTORCH_SOURCE_HASH=" + m.SourceHash}
+	jobs := strconv.Itoa(min(runtime.GOMAXPROCS(0), maxJobs))
+	configure := append([]string{"-S", source, "-B", "build", "-G", generator, "-DCMAKE_MAKE_PROGRAM=" + t.builder}, defines...)
 	// Most of a file's time goes on libtorch's headers, so each job compiles its files
 	// as one. A compiler cache does better with them apart.
 	if os.Getenv("CMAKE_CXX_COMPILER_LAUNCHER") == "" {
-		files, _ := fs.Glob(ndtorch.Sources, "cgo/*.cpp")
-		args = append(args, "-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE="+strconv.Itoa((len(files)+jobs-1)/jobs))
+		configure = append(configure, "-DCMAKE_UNITY_BUILD=ON", "-DNDTORCH_JOBS="+jobs)
 	}
-	return args
+	for _, args := range [][]string{configure, {"--build", "build", "--parallel", jobs}} {
+		cmd := exec.CommandContext(ctx, t.cmake, args...)
+		cmd.Dir = work
+		// With the base directory, ccache sees the same paths in every build.
+		cmd.Env = append(cmd.Environ(), "CXX="+t.cxx, "CCACHE_BASEDIR="+work)
+		if err := run(ctx, cmd, show); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // showCompileStep shortens "[3/9] Building CXX object CMakeFiles/.../plan.cpp.o".

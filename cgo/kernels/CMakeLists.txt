@@ -1,0 +1,17 @@
+# The kernels are a library of their own, which is not given libtorch's headers.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(kernels STATIC ${sources})
+set_target_properties(kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+# What links the kernels is compiled with these settings too.
+target_compile_features(kernels PUBLIC cxx_std_20)
+target_include_directories(kernels PUBLIC ../..)
+target_compile_definitions(kernels PUBLIC NDEBUG)
+target_compile_options(kernels PUBLIC -O2 -fvisibility=hidden -fvisibility-inlines-hidden
+  -Wall -Wextra $<$<BOOL:${NDTORCH_WERROR}>:-Werror>)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  include(x86/sources.cmake)
+else()
+  target_compile_definitions(kernels PRIVATE NDT_NO_VARIANTS)
+endif()

@@ -1,0 +1,28 @@
+// Chooses the kernels for this CPU.
+
+#include "cgo/kernels/table.h"
+
+#include <array>
+
+#include "cgo/kernels/host.h"
+
+namespace ndt::kernel {
+
+#ifdef NDT_NO_VARIANTS
+std::vector<Variant> variants(std::string_view) { return {}; }
+#endif
+
+const Kernels* kernels_for(Precision precision) {
+  static const auto chosen = [] {
+    std::array<const Kernels*, kPrecisions> best{};
+    // Going by libtorch's choice lets ATEN_CPU_CAPABILITY hold our kernels back too.
+    for (const Variant& variant : variants(cpu_capability())) {
+      const Kernels*& slot = best[static_cast<int>(variant.precision)];
+      if (variant.usable && !slot) slot = variant.kernels;
+    }
+    return best;
+  }();
+  return chosen[static_cast<int>(precision)];
+}
+
+}  // namespace ndt::kernel

@@ -1,0 +1,71 @@
+// Scaled dot-product attention.
+
+#include "cgo/kernels/attention.h"
+
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/scaled_dot_product_attention_ops.h>
+
+#include <cmath>
+
+#include "cgo/layers/arguments.h"
+#include "cgo/layers/registration.h"
+
+namespace ndt::layers {
+namespace {
+
+// Whether the kernel takes these: four dimensions that need no broadcasting, and contiguous
+// features.
+bool suits_attention(const Tensor& query, const Tensor& key, const Tensor& value) {
+  for (const Tensor* t : {&query, &key, &value}) {
+    if (t->dim() != 4 || t->numel() == 0 || t->stride(3) != 1 ||
+        t->sizes().slice(0, 2) != query.sizes().slice(0, 2)) {
+      return false;
+    }
+  }
+  // A few queries, as in decoding, would not repay the packing of many keys.
+  const int64_t tile_rows = kernels_for(Precision::kFloat32)->tile_rows;
+  return key.size(3) == query.size(3) && (query.size(2) >= tile_rows || key.size(2) <= 64);
+}
+
+IValue attention(const IValue* args) {
+  supported(Precision::kFloat32);
+  const Tensor &query = args[0].toTensor(), &key = args[1].toTensor(), &value = args[2].toTensor();
+  const auto given_mask = args[3].toOptional<Tensor>();
+  const bool causal = args[4].toBool();
+  const auto scale = args[5].toOptional<double>();
+  TORCH_CHECK(key.size(-2) == value.size(-2), "there are ", key.size(-2), " keys but ",
+              value.size(-2), " values");
+  if (!suits_attention(query, key, value) || (causal && given_mask)) {
+    return at::_ops::scaled_dot_product_attention::call(query, key, value, given_mask, 0, causal,
+                                                        scale, false);
+  }
+
+  const int64_t batch = query.size(0), heads = query.size(1), queries = query.size(2);
+  const int64_t keys = key.size(2), features = query.size(3), value_features = value.size(3);
+  Tensor mask;
+  if (given_mask) {
+    mask = given_mask->expand({batch, heads, queries, keys});
+    if (mask.stride(3) != 1) mask = mask.contiguous();
+  }
+  // Models concatenate the heads next. In this layout that needs no copy.
+  Tensor out = at::detail::empty_strided_cpu(
+      {batch, heads, queries, value_features},
+      {queries * heads * value_features, value_features, heads * value_features, 1}, at::kFloat);
+  const auto view = [](const Tensor& t) {
+    return t.defined() ? Heads{floats(t), t.stride(0), t.stride(1), t.stride(2)} : Heads{};
+  };
+  attend({view(query), view(key), view(value), view(out), view(mask), batch, heads, queries, keys,
+          features, value_features, static_cast<float>(scale.value_or(1 / std::sqrt(features))),
+          causal});
+  return out;
+}
+
+}  // namespace
+
+TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
+  define<attention>(library, "attention",
+                    "(Tensor query, Tensor key, Tensor value, Tensor? mask, bool is_causal, "
+                    "float? scale) -> Tensor");
+}
+
+}  // namespace ndt::layers

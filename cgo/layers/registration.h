@@ -1,0 +1,34 @@
+// Registers functions as the ndtorch:: operators, which internal/compile/passes puts in place of
+// ATen's. They check tensors and hand them to the kernels. At every precision they take and give
+// float32.
+
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <torch/library.h>
+
+#include "cgo/layers/arguments.h"
+
+namespace ndt::layers {
+
+// The signature of a layer with packed weights: activation(layer(input) + residual).
+inline constexpr const char* kLayerSignature =
+    "(Tensor input, Capsule weights, Tensor? residual=None, str activation='', float low=0., "
+    "float high=0.) -> Tensor";
+
+template <IValue (*Operator)(const IValue*)>
+void boxed(const c10::OperatorHandle& op, Stack* stack) {
+  const auto first = stack->end() - std::ssize(op.schema().arguments());
+  *first = Operator(&*first);
+  stack->erase(first + 1, stack->end());
+}
+
+template <IValue (*Operator)(const IValue*)>
+void define(torch::Library& library, const std::string& name, const std::string& signature) {
+  library.def((name + signature).c_str());
+  library.impl(name.c_str(),
+               torch::dispatch(c10::DispatchKey::CPU,
+                               torch::CppFunction::makeFromBoxedFunction<boxed<Operator>>()));
+}
+
+}  // namespace ndt::layers
