@@ -1,9 +1,10 @@
 // Package arrayio reads and writes files of arrays.
 //
 // [Load] reads NumPy's npy and npz, safetensors, and the tensors in a torch.save
-// checkpoint, whose pickle it parses without running any code. [Save] writes the
-// first three. [Read] and [Write] do the same without a path. For an npy file
-// larger than memory, use [OpenRows] and [CreateRows].
+// checkpoint, whose pickle it parses without running any code. The last two may be
+// in shards. [Save] writes the first three.
+// [Read] and [Write] do the same without a path. For an npy file larger than
+// memory, use [OpenRows] and [CreateRows].
 //
 // A file is checked against its own size before memory is allocated for its
 // arrays, so it need not be trusted.

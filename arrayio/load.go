@@ -14,38 +14,47 @@ import (
 // Load reads the arrays in a file into m. The kind is read from the content. After
 // an error, m holds nothing new.
 //
-// A lone npy array or saved tensor is named "". A tensor in nested dicts or lists is
-// named by its path, as in "model.fc.weight" or "optimizer.state.0.step", and a
-// checkpoint's other values are left out. So are an npz file's arrays of strings,
-// with a logged warning. Tensors that shared memory when saved still do.
+// Given the index of a sharded checkpoint, such as model.safetensors.index.json, it
+// reads all the shards.
+//
+// A lone npy array or saved tensor is named "". A tensor or NumPy array in nested dicts,
+// lists or objects is named by its path, as in "model.fc.weight" or
+// "optimizer.state.0.step", and a checkpoint's other values are left out. Tensors that
+// shared memory when saved still do.
+//
+// An array that cannot be an NDArray, such as one of strings or a sparse tensor, is left
+// out with a warning through [slog]. If the file has no other array, that is an error.
 func Load(m *ndarray.NDManager, path string) (map[string]*ndarray.NDArray, error) {
-	f, size, err := arrayfile.Open(path)
+	file, err := arrayfile.IndexPath(path)
 	if err != nil {
 		return nil, errors.Wrapf(err, "arrayio: load %q", path)
 	}
-	defer func() { _ = f.Close() }()
-	arrays, err := read(m, f, size)
+	defer file.Close()
+	arrays, err := read(m, file)
 	return arrays, errors.Wrapf(err, "arrayio: load %q", path)
 }
 
-// Read is [Load] for the first size bytes of r.
+// Read is [Load] for the first size bytes of r. It cannot follow an index to its shards.
 func Read(m *ndarray.NDManager, r io.ReaderAt, size int64) (map[string]*ndarray.NDArray, error) {
 	if r == nil {
 		return nil, errors.New("arrayio: read: the reader is nil")
 	}
-	arrays, err := read(m, r, size)
+	file, err := arrayfile.Index(r, size)
+	if err != nil {
+		return nil, errors.Wrap(err, "arrayio: read")
+	}
+	arrays, err := read(m, file)
 	return arrays, errors.Wrap(err, "arrayio: read")
 }
 
 var errText = errors.New("it holds text, and arrays hold only numbers")
 
-func read(m *ndarray.NDManager, r io.ReaderAt, size int64) (map[string]*ndarray.NDArray, error) {
-	file, err := arrayfile.Index(r, size)
-	if err != nil {
-		return nil, err
+func read(m *ndarray.NDManager, file *arrayfile.File) (map[string]*ndarray.NDArray, error) {
+	for _, out := range file.LeftOut {
+		slog.Warn("arrayio: left out a part of the file", "name", out.Name, "why", out.Why.Error())
 	}
 	arrays := make(map[string]*ndarray.NDArray, len(file.Arrays))
-	err = m.Scope(func(scope *ndarray.NDManager) error {
+	err := m.Scope(func(scope *ndarray.NDManager) error {
 		l := loader{scope, map[storageKey]*ndarray.NDArray{}}
 		for _, a := range file.Arrays {
 			if a.Text && len(file.Arrays) == 1 {

@@ -98,9 +98,10 @@ func TestErrorSaysWhatTheFileIs(t *testing.T) {
 		"holds text":               readFile(t, fixture("text.npy")),
 		"structured array":         readFile(t, fixture("structured.npy")),
 		`"M8[D]" has no PyTorch`:   readFile(t, fixture("dates.npy")),
-		"save model.state_dict()":  readFile(t, fixture("module.pt")),
-		`"ema" is a pickled`:       readFile(t, fixture("nested_module.pt")),
-		`"w" is a sparse tensor`:   readFile(t, fixture("sparse.pt")),
+		"holds no tensor":          zipOf(t, map[string][]byte{"m/data.pkl": []byte("\x80\x02cargparse\nNamespace\n)\x81.")}),
+		"load it by its path":      readFile(t, fixture("sharded/model.safetensors.index.json")),
+		"this is not an npy file":  zipOf(t, map[string][]byte{"x.npy": floats("1,", 4), "y.npy": make([]byte, 20)}),
+		`"w": it is a sparse`:      readFile(t, fixture("sparse.pt")),
 		"meta device":              readFile(t, fixture("meta.pt")),
 		`arrays are named "a.b"`:   readFile(t, fixture("same_name.pt")),
 		"takes 40000000000 bytes":  floats("100000, 100000", 16),
@@ -118,6 +119,7 @@ func TestErrorSaysWhatTheFileIs(t *testing.T) {
 		`arrays are named "a"`:     safetensors(`{"a":`+f32+`,"a":{"dtype":"U8","shape":[1],"data_offsets":[4,5]}}`, 5),
 		"but its offsets are":      safetensors(`{"a":{"dtype":"F32","shape":[1000000000],"data_offsets":[0,4]}}`, 4),
 		"takes 1000000000 bytes":   safetensors(`{"a":{"dtype":"U8","shape":[1000000000],"data_offsets":[0,1000000000]}}`, 4),
+		`"b" overlaps`:             safetensors(`{"a":`+f32+`,"b":{"dtype":"F4","shape":[2],"data_offsets":[3,4]}}`, 4),
 		`dtype "F4"`:               safetensors(`{"a":{"dtype":"F4","shape":[2],"data_offsets":[0,1]}}`, 1),
 	} {
 		t.Run(want, func(t *testing.T) {
@@ -140,7 +142,7 @@ func entry(t *testing.T, file, name string) []byte {
 
 func TestEveryTruncationIsRefused(t *testing.T) {
 	m := ndtest.NewManager(t)
-	for _, name := range []string{"plain.npy", "labelled.npz", "metadata.safetensors", "gpu.pt", "legacy.pt"} {
+	for _, name := range []string{"plain.npy", "labelled.npz", "metadata.safetensors", "gpu.pt", "legacy.pt", "mixed_legacy.pt", "mixed.safetensors"} {
 		data := readFile(t, fixture(name))
 		for n := range data {
 			_, err := read(m, data[:n])

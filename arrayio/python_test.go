@@ -20,7 +20,7 @@ func TestInterchangeWithPython(t *testing.T) {
 		loaded, err := arrayio.Load(ndtest.NewManager(t), filepath.Join(theirs, name))
 		require.NoError(t, err)
 		assert.Equal(t, want, describe(t, loaded), name)
-		if filepath.Ext(name) != ".pt" {
+		if ext := filepath.Ext(name); ext != ".pt" && ext != ".json" {
 			require.NoError(t, arrayio.Save(filepath.Join(ours, name), loaded))
 		}
 	}

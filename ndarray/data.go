@@ -84,9 +84,20 @@ func View[T Element](a *NDArray, read func(data []T) error) error {
 		return errNilFunction("View")
 	}
 	if want := codeOf[T](); a.core().DType() != want {
-		return failure("read", errors.Errorf("the array is %s, not %s; read it as that, or convert it with To", a.core().Describe(), want))
+		return failure("read", errors.Errorf("the array is %s, not %s; %s", a.core().Describe(), want, howToRead(a.core().DType())))
 	}
 	return ops.View(a.core(), func(data []byte) error { return read(elements[T](data)) })
+}
+
+// howToRead tells a caller who asked for the wrong Go type what to do.
+func howToRead(t tensor.DType) string {
+	switch {
+	case t.Kind() == tensor.Float && t.Size() < 4:
+		return "Go has no " + t.String() + ", so convert it first, as in ToSlice[float32](a.To(ndarray.Float32)), or read its bits with ViewBytes"
+	case t == tensor.Complex32:
+		return "Go has no complex32, so convert it first, as in ToSlice[complex64](a.To(ndarray.Complex64)), or read its bits with ViewBytes"
+	}
+	return "read it as that, or convert it with To"
 }
 
 // ViewBytes is View for any dtype. The elements are in the machine's byte order.
@@ -98,6 +109,7 @@ func ViewBytes(a *NDArray, read func(data []byte) error) error {
 }
 
 // ToSlice returns a copy of the elements in row-major order. T must match the dtype.
+// Go has no float of 8 or 16 bits, so convert such an array first: a.To(Float32).
 func ToSlice[T Element](a *NDArray) (data []T, err error) {
 	err = View(a, func(view []T) error {
 		data = slices.Clone(view)

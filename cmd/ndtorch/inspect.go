@@ -21,8 +21,9 @@ func inspectCommand() *cobra.Command {
 		Use:   "inspect FILE",
 		Short: "Describe a model or a file of arrays",
 		Long: `Inspect prints a model's kind, inputs, outputs, parameters and operators, and whether
-it keeps state between calls. For an npy, npz, safetensors or torch.save file it lists
-the arrays, from the headers alone. The kind is read from the content.`,
+it keeps state between calls. For an npy, npz, safetensors or torch.save file, or the
+index of a sharded one, it lists the arrays from the headers alone. The kind
+is read from the content.`,
 		Example: `  ndtorch inspect model.pt2
   ndtorch inspect weights.safetensors --json`,
 		Args: cobra.ExactArgs(1),
@@ -46,14 +47,10 @@ the arrays, from the headers alone. The kind is read from the content.`,
 type description interface{ text() string }
 
 func inspect(path string) (description, error) {
-	f, size, err := arrayfile.Open(path)
-	if err != nil {
-		return nil, errors.WithMessagef(err, "read %q", path)
-	}
-	defer f.Close()
-	arrays, err := arrayfile.Index(f, size)
+	arrays, err := arrayfile.IndexPath(path)
 	switch {
 	case err == nil:
+		defer arrays.Close()
 		return describeArrays(arrays), nil
 	case !errors.Is(err, arrayfile.ErrModel) && !errors.Is(err, arrayfile.ErrUnknown):
 		return nil, errors.WithMessagef(err, "read %q", path)

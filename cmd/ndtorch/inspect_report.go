@@ -155,9 +155,15 @@ func shapeText(shape []int) string {
 const scalarShape = "scalar"
 
 type arraysDescription struct {
-	Kind     arrayfile.Kind     `json:"kind"`
-	Elements int64              `json:"elements"`
-	Arrays   []arrayDescription `json:"arrays"`
+	Kind     arrayfile.Kind       `json:"kind"`
+	Elements int64                `json:"elements"`
+	Arrays   []arrayDescription   `json:"arrays"`
+	LeftOut  []leftOutDescription `json:"left_out,omitempty"`
+}
+
+type leftOutDescription struct {
+	Name string `json:"name"`
+	Why  string `json:"why"`
 }
 
 type arrayDescription struct {
@@ -176,6 +182,9 @@ func describeArrays(f *arrayfile.File) *arraysDescription {
 		}
 		d.Arrays, d.Elements = append(d.Arrays, entry), d.Elements+int64(tensor.Type{Shape: entry.Shape}.Len())
 	}
+	for _, out := range f.LeftOut {
+		d.LeftOut = append(d.LeftOut, leftOutDescription{out.Name, out.Why.Error()})
+	}
 	return d
 }
 
@@ -186,6 +195,12 @@ func (d *arraysDescription) text() string {
 	s.heading("arrays")
 	for _, a := range d.Arrays {
 		s.line("", cmp.Or(a.Name, "(unnamed)"), a.DType, shapeText(a.Shape), humanize.Bytes(uint64(a.Bytes)))
+	}
+	if len(d.LeftOut) > 0 {
+		s.heading("left out")
+	}
+	for _, out := range d.LeftOut {
+		s.line("", out.Name, out.Why)
 	}
 	return s.String()
 }

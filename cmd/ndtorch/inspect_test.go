@@ -60,15 +60,17 @@ operators
 
 func TestInspectDescribesEachKindOfFile(t *testing.T) {
 	for path, patterns := range map[string][]string{
-		exportedFixtures + "counter.pt2":       {`stateful +yes`, `output_0 +int64 +scalar`},
-		exportedFixtures + "custom.pt2":        {`stateful +unknown`, `does not load .*LoadOps`, `fixtures::scale +1`},
-		scriptFixtures + "counter.pt":          {`kind +TorchScript`, `stateful +yes`},
-		scriptFixtures + "defaults.pt":         {`methods +forward, kind, scale`, `k +int +optional`},
-		scriptFixtures + "state_dict.pt":       {`kind +torch.save checkpoint`},
-		arrayFixtures + "plain.npy":            {`kind +npy`, `\(unnamed\) +float32 +4x3x2 +96 B`},
-		arrayFixtures + "labelled.npz":         {`elements +28`, `id +string +4 `},
-		arrayFixtures + "checkpoint.pt":        {`model.0.weight +float32 +3x2`},
-		arrayFixtures + "metadata.safetensors": {`kind +safetensors`},
+		exportedFixtures + "counter.pt2":                       {`stateful +yes`, `output_0 +int64 +scalar`},
+		exportedFixtures + "custom.pt2":                        {`stateful +unknown`, `does not load .*LoadOps`, `fixtures::scale +1`},
+		scriptFixtures + "counter.pt":                          {`kind +TorchScript`, `stateful +yes`},
+		scriptFixtures + "defaults.pt":                         {`methods +forward, kind, scale`, `k +int +optional`},
+		scriptFixtures + "state_dict.pt":                       {`kind +torch.save checkpoint`},
+		arrayFixtures + "plain.npy":                            {`kind +npy`, `\(unnamed\) +float32 +4x3x2 +96 B`},
+		arrayFixtures + "labelled.npz":                         {`elements +28`, `id +string +4 `},
+		arrayFixtures + "mixed.safetensors":                    {`scales +float8_e8m0fnu +3 `, `left out\n +nibbles +dtype "F4" is not supported`},
+		arrayFixtures + "sharded/pytorch_model.bin.index.json": {`elements +11`, `b.weight +int64 +3 `},
+		arrayFixtures + "checkpoint.pt":                        {`model.0.weight +float32 +3x2`},
+		arrayFixtures + "metadata.safetensors":                 {`kind +safetensors`},
 	} {
 		text := succeed(t, "inspect", path)
 		for _, pattern := range patterns {

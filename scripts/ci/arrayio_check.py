@@ -22,7 +22,7 @@ def load(path: Path) -> Tensors:
 
 def main(expected: Path, folder: Path) -> None:
     for name, want in json.loads(expected.read_text()).items():
-        if not name.endswith(".pt"):
+        if not name.endswith((".pt", ".json")):
             got = {key: describe(tensor) for key, tensor in load(folder / name).items()}
             assert got == want, f"{name}: got {got}, want {want}"
 

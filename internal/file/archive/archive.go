@@ -6,6 +6,7 @@ import (
 	"archive/zip"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -92,13 +93,13 @@ func check(f *zip.File) error {
 // Entry returns the entry with the given full name, or nil.
 func (a *Archive) Entry(name string) *Entry { return a.byName[name] }
 
-// Root returns the top folder of the first entry, with its slash, or "" if it has
-// none. PyTorch keeps everything in one folder, named after the file when saved.
+// Root returns the top folder of the first entry that is not litter, with its slash, or
+// "" if it has none. PyTorch keeps everything in one folder, named after the file when saved.
 func (a *Archive) Root() string {
 	if len(a.Entries) == 0 {
 		return ""
 	}
-	name := a.Entries[0].Name
+	name := a.Entries[max(0, slices.IndexFunc(a.Entries, func(e *Entry) bool { return !e.Litter() }))].Name
 	return name[:strings.IndexByte(name, '/')+1]
 }
 

@@ -5,6 +5,8 @@ import (
 	"compress/flate"
 	"hash/crc32"
 	"io"
+	"path"
+	"strings"
 
 	"github.com/pkg/errors"
 )
@@ -14,6 +16,13 @@ type Entry struct {
 	Name string
 	Size int64 // once expanded
 	file *zip.File
+}
+
+// Litter reports whether the entry has the name of a file that macOS or Windows adds by itself.
+func (e *Entry) Litter() bool {
+	name := path.Base(e.Name)
+	return strings.HasPrefix(e.Name, "__MACOSX/") || strings.HasPrefix(name, "._") ||
+		name == ".DS_Store" || name == "Thumbs.db" || name == "desktop.ini"
 }
 
 // Open returns a reader of exactly Size bytes. The read that would deliver the

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"path/filepath"
 
 	"github.com/pkg/errors"
 
@@ -35,6 +36,58 @@ const (
 type File struct {
 	Kind   Kind
 	Arrays []*Array
+	// LeftOut lists what else the file holds that cannot be read as an array. A caller
+	// that does not pick arrays by name must tell the user of these.
+	LeftOut []LeftOut
+
+	opened []*os.File // by IndexPath
+}
+
+// LeftOut is a sound part of a file that cannot be read as an array, such as one of a type that we lack.
+type LeftOut struct {
+	Name string
+	Why  error // and what to save instead
+}
+
+// lacking is the error for an array that is sound, but of a type that we lack.
+type lacking struct{ error }
+
+func lack(format string, args ...any) error { return lacking{errors.Errorf(format, args...)} }
+
+func lackDType(name string) error {
+	return lack("dtype %.40q is not supported; save it as another type, or its bytes with view(torch.uint8)", name)
+}
+
+// add records what came of describing one array. It returns an error that spoils the whole file.
+func (f *File) add(name string, a *Array, err error) error {
+	switch {
+	case len(f.Arrays)+len(f.LeftOut) == MaxArrays:
+		return errTooManyArrays
+	case errors.As(err, new(lacking)):
+		f.LeftOut = append(f.LeftOut, LeftOut{name, err})
+	case err != nil:
+		return errors.Wrapf(err, "array %.200q", name)
+	default:
+		a.Name, f.Arrays = name, append(f.Arrays, a)
+	}
+	return nil
+}
+
+// WhyLeftOut returns the reason that the named array is not in Arrays, or nil if the file has no such array.
+func (f *File) WhyLeftOut(name string) error {
+	for _, out := range f.LeftOut {
+		if out.Name == name {
+			return out.err()
+		}
+	}
+	return nil
+}
+
+func (l LeftOut) err() error {
+	if l.Name == "" {
+		return l.Why
+	}
+	return errors.Wrapf(l.Why, "array %.200q", l.Name)
 }
 
 // Array describes an array whose elements all lie within its Data.
@@ -65,9 +118,56 @@ func Open(path string) (*os.File, int64, error) {
 	return f, info.Size(), nil
 }
 
-// Index reads a file's headers, and checks them against its size. The kind is
-// read from the content.
-func Index(r io.ReaderAt, size int64) (*File, error) {
+// IndexPath opens and indexes a file. Unlike [Index], it also follows the index
+// of a sharded checkpoint to its shards. The caller closes the result.
+func IndexPath(path string) (*File, error) {
+	var opened File
+	open := func(path string) (io.ReaderAt, int64, error) {
+		file, size, err := Open(path)
+		if err == nil {
+			opened.opened = append(opened.opened, file)
+		}
+		return file, size, err
+	}
+	r, size, err := open(path)
+	if err != nil {
+		return nil, err
+	}
+	// Links are followed, since in Hugging Face's cache each shard is a link out of its folder.
+	folder, _ := filepath.Split(path)
+	f, err := IndexWith(r, size, func(shard string) (io.ReaderAt, int64, error) { return open(folder + shard) })
+	if err != nil {
+		opened.Close()
+		return nil, err
+	}
+	f.opened = opened.opened
+	return f, nil
+}
+
+// Close closes the files that IndexPath opened.
+func (f *File) Close() {
+	for _, file := range f.opened {
+		_ = file.Close()
+	}
+}
+
+// Index reads a file's headers, and checks them against its size. The kind is read
+// from the content. A file in which everything would be left out is an error.
+func Index(r io.ReaderAt, size int64) (*File, error) { return IndexWith(r, size, nil) }
+
+// IndexWith is [Index] that also reads a sharded checkpoint by its index.
+func IndexWith(r io.ReaderAt, size int64, open ShardOpener) (*File, error) {
+	f, err := index(r, size, open)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(f.Arrays) == 0 && len(f.LeftOut) > 0:
+		return nil, f.LeftOut[0].err()
+	}
+	return f, f.checkNames()
+}
+
+func index(r io.ReaderAt, size int64, open ShardOpener) (*File, error) {
 	if size <= 0 {
 		return nil, errors.New("the file is empty")
 	}
@@ -75,43 +175,34 @@ func Index(r io.ReaderAt, size int64) (*File, error) {
 	if err := readAt(r, head, 0); err != nil {
 		return nil, err
 	}
-	f := &File{}
-	var err error
 	switch {
 	case bytes.HasPrefix(head, []byte(npyMagic)):
-		f.Kind, f.Arrays = NPY, make([]*Array, 1)
-		f.Arrays[0], err = indexNPY(&Data{Size: size, at: r})
+		a, err := indexNPY(&Data{Size: size, at: r})
+		return &File{Kind: NPY, Arrays: []*Array{a}}, err
 	case len(head) > 8 && head[8] == '{' && bytes.Equal(head[4:8], []byte{0, 0, 0, 0}):
-		f.Kind = Safetensors
-		f.Arrays, err = indexSafetensors(r, size)
+		return indexSafetensors(r, size)
 	case bytes.HasPrefix(head, []byte("PK")):
-		f.Kind, f.Arrays, err = indexZip(r, size)
+		return indexZip(r, size)
 	case head[0] == pickleProto && bytes.Contains(head, []byte(legacyMagic)):
-		f.Kind = Checkpoint
-		f.Arrays, err = indexLegacyCheckpoint(r, size)
-	default:
-		err = diagnose(head)
+		return indexLegacyCheckpoint(r, size)
+	case bytes.HasPrefix(trimJSON(head), []byte("{")):
+		return indexShards(r, size, open)
 	}
+	return nil, diagnose(head)
+}
+
+func indexZip(r io.ReaderAt, size int64) (*File, error) {
+	z, err := archive.Open(r, size)
 	if err != nil {
 		return nil, err
 	}
-	return f, checkNames(f.Arrays)
-}
-
-func indexZip(r io.ReaderAt, size int64) (Kind, []*Array, error) {
-	z, err := archive.Open(r, size)
-	if err != nil {
-		return "", nil, err
-	}
 	switch root := z.Root(); {
 	case z.Entry(root+"constants.pkl") != nil || z.Entry(root+"archive_format") != nil:
-		return "", nil, errors.WithStack(ErrModel)
+		return nil, errors.WithStack(ErrModel)
 	case z.Entry(root+"data.pkl") != nil:
-		arrays, err := indexCheckpoint(z)
-		return Checkpoint, arrays, err
+		return indexCheckpoint(z)
 	}
-	arrays, err := indexNPZ(z)
-	return NPZ, arrays, err
+	return indexNPZ(z)
 }
 
 // ErrUnknown is the error for a file of no kind that Index recognises.
@@ -134,9 +225,9 @@ func diagnose(head []byte) error {
 	return ErrUnknown
 }
 
-func checkNames(arrays []*Array) error {
-	seen := make(map[string]bool, len(arrays))
-	for _, a := range arrays {
+func (f *File) checkNames() error {
+	seen := make(map[string]bool, len(f.Arrays))
+	for _, a := range f.Arrays {
 		if len(a.Name) > MaxNameBytes {
 			return errors.Errorf("the name %.40q... is past the limit of %d bytes", a.Name, MaxNameBytes)
 		}

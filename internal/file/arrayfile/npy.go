@@ -95,16 +95,21 @@ func (a *Array) parseNPYHeader(header string) error {
 		}
 		a.Shape = append(a.Shape, n)
 	}
-	rank := len(a.Shape)
 	a.Data.bigEndian = descr[1] == ">"
-	if err := a.parseNPYType(descr[2]); err != nil {
+	return a.layOutNumPy(descr[2], order[1] == "True")
+}
+
+// layOutNumPy completes an array that has its shape, from NumPy's code for its type, such as "f4".
+func (a *Array) layOutNumPy(code string, fortran bool) error {
+	rank := len(a.Shape)
+	if err := a.parseNPYType(code); err != nil {
 		return err
 	}
 	size, err := byteSize(a.DType, a.Shape)
 	if err != nil {
 		return err
 	}
-	if order[1] == "True" && rank > 1 && size > 0 {
+	if fortran && rank > 1 && size > 0 {
 		a.Strides = make([]int, len(a.Shape))
 		stride := 1
 		if a.Text {
@@ -123,7 +128,7 @@ func (a *Array) parseNPYType(name string) error {
 		return nil
 	}
 	if name == "" {
-		return errors.New("this is a structured array; save each field as an array of its own")
+		return lack("it is a structured array; save each field as an array of its own")
 	}
 	switch width, err := strconv.Atoi(name[1:]); {
 	case name[0] == 'U' && err == nil:
@@ -131,9 +136,11 @@ func (a *Array) parseNPYType(name string) error {
 	case name[0] == 'S' && err == nil:
 		a.Text, a.DType, a.Shape = true, tensor.Uint8, append(a.Shape, width)
 	case name[0] == 'O':
-		return errors.New("this is an array of pickled Python objects; convert it with astype before saving")
+		return lack("it is an array of pickled Python objects; convert it with astype before saving")
+	case name == "V2": // all that NumPy writes for the bfloat16 of JAX and MLX
+		return lack("its type is two bytes that NumPy has no name for, perhaps bfloat16; convert it with astype before saving, or save it as safetensors")
 	default:
-		return errors.Errorf("NumPy's type %.40q has no PyTorch equivalent; convert it with astype before saving", name)
+		return lack("NumPy's type %.40q has no PyTorch equivalent; convert it with astype before saving", name)
 	}
 	return nil
 }

@@ -24,7 +24,8 @@ var safetensorsTypes = map[string]tensor.DType{
 	"BOOL": tensor.Bool, "F16": tensor.Float16, "BF16": tensor.BFloat16, "F32": tensor.Float32, "F64": tensor.Float64,
 	"I8": tensor.Int8, "I16": tensor.Int16, "I32": tensor.Int32, "I64": tensor.Int64,
 	"U8": tensor.Uint8, "U16": tensor.Uint16, "U32": tensor.Uint32, "U64": tensor.Uint64,
-	"F8_E5M2": tensor.Float8E5M2, "F8_E4M3": tensor.Float8E4M3FN, "C64": tensor.Complex64,
+	"F8_E5M2": tensor.Float8E5M2, "F8_E4M3": tensor.Float8E4M3FN, "F8_E8M0": tensor.Float8E8M0FNU,
+	"F8_E5M2FNUZ": tensor.Float8E5M2FNUZ, "F8_E4M3FNUZ": tensor.Float8E4M3FNUZ, "C64": tensor.Complex64,
 }
 
 type safetensorsEntry struct {
@@ -33,7 +34,7 @@ type safetensorsEntry struct {
 	Offsets []int64 `json:"data_offsets"`
 }
 
-func indexSafetensors(r io.ReaderAt, size int64) ([]*Array, error) {
+func indexSafetensors(r io.ReaderAt, size int64) (*File, error) {
 	var lead [8]byte
 	if err := readAt(r, lead[:], 0); err != nil {
 		return nil, err
@@ -55,10 +56,10 @@ func indexSafetensors(r io.ReaderAt, size int64) ([]*Array, error) {
 	}
 
 	// The format allows no gaps or overlaps, so the arrays cannot outgrow the file.
-	slices.SortStableFunc(arrays, func(a, b *Array) int {
+	slices.SortStableFunc(arrays, func(a, b safetensor) int {
 		return cmp.Or(cmp.Compare(a.Data.start, b.Data.start), cmp.Compare(a.Data.Size, b.Data.Size))
 	})
-	next := 8 + length
+	f, next := &File{Kind: Safetensors}, 8+length
 	for _, a := range arrays {
 		a.Data.at, a.Data.start = r, a.Data.start+8+length
 		if a.Data.start != next {
@@ -68,15 +69,24 @@ func indexSafetensors(r io.ReaderAt, size int64) ([]*Array, error) {
 			return nil, errors.Errorf("the file is cut short: array %.200q takes %d bytes, and %d are there; copy or download it again", a.Name, a.Data.Size, size-next)
 		}
 		next += a.Data.Size
+		if err := f.add(a.Name, a.Array, a.lacking); err != nil {
+			return nil, err
+		}
 	}
 	if next != size {
 		return nil, errors.Errorf("the file is damaged: %d bytes follow its last array", size-next)
 	}
-	return arrays, nil
+	return f, nil
+}
+
+// safetensor is an array of a header. One of a type that we lack still has its place in the file.
+type safetensor struct {
+	*Array
+	lacking error
 }
 
 // parseSafetensorsHeader goes key by key, since a map would hide a repeated name.
-func parseSafetensorsHeader(header []byte) ([]*Array, error) {
+func parseSafetensorsHeader(header []byte) ([]safetensor, error) {
 	if !utf8.Valid(header) || !json.Valid(header) {
 		return nil, errors.New("it is not valid JSON")
 	}
@@ -84,7 +94,7 @@ func parseSafetensorsHeader(header []byte) ([]*Array, error) {
 	if _, err := d.Token(); err != nil {
 		return nil, errors.WithStack(err)
 	}
-	var arrays []*Array
+	var arrays []safetensor
 	for d.More() {
 		key, err := d.Token()
 		var value json.RawMessage
@@ -109,26 +119,25 @@ func parseSafetensorsHeader(header []byte) ([]*Array, error) {
 	return arrays, nil
 }
 
-func parseSafetensorsEntry(name string, value []byte) (*Array, error) {
+func parseSafetensorsEntry(name string, value []byte) (safetensor, error) {
 	if len(value) > maxSafetensorsEntry {
-		return nil, errors.Errorf("its description is past the limit of %d bytes", maxSafetensorsEntry)
+		return safetensor{}, errors.Errorf("its description is past the limit of %d bytes", maxSafetensorsEntry)
 	}
 	var e safetensorsEntry
-	if err := json.Unmarshal(value, &e); err != nil || e.Shape == nil || len(e.Offsets) != 2 {
-		return nil, errors.Errorf("its description is damaged: %.200q", value)
+	err := json.Unmarshal(value, &e)
+	if err != nil || e.DType == "" || e.Shape == nil || len(e.Offsets) != 2 || e.Offsets[0] < 0 || e.Offsets[1] < e.Offsets[0] {
+		return safetensor{}, errors.Errorf("its description is damaged: %.200q", value)
 	}
-	t, ok := safetensorsTypes[e.DType]
-	if !ok {
-		return nil, errors.Errorf("dtype %.40q is not supported", e.DType)
+	a := &Array{Name: name, Data: &Data{Size: e.Offsets[1] - e.Offsets[0], start: e.Offsets[0]}}
+	a.DType, a.Shape = safetensorsTypes[e.DType], e.Shape
+	if a.DType == 0 {
+		return safetensor{a, lackDType(e.DType)}, nil
 	}
-	size, err := byteSize(t, e.Shape)
-	if err != nil {
-		return nil, err
+	size, err := byteSize(a.DType, a.Shape)
+	if err == nil && size != a.Data.Size {
+		err = errors.Errorf("%s of shape %v takes %d bytes, but its offsets are %v", a.DType, a.Shape, size, e.Offsets)
 	}
-	if begin, end := e.Offsets[0], e.Offsets[1]; begin < 0 || end < begin || end-begin != size {
-		return nil, errors.Errorf("%s of shape %v takes %d bytes, but its offsets are %v", t, e.Shape, size, e.Offsets)
-	}
-	return &Array{Name: name, View: tensor.View{Type: tensor.Type{DType: t, Shape: e.Shape}}, Data: &Data{Size: size, start: e.Offsets[0]}}, nil
+	return safetensor{Array: a}, err
 }
 
 // SafetensorsHeader returns what precedes the elements of the arrays. It sorts

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"strconv"
 
 	"github.com/pkg/errors"
 )
 
-// Decode reads the pickle at the start of data.
+// Decode reads the pickle at the start of data. Followed through lists and dicts, the
+// value is a finite tree within [MaxDepth] and [MaxValues], so callers may recurse freely.
 func Decode(data []byte) (any, error) {
 	v, _, err := Next(data)
 	return v, err
@@ -16,16 +18,32 @@ func Decode(data []byte) (any, error) {
 
 // Next is [Decode] that also returns the bytes after the pickle.
 func Next(data []byte) (value any, rest []byte, err error) {
-	d := decoder{data: data[:min(len(data), MaxBytes)], memo: map[uint64]any{}, storages: map[string]*Storage{}}
-	value = d.run()
-	if d.err != nil {
-		return nil, nil, errors.Wrapf(d.err, "pickle, at byte %d", d.pos)
+	p, err := Parse(data)
+	if err != nil {
+		return nil, nil, err
 	}
 	budget := MaxValues
-	if err := checkTree(value, 0, &budget); err != nil {
+	if err := checkTree(p.Value, 0, &budget); err != nil {
 		return nil, nil, errors.Wrap(err, "pickle")
 	}
-	return value, data[d.pos:], nil
+	return p.Value, data[p.Size:], nil
+}
+
+// Pickle is all that a pickle holds.
+type Pickle struct {
+	Value    any                 // may nest to any depth, and contain itself
+	Storages map[string]*Storage // by key, even those that Value does not lead to
+	Size     int                 // in bytes
+}
+
+// Parse reads the pickle at the start of data, for a caller that bounds its own walk.
+func Parse(data []byte) (Pickle, error) {
+	d := decoder{data: data[:min(len(data), MaxBytes)], memo: map[uint64]any{}, storages: map[string]*Storage{}}
+	value := d.run()
+	if d.err != nil {
+		return Pickle{}, errors.Wrapf(d.err, "pickle, at byte %d", d.pos)
+	}
+	return Pickle{value, d.storages, d.pos}, nil
 }
 
 // decoder is Python's pickle machine, for the binary protocols (2 to 5). After
@@ -37,6 +55,7 @@ type decoder struct {
 	marks    []int
 	memo     map[uint64]any
 	storages map[string]*Storage
+	encoded  int // bytes made by latin1
 	err      error
 }
 
@@ -69,6 +88,12 @@ func (d *decoder) literal(op byte) bool {
 		d.push(int64(d.uint(2)))
 	case 'J': // BININT
 		d.push(int64(int32(d.uint(4))))
+	case 'I': // INT, which Python 2 wrote for more than 32 bits
+		n, err := strconv.ParseInt(d.line(), 10, 64)
+		if err != nil {
+			d.fail("an integer is damaged")
+		}
+		d.push(n)
 	case 0x8a: // LONG1
 		d.push(long(d.take(d.uint(1))))
 	case 0x8b: // LONG4
@@ -140,7 +165,7 @@ func (d *decoder) object(op byte) bool {
 		// The state of anything else is its attributes, such as a state dict's _metadata.
 		state := d.pop()
 		if o, ok := d.top().(*Object); ok {
-			o.parts = append(o.parts, state)
+			o.State = state
 		}
 	case 'Q': // BINPERSID
 		d.push(d.storage(d.pop()))
@@ -271,7 +296,7 @@ func (d *decoder) appendItems(items []any) {
 	case *List:
 		to.Items = append(to.Items, items...)
 	case *Object:
-		to.parts = append(to.parts, items...)
+		to.Items = append(to.Items, items...)
 	default:
 		d.fail("it appends to something that is not a list")
 	}
@@ -284,12 +309,32 @@ func (d *decoder) setItems(pairs []any) {
 	}
 	switch to := d.top().(type) {
 	case *Dict:
-		for i := 0; i < len(pairs); i += 2 {
-			to.Keys, to.Values = append(to.Keys, pairs[i]), append(to.Values, pairs[i+1])
-		}
+		to.add(pairs)
 	case *Object:
-		to.parts = append(to.parts, pairs...)
+		to.Entries.add(pairs)
 	default:
 		d.fail("it sets a key of something that is not a dict")
 	}
+}
+
+func (d *Dict) add(pairs []any) {
+	for i := 0; i < len(pairs); i += 2 {
+		d.Keys, d.Values = append(d.Keys, pairs[i]), append(d.Values, pairs[i+1])
+	}
+}
+
+// latin1 undoes the way that protocol 2 writes bytes: as text, a character for each.
+func (d *decoder) latin1(text string) []byte {
+	if d.encoded += len(text); d.encoded > MaxBytes { // one memoised text could be copied by every instruction
+		d.fail("it is longer than %d bytes", MaxBytes)
+		return nil
+	}
+	data := make([]byte, 0, len(text))
+	for _, r := range text {
+		if r > math.MaxUint8 {
+			d.fail("a string of bytes is damaged")
+		}
+		data = append(data, byte(r))
+	}
+	return data
 }

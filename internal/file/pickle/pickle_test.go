@@ -19,14 +19,16 @@ func pickled(offset, shape, strides string) string {
 const huge = "\x8a\x08\x00\x00\x00\x00\x00\x00\x00\x40" // 2**62
 
 var valid = map[string]any{
-	"\x80\x02N.":                                              nil,
-	"\x80\x02J\xfe\xff\xff\xff.":                              int64(-2),
-	"\x80\x02\x8a\x00.":                                       int64(0),
-	"\x80\x02\x8a\x05\x00\x00\x00\x00\xff.":                   int64(-1 << 32),
-	"\x80\x02G?\xf8\x00\x00\x00\x00\x00\x00.":                 1.5,
-	"\x80\x04\x8c\x02\xc3\xa9\x94h\x00\x86.":                  &List{Items: []any{"é", "é"}, Tuple: true},
-	"\x80\x02}(K\x01]\x88au.":                                 &Dict{Keys: []any{int64(1)}, Values: []any{&List{Items: []any{true}}}},
-	"\x80\x02ctorch.jit._pickle\nbuild_intlist\n(](K\x07etR.": &List{Items: []any{int64(7)}},
+	"\x80\x02N.":                                                      nil,
+	"\x80\x02J\xfe\xff\xff\xff.":                                      int64(-2),
+	"\x80\x02\x8a\x00.":                                               int64(0),
+	"\x80\x02\x8a\x05\x00\x00\x00\x00\xff.":                           int64(-1 << 32),
+	"\x80\x02G?\xf8\x00\x00\x00\x00\x00\x00.":                         1.5,
+	"\x80\x04\x8c\x02\xc3\xa9\x94h\x00\x86.":                          &List{Items: []any{"é", "é"}, Tuple: true},
+	"\x80\x02}(K\x01]\x88au.":                                         &Dict{Keys: []any{int64(1)}, Values: []any{&List{Items: []any{true}}}},
+	"\x80\x02ctorch.jit._pickle\nbuild_intlist\n(](K\x07etR.":         &List{Items: []any{int64(7)}},
+	"\x80\x02I-5000000000\n.":                                         int64(-5e9),
+	"\x80\x02c_codecs\nencode\n\x8c\x03a\xc3\xbf\x8c\x06latin1\x86R.": []byte("a\xff"),
 	pickled("K\x01", "K\x02K\x02", "K\x01K\x03"): &Tensor{
 		View:     tensor.View{Type: tensor.Type{DType: tensor.Float32, Shape: []int{2, 2}}, Strides: []int{1, 3}, Offset: 1},
 		TypeName: "float32",
@@ -45,9 +47,8 @@ func TestDecode(t *testing.T) {
 func TestACallIsOnlyRecorded(t *testing.T) {
 	got, err := Decode([]byte("\x80\x02cos\nmkdir\n\x8c\x04made\x85R."))
 	require.NoError(t, err)
-	assert.Equal(t, "os.mkdir", got.(*Object).Class)
+	assert.Equal(t, &Object{Class: "os.mkdir", Args: []any{"made"}}, got)
 	assert.NoDirExists(t, "made")
-	assert.Equal(t, -1, FirstWithTensor([]*Object{got.(*Object)}))
 }
 
 func TestDecodeRefuses(t *testing.T) {
@@ -56,6 +57,7 @@ func TestDecodeRefuses(t *testing.T) {
 		{"cut short", "\x80\x02\x8d\xff\xff\xff\xff\xff\xff\xff\xff"},
 		{"no operand", "\x80\x02."},
 		{"never defined", "\x80\x02h\x01."},
+		{"bytes is damaged", "\x80\x02c_codecs\nencode\n\x8c\x02\xc4\x80\x8c\x06latin1\x86R."},
 		{"protocol below 2", "(dp0\n."},
 		{"contains itself", "\x80\x02]q\x00h\x00a."},
 		{"nests more than", "\x80\x02N" + strings.Repeat("\x85", 100) + "."},
@@ -76,14 +78,16 @@ func FuzzDecode(f *testing.F) {
 		f.Add([]byte(data))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		v, rest, err := Next(data)
+		if p, err := Parse(data); err == nil {
+			for _, s := range StoragesIn(p.Value) {
+				require.Equal(t, p.Storages[s.Key].Bytes, s.Bytes)
+			}
+		}
+		_, rest, err := Next(data)
 		if err != nil {
 			return
 		}
 		_, err = Decode(data[:len(data)-len(rest)])
 		require.NoError(t, err)
-		if o, ok := v.(*Object); ok {
-			require.LessOrEqual(t, FirstWithTensor([]*Object{o}), 0)
-		}
 	})
 }

@@ -28,6 +28,14 @@ type Tensor struct {
 // ElementSize is the size of the elements that s was saved as: 1 for an untyped storage.
 func (s *Storage) ElementSize() int { return int(s.element.size) }
 
+// Tensor returns the tensor of all the elements of s.
+func (s *Storage) Tensor() *Tensor {
+	t := &Tensor{TypeName: s.element.dtype, Storage: s}
+	t.DType, _ = tensor.ParseDType(t.TypeName)
+	t.Shape, t.Strides = []int{int(s.Bytes / s.element.size)}, []int{1}
+	return t
+}
+
 type element struct {
 	dtype string
 	size  int64
@@ -96,9 +104,10 @@ func (d *decoder) call(function, arguments any) any {
 		return nil
 	}
 	class, args := className(function), tuple.Items
-	if class == "torch._tensor._rebuild_from_type_v2" && len(args) == 4 { // a tensor with attributes
+	var state any
+	if strings.Contains(class, "tensor._rebuild_from_type") && len(args) == 4 { // a tensor with attributes
 		if inner, ok := args[2].(*List); ok {
-			class, args = className(args[0]), inner.Items
+			class, args, state = className(args[0]), inner.Items, args[3]
 		}
 	}
 	switch class {
@@ -109,13 +118,23 @@ func (d *decoder) call(function, arguments any) any {
 	case "collections.OrderedDict", "collections.defaultdict":
 		return d.dict(args)
 	case "torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state", "torch.Size",
+		"torch._utils._rebuild_device_tensor_from_cpu_tensor",
 		"torch.jit._pickle.restore_type_tag", "torch.jit._pickle.build_intlist", "torch.jit._pickle.build_doublelist",
 		"torch.jit._pickle.build_boollist", "torch.jit._pickle.build_tensorlist":
 		if len(args) > 0 {
 			return args[0]
 		}
+	case "_codecs.encode":
+		if len(args) == 2 && args[1] == "latin1" {
+			text, _ := args[0].(string)
+			return d.latin1(text)
+		}
+	case "__builtin__.bytes", "builtins.bytes":
+		if len(args) == 0 {
+			return []byte{}
+		}
 	}
-	return &Object{Class: class, parts: []any{tuple}}
+	return &Object{Class: class, Args: args, State: state}
 }
 
 // dict makes an empty dict, which later instructions fill; but Python 2 passed
@@ -145,7 +164,7 @@ func (d *decoder) tensor(args []any, hasDType bool) any {
 	copy(f[:], args)
 	storage, _ := f[0].(*Storage)
 	offset, hasOffset := f[1].(int64)
-	shape, strides := sizes(f[2]), sizes(f[3])
+	shape, strides := Sizes(f[2]), Sizes(f[3])
 	if storage == nil || !hasOffset || offset < 0 || shape == nil || strides == nil || len(shape) != len(strides) {
 		d.fail("a tensor's description is damaged, or has more than %d dimensions", tensor.MaxRank)
 		return nil
@@ -179,8 +198,8 @@ func elementSize(dtype string) int64 {
 	return max(untypedSizes[dtype], 1)
 }
 
-// sizes returns nil unless v is a short list of integers, none negative.
-func sizes(v any) []int {
+// Sizes returns nil unless v is a short list of integers, none negative.
+func Sizes(v any) []int {
 	list, ok := v.(*List)
 	if !ok || len(list.Items) > tensor.MaxRank {
 		return nil

@@ -2,15 +2,10 @@
 // anything in them.
 //
 // A decoded value is one of nil, bool, int64, float64, string, []byte, [*List],
-// [*Dict], [*Tensor] and [*Object]. Followed through lists and dicts it is a
-// finite tree within [MaxDepth] and [MaxValues], so callers may recurse freely.
+// [*Dict], [*Tensor], [*Storage] and [*Object].
 package pickle
 
-import (
-	"slices"
-
-	"github.com/pkg/errors"
-)
+import "github.com/pkg/errors"
 
 const (
 	// MaxBytes is the longest pickle. Tensor data lies outside it.
@@ -34,40 +29,44 @@ type Dict struct {
 }
 
 // Object stands for whatever Python would have made by importing a name, and
-// perhaps calling it.
+// perhaps calling it. Its parts may lead back to it.
 type Object struct {
-	Class string // such as "torch.nn.modules.linear.Linear"
-	parts []any  // arguments and state; may be cyclic
+	Class   string // such as "torch.nn.modules.linear.Linear"
+	Args    []any  // of the call
+	State   any    // usually a dict of its attributes
+	Items   []any  // if it is a kind of list
+	Entries Dict   // if it is a kind of dict
 }
 
-// FirstWithTensor returns the index of the first object that a tensor went into
-// the making of, or -1.
-func FirstWithTensor(objects []*Object) int {
+// StoragesIn returns the storages that went into the making of the values.
+func StoragesIn(values ...any) (found []*Storage) {
 	seen := map[any]bool{}
-	return slices.IndexFunc(objects, func(o *Object) bool { return holdsTensor(o, seen) })
-}
-
-func holdsTensor(o *Object, seen map[any]bool) bool {
-	for todo := []any{o}; len(todo) > 0; {
-		v := todo[len(todo)-1]
-		todo = todo[:len(todo)-1]
-		var parts []any
-		switch v := v.(type) {
-		case *Tensor, *Storage:
-			return true
-		case *List:
-			parts = v.Items
-		case *Dict:
-			parts = v.Values
-		case *Object:
-			parts = v.parts
+	for todo := [][]any{values}; len(todo) > 0; todo = todo[1:] {
+		// Objects can share their arguments, so it is the groups that are seen once.
+		group := todo[0]
+		if len(group) == 0 || seen[&group[0]] {
+			continue
 		}
-		if len(parts) > 0 && !seen[v] {
-			seen[v] = true
-			todo = append(todo, parts...)
+		seen[&group[0]] = true
+		for _, v := range group {
+			switch v := v.(type) {
+			case *Storage:
+				found = append(found, v)
+			case *Tensor:
+				found = append(found, v.Storage)
+			case *List:
+				todo = append(todo, v.Items)
+			case *Dict:
+				todo = append(todo, v.Keys, v.Values)
+			case *Object:
+				if !seen[v] {
+					seen[v] = true
+					todo = append(todo, v.Args, []any{v.State}, v.Items, v.Entries.Keys, v.Entries.Values)
+				}
+			}
 		}
 	}
-	return false
+	return found
 }
 
 // checkTree refuses cycles, and the shared lists by which a few bytes can stand
@@ -85,8 +84,6 @@ func checkTree(v any, depth int, budget *int) error {
 		groups[0] = v.Items
 	case *Dict:
 		groups = [2][]any{v.Keys, v.Values}
-	case *Storage:
-		return errors.New("it holds a bare storage; save tensors instead")
 	}
 	for _, group := range groups {
 		for _, item := range group {

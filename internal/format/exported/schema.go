@@ -141,6 +141,7 @@ var (
 		9: tensor.Complex32, 10: tensor.Complex64, 11: tensor.Complex128,
 		12: tensor.Bool, 13: tensor.BFloat16, 28: tensor.Uint16, 34: tensor.Uint32, 35: tensor.Uint64,
 		29: tensor.Float8E4M3FN, 30: tensor.Float8E5M2,
+		31: tensor.Float8E4M3FNUZ, 32: tensor.Float8E5M2FNUZ, 33: tensor.Float8E8M0FNU,
 	}
 	layouts = map[int]graph.Layout{1: 1, 2: 2, 3: 4, 4: 5, 5: 6, 6: 3, 7: graph.Strided}
 	formats = map[int]graph.MemoryFormat{

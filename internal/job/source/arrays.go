@@ -3,7 +3,6 @@ package source
 import (
 	"encoding/binary"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -17,26 +16,26 @@ import (
 // arrays reads an npy, npz or safetensors file. A row is an index in dimension 0.
 type arrays struct {
 	about   About
-	file    *os.File
+	path    string
+	file    *arrayfile.File
 	streams []*arrayfile.Array // one for each field, then the ids
 	readers []*arrayfile.Rows  // opened by the first Read
 	next    int
 }
 
 func openArrays(path string, inputs []Input, opts Options) (Source, error) {
-	f, size, err := arrayfile.Open(path)
+	file, err := arrayfile.IndexPath(path)
+	if errors.Is(err, arrayfile.ErrUnknown) {
+		err = errors.New("this is not an npy, npz or safetensors file, and its name does not end in .csv, .tsv or .jsonl")
+	}
 	if err != nil {
 		return nil, err
 	}
-	s := &arrays{file: f}
-	index, err := arrayfile.Index(f, size)
-	switch {
-	case errors.Is(err, arrayfile.ErrUnknown):
-		err = errors.New("this is not an npy, npz or safetensors file, and its name does not end in .csv, .tsv or .jsonl")
-	case err == nil && index.Kind == arrayfile.Checkpoint:
+	s := &arrays{path: path, file: file}
+	if file.Kind == arrayfile.Checkpoint {
 		err = errors.New("a torch.save file cannot be read by row; save the inputs as npy, npz or safetensors")
-	case err == nil:
-		err = s.bind(index.Arrays, inputs, opts)
+	} else if err = s.checkLeftOut(inputs, opts); err == nil {
+		err = s.bind(inputs, opts)
 	}
 	if err != nil {
 		s.Close()
@@ -45,7 +44,31 @@ func openArrays(path string, inputs []Input, opts Options) (Source, error) {
 	return s, nil
 }
 
-func (s *arrays) bind(all []*arrayfile.Array, inputs []Input, opts Options) error {
+// checkLeftOut refuses a file if the job needs an array that cannot be read, and else notes each.
+func (s *arrays) checkLeftOut(inputs []Input, opts Options) error {
+	var needed []string
+	for i, in := range inputs {
+		needed = append(needed, in.Name, unnamed(i))
+	}
+	if opts.IDColumn != "" {
+		needed = append(needed, opts.IDColumn)
+	}
+	for _, name := range needed {
+		if err := s.file.WhyLeftOut(name); err != nil {
+			return err
+		}
+	}
+	for _, out := range s.file.LeftOut {
+		opts.Note("%s: left out %.200q: %v", s.path, out.Name, out.Why)
+	}
+	return nil
+}
+
+// unnamed returns numpy.savez's name for an array that was given none.
+func unnamed(i int) string { return fmt.Sprint("arr_", i) }
+
+func (s *arrays) bind(inputs []Input, opts Options) error {
+	all := s.file.Arrays
 	unused := slices.Clone(all)
 	take := func(name string) (a *arrayfile.Array) {
 		if i := slices.IndexFunc(unused, func(a *arrayfile.Array) bool { return a.Name == name }); i >= 0 {
@@ -57,18 +80,22 @@ func (s *arrays) bind(all []*arrayfile.Array, inputs []Input, opts Options) erro
 	chosen := make([]*arrayfile.Array, len(inputs))
 	for i, in := range inputs {
 		if chosen[i] = take(in.Name); chosen[i] == nil {
-			chosen[i] = take(fmt.Sprint("arr_", i)) // numpy.savez's name for an unnamed array
+			chosen[i] = take(unnamed(i))
 		}
 	}
 	ids := take(opts.idName())
 	if !slices.ContainsFunc(chosen, func(a *arrayfile.Array) bool { return a != nil }) {
-		if len(unused) != 1 {
+		// An array that was left out could as well be the one that was meant.
+		rival := func(out arrayfile.LeftOut) bool {
+			return out.Name != opts.idName() && !errors.Is(out.Why, arrayfile.ErrNotArray)
+		}
+		if len(unused) != 1 || slices.ContainsFunc(s.file.LeftOut, rival) {
 			return errors.Errorf("none of its arrays (%s) is named after an input of the model (%s)", arrayNames(all), inputNames(inputs))
 		}
 		chosen[0], unused = unused[0], nil
 	}
 	if len(unused) > 0 {
-		opts.Note("%s: not used: %s", s.file.Name(), arrayNames(unused))
+		opts.Note("%s: not used: %s", s.path, arrayNames(unused))
 	}
 	for i, a := range chosen {
 		if a == nil {
@@ -161,7 +188,7 @@ func (s *arrays) Read(c *Chunk, n int) error {
 	for _, a := range s.streams[len(s.readers):] {
 		rows, err := a.Rows(s.next, s.about.Rows)
 		if err != nil {
-			return errors.Wrap(err, s.file.Name())
+			return errors.Wrap(err, s.path)
 		}
 		s.readers = append(s.readers, rows)
 	}
@@ -170,7 +197,7 @@ func (s *arrays) Read(c *Chunk, n int) error {
 	for i, rows := range s.readers {
 		c.raw[i] = resized(c.raw[i], n*rows.RowBytes)
 		if err := rows.Read(c.raw[i], n); err != nil {
-			return errors.Wrap(err, s.file.Name())
+			return errors.Wrap(err, s.path)
 		}
 	}
 	c.Rows = resized(c.Rows, n)
@@ -218,11 +245,11 @@ func arrayID(a *arrayfile.Array, data []byte) ID {
 	return ID{Text: strings.TrimRight(string(data), "\x00")}
 }
 
-func (s *arrays) Locate(r Row) string { return fmt.Sprintf("%s row %d", s.file.Name(), r.Place) }
+func (s *arrays) Locate(r Row) string { return fmt.Sprintf("%s row %d", s.path, r.Place) }
 
 func (s *arrays) Close() {
 	for _, rows := range s.readers {
 		rows.Close()
 	}
-	_ = s.file.Close()
+	s.file.Close()
 }

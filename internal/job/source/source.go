@@ -120,6 +120,8 @@ func Open(path string, inputs []Input, opts Options) (Source, error) {
 		s, err = openImages(path, inputs[0], opts)
 	case ext == ".csv" || ext == ".tsv" || ext == ".txt":
 		s, err = openText(path, func(t *text) (Source, error) { return newTable(t, inputs[0], opts) })
+	case strings.HasSuffix(path, ".safetensors.index.json"):
+		s, err = openArrays(path, inputs, opts)
 	case ext == ".jsonl" || ext == ".ndjson" || ext == ".json":
 		s, err = openText(path, func(t *text) (Source, error) { return newJSONLines(t, inputs, opts) })
 	case imageExtensions[ext]:
