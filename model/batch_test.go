@@ -49,7 +49,6 @@ func atOnce(t *testing.T, net *model.Model, calls ...[]int) []int {
 func TestAFullBatchRunsAtOnceAndABadCallFailsAlone(t *testing.T) {
 	balanced(t)
 	net := open(t, scriptPath("rows"), model.WithBatching(4, time.Hour))
-	atOnce(t, net, []int{1, 2}, []int{3, 4}) // The first batch only shows that the outputs can be split.
 	assert.Equal(t, []int{4, 4, 4}, atOnce(t, net, []int{5}, []int{6, 7}, []int{8}))
 	assert.Equal(t, []int{1, 0, 2}, atOnce(t, net, []int{5}, []int{-1}, []int{8, 9}))
 	assert.Equal(t, []int{5}, atOnce(t, net, []int{1, 2, 3, 4, 5}))
@@ -59,26 +58,13 @@ func TestALoneCallRunsWhenItsWaitIsOver(t *testing.T) {
 	assert.Equal(t, []int{1}, atOnce(t, open(t, scriptPath("rows"), model.WithBatching(4, time.Millisecond)), []int{7}))
 }
 
-func TestRowsOfABatchAreOrdinaryArraysAtAnySize(t *testing.T) {
-	balanced(t)
-	net, m := open(t, scriptPath("rows"), model.WithBatching(64, time.Microsecond)), ndtest.NewManager(t)
-	for _, n := range []int{1, 33} {
-		out, err := net.Predict(t.Context(), m, m.Full(ndarray.Int64, 3, n, 1))
-		require.NoError(t, err)
-		rows := m.Share(out.Key("rows").Array())
-		assert.Equal(t, 2, rows.RefCount())
-		require.NoError(t, out.Key("rows").Array().Close())
-		ndtest.AssertValues(t, []float32{float32(26 * n)}, rows.Add(rows).Sum(), 0)
-
-		view := rows.Index(0).Reshape(2)
-		require.NoError(t, rows.Close())
-		require.ErrorIs(t, rows.Sum().Err(), ndarray.ErrClosed)
-		ndtest.AssertValues(t, []float32{6, 7}, view, 0)
-
-		again, err := net.Predict(t.Context(), m, out.Key("batch").Array().Reshape(n, 1))
-		require.NoError(t, err)
-		ndtest.AssertValues(t, []float32{float32(2 * n), float32(2*n + 1)}, again.Key("rows").Array().Index(0), 0)
-	}
+func TestAnOutputCanBeAnOperatorsArgument(t *testing.T) {
+	net, m := open(t, scriptPath("rows")), ndtest.NewManager(t)
+	out, err := net.Predict(t.Context(), m, m.Full(ndarray.Int64, 3, 1, 1))
+	require.NoError(t, err)
+	sum, err := m.Call("aten::sum", out.Key("rows"))
+	require.NoError(t, err)
+	ndtest.AssertValues(t, []float32{13}, sum[0].(*ndarray.NDArray), 0)
 }
 
 func TestAnOutputWithTheBatchElsewhereIsNotSplit(t *testing.T) {

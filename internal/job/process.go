@@ -128,7 +128,7 @@ func (j *job) batch(t *task, places []int) rows.Batch {
 	for _, c := range t.chunks {
 		fields = append(fields, c.Values...)
 	}
-	batch := rows.Batch{Rows: len(places), Call: j.call}
+	batch := rows.Batch{Rows: len(places), Call: j.caller(j.model), CallCopy: j.callCopy}
 	batch.Data = func(field, i int) []byte { return fields[field][places[i]].Data }
 	for _, values := range fields {
 		batch.Types = append(batch.Types, values[places[0]].Type)
@@ -136,17 +136,28 @@ func (j *job) batch(t *task, places []int) rows.Batch {
 	return batch
 }
 
-func (j *job) call(ctx context.Context, scope *core.Manager, joined []*core.Array) ([]rows.Named, error) {
-	m := (*ndarray.NDManager)(scope)
-	out, err := j.model.Predict(ctx, m, j.arguments(m, joined)...)
-	if err != nil {
-		return nil, err
+func (j *job) caller(net *model.Model) rows.Call {
+	return func(ctx context.Context, scope *core.Manager, joined []*core.Array) ([]rows.Named, error) {
+		m := (*ndarray.NDManager)(scope)
+		out, err := net.Predict(ctx, m, j.arguments(m, joined)...)
+		if err != nil {
+			return nil, err
+		}
+		tensors, err := j.selected(out)
+		if err != nil {
+			return nil, rows.Fatal(err)
+		}
+		return j.stored(tensors), nil
 	}
-	tensors, err := j.selected(out)
+}
+
+func (j *job) callCopy(ctx context.Context, scope *core.Manager, joined []*core.Array) ([]rows.Named, error) {
+	net, err := j.model.Clone()
 	if err != nil {
 		return nil, rows.Fatal(err)
 	}
-	return j.stored(tensors), nil
+	defer net.Close()
+	return j.caller(net)(ctx, scope, joined)
 }
 
 // refused deals with the model's failure on the rows from places[0] on.

@@ -9,6 +9,7 @@ import (
 	"context"
 
 	"github.com/pkg/errors"
+	"go.uber.org/atomic"
 
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/ops"
@@ -22,8 +23,30 @@ type Batch struct {
 	// Data returns the bytes of one row of one input. Rows are copied in Go, which for small ones
 	// is much cheaper than an operator.
 	Data func(input, row int) []byte
-	// Call runs the model on the joined inputs, and returns the tensors among its outputs, in m.
-	Call func(ctx context.Context, m *core.Manager, inputs []*core.Array) ([]Named, error)
+	Call Call
+	// CallCopy is Call on a fresh copy of the model. Only a stateful model needs it, for trials.
+	CallCopy Call
+}
+
+// Call runs a model on joined inputs, and returns the tensors among its outputs, in m.
+type Call func(ctx context.Context, m *core.Manager, inputs []*core.Array) ([]Named, error)
+
+// run joins the rows at these places, and calls the model on them.
+func (batch Batch) run(ctx context.Context, m *core.Manager, rows []int, call Call) ([]Named, error) {
+	inputs := make([]*core.Array, len(batch.Types))
+	for i, t := range batch.Types {
+		var err error
+		inputs[i], err = core.Build(m, t.Stacked(len(rows)), func(dst []byte) error {
+			for _, row := range rows {
+				dst = dst[copy(dst, batch.Data(i, row)):]
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return call(ctx, m, inputs)
 }
 
 // Named is a tensor that a model returned.
@@ -32,7 +55,7 @@ type Named struct {
 	Array *core.Array
 }
 
-// Output is a tensor that a model returned, with a row for each row that it was given.
+// Output is a tensor that a model returned, with its rows moved to the first dimension.
 // Its memory is borrowed from the manager of the call.
 type Output struct {
 	Name string
@@ -50,38 +73,39 @@ type Batcher struct {
 	Stateful bool
 	// Whole means that the outputs are wanted as they are, and need not have rows.
 	Whole bool
+	// FirstOnly refuses an output that has its rows in a later dimension.
+	FirstOnly bool
+
+	places atomic.Pointer[[]place] // of the outputs' rows, once a trial has shown them
 }
 
-// Run makes one call on the rows from begin up to end.
-func (b *Batcher) Run(ctx context.Context, m *core.Manager, batch Batch, begin, end int) ([]Output, error) {
-	count := max(end-begin, b.Exactly)
-	inputs := make([]*core.Array, len(batch.Types))
-	for i, row := range batch.Types {
-		var err error
-		inputs[i], err = core.Build(m, row.Stacked(count), func(dst []byte) error {
-			for k := range count {
-				dst = dst[copy(dst, batch.Data(i, min(begin+k, end-1))):]
-			}
-			return nil
-		})
-		if err != nil {
+// Run calls the model on the rows from begin up to end. Until the batcher knows where the
+// outputs hold their rows, it also makes a trial call.
+func (b *Batcher) Run(ctx context.Context, m *core.Manager, batch Batch, begin, end int) (_ []Output, err error) {
+	c := call{batch: batch, rows: make([]int, max(end-begin, b.Exactly))}
+	for i := range c.rows {
+		c.rows[i] = min(begin+i, end-1)
+	}
+	if c.results, err = batch.run(ctx, m, c.rows, batch.Call); err != nil {
+		return nil, err
+	}
+	var places []place
+	if !b.Whole {
+		if places, err = b.locate(ctx, m, c); err != nil {
 			return nil, err
 		}
 	}
-	results, err := batch.Call(ctx, m, inputs)
-	if err != nil {
-		return nil, err
-	}
-	outputs := make([]Output, len(results))
-	for i, result := range results {
+	outputs := make([]Output, len(c.results))
+	for i, result := range c.results {
 		a := result.Array
-		if !b.Whole {
-			if shape := a.Shape(); len(shape) == 0 || shape[0] != count {
-				return nil, errors.Wrapf(ErrNotRows, "output %q has shape %v for %d rows", result.Name, shape, count)
+		if !b.Whole && places[i].dim > 0 {
+			if b.FirstOnly {
+				return nil, c.notRows(i, "")
 			}
-			if end-begin < count {
-				a = ops.Apply(m, "aten::narrow", a, 0, 0, end-begin).One()
-			}
+			a = ops.Apply(m, "aten::movedim", a, places[i].dim, 0).One()
+		}
+		if end-begin < len(c.rows) {
+			a = ops.Apply(m, "aten::narrow", a, 0, 0, end-begin).One()
 		}
 		outputs[i].Name = result.Name
 		if outputs[i].Dense, err = borrow(m, a); err != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/pkg/errors"
@@ -94,12 +93,16 @@ func merge(members []*member, model Model, structure *any) Batch {
 		a := mb.arrays[input]
 		return tensor.Dense{Type: a.Type(), Data: a.Bytes()}.RowData(row-mb.first, row-mb.first+1)
 	}
-	batch.Call = func(ctx context.Context, m *core.Manager, inputs []*core.Array) (_ []Named, err error) {
+	batch.Call = func(ctx context.Context, m *core.Manager, inputs []*core.Array) ([]Named, error) {
 		args := members[0].args.MapArrays(func(*core.Array) any { return next(&inputs) })
-		if *structure, err = model.Run(ctx, m, args); err != nil {
+		output, err := model.Run(ctx, m, args)
+		if err != nil {
 			return nil, err
 		}
-		return tensors(nil, *structure)
+		if *structure == nil { // A later call is a trial.
+			*structure = output
+		}
+		return tensors(nil, output)
 	}
 	return batch
 }
@@ -131,12 +134,6 @@ func tensors(found []Named, output any) (_ []Named, err error) {
 		err = errors.Wrapf(ErrNotRows, "an output is %s", ops.Describe(v))
 	}
 	return found, err
-}
-
-// hasRows reports whether an output holds nothing but nil and tensors of that many rows.
-func hasRows(output any, rows int) bool {
-	found, err := tensors(nil, output)
-	return err == nil && !slices.ContainsFunc(found, func(t Named) bool { return len(t.Array.Shape()) == 0 || t.Array.Shape()[0] != rows })
 }
 
 // result is what the model returned for a batch.

@@ -15,13 +15,6 @@ import (
 	"github.com/ndtorch/ndtorch/internal/ops"
 )
 
-// An output may have as many rows as a batch by chance, as an LSTM's state has one
-// for each layer. So outputs are split only once they have matched two row counts.
-const (
-	proven  = -1
-	refuted = -2
-)
-
 // Limits are the sizes of a queue's batches.
 type Limits struct {
 	Rows int           // the most in one batch
@@ -46,8 +39,7 @@ type Queue struct {
 	gate    *gate.Gate
 	limits  Limits
 	batcher Batcher
-	// evidence is the one row count that the outputs have matched so far, 0, proven or refuted.
-	evidence atomic.Int64
+	off     atomic.Bool // the outputs cannot be shared out, so every call runs alone
 
 	mu      sync.Mutex
 	open    map[string]*group // those with room, by what their calls have in common
@@ -75,7 +67,7 @@ type group struct {
 
 // NewQueue returns an empty queue for the model of that name.
 func NewQueue(name string, model Model, g *gate.Gate, limits Limits) *Queue {
-	return &Queue{name: name, model: model, gate: g, limits: limits, open: map[string]*group{}}
+	return &Queue{name: name, model: model, gate: g, limits: limits, batcher: Batcher{FirstOnly: true}, open: map[string]*group{}}
 }
 
 // Call returns this call's rows of a batch's output, in m.
@@ -85,7 +77,7 @@ func (q *Queue) Call(ctx context.Context, m *core.Manager, args ops.Arguments) (
 	}
 	var buffer [128]byte
 	mb, key := newMember(args, buffer[:0])
-	if mb == nil || mb.rows > q.limits.Rows || q.refuted() {
+	if mb == nil || mb.rows > q.limits.Rows || q.off.Load() {
 		return q.model.Run(ctx, m, args)
 	}
 	for i, a := range mb.arrays {
@@ -116,28 +108,7 @@ func (q *Queue) Call(ctx context.Context, m *core.Manager, args ops.Arguments) (
 		return b.result.share(m, mb)
 	}
 	b.release()
-	output, err := q.model.Run(ctx, m, args)
-	if err == nil {
-		q.observe(hasRows(output, mb.rows), mb.rows)
-	}
-	return output, err
-}
-
-func (q *Queue) proven() bool  { return q.evidence.Load() == proven }
-func (q *Queue) refuted() bool { return q.evidence.Load() == refuted }
-
-// observe learns from an output whether its rows follow the input's.
-func (q *Queue) observe(hasRows bool, rows int) {
-	if !hasRows {
-		if q.evidence.Swap(refuted) != refuted {
-			slog.Warn("ndtorch: batching is off for this model, since not all its outputs are tensors with a row for each row of the input",
-				"model", q.name)
-		}
-	} else if seen := q.evidence.Load(); seen == 0 {
-		q.evidence.CompareAndSwap(0, int64(rows))
-	} else if seen > 0 && seen != int64(rows) {
-		q.evidence.CompareAndSwap(seen, proven)
-	}
+	return q.model.Run(ctx, m, args)
 }
 
 func (q *Queue) join(key []byte, mb *member) *group {
@@ -252,10 +223,11 @@ func (q *Queue) compute(b *group) *result {
 	for _, mb := range b.members {
 		mb.unpin()
 	}
-	if err != nil && !errors.Is(err, ErrNotRows) {
-		return nil
+	if errors.Is(err, ErrNotRows) && !q.off.Swap(true) {
+		slog.Warn("ndtorch: batching is off for this model, since not all its outputs are tensors with a row for each row of the input",
+			"model", q.name)
 	}
-	if q.observe(err == nil, b.rows); !q.proven() && (len(b.members) > 1 || q.refuted()) {
+	if err != nil {
 		return nil
 	}
 	return r

@@ -27,6 +27,11 @@ func (f fatal) Unwrap() error { return f.error }
 // Fatal marks an error from Batch.Call as no row's fault, so that RunAll returns it at once.
 func Fatal(err error) error { return fatal{err} }
 
+// blameless reports whether an error is no row's fault.
+func blameless(err error) bool {
+	return errors.As(err, new(fatal)) || errors.Is(err, ErrNotRows) || errors.Is(err, native.ErrOutOfMemory) || errors.Is(err, gate.ErrBusy)
+}
+
 // RunAll runs a batch in sub-managers of m. If the model refuses it, RunAll halves it again and
 // again, to find the rows at fault. That also gets under the largest batch that a model takes.
 func (b *Batcher) RunAll(ctx context.Context, m *core.Manager, batch Batch, to Outcomes) error {
@@ -40,7 +45,7 @@ func (b *Batcher) RunAll(ctx context.Context, m *core.Manager, batch Batch, to O
 			return to.Done(begin, end, outputs)
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case errors.As(err, new(fatal)), errors.Is(err, ErrNotRows), errors.Is(err, native.ErrOutOfMemory), errors.Is(err, gate.ErrBusy):
+		case blameless(err):
 			return err
 		case end-begin <= 1 || b.Stateful || b.Whole:
 			return to.Refused(begin, err)
