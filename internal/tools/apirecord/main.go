@@ -1,4 +1,4 @@
-// Command apirecord compares the module's exported API with its record, api.txt,
+// Command apirecord compares the library's exported API with its record, api.txt,
 // or with -write rewrites the record. Run it from the top of the repository.
 //
 // The record has a line for each thing that a program can depend on, so a line
@@ -22,6 +22,9 @@ import (
 
 const record = "api.txt"
 
+// modules are the folders of the modules that users import.
+var modules = []string{".", "ndbeam"}
+
 func main() {
 	write := flag.Bool("write", false, "rewrite "+record)
 	flag.Parse()
@@ -32,10 +35,15 @@ func main() {
 }
 
 func run(write bool) error {
-	current, err := moduleAPI()
-	if err != nil {
-		return err
+	var current []string
+	for _, dir := range modules {
+		lines, err := moduleAPI(dir)
+		if err != nil {
+			return err
+		}
+		current = append(current, lines...)
 	}
+	slices.Sort(current)
 	if write {
 		return os.WriteFile(record, []byte(strings.Join(current, "\n")+"\n"), 0o644)
 	}
@@ -66,17 +74,17 @@ func missingFrom(have, want []string) string {
 	return list.String()
 }
 
-// moduleAPI describes every package that another module can import.
-func moduleAPI() ([]string, error) {
+// moduleAPI describes every package of the module in dir that another module can import.
+func moduleAPI(dir string) ([]string, error) {
 	list := exec.Command("go", "list", "-f", `{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}}{{end}}`, "./...")
-	list.Stderr = os.Stderr
+	list.Dir, list.Stderr = dir, os.Stderr
 	paths, err := list.Output()
 	if err != nil {
 		return nil, errors.Wrap(err, "go list")
 	}
 	packages := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
 		build := exec.Command("go", "list", "-export", "-f", "{{.Export}}", path)
-		build.Stderr = os.Stderr
+		build.Dir, build.Stderr = dir, os.Stderr
 		file, err := build.Output()
 		if err != nil {
 			return nil, err
@@ -94,6 +102,5 @@ func moduleAPI() ([]string, error) {
 		}
 		lines = append(lines, describe(pkg)...)
 	}
-	slices.Sort(lines)
 	return lines, nil
 }
