@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
-	"github.com/ndtorch/ndtorch/model"
 )
 
 func TestMain(m *testing.M) {
@@ -41,25 +40,6 @@ func TestContestTimesRightWorkersAndRecordsTheRest(t *testing.T) {
 	assert.Contains(t, rec.figure("wrong").Failure, "wrong result: off by 1")
 	assert.Contains(t, rec.figure("broken").Failure, "no such file")
 	assert.Regexp(t, `\| wrong \| failed \|`, c.table(rec).markdown())
-}
-
-func TestCheckJudgesEachRowAtItsPrecision(t *testing.T) {
-	want := []float64{3, 4, 1, 0}
-	for _, c := range []struct {
-		precision model.Precision
-		got       []float64
-		right     bool
-	}{
-		{model.AsExported, []float64{3, 4.0001, 1, 0}, true},
-		{model.AsExported, []float64{3, 4.01, 1, 0}, false},
-		{model.AsExported, []float64{3, 4}, false},
-		{model.Int8, []float64{3, 4.1, 1, 0.1}, true},
-		{model.Int8, []float64{3, 4, 0, 1}, false},
-		{model.Int8, []float64{0, 0, 0, 0}, false},
-	} {
-		r := runner{entrant: entrant{worker: &worker{job: job{Precision: c.precision}}}, process: &process{hello: hello{Output: c.got}}}
-		assert.Equal(t, c.right, r.check(want, 2) == nil, c)
-	}
 }
 
 func TestTargetsAreJudgedAgainstTheBestRival(t *testing.T) {

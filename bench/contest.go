@@ -6,10 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pkg/errors"
-
 	"github.com/ndtorch/ndtorch/internal/job/loadgen"
-	"github.com/ndtorch/ndtorch/model"
 )
 
 // A contest is some entrants that take turns at the same work, so that a machine's
@@ -98,7 +95,7 @@ func (c *contest) run(ctx context.Context, s *supplies, plan schedule) (*record,
 		}
 		r := &runner{entrant: e, figure: figure{Name: e.name}, process: processes[e.worker]}
 		if r.fail(failures[e.worker]); r.Failure == "" {
-			r.fail(r.check(want, c.batch))
+			r.fail(r.check(c, want))
 		}
 		runners = append(runners, r)
 	}
@@ -143,41 +140,6 @@ func (r *runner) fail(err error) {
 	if err != nil {
 		r.Failure = err.Error()
 	}
-}
-
-const (
-	// tolerance is for float32, as a share of the largest wanted value.
-	tolerance = 1e-4
-	// minCosine tells a result in reduced precision from a wrong one. The tables give the figure reached.
-	minCosine = 0.9
-)
-
-// check compares the worker's first result, of so many rows, with the wanted one.
-func (r *runner) check(want []float64, rows int) error {
-	if r.worker.want != nil {
-		want = r.worker.want
-	}
-	got := r.process.Output
-	if len(got) != len(want) {
-		return errors.Errorf("wrong result: %d values instead of %d", len(got), len(want))
-	}
-	largest, cosine := 0.0, 1.0
-	for row, width := 0, len(want)/rows; row < rows; row++ {
-		var dot, gotSquares, wantSquares float64
-		for i := row * width; i < (row+1)*width; i++ {
-			r.MaxError, largest = max(r.MaxError, math.Abs(got[i]-want[i])), max(largest, math.Abs(want[i]))
-			dot, gotSquares, wantSquares = dot+got[i]*want[i], gotSquares+got[i]*got[i], wantSquares+want[i]*want[i]
-		}
-		cosine = min(cosine, dot/max(math.Sqrt(gotSquares*wantSquares), math.SmallestNonzeroFloat64))
-	}
-	right := r.MaxError <= tolerance*largest
-	if r.worker.job.Precision != model.AsExported {
-		r.Cosine, right = cosine, cosine >= minCosine
-	}
-	if !right {
-		return errors.Errorf("wrong result: off by %.2g, with a cosine of %.4f", r.MaxError, cosine)
-	}
-	return nil
 }
 
 func (r *runner) summarize(rows int) {

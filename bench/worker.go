@@ -40,8 +40,7 @@ type subject func() ([]float32, error)
 
 var goJobs = map[string]func(job, *ndarray.NDManager) (subject, error){
 	"predict":    predict,
-	"add":        adding((*ndarray.NDArray).Add),
-	"dispatch":   adding(dispatchedAdd),
+	"add":        add,
 	"from-slice": fromSlice,
 	"to-slice":   toSlice,
 	"copy":       makeAndCopy,

@@ -1,9 +1,6 @@
 package main
 
-import (
-	"github.com/ndtorch/ndtorch/internal/core"
-	"github.com/ndtorch/ndtorch/ndarray"
-)
+import "github.com/ndtorch/ndtorch/ndarray"
 
 const (
 	addFloats  = 16
@@ -19,28 +16,19 @@ func ramp[T float32 | float64](first, n int) []T {
 	return data
 }
 
-var addOp = core.NewOp("aten::add.Tensor")
-
-// dispatchedAdd is Add as any other typed operator runs. Spelling out alpha keeps it from being done in Go.
-func dispatchedAdd(a, b *ndarray.NDArray) *ndarray.NDArray {
-	return (*ndarray.NDArray)(core.Begin(addOp).Array((*core.Array)(a)).Array((*core.Array)(b)).Int(1).One())
-}
-
-func adding(add func(a, b *ndarray.NDArray) *ndarray.NDArray) func(job, *ndarray.NDManager) (subject, error) {
-	return func(j job, m *ndarray.NDManager) (subject, error) {
-		a, b := ndarray.FromSlice(m, ramp[float32](0, addFloats)), m.Ones(ndarray.Float32, addFloats)
-		sum, err := ndarray.ToSlice[float32](add(a, b))
-		return func() ([]float32, error) {
-			for range j.Repeat {
-				c := add(a, b)
-				if err := c.Err(); err != nil {
-					return nil, err
-				}
-				_ = c.Close()
+func add(j job, m *ndarray.NDManager) (subject, error) {
+	a, b := ndarray.FromSlice(m, ramp[float32](0, addFloats)), m.Ones(ndarray.Float32, addFloats)
+	sum, err := ndarray.ToSlice[float32](a.Add(b))
+	return func() ([]float32, error) {
+		for range j.Repeat {
+			c := a.Add(b)
+			if err := c.Err(); err != nil {
+				return nil, err
 			}
-			return sum, nil
-		}, err
-	}
+			_ = c.Close()
+		}
+		return sum, nil
+	}, err
 }
 
 // The three ways to copy each give the copy's last addFloats values.

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"math"
+	"slices"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/model"
+)
+
+// tolerance is for float32. It bounds a row's deviation, and each error as a share of the largest wanted value.
+const tolerance = 1e-4
+
+// check compares the worker's first result with the wanted one.
+func (r *runner) check(c *contest, want []float64) error {
+	if r.worker.want != nil {
+		want = r.worker.want
+	}
+	got := r.process.Output
+	if len(got) != len(want) {
+		return errors.Errorf("wrong result: %d values instead of %d", len(got), len(want))
+	}
+	largest := 0.0
+	for i := range want {
+		r.MaxError, largest = max(r.MaxError, math.Abs(got[i]-want[i])), max(largest, math.Abs(want[i]))
+	}
+	rows := func(values []float64) [][]float64 { return slices.Collect(slices.Chunk(values, len(want)/c.batch)) }
+	gotRows, wantRows := rows(got), rows(want)
+	worst, leastCosine := 0.0, 1.0
+	for i, row := range gotRows {
+		worst, leastCosine = max(worst, deviation(row, wantRows[i])), min(leastCosine, cosine(row, wantRows[i]))
+	}
+
+	precision := r.worker.job.Precision
+	if precision != model.AsExported {
+		r.Cosine = leastCosine
+	}
+	allowed := c.net.allowedDeviation(precision)
+	right := worst <= allowed && (precision != model.AsExported || r.MaxError <= tolerance*largest)
+	if !right {
+		return errors.Errorf("wrong result: off by %.2g, with a deviation of %.2g where %g is allowed", r.MaxError, worst, allowed)
+	}
+	// The inputs of a batch are alike, so another row's result may lie within the allowance.
+	for i, row := range gotRows {
+		for j, other := range wantRows {
+			if distance(row, other) < distance(row, wantRows[i]) {
+				return errors.Errorf("wrong result: row %d is nearer to what is wanted for row %d", i, j)
+			}
+		}
+	}
+	return nil
+}
+
+func (net *network) allowedDeviation(precision model.Precision) float64 {
+	switch precision {
+	case model.BFloat16:
+		return net.bf16
+	case model.Int8:
+		return net.int8
+	}
+	return tolerance
+}
+
+// deviation is the size of a row's error, as a share of the wanted row's spread about its mean.
+// A cosine would miss a wrong scale, and nearly any error in logits that share a large offset.
+func deviation(got, want []float64) float64 {
+	mean := 0.0
+	for _, v := range want {
+		mean += v / float64(len(want))
+	}
+	return distance(got, want) / distance(want, slices.Repeat([]float64{mean}, len(want)))
+}
+
+func distance(a, b []float64) (d float64) {
+	for i := range a {
+		d = math.Hypot(d, a[i]-b[i])
+	}
+	return d
+}
+
+func cosine(a, b []float64) float64 {
+	var ab, aa, bb float64
+	for i := range a {
+		ab, aa, bb = ab+a[i]*b[i], aa+a[i]*a[i], bb+b[i]*b[i]
+	}
+	return ab / max(math.Sqrt(aa*bb), math.SmallestNonzeroFloat64)
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/ndtorch/ndtorch/model"
+)
+
+func checked(c *contest, precision model.Precision, got, want []float64) error {
+	r := runner{entrant: entrant{worker: &worker{job: job{Precision: precision}}}, process: &process{hello: hello{Output: got}}}
+	return r.check(c, want)
+}
+
+func TestWrongAnswersFailInEveryPrecision(t *testing.T) {
+	const width = 100
+	// Two rows that differ little, around a large offset, as logits do.
+	want := make([]float64, 2*width)
+	for i := range want {
+		want[i] = -9 + math.Sin(float64(i%width)) + 0.01*math.Cos(float64(3*i))
+	}
+	each := func(change func(i int, v float64) float64) []float64 {
+		got := slices.Clone(want)
+		for i, v := range got {
+			got[i] = change(i, v)
+		}
+		return got
+	}
+	one := func(at int, value float64) []float64 { return slices.Replace(slices.Clone(want), at, at+1, value) }
+	wrong := map[string][]float64{
+		"too short":        want[:width],
+		"zeros":            make([]float64, len(want)),
+		"the offset alone": each(func(int, float64) float64 { return -9 }),
+		"5% too large":     each(func(_ int, v float64) float64 { return v * 1.05 }),
+		"shifted":          each(func(_ int, v float64) float64 { return v + 0.5 }),
+		"moved by a place": slices.Concat(want[1:], want[:1]),
+		"rows swapped":     slices.Concat(want[width:], want[:width]),
+		"one row repeated": slices.Concat(want[:width], want[:width]),
+		"one value lost":   one(width+7, 0),
+		"a NaN":            one(3, math.NaN()),
+	}
+	// The size of an error that is only rounding, in each precision.
+	rounding := map[model.Precision]float64{model.AsExported: 1e-5, model.BFloat16: 4e-3, model.Int8: 1e-2}
+	for _, net := range networks {
+		c := speed(net, 2, 1)
+		for _, e := range c.entrants {
+			precision := e.worker.job.Precision
+			noisy := func(size float64) []float64 {
+				return each(func(i int, v float64) float64 { return v + size*math.Sin(float64(i*i)) })
+			}
+			assert.NoError(t, checked(c, precision, noisy(rounding[precision]), want), "%s, %s", net.name, e.name)
+			assert.Error(t, checked(c, precision, noisy(100*rounding[precision]), want), "%s, %s", net.name, e.name)
+			for fault, got := range wrong {
+				assert.ErrorContains(t, checked(c, precision, got, want), "wrong result", "%s, %s: %s", net.name, e.name, fault)
+			}
+		}
+	}
+}
+
+func TestACopyFromTheWrongPlaceFails(t *testing.T) {
+	c := copying()
+	want := c.entrants[0].worker.want
+	assert.NoError(t, checked(c, model.AsExported, want, want))
+	assert.Error(t, checked(c, model.AsExported, ramp[float64](copyFloats-addFloats-1, addFloats), want))
+}
