@@ -3,6 +3,7 @@ package stress_test
 import (
 	"context"
 	"flag"
+	"math"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
@@ -76,60 +77,127 @@ func (s subject) answer(t *testing.T, net *model.Model) []float64 {
 	return values
 }
 
-// same requires the same numbers, apart from the rounding of an optimisation that was left out.
+// alike reports whether two answers differ only by rounding, as from other threads or an optimisation that was left out.
+func alike(a, b []float64) bool {
+	return slices.EqualFunc(a, b, func(x, y float64) bool { return x == y || math.Abs(x-y) <= 1e-5 || math.IsNaN(x) && math.IsNaN(y) })
+}
+
 func same(t *testing.T, want, got []float64, message ...any) {
-	require.Len(t, got, len(want), message...)
-	for i := range want {
-		if want[i] != got[i] {
-			require.InDelta(t, want[i], got[i], 1e-5, message...)
-		}
+	t.Helper()
+	if !alike(want, got) {
+		require.Equal(t, want, got, message...)
 	}
+}
+
+// eachAllocation runs try with the first allocation failing, then the second, and so on until none is left
+// to fail, and requires that no run leaks. Its argument, inject, starts the failure and returns what ends it.
+func eachAllocation(t *testing.T, what string, try func(inject func() (end func() (failed bool)))) (failures int64) {
+	before := held(t)
+	n, failed := int64(0), true
+	defer func() { t.Logf("%s: stopped at allocation %d", what, n) }()
+	for failed {
+		n++
+		failed = false
+		try(func() func() bool {
+			native.FailAllocation(n)
+			return func() bool {
+				failed = native.FailAllocation(0) == 0
+				return failed
+			}
+		})
+		require.Equal(t, before, held(t), "%s leaked", what)
+	}
+	return n - 1
+}
+
+// failMaking fails each allocation of a load or a clone. A model that is made all the same gives the first answer.
+func (s subject) failMaking(t *testing.T, what string, first []float64, makeModel func() (*model.Model, error)) {
+	// The first loads and calls fill caches that stay.
+	for range 2 {
+		net, err := makeModel()
+		require.NoError(t, err)
+		s.answer(t, net)
+		require.NoError(t, net.Close())
+	}
+	eachAllocation(t, what, func(inject func() func() bool) {
+		end := inject()
+		net, err := makeModel()
+		if failed := end(); failed && err != nil {
+			require.ErrorIs(t, err, engine.ErrOutOfMemory)
+			return
+		}
+		// If anything failed it was optional, such as the warm-up.
+		require.NoError(t, err)
+		same(t, first, s.answer(t, net))
+		require.NoError(t, net.Close())
+	})
+}
+
+// failCall predicts once with a failure injected, and reports whether the call got as far as that.
+func (s subject) failCall(t *testing.T, net *model.Model, inject func() func() bool) (failed bool) {
+	_, err := s.call(net, func() func() {
+		end := inject()
+		return func() { failed = end() }
+	})
+	if failed {
+		require.ErrorIs(t, err, engine.ErrOutOfMemory)
+	} else {
+		require.NoError(t, err)
+	}
+	return failed
 }
 
 func failEachAllocation(t *testing.T, s subject) {
 	net := open(t, s.path)
 	want := s.answer(t, net)
-	// The first loads and calls fill caches that stay.
-	for range 2 {
-		other := open(t, s.path)
-		s.answer(t, other)
-		require.NoError(t, other.Close())
-	}
-	before := held(t)
-
-	var loads, calls int64
-	for reached := true; reached; {
-		loads++
-		native.FailAllocation(loads)
-		other, err := model.Load(s.path)
-		reached = native.FailAllocation(0) == 0
-		if err == nil {
-			// What failed was optional, such as the warm-up.
-			same(t, want, s.answer(t, other), "after allocation %d failed", loads)
-			require.NoError(t, other.Close())
-		} else {
-			require.ErrorIs(t, err, engine.ErrOutOfMemory, "allocation %d", loads)
-		}
-		require.Equal(t, before, held(t), "allocation %d of the load", loads)
-	}
-	for reached := true; reached; {
-		calls++
-		_, err := s.call(net, func() func() {
-			native.FailAllocation(calls)
-			return func() { reached = native.FailAllocation(0) == 0 }
-		})
-		if reached {
-			require.ErrorIs(t, err, engine.ErrOutOfMemory, "allocation %d", calls)
-		}
-		same(t, want, s.answer(t, net), "after allocation %d failed", calls)
-		require.Equal(t, before, held(t), "allocation %d of the prediction", calls)
-	}
-	require.Greater(t, calls, int64(1))
-	t.Logf("failed %d allocations of the load and %d of the prediction", loads-1, calls-1)
+	s.failMaking(t, "load", want, func() (*model.Model, error) { return model.Load(s.path) })
+	require.Positive(t, eachAllocation(t, "prediction", func(inject func() func() bool) {
+		s.failCall(t, net, inject)
+		same(t, want, s.answer(t, net))
+	}))
 }
 
 func TestAFailedAllocationIsAnErrorAndLeaksNothing(t *testing.T) {
 	forEach(t, subjects(t), failEachAllocation)
+}
+
+// As in PyTorch, a failed call keeps the writes that it has made. These models allocate nothing between
+// their writes, so a failed call must count either as no call or as a whole one.
+func TestAFailedAllocationLeavesStateAsFarAsTheCallGot(t *testing.T) {
+	var stateful []subject
+	for _, name := range []string{
+		"counter", "throughappend", "throughconstant", "throughdropout", "throughlist", "throughsharedstorage", "throughview", "throughwith",
+	} {
+		stateful = append(stateful, scripted(name, ndarray.Float32, 1))
+	}
+	for _, name := range []string{"counter", "counter_decomposed", "running_mean"} {
+		stateful = append(stateful, recorded(t, fixture("exported/"+name+".pt2")))
+	}
+	forEach(t, stateful, func(t *testing.T, s subject) {
+		undisturbed, original := open(t, s.path), open(t, s.path)
+		require.True(t, original.Signature().Stateful)
+		first, second, third := s.answer(t, undisturbed), s.answer(t, undisturbed), s.answer(t, undisturbed)
+		require.False(t, alike(first, second), "the answers must show the state")
+		require.False(t, alike(second, third), "the answers must show the state")
+
+		same(t, first, s.answer(t, original))
+		s.failMaking(t, "load", first, func() (*model.Model, error) { return model.Load(s.path) })
+		s.failMaking(t, "clone", first, original.Clone)
+		written := false
+		require.Positive(t, eachAllocation(t, "prediction", func(inject func() func() bool) {
+			net, err := original.Clone()
+			require.NoError(t, err)
+			same(t, first, s.answer(t, net))
+			failed := s.failCall(t, net, inject)
+			// Once a failure comes after the writes, so does each later one.
+			next := s.answer(t, net)
+			if written = written || !failed || !alike(second, next); written {
+				same(t, third, next)
+			}
+			require.NoError(t, net.Close())
+		}))
+		same(t, second, s.answer(t, original), "a clone's failure reached the original")
+	})
 }
 
 func damage(t *testing.T, s subject) {

@@ -1,5 +1,3 @@
-// Package stress_test holds the evidence for the library's promises: random
-// programs, injected failures, damaged files and a soak.
 package stress_test
 
 import (
@@ -49,8 +47,11 @@ func open(t testing.TB, path string, options ...model.Option) *model.Model {
 // flatten returns all the numbers in an output.
 func flatten(out model.Output) ([]float64, error) {
 	value, err := out.Value()
-	if a, ok := value.(*ndarray.NDArray); ok {
-		return ndarray.ToSlice[float64](a.To(ndarray.Float64))
+	switch value := value.(type) {
+	case *ndarray.NDArray:
+		return ndarray.ToSlice[float64](value.To(ndarray.Float64))
+	case int64:
+		return []float64{float64(value)}, nil
 	}
 	var all []float64
 	for i := 0; i < out.Len() && err == nil; i++ {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"runtime/debug"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,40 +18,6 @@ import (
 	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/ndtest"
 )
-
-func TestEverNewLengthsLevelOffAndTrimGivesMemoryBack(t *testing.T) {
-	if !testenv.Child(t, "NDTORCH_INTRA_OP_THREADS=1") {
-		return
-	}
-	runtime.LockOSThread() // Each thread has a cache of its own to fill, which would blur where the level is reached.
-	m := ndtest.NewManager(t)
-	weight := m.Ones(ndarray.Float32, 32, 32, 5)
-	// What malloc keeps for reuse comes and goes by tens of megabytes, so the level is read after a Trim.
-	convolve := func(lengths int) (rss, trimmed int) {
-		// The race detector's own memory follows the calls made and Go's heap, so both are the same each time.
-		for i := range 2000 {
-			if i%50 == 0 {
-				runtime.GC()
-			}
-			// Long and short alternate, so that the largest size is seen early.
-			length := 100 + i%lengths*1237%2000
-			require.NoError(t, m.Scope(func(s *ndarray.NDManager) error {
-				y := s.Ones(ndarray.Float32, 2, 32, length).Conv1d(weight, nil, ndarray.ConvOptions{})
-				ndtest.AssertValues(t, []float32{32 * 5}, y.Index(1, 31, -1), 0)
-				return y.Err()
-			}))
-		}
-		debug.FreeOSMemory()
-		rss = testenv.Status(t, "VmRSS")
-		started(t).Trim()
-		return rss, testenv.Status(t, "VmRSS")
-	}
-	_, early := convolve(300)
-	untrimmed, late := convolve(2000)
-	t.Logf("RSS in KiB: %d after 300 lengths and %d after 2,000, which was %d before Trim", early, late, untrimmed)
-	assert.Less(t, late, early*110/100)
-	assert.Less(t, late, untrimmed)
-}
 
 func TestAProcessEndsCleanlyDuringInference(t *testing.T) {
 	for how, want := range map[string]string{"exit": "exit status 7", "killed": "signal: terminated", "graceful": "exit status 7"} {

@@ -34,6 +34,8 @@ type progress struct {
 	Unit            int // in units(), where the child is or starts
 	Call            string
 	Calls, Accepted int
+	Reached         int // overloads that accepted a call
+	LastReached     string
 	Done            bool
 }
 
@@ -115,6 +117,10 @@ func (c *child) sweep(u unit) {
 		}
 		if c.call(u.op, args) {
 			c.state.Accepted++
+			// An overload's rounds follow one another.
+			if c.state.LastReached != u.op.String() {
+				c.state.Reached, c.state.LastReached = c.state.Reached+1, u.op.String()
+			}
 			accepted = append(accepted, args)
 		}
 	}

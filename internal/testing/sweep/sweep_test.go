@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/engine"
@@ -19,8 +20,17 @@ import (
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 )
 
+// A call that is refused never reaches a kernel, so a sweep that is mostly refused shows nothing. On
+// libtorch 2.14.1 the quick one has 59% of its calls accepted, by 87% of the overloads. The floors leave
+// room for another seed or version.
+const (
+	quickCalls      = 12
+	acceptedPercent = 56
+	reachedPercent  = 85
+)
+
 var (
-	calls  = flag.Int("calls", 12, "calls of each overload in each round")
+	calls  = flag.Int("calls", quickCalls, "calls of each overload in each round")
 	rounds = flag.Int("rounds", 1, "rounds, each with its own seed")
 	seed   = flag.Uint64("seed", 1, "the seed of the first round")
 	only   = flag.String("only", "", "sweep just the overloads that match this regular expression")
@@ -106,7 +116,12 @@ func TestWrongArgumentsDoNoHarm(t *testing.T) {
 		t.Errorf("%s, seed %d, in or before %s", cause, all[min(state.Unit, len(all)-1)].seed, state.Call)
 		state.Unit++
 	}
-	t.Logf("%d operators, %d overloads (%d more are refused): %d calls, %d accepted, %d faults",
-		operators, len(all) / *rounds, refused, state.Calls, state.Accepted, faults)
+	overloads := len(all) / *rounds
+	t.Logf("%d operators, %d overloads (%d more are refused): %d calls, %d accepted, by %d overloads; %d faults",
+		operators, overloads, refused, state.Calls, state.Accepted, state.Reached, faults)
 	require.Positive(t, state.Accepted)
+	if *only == "" && *calls >= quickCalls {
+		assert.GreaterOrEqual(t, state.Accepted, state.Calls*acceptedPercent/100, "calls accepted")
+		assert.GreaterOrEqual(t, state.Reached, overloads*reachedPercent/100, "overloads that accepted a call")
+	}
 }
