@@ -24,7 +24,7 @@ enum ndt_tag {
   NDT_NONE,
   NDT_DEFAULT,  // requests only: the schema's default for this argument
   NDT_BOOL,     // n is 0 or 1
-  NDT_INT,      // then the value
+  NDT_INT,      // then the value, which is unsigned if n is 1
   NDT_DOUBLE,   // then its bits
   NDT_COMPLEX,  // then the bits of both parts
   NDT_STRING,   // then n bytes, padded to whole words

@@ -216,12 +216,19 @@ class Frame {
     const Stack tables = pop().toList().vec(), initial = pop().toList().vec();
     stack_.assign(initial.begin(), initial.end());
     std::vector<std::vector<at::Tensor>> results(body.outputs.size() - initial.size());
-    for (int64_t row = 0; row < tables[0].toTensor().size(0); ++row) {
-      for (const auto& table : tables) stack_.emplace_back(table.toTensor().select(0, row));
+    const int64_t count = tables[0].toTensor().size(0);
+    // With no rows, one step on zeros shows the results' shapes, as it does in PyTorch.
+    for (int64_t row = 0; row < std::max<int64_t>(count, 1); ++row) {
+      for (const auto& item : tables) {
+        const at::Tensor& table = item.toTensor();
+        stack_.emplace_back(count > 0 ? table.select(0, row)
+                                      : table.new_zeros(table.sizes().slice(1)));
+      }
       run(body);
       for (size_t i = results.size(); i-- > 0;) results[i].push_back(pop().toTensor());
     }
-    for (const auto& rows : results) stack_.emplace_back(at::stack(rows));
+    if (count == 0) stack_.assign(initial.begin(), initial.end());
+    for (const auto& rows : results) stack_.emplace_back(at::stack(rows).slice(0, 0, count));
   }
 
   void autocast(const Block& body) {

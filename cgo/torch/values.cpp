@@ -213,8 +213,11 @@ c10::IValue read_value(Reader& in, const c10::Type* expected) {
       return {};
     case NDT_BOOL:
       return number(in.boolean(), type);
-    case NDT_INT:
-      return number(in.integer(), type);
+    case NDT_INT: {
+      const bool is_unsigned = in.header(tag) == 1;
+      const ndt_word bits = *in.words(1);
+      return number(is_unsigned ? c10::IValue(bits) : c10::IValue(static_cast<int64_t>(bits)), type);
+    }
     case NDT_DOUBLE:
       return number(in.real(), type);
     case NDT_COMPLEX: {
@@ -279,6 +282,9 @@ void write_value(Writer& out, c10::IValue value) {
     out.header(NDT_COMPLEX);
     out.word(std::bit_cast<ndt_word>(value.toComplexDouble().real()));
     out.word(std::bit_cast<ndt_word>(value.toComplexDouble().imag()));
+  } else if (value.isUnsigned()) {
+    out.header(NDT_INT, 1);
+    out.word(value.toUInt());
   } else if (value.isList()) {
     out.header(NDT_LIST, value.toListRef().size());
     for (const auto& item : value.toListRef()) write_value(out, item);

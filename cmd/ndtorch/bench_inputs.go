@@ -17,7 +17,7 @@ import (
 type benchInput struct {
 	Name string
 	tensor.Type
-	Keyword bool // it follows an input that is left out
+	Keyword bool // it is part of a dict or a list, or follows one that is, or one that is left out
 }
 
 func (in benchInput) String() string {
@@ -85,20 +85,22 @@ func bindShapes(specs []program.Spec, shapes []benchInput) ([]benchInput, error)
 	}
 
 	var inputs []benchInput
+	var byName bool
 	for i, spec := range specs {
 		in, ok := given[spec.Name]
 		switch {
 		case !ok && spec.Optional:
 			continue
-		case !takesTensor(spec) || strings.ContainsAny(spec.Name, ".["):
-			return nil, errors.Errorf("bench makes only inputs that are plain tensors, and %q (%s) is not one; time this model with a Go benchmark", spec.Name, spec.Annotation)
+		case !takesTensor(spec):
+			return nil, errors.Errorf("bench makes only inputs that are tensors, and %q (%s) is not one; time this model with a Go benchmark", spec.Name, spec.Annotation)
 		case !ok:
 			if in.Shape = savedShape(spec); in.Shape == nil {
 				return nil, usagef("the file does not give the shape of %q; add --shape, as in --shape %s=1x64:float32", spec.Name, spec.Name)
 			}
 		}
 		in.DType = cmp.Or(in.DType, spec.DType, tensor.Float32)
-		inputs = append(inputs, benchInput{spec.Name, in.Type, len(inputs) < i})
+		byName = byName || len(inputs) < i || strings.ContainsAny(spec.Name, ".[")
+		inputs = append(inputs, benchInput{spec.Name, in.Type, byName})
 	}
 	return inputs, nil
 }

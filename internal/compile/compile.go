@@ -30,6 +30,12 @@ func Compile(g *graph.Graph, s *signature.Signature, options program.Options) (p
 	if err := plan.Bind(g); err != nil {
 		return nil, err
 	}
+	if len(g.Updates) > 0 {
+		g.WriteUpdates()
+		if err := plan.Bind(g); err != nil {
+			return nil, err
+		}
+	}
 	if err := passes.Run(g, options); err != nil {
 		return nil, err
 	}

@@ -51,6 +51,9 @@ func (j *job) openInputs() error {
 		return err
 	}
 	for _, named := range []bool{true, false} {
+		if !named {
+			left = j.requiredFirst(left)
+		}
 		for _, in := range j.Inputs {
 			if (in.Name != "") != named {
 				continue
@@ -73,6 +76,22 @@ func (j *job) openInputs() error {
 		return errors.Errorf("no input has a column, key or array named %q", j.Source.IDColumn)
 	}
 	return nil
+}
+
+// requiredFirst moves the inputs that may be left out to the end, unless there are files to spare for them.
+func (j *job) requiredFirst(left []source.Input) []source.Input {
+	var required, optional []source.Input
+	for _, in := range left {
+		if j.spec(in.Name).Optional {
+			optional = append(optional, in)
+		} else {
+			required = append(required, in)
+		}
+	}
+	if unnamed := slices.DeleteFunc(slices.Clone(j.Inputs), func(in Named) bool { return in.Name != "" }); len(unnamed) > len(required) {
+		return left
+	}
+	return append(required, optional...)
 }
 
 func (j *job) offer(left []source.Input, in Named) ([]source.Input, error) {

@@ -48,7 +48,7 @@ const (
 	callWords
 )
 
-// A value, here and in the packages above, is nil, a bool, int64, float64,
+// A value, here and in the packages above, is nil, a bool, int64, uint64, float64,
 // complex128, string or tensor.DType, a []any of values, a tensor, or one of these types.
 type (
 	// Default stands for the default of the parameter that it is passed to.
@@ -145,6 +145,8 @@ func (r *Request) ValueWith(v any, other func(any)) {
 		r.Bool(v)
 	case int64:
 		r.Int(v)
+	case uint64:
+		*r = append(*r, header(tagInt, 1), v)
 	case float64:
 		r.Float(v)
 	case complex128:
@@ -254,6 +256,9 @@ func (r *Reply) Value(readTensor func(*Reply) any) any {
 	case tagBool:
 		return r.Bool()
 	case tagInt:
+		if r.words[0] == header(tagInt, 1) {
+			return r.payload(tagInt)
+		}
 		return r.Int()
 	case tagDouble:
 		return r.Float()

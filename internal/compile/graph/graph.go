@@ -17,6 +17,8 @@ type Graph struct {
 	Init []*Node
 	// Body runs for each call.
 	Body *Block
+	// Updates follow Body. [Graph.WriteUpdates] moves them into it before any pass.
+	Updates []Update
 }
 
 // Block is a list of nodes that run in order. They may read the values of enclosing blocks.
@@ -43,8 +45,8 @@ type Node struct {
 // that leave out names (those go by position), defaults and flags: lowering binds them again.
 type Arg struct {
 	Name string
-	// Value is an operand: a *Value, nil, bool, int64, float64, complex128, string, tensor.DType,
-	// Layout, MemoryFormat, Device, or a []any of operands.
+	// Value is an operand: a *Value, nil, bool, int64, uint64 (from 2^63 only), float64, complex128,
+	// string, tensor.DType, Layout, MemoryFormat, Device, or a []any of operands.
 	Value any
 	// Written means that the operator changes this argument in place.
 	Written bool
@@ -91,6 +93,7 @@ type Value struct {
 	Kind Kind
 
 	// What export saw of a tensor. Shape is nil if unknown, and so is a size that is unknown.
+	// DType is 0 if unknown, even where Shape is known.
 	// Strides are a hint only: a kernel may lay its result out otherwise.
 	DType   tensor.DType
 	Shape   []*sym.Expr

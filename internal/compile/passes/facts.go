@@ -108,7 +108,7 @@ func isFloat32(operand any) bool {
 
 // alike reports whether two tensors are known to have the same dtype and shape.
 func alike(v, w *graph.Value) bool {
-	return v != nil && w != nil && v.Shape != nil && w.Shape != nil && v.DType == w.DType &&
+	return v != nil && w != nil && v.Shape != nil && w.Shape != nil && v.DType != 0 && v.DType == w.DType &&
 		slices.EqualFunc(v.Shape, w.Shape, (*sym.Expr).Equal)
 }
 

@@ -18,7 +18,7 @@ func mergeDuplicates(g *graph.Graph) {
 		if v.Weight == nil || f.Written(v) {
 			return
 		}
-		key := fmt.Sprintf("%p %d %v %v %v", v.Weight.Storage, v.Weight.Offset, v.DType, v.Shape, v.Strides)
+		key := fmt.Sprintf("%p %v", v.Weight.Storage, v.Weight.View)
 		if first := weights[key]; first == nil {
 			weights[key] = v
 		} else if first != v {

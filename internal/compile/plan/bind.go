@@ -212,6 +212,11 @@ func fitPlain(kind native.Kind, operand any) (any, bool) {
 			return v != 0, true
 		}
 		return v, number || integer || kind == native.DTypeKind || kind == native.LayoutKind || kind == native.MemoryFormatKind
+	case uint64:
+		if float {
+			return float64(v), true
+		}
+		return v, number
 	case float64:
 		return v, number || float
 	case complex128:

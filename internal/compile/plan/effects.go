@@ -47,7 +47,7 @@ func copies(n *graph.Node, op *native.Operator, arg *graph.Arg) bool {
 	switch op.Name {
 	case "aten::to", "aten::type_as":
 		from, to := n.Input("self"), n.Outputs[0]
-		return arg.Name != "self" || from != nil && from.Shape != nil && to.Shape != nil && from.DType != to.DType
+		return arg.Name != "self" || from != nil && from.Shape != nil && to.Shape != nil && from.DType != 0 && to.DType != 0 && from.DType != to.DType
 	case "aten::einsum":
 		operands, _ := arg.Value.([]any)
 		return len(operands) > 1

@@ -177,3 +177,22 @@ func TestValueOutOfScopeIsRefused(t *testing.T) {
 	_, err := Lower(&graph.Graph{Body: &graph.Block{Outputs: []any{&graph.Value{Name: "lost"}}}})
 	assert.ErrorContains(t, err, "%lost is used where it is not defined")
 }
+
+func TestWeightsKeepTheirConjugateAndNegativeBits(t *testing.T) {
+	m := newManager(t)
+	storage := &graph.Storage{Size: 8, Read: func(dst []byte) error {
+		_, err := binary.Encode(dst, binary.LittleEndian, []float32{1, 2})
+		return err
+	}}
+	stored := tensor.Type{DType: tensor.Complex64, Shape: []int{1}}
+	for want, view := range map[complex128]tensor.View{
+		1 + 2i: {Type: stored}, 1 - 2i: {Type: stored, Conj: true}, -1 - 2i: {Type: stored, Neg: true}, -1 + 2i: {Type: stored, Conj: true, Neg: true},
+	} {
+		body := &graph.Block{}
+		item := emit(&body.Nodes, "aten::item", emit(&body.Nodes, "aten::sum", graph.NewWeight("weight", view, storage)))
+		body.Outputs = []any{item}
+		got, err := run(t, m, lower(t, &graph.Graph{Body: body}))
+		require.NoError(t, err)
+		assert.Equal(t, []any{want}, got)
+	}
+}

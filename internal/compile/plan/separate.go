@@ -76,10 +76,18 @@ func reads(nodes []*graph.Node, block *graph.Block, keep func(*graph.Value) bool
 func view(weight, bytes *graph.Value) []*graph.Node {
 	w := weight.Weight
 	typed := &graph.Value{Name: weight.Name + "_elements", DType: weight.DType}
-	return []*graph.Node{
-		graph.NewNode("aten::view.dtype", []*graph.Value{typed}, bytes, weight.DType),
-		graph.NewNode("aten::as_strided", []*graph.Value{weight}, typed, graph.Ints(w.Shape...), graph.Ints(w.Strides...), int64(w.Offset)),
+	nodes := []*graph.Node{graph.NewNode("aten::view.dtype", []*graph.Value{typed}, bytes, weight.DType)}
+	mark := func(op string) {
+		marked := &graph.Value{Name: typed.Name, DType: weight.DType}
+		nodes, typed = append(nodes, graph.NewNode(op, []*graph.Value{marked}, typed)), marked
 	}
+	if w.Conj {
+		mark("aten::_conj")
+	}
+	if w.Neg {
+		mark("aten::_neg_view")
+	}
+	return append(nodes, graph.NewNode("aten::as_strided", []*graph.Value{weight}, typed, graph.Ints(w.Shape...), graph.Ints(w.Strides...), int64(w.Offset)))
 }
 
 func copyWrittenInputs(g *graph.Graph, aliases *graph.Aliases) {

@@ -3,7 +3,6 @@ package signature
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -63,6 +62,9 @@ func (s *Signature) Accept(args ops.Arguments) ([]any, error) {
 }
 
 func sameConstant(given, fixed any) bool {
+	if _, leftOut := given.(absent); leftOut {
+		return true
+	}
 	if want, ok := fixed.(float64); ok {
 		got, ok := given.(float64)
 		return given == any(int64(want)) && want == math.Trunc(want) ||
@@ -78,6 +80,9 @@ func sameConstant(given, fixed any) bool {
 func (s *Signature) checkSizes(sizes []float64, leaves []any) error {
 	for i := range s.sizes {
 		z, n := &s.sizes[i], int64(sizes[i])
+		if z.dim < 0 {
+			n = leaves[z.input].(int64) // A float64 does not hold them all.
+		}
 		var must string
 		switch {
 		case z.min == z.max && n != z.min:
@@ -96,13 +101,18 @@ func (s *Signature) checkSizes(sizes []float64, leaves []any) error {
 		return s.mismatch(z.input, leaves[z.input], fmt.Sprintf(": %s is %d and must %s", s.sizeName(i), n, must))
 	}
 	for _, g := range s.guards {
-		if g.holds.Eval(sizes) == 0 && !g.onlyRulesOutOne(sizes) {
-			given := make([]string, len(g.sizes))
-			for i, size := range g.sizes {
-				given[i] = fmt.Sprintf("%s = %.0f", s.sizeName(size), sizes[size])
-			}
-			return errors.Errorf("the program was exported for inputs where %v, got %s", g.holds, strings.Join(given, ", "))
+		inexact := s.integers && g.holds.Inexact(sizes)
+		if !inexact && (g.holds.Eval(sizes) != 0 || s.onlyRulesOutOne(g, sizes)) {
+			continue
 		}
+		given := make([]string, len(g.sizes))
+		for i, size := range g.sizes {
+			given[i] = fmt.Sprintf("%s = %.0f", s.sizeName(size), sizes[size])
+		}
+		if inexact {
+			return errors.Errorf("the program was exported for inputs where %v, which cannot be checked past 2^53; pass such a number as an array", g.holds)
+		}
+		return errors.Errorf("the program was exported for inputs where %v, got %s", g.holds, strings.Join(given, ", "))
 	}
 	return nil
 }
@@ -120,57 +130,4 @@ func (s *Signature) mismatch(input int, got any, detail string) error {
 		want = fmt.Sprint("an array ", v.DType.String(), sizes)
 	}
 	return errors.Errorf("input %q: expected %s, got %s%s", s.Inputs[input].Name, want, ops.Describe(got), detail)
-}
-
-// flatten returns a new slice with one leaf for each of Inputs.
-func (s *Signature) flatten(args ops.Arguments) ([]any, error) {
-	if len(args.Positional) > len(s.Params) {
-		return nil, errors.Errorf("expected %d inputs %s, got %d", len(s.Params), s.paramNames(), len(args.Positional))
-	}
-	for _, keyword := range args.Keywords {
-		switch i := s.param(keyword.Name()); {
-		case i < 0:
-			return nil, errors.Errorf("unknown input %q; the program was exported with %s", keyword.Name(), s.paramNames())
-		case i < len(args.Positional):
-			return nil, errors.Errorf("input %q is given both by position and by name", keyword.Name())
-		}
-	}
-	leaves := make([]any, 0, len(s.Inputs))
-	for i, param := range s.Params {
-		var err error
-		if i < len(args.Positional) {
-			leaves, err = param.Tree.flatten(leaves, param.Name, args.Positional[i])
-		} else if k := slices.IndexFunc(args.Keywords, func(k ops.Keyword) bool { return k.Name() == param.Name }); k >= 0 {
-			leaves, err = param.Tree.flatten(leaves, param.Name, args.Keywords[k].Value())
-		} else if s.optional(param) {
-			param.Tree.Leaves("", func(index int, _ string) { leaves = append(leaves, s.Inputs[index].Fixed) })
-		} else {
-			err = errors.Errorf("input %q is missing; expected %d inputs %s, got %d", param.Name, len(s.Params), s.paramNames(), len(args.Positional)+len(args.Keywords))
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	if s.tensorsOnly {
-		leaves = slices.DeleteFunc(leaves, func(leaf any) bool { _, ok := leaf.(*core.Array); return !ok })
-		if len(leaves) != len(s.Inputs) {
-			return nil, errors.Errorf("expected %d arrays among the inputs, got %d", len(s.Inputs), len(leaves))
-		}
-	}
-	return leaves, nil
-}
-
-// optional reports whether export fixed all of a parameter, so that there is no need to pass it.
-func (s *Signature) optional(param Param) bool {
-	fixed := !s.tensorsOnly
-	param.Tree.Leaves("", func(index int, _ string) { fixed = fixed && s.Inputs[index].Value == nil })
-	return fixed
-}
-
-func (s *Signature) paramNames() string {
-	names := make([]string, len(s.Params))
-	for i, param := range s.Params {
-		names[i] = param.Name
-	}
-	return "(" + strings.Join(names, ", ") + ")"
 }

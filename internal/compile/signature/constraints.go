@@ -16,8 +16,9 @@ import (
 // constraints are what the sizes of a call must satisfy, prepared so that checking them is a few
 // comparisons. A call's sizes are numbered in order: the dimensions of each tensor, and each integer.
 type constraints struct {
-	sizes  []size
-	guards []guard
+	sizes    []size
+	guards   []guard
+	integers bool // some input is one
 }
 
 // A size is what one dimension of an input, or an integer input, must be.
@@ -27,25 +28,33 @@ type size struct {
 	// A size that defines a symbol s is step*s + offset. Any other equals an expression in those.
 	step, offset int64
 	equals       *sym.Expr
+	// small means that the file's own range for a dimension takes in 1.
+	small bool
 }
 
 // A guard is a condition on sizes that held for the example inputs, and that the graph relies on.
 type guard struct {
 	holds *sym.Expr
 	sizes []int // those in it
+	// deliberate means that the guard cannot be export's assumption that no dimension is 1.
+	deliberate bool
 }
 
 // onlyRulesOutOne reports whether a guard that these sizes fail is just export's standing assumption
 // that no dynamic size is 1, in another form, such as batch * length != length. PyTorch records
 // those as it works out strides, and the graph does not depend on them. Such a guard holds whatever
 // the sizes of 1 grow to, and whatever the other sizes do; a branch in the model does not.
-func (g guard) onlyRulesOutOne(sizes []float64) bool {
+// Export assumes no such thing of an integer input.
+func (c *constraints) onlyRulesOutOne(g guard, sizes []float64) bool {
+	if g.deliberate {
+		return false
+	}
 	var buffer [16]float64
 	probe := append(buffer[:0], sizes...)
 	for _, grown := range [...]float64{2, 3, 5, 64} {
 		for _, shift := range [...]float64{0, 1, 2, 97} {
 			for _, i := range g.sizes {
-				if probe[i] = sizes[i] + shift; sizes[i] == 1 {
+				if probe[i] = sizes[i] + shift; sizes[i] == 1 && c.sizes[i].dim >= 0 {
 					probe[i] = grown
 				}
 			}
@@ -66,6 +75,7 @@ func (s *Signature) constrain(ranges map[string]sym.Range, guards []string) {
 		switch {
 		case input.Value == nil:
 		case input.Value.Kind == graph.Int:
+			s.integers = true
 			s.sizes, exprs = append(s.sizes, size{input: i, dim: -1}), append(exprs, input.Value.Expr)
 		default:
 			for dim, e := range input.Value.Shape {
@@ -109,12 +119,20 @@ func (s *Signature) defineSymbols(ranges map[string]sym.Range, exprs []*sym.Expr
 			z := &s.sizes[i]
 			z.step, z.offset = int64(step), int64(offset)
 			if r, ok := ranges[names[0]]; ok {
+				if z.small = r.Min < 2; r.Assumed && z.dim >= 0 {
+					r.Min = 0 // PyTorch too lets 0 and 1 pass.
+				}
 				z.min, z.max = z.scale(r.Min), z.scale(r.Max)
 			}
 			symbols[names[0]], exprs[i] = sym.Solve(sym.Variable(s.sizeName(i), i), z.step, z.offset), nil
 		}
 	}
 	for i, e := range exprs {
+		if e != nil && s.sizes[i].dim < 0 { // An integer keeps its range though it equals a dimension.
+			if r, ok := ranges[e.Name()]; ok {
+				s.sizes[i].min = r.Min
+			}
+		}
 		// The graph itself asserts any relation that is left out here.
 		if e != nil && !slices.ContainsFunc(e.Symbols(), func(name string) bool { return symbols[name] == nil }) {
 			s.sizes[i].equals = e.Substitute(func(name string) *sym.Expr { return symbols[name] })
@@ -151,6 +169,9 @@ func (s *Signature) addGuard(text string, first []int) bool {
 			input, dim := s.resolve(reference)
 			i := -1
 			if input >= 0 {
+				if fixed, ok := s.Inputs[input].Fixed.(int64); ok {
+					return sym.Int(fixed)
+				}
 				i = first[input] + max(dim, 0)
 			}
 			if i < 0 || i >= len(s.sizes) || s.sizes[i].input != input || s.sizes[i].dim != dim {
@@ -164,13 +185,16 @@ func (s *Signature) addGuard(text string, first []int) bool {
 		})
 	}
 	if known {
+		// Under that assumption, export settles a plain comparison without a guard, and refuses any
+		// other guard on one dimension whose range it was told takes in 1.
+		g.deliberate = len(g.sizes) == 1 && (g.holds.ComparesLines() || s.sizes[g.sizes[0]].small)
 		s.guards = append(s.guards, g)
 	}
 	return known
 }
 
 var (
-	stepPattern = regexp.MustCompile(`\['([^']*)'\]|\[(\d+)\]|\.(\w+)`)
+	stepPattern = regexp.MustCompile(`\['([^']*)'\]|\["([^"]*)"\]|\[(\d+)\]|\.(\w+)`)
 	sizePattern = regexp.MustCompile(`\.(?:size\(\)|shape)\[(\d+)\]$`)
 )
 
@@ -184,7 +208,7 @@ func (s *Signature) resolve(reference string) (input, dim int) {
 	}
 	var path []string
 	for _, match := range stepPattern.FindAllStringSubmatch(reference, -1) {
-		path = append(path, match[1]+match[2]+match[3])
+		path = append(path, strings.Join(match[1:], ""))
 	}
 	tree, path := s.root(path)
 	for _, step := range path {

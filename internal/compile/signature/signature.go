@@ -14,6 +14,8 @@ type Signature struct {
 	Result *Tree
 
 	byName      map[string]int // indexes Params
+	byLeafName  map[string]int // indexes Inputs
+	leafCount   int            // of Params
 	flat        bool           // each parameter is one input, and none is fixed
 	tensorsOnly bool           // Inputs leaves out those that are not tensors
 	constraints
@@ -41,14 +43,15 @@ type Input struct {
 // If params has more leaves than there are inputs, the inputs are the tensors among them. The
 // program was then specialised to the other leaves, and nothing says what their values were.
 func New(params []Param, inputs []Input, result *Tree, ranges map[string]sym.Range, guards []string) *Signature {
-	s := &Signature{Params: params, Inputs: inputs, Result: result, byName: map[string]int{}}
+	s := &Signature{Params: params, Inputs: inputs, Result: result, byName: map[string]int{}, byLeafName: map[string]int{}}
 	for i, param := range params {
 		s.byName[param.Name] = i
 	}
-	if s.tensorsOnly = Leaves(params) != len(inputs); !s.tensorsOnly {
+	s.leafCount = Leaves(params)
+	if s.tensorsOnly = s.leafCount != len(inputs); !s.tensorsOnly {
 		s.flat = true
 		for _, param := range params {
-			param.Tree.Leaves(param.Name, func(i int, name string) { inputs[i].Name = name })
+			param.Tree.Leaves(param.Name, func(i int, name string) { inputs[i].Name, s.byLeafName[name] = name, i })
 			s.flat = s.flat && param.Tree.Kind == Leaf && inputs[param.Tree.Index].Value != nil
 		}
 	}

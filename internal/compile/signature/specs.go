@@ -43,7 +43,7 @@ func describe(name string, operand any) program.Spec {
 		spec.Annotation = "None"
 	case bool:
 		spec.Annotation = "bool"
-	case int64:
+	case int64, uint64:
 		spec.Annotation = "int"
 	case float64:
 		spec.Annotation = "float"

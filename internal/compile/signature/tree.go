@@ -1,15 +1,10 @@
 package signature
 
 import (
-	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/pkg/errors"
-
 	"github.com/ndtorch/ndtorch/internal/native"
-	"github.com/ndtorch/ndtorch/internal/ops"
 )
 
 // TreeKind says what a Tree is.
@@ -51,41 +46,6 @@ func (t *Tree) childName(name string, i int) string {
 		return strings.TrimPrefix(name+"."+t.Keys[i], ".")
 	}
 	return name + "[" + strconv.Itoa(i) + "]"
-}
-
-// flatten appends the leaves of a value of this structure. A list may stand for a dict's values in order.
-func (t *Tree) flatten(leaves []any, name string, value any) ([]any, error) {
-	if t.Kind == Leaf {
-		return append(leaves, value), nil
-	}
-	items, ok := value.([]any)
-	if tuple, isTuple := value.(native.Tuple); isTuple {
-		items, ok = tuple.Items, true
-	} else if dict, isDict := value.(native.Dict); isDict && t.Kind == Dict {
-		items = make([]any, len(t.Keys))
-		for i, key := range dict.Keys {
-			at := slices.Index(t.Keys, fmt.Sprint(key))
-			if at < 0 || len(dict.Keys) != len(t.Keys) {
-				return nil, errors.Errorf("input %q: expected the keys %v, got %v", name, t.Keys, dict.Keys)
-			}
-			items[at] = dict.Values[i]
-		}
-		ok = len(dict.Keys) == len(t.Keys)
-	}
-	if !ok || len(items) != len(t.Children) {
-		want := fmt.Sprintf("a slice of %d", len(t.Children))
-		if t.Kind == Dict {
-			want = fmt.Sprintf("a map with the keys %v", t.Keys)
-		}
-		return nil, errors.Errorf("input %q: expected %s, got %s", name, want, ops.Describe(value))
-	}
-	for i, child := range t.Children {
-		var err error
-		if leaves, err = child.flatten(leaves, t.childName(name, i), items[i]); err != nil {
-			return nil, err
-		}
-	}
-	return leaves, nil
 }
 
 // Arrange puts the leaves of a result into this structure.

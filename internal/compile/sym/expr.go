@@ -33,7 +33,11 @@ func Ints(sizes ...int) []*Expr {
 }
 
 // Range is the closed interval in which a symbol lies.
-type Range struct{ Min, Max int64 }
+type Range struct {
+	Min, Max int64
+	// Assumed means that Min is only export's habit of taking every dynamic dimension for 2 or more.
+	Assumed bool
+}
 
 // Unbounded is the range of a symbol about which nothing is known.
 var Unbounded = Range{Min: math.MinInt64, Max: math.MaxInt64}
@@ -103,15 +107,36 @@ func (e *Expr) Eval(values []float64) float64 {
 		return values[e.slot]
 	case e.fn == nil:
 		return e.number
+	case e.fn == choice:
+		if e.args[1].Eval(values) != 0 {
+			return e.args[0].Eval(values)
+		}
+		return e.args[2].Eval(values)
 	}
 	result := e.args[0].Eval(values)
-	if e.fn.unary != nil {
+	if e.fn.unary != nil && len(e.args) == 1 {
 		return e.fn.unary(result)
 	}
 	for _, arg := range e.args[1:] {
 		result = e.fn.fold(result, arg.Eval(values))
 	}
 	return result
+}
+
+// Inexact reports whether Eval would need bits that a float64 lacks, as for the remainder of a number past 2^53.
+func (e *Expr) Inexact(values []float64) bool {
+	for _, arg := range e.args {
+		if arg.Inexact(values) || e.fn.everyBit && math.Abs(arg.Eval(values)) >= 1<<53 {
+			return true
+		}
+	}
+	return false
+}
+
+// ComparesLines reports whether e is a comparison of two expressions that are Linear.
+func (e *Expr) ComparesLines() bool {
+	return e.fn != nil && e.fn.binds == bindsCompare &&
+		!slices.ContainsFunc(e.args, func(arg *Expr) bool { _, _, ok := arg.Linear(); return !ok })
 }
 
 // Linear returns a and b such that e is a*s + b, where s is the one symbol in e.
@@ -165,6 +190,9 @@ func (e *Expr) String() string {
 		if e.fn.binds > 0 && arg.fn != nil && arg.fn.binds > 0 && arg.fn.binds <= e.fn.binds {
 			args[i] = "(" + args[i] + ")"
 		}
+	}
+	if e.fn == choice {
+		return "(" + args[0] + " if " + args[1] + " else " + args[2] + ")"
 	}
 	if e.fn.binds > 0 {
 		return strings.Join(args, " "+e.fn.name+" ")

@@ -1,13 +1,18 @@
 package sym
 
-import "math"
+import (
+	"math"
+	"strconv"
+)
 
-// A function takes one argument, or folds any number of them from the left.
+// A function takes one argument, or folds any number of them from the left, or both.
 type function struct {
 	name  string
 	binds int // an infix operator's precedence in Python; 0 for a function
 	unary func(float64) float64
 	fold  func(a, b float64) float64
+	// everyBit means that the result hangs on the lowest bits of the arguments, however large they are.
+	everyBit bool
 }
 
 const (
@@ -38,6 +43,8 @@ var (
 	add = infix("+", bindsSum, func(a, b float64) float64 { return a + b })
 	mul = infix("*", bindsProduct, func(a, b float64) float64 { return a * b })
 	not = &function{name: "not", unary: func(a float64) float64 { return truth(a == 0) }}
+	// choice is Python's "a if condition else b", with the arguments in that order.
+	choice = &function{name: "if"}
 )
 
 // functions is keyed by each name that sympy's srepr or PyTorch's guard printer uses.
@@ -88,11 +95,30 @@ var functions = func() map[string]*function {
 	unary("round", math.RoundToEven, "RoundToInt")
 	unary("abs", math.Abs, "Abs")
 	unary("sqrt", math.Sqrt, "torch._sym_sqrt")
-	unary("log2", math.Log2)
+	for name, f := range map[string]func(float64) float64{
+		"log2": math.Log2, "sin": math.Sin, "cos": math.Cos, "tan": math.Tan, "asin": math.Asin, "acos": math.Acos,
+		"atan": math.Atan, "sinh": math.Sinh, "cosh": math.Cosh, "tanh": math.Tanh,
+	} {
+		unary(name, f)
+	}
+	table["round"].fold = roundTo
+	for _, name := range []string{"%", "&", "|", "^"} {
+		table[name].everyBit = true
+	}
 	return table
 }()
 
+// roundTo is Python's round(x, digits), which goes by x's exact value.
+func roundTo(x, digits float64) float64 {
+	if digits < 0 {
+		unit := math.Pow(10, -digits)
+		return math.RoundToEven(x/unit) * unit
+	}
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'f', int(min(digits, 330)), 64), 64) // It reads all that FormatFloat writes.
+	return rounded
+}
+
 var constants = map[string]float64{
 	"True": 1, "true": 1, "False": 0, "false": 0,
-	"oo": math.Inf(1), "int_oo": math.Inf(1), "math.inf": math.Inf(1),
+	"oo": math.Inf(1), "int_oo": math.Inf(1), "math.inf": math.Inf(1), "inf": math.Inf(1), "math.nan": math.NaN(),
 }

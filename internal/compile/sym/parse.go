@@ -103,6 +103,12 @@ func (p *parser) expression(least int) *Expr {
 	var compared *Expr // the right side of the comparison just read
 	for {
 		token := p.peek()
+		if token == "if" && least == bindsOr {
+			p.next()
+			condition := p.expression(bindsOr)
+			p.expect("else")
+			return apply(choice, left, condition, p.expression(bindsOr))
+		}
 		fn := functions[token]
 		if fn == nil || fn.name != token || fn.binds < least {
 			return left
@@ -207,7 +213,7 @@ func (p *parser) call(name string) *Expr {
 		return args[0]
 	case fn == nil:
 		return p.fail("unknown function " + strconv.Quote(name))
-	case (fn.unary != nil) != (len(args) == 1):
+	case len(args) == 1 && fn.unary == nil, len(args) > 1 && fn.fold == nil:
 		return p.fail("wrong number of arguments to " + name)
 	}
 	return apply(fn, args...)

@@ -29,6 +29,10 @@ func TestExpressionsFollowPython(t *testing.T) {
 		"1 < L['k'] < 5":                                         0,
 		"not L['k'] % 2 == 0 and 3 // 2 == 1":                    1,
 		"math.ceil(torch.sym_float(L['k']) / 2) + 1e-1*10":       5,
+		"(1 if L['k'] > 7 else 2 if L['k'] > 6 else 3) * 2":      4,
+		"max(0 if L['k'] else math.nan, -1)":                     0,
+		"round(2.675, 2) + round(2.5) + round(150, -2)":          204.67,
+		"math.cos(L['k'] - 7)":                                   1,
 		"min(L['k'], 3) << 2 | 1":                                13,
 	} {
 		e, err := Parse(text)

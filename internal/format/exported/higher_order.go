@@ -26,8 +26,14 @@ func higherOrder(name string) func(*scope, *graph.Node, *nodeJSON) error {
 		return (*scope).mapRows
 	case "wrap_with_autocast":
 		return (*scope).autocast
-	case "wrap_with_set_grad_enabled":
-		return (*scope).gradMode
+	case "wrap_with_set_grad_enabled", "invoke_subgraph":
+		return (*scope).subgraph
+	case "associative_scan":
+		return (*scope).associativeScan
+	case "hints_wrapper":
+		return (*scope).hinted
+	case "out_dtype":
+		return (*scope).widened
 	case "with_effects":
 		return (*scope).withEffects
 	case "auto_functionalized_v2":
@@ -190,6 +196,43 @@ func (s *scope) stepThrough(n *graph.Node, in *nodeJSON, graphs []*graphJSON, ca
 	return nil
 }
 
+// associative_scan(graph, tensors to step through, operands) is a scan that starts from the first
+// rows, and gives what it carries.
+func (s *scope) associativeScan(n *graph.Node, in *nodeJSON) error {
+	graphs, lists, err := s.lists(in, 1, 2)
+	if err != nil {
+		return err
+	}
+	outputs, err := results(in)
+	if err != nil {
+		return err
+	}
+	tables, block := lists[0], &graph.Block{}
+	next, err := s.enter(graphs[0], block, 2*len(tables), lists[1])
+	if err != nil {
+		return err
+	}
+	if len(tables) == 0 || len(next) != len(tables) || len(outputs) != len(tables) {
+		return errMalformed
+	}
+	var first, rest []any
+	for _, table := range tables {
+		first = append(first, s.call(n, "aten::select.int", table, int64(0), int64(0)))
+		rest = append(rest, s.call(n, "aten::slice.Tensor", table, int64(0), int64(1)))
+		n.Outputs = append(n.Outputs, &graph.Value{Name: n.Name}, &graph.Value{Name: n.Name})
+	}
+	block.Outputs = slices.Concat(next, next)
+	n.Op, n.Args, n.Blocks = graph.OpScan, []graph.Arg{{Value: first}, {Value: rest}}, []*graph.Block{block}
+	s.block.Nodes = append(s.block.Nodes, n)
+	for i, u := range outputs {
+		rows := []any{s.call(n, "aten::unsqueeze", first[i], int64(0)), n.Outputs[len(tables)+i]}
+		if err := s.describe(s.call(n, "aten::cat", rows), u); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // wrap_with_autocast(device, dtype, enabled, cache enabled, graph, operands...)
 func (s *scope) autocast(n *graph.Node, in *nodeJSON) error {
 	graphs, operands, err := s.split(in)
@@ -211,8 +254,9 @@ func (s *scope) autocast(n *graph.Node, in *nodeJSON) error {
 	return s.nest(n, in, graphs, 0, operands[4:])
 }
 
-// wrap_with_set_grad_enabled(enabled, graph, operands...). Nothing records gradients here.
-func (s *scope) gradMode(_ *graph.Node, in *nodeJSON) error {
+// wrap_with_set_grad_enabled(enabled, graph, operands...) and invoke_subgraph(graph, name, operands...)
+// just run their graphs: nothing records gradients here.
+func (s *scope) subgraph(_ *graph.Node, in *nodeJSON) error {
 	graphs, operands, err := s.split(in)
 	if err != nil {
 		return err
@@ -221,6 +265,16 @@ func (s *scope) gradMode(_ *graph.Node, in *nodeJSON) error {
 		return errMalformed
 	}
 	return s.inline(in, graphs[0], operands[1:])
+}
+
+// hints_wrapper(graph, operands, keywords, hints), whose hints are for a compiler.
+func (s *scope) hinted(_ *graph.Node, in *nodeJSON) error {
+	in.Inputs = in.Inputs[:min(2, len(in.Inputs))]
+	graphs, lists, err := s.lists(in, 1, 1)
+	if err != nil {
+		return err
+	}
+	return s.inline(in, graphs[0], lists[0])
 }
 
 func (s *scope) inline(in *nodeJSON, g *graphJSON, given []any) error {
@@ -249,6 +303,40 @@ func wrapped(n *graph.Node, arg argumentJSON) error {
 		return errMalformed
 	}
 	return nil
+}
+
+// out_dtype(operator, dtype, arguments...) converts the arguments to a type that holds them all and
+// dtype too, calls the operator, and converts its result to dtype.
+func (s *scope) widened(n *graph.Node, in *nodeJSON) error {
+	if len(in.Inputs) < 2 || len(in.Outputs) != 1 {
+		return errMalformed
+	}
+	if err := wrapped(n, in.Inputs[0]); err != nil {
+		return err
+	}
+	_, operands, err := s.split(&nodeJSON{Inputs: in.Inputs[1:]})
+	if err != nil {
+		return err
+	}
+	if len(operands) == 0 {
+		return errMalformed
+	}
+	to, operands := operands[0], operands[1:]
+	common := s.call(n, "aten::zeros", graph.Ints(0), to) // Adding up tensors of next to no size finds the type.
+	for _, operand := range operands {
+		if v, ok := operand.(*graph.Value); ok && v.Kind == graph.Tensor {
+			operand = s.call(n, "aten::new_zeros", v, graph.Ints(make([]int, min(1, len(v.Shape)))...))
+		} else if _, isFloat := operand.(float64); !isFloat {
+			continue
+		}
+		common = s.call(n, "aten::add.Tensor", common, operand)
+	}
+	for i, operand := range operands {
+		if v, ok := operand.(*graph.Value); ok && v.Kind == graph.Tensor {
+			operands[i] = s.call(n, "aten::type_as", v, common)
+		}
+	}
+	return s.describe(s.call(n, "aten::to.dtype", s.call(n, n.Op, operands...), to), in.Outputs[0])
 }
 
 // with_effects(token, operator, arguments...) gives a new token and then the operator's results.
@@ -287,7 +375,8 @@ func (s *scope) functionalized(n *graph.Node, in *nodeJSON) error {
 	copies := make([]any, len(bases))
 	for i, base := range bases {
 		if v, ok := base.(*graph.Value); ok {
-			copies[i] = s.emit("aten::clone", v)
+			clone := s.call(n, "aten::clone", v)
+			clone.DType, clone.Shape, copies[i] = v.DType, v.Shape, clone
 		}
 	}
 	n.Args = slices.DeleteFunc(n.Args, func(arg graph.Arg) bool { return arg.Name == "_all_bases" })

@@ -1,6 +1,7 @@
 package exported
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -45,6 +46,11 @@ func (s *scope) node(in *nodeJSON) error {
 		return s.add(n, in.Outputs)
 	}
 	n.Op = operatorName(in.Target)
+	if strings.HasPrefix(n.Op, graph.ScalarPrefix) {
+		if err := s.narrowIntegers(n.Op, in); err != nil {
+			return err
+		}
+	}
 	if err := s.arguments(n, in.Inputs); err != nil {
 		return err
 	}
@@ -52,6 +58,23 @@ func (s *scope) node(in *nodeJSON) error {
 		n.Op, n.Args = "aten::alias", n.Args[:min(1, len(n.Args))]
 	}
 	return s.add(n, in.Outputs)
+}
+
+// narrowIntegers fits Python's arithmetic on numbers to the executor's, whose integers have 64 bits
+// and a sign. A larger literal can be used where Python would make it a float first.
+func (s *scope) narrowIntegers(op string, in *nodeJSON) error {
+	inFloats := op == graph.ScalarPrefix+"truediv" || slices.ContainsFunc(in.Inputs, func(a argumentJSON) bool { return a.Arg.kind == "as_sym_float" })
+	for i, arg := range in.Inputs {
+		operand, err := s.operand(arg.Arg)
+		if _, unsigned := operand.(uint64); !unsigned && !errors.Is(err, errWideInteger) {
+			continue
+		}
+		if !inFloats {
+			return errors.Wrapf(errWideInteger, "%.40s", arg.Arg.value)
+		}
+		in.Inputs[i].Arg.kind = "as_float"
+	}
+	return nil
 }
 
 func (s *scope) arguments(n *graph.Node, args []argumentJSON) error {
@@ -90,11 +113,23 @@ func (s *scope) add(n *graph.Node, outputs []union) error {
 	return nil
 }
 
-// emit appends a node that the file does not have, and returns its one output, which is like its first operand.
-func (s *scope) emit(op string, like *graph.Value, operands ...any) *graph.Value {
-	out := &graph.Value{Name: like.Name, DType: like.DType, Shape: like.Shape}
-	s.block.Nodes = append(s.block.Nodes, graph.NewNode(op, []*graph.Value{out}, append([]any{like}, operands...)...))
-	return out
+// call appends a node that does part of the work of the file's node n, and returns its one output.
+// Nothing is known of that tensor until describe says what it is.
+func (s *scope) call(n *graph.Node, op string, operands ...any) *graph.Value {
+	part := graph.NewNode(op, []*graph.Value{{Name: n.Name}}, operands...)
+	part.Source = n.Source
+	s.block.Nodes = append(s.block.Nodes, part)
+	return part.Outputs[0]
+}
+
+// describe makes v the tensor that an output of the file's node names.
+func (s *scope) describe(v *graph.Value, output union) error {
+	described, err := s.define(output)
+	if err != nil {
+		return err
+	}
+	*v, s.names[described.Name] = *described, v
+	return nil
 }
 
 // scalarNames has the Python functions on numbers whose names differ from the executor's.

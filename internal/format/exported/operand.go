@@ -3,6 +3,7 @@ package exported
 import (
 	"bytes"
 	"encoding/json"
+	"strconv"
 
 	"github.com/pkg/errors"
 
@@ -95,7 +96,7 @@ func literal(u union) (any, error) {
 		if b, err := decode[bool](u.value); err == nil { // Python's True is an int too
 			return b, nil
 		}
-		return decode[int64](u.value)
+		return integer(string(bytes.TrimSpace(u.value)))
 	case "as_string":
 		return decode[string](u.value)
 	case "as_float":
@@ -115,6 +116,20 @@ func literal(u union) (any, error) {
 		return enumerated(formats, "memory format", u)
 	}
 	return nil, errors.Errorf("an argument of kind %q is not supported here", u.kind)
+}
+
+var errWideInteger = errors.New("the integer is too large; write it as a float, or do this arithmetic on tensors")
+
+// integer reads one of Python's integers, as far as PyTorch's operators take them.
+func integer(text string) (any, error) {
+	n, err := strconv.ParseInt(text, 10, 64)
+	if !errors.Is(err, strconv.ErrRange) {
+		return n, errors.WithStack(err)
+	}
+	if n, err := strconv.ParseUint(text, 10, 64); err == nil {
+		return n, nil
+	}
+	return nil, errWideInteger
 }
 
 func enumerated[T any](table map[int]T, what string, u union) (any, error) {

@@ -123,9 +123,12 @@ func (r *reader) program(file *programJSON, weights *weights) (none format.Conte
 	if err != nil {
 		return none, err
 	}
-	if err := top.programOutputs(module.Signature.OutputSpecs, outputs, state); err != nil {
+	g := &graph.Graph{Body: body}
+	if err := programOutputs(g, module.Signature.OutputSpecs, outputs, state); err != nil {
 		return none, err
 	}
+	takeAssignments(g)
+	forgetAutocastTypes(body)
 
 	fields := map[string][]string{}
 	for name, tuple := range module.NamedTuples {
@@ -141,7 +144,7 @@ func (r *reader) program(file *programJSON, weights *weights) (none format.Conte
 	}
 	s := signature.New(params, inputs, result, file.ranges(), file.Guards)
 	restoreLayouts(body)
-	return format.Contents{Graph: &graph.Graph{Body: body}, Signature: s}, nil
+	return format.Contents{Graph: g, Signature: s}, nil
 }
 
 // programInputs defines the graph's inputs. It returns the caller's, and the weights by name.
@@ -156,6 +159,9 @@ func (s *scope) programInputs(specs []union, weights *weights) ([]signature.Inpu
 		arg := s.json.Inputs[i]
 		if u.kind == "constant_input" || u.kind == "user_input" && !arg.named() {
 			fixed, err := s.operand(arg)
+			if errors.Is(err, errWideInteger) { // No caller can pass it, and no node reads it.
+				fixed, err = decode[float64](arg.value)
+			}
 			if err != nil {
 				return nil, nil, err
 			}
@@ -191,8 +197,8 @@ func (s *scope) programInputs(specs []union, weights *weights) ([]signature.Inpu
 	return inputs, state, nil
 }
 
-// programOutputs keeps the caller's outputs, and turns the new values of state back into writes.
-func (s *scope) programOutputs(specs []union, outputs []any, state map[string]*graph.Value) error {
+// programOutputs keeps the caller's outputs, and makes updates of the new values of state.
+func programOutputs(g *graph.Graph, specs []union, outputs []any, state map[string]*graph.Value) error {
 	for i, u := range specs {
 		spec, err := decode[specJSON](u.value)
 		if err != nil {
@@ -200,13 +206,13 @@ func (s *scope) programOutputs(specs []union, outputs []any, state map[string]*g
 		}
 		switch u.kind {
 		case "user_output", "loss_output":
-			s.block.Outputs = append(s.block.Outputs, outputs[i])
+			g.Body.Outputs = append(g.Body.Outputs, outputs[i])
 		case "buffer_mutation", "parameter_mutation":
 			name := spec.Parameter + spec.Buffer
 			if state[name] == nil {
 				return errors.Errorf("the program writes %q, which it does not have", name)
 			}
-			s.emit("aten::copy_", state[name], outputs[i])
+			g.Updates = append(g.Updates, graph.Update{Weight: state[name], To: outputs[i]})
 		case "user_input_mutation", "token": // the caller's arrays never change
 		default:
 			return errors.Errorf("outputs of kind %q are not supported; export the forward pass alone", u.kind)

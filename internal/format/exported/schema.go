@@ -3,6 +3,7 @@ package exported
 import (
 	"bytes"
 	"encoding/json"
+	"math"
 	"strconv"
 
 	"github.com/pkg/errors"
@@ -35,8 +36,8 @@ type programJSON struct {
 		} `json:"treespec_namedtuple_fields"`
 	} `json:"graph_module"`
 	Ranges map[string]struct {
-		Min *int64 `json:"min_val"`
-		Max *int64 `json:"max_val"`
+		Min *float64 `json:"min_val"`
+		Max *float64 `json:"max_val"`
 	} `json:"range_constraints"`
 	Guards []string `json:"guards_code"`
 }
@@ -81,8 +82,10 @@ type tensorJSON struct {
 type numberJSON struct {
 	Int  *int64 `json:"as_int"`
 	Expr *struct {
-		Text string     `json:"expr_str"`
-		Hint numberJSON // its value for the example inputs
+		Text string   `json:"expr_str"`
+		Hint struct { // its value for the example inputs, which may not fit an int64
+			Int *float64 `json:"as_int"`
+		}
 	} `json:"as_expr"`
 }
 
@@ -162,14 +165,11 @@ func (file *programJSON) ranges() map[string]sym.Range {
 	ranges := map[string]sym.Range{}
 	for name, bounds := range file.Ranges {
 		r := sym.Unbounded
-		// Export assumes 2 or more wherever it is not told otherwise; PyTorch too lets 0 and 1 pass.
-		if bounds.Min != nil {
-			if r.Min = *bounds.Min; r.Min == 2 {
-				r.Min = 0
-			}
+		if bounds.Min != nil && math.Abs(*bounds.Min) < 1<<63 {
+			r.Min, r.Assumed = int64(*bounds.Min), *bounds.Min == 2
 		}
-		if bounds.Max != nil {
-			r.Max = *bounds.Max
+		if bounds.Max != nil && math.Abs(*bounds.Max) < 1<<63 {
+			r.Max = int64(*bounds.Max)
 		}
 		ranges[name] = r
 	}
@@ -182,13 +182,14 @@ func (t *tensorJSON) exampleShape() []int {
 	}
 	shape := make([]int, len(t.Sizes))
 	for i, size := range t.Sizes {
-		if size.Expr != nil {
-			size = size.Expr.Hint
-		}
-		if size.Int == nil {
+		switch {
+		case size.Expr != nil && size.Expr.Hint.Int != nil:
+			shape[i] = int(*size.Expr.Hint.Int)
+		case size.Int != nil:
+			shape[i] = int(*size.Int)
+		default:
 			return nil
 		}
-		shape[i] = int(*size.Int)
 	}
 	return shape
 }

@@ -92,7 +92,10 @@ func (v Value) In(m *ndarray.NDManager) any {
 		}
 		return items
 	case "int":
-		n, _ := strconv.ParseInt(v.Text, 10, 64)
+		if n, err := strconv.ParseInt(v.Text, 10, 64); err == nil {
+			return n
+		}
+		n, _ := strconv.ParseUint(v.Text, 10, 64)
 		return n
 	case "float":
 		f, _ := strconv.ParseFloat(v.Text, 64)
