@@ -15,8 +15,8 @@ import (
 // Format is one kind of model file.
 type Format struct {
 	Name string // for users, such as "exported program"
-	// Entry starts the name of an entry that this format's archives have, below their top folder.
-	Entry string
+	// Each of this format's archives has an entry whose name, below the top folder, starts with one of these.
+	Entries []string
 	// Read needs no engine, and runs none of the file's code.
 	Read func(File) (Contents, error)
 }

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"archive/zip"
+	"bytes"
 	"compress/flate"
 	"hash/crc32"
 	"io"
@@ -60,6 +61,20 @@ func (e *Entry) Bytes(limit int64) ([]byte, error) {
 	}
 	data := make([]byte, e.Size)
 	return data, e.ReadInto(data)
+}
+
+// RandomAccess returns a reader of any part of the contents, for a file inside the archive.
+// An entry that is not compressed is read in place, and its checksum is not checked.
+func (e *Entry) RandomAccess() (io.ReaderAt, error) {
+	raw, err := e.file.OpenRaw()
+	if err != nil {
+		return nil, e.damaged(err)
+	}
+	if r, ok := raw.(io.ReaderAt); ok && e.file.Method == zip.Store {
+		return r, nil
+	}
+	data, err := e.Bytes(e.Size)
+	return bytes.NewReader(data), err
 }
 
 // Vouch makes it safe to allocate Size bytes. It verifies an entry that claims

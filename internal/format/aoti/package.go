@@ -43,7 +43,7 @@ type metadata struct {
 }
 
 // Format is the AOTInductor package.
-var Format = format.Format{Name: "AOTInductor package", Entry: "data/aotinductor/", Read: func(file format.File) (format.Contents, error) {
+var Format = format.Format{Name: "AOTInductor package", Entries: []string{"data/aotinductor/"}, Read: func(file format.File) (format.Contents, error) {
 	p, err := read(file.Archive)
 	if err != nil {
 		return format.Contents{}, err

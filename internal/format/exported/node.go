@@ -39,6 +39,9 @@ func (s *scope) run() ([]any, error) {
 func (s *scope) node(in *nodeJSON) error {
 	n := &graph.Node{Name: in.Name, Source: source(in.Metadata.StackTrace)}
 	if name, ok := strings.CutPrefix(in.Target, "torch.ops.higher_order."); ok {
+		if read := olderHigherOrder(name, in); read != nil {
+			return read(s, n, in)
+		}
 		if read := higherOrder(name); read != nil {
 			return read(s, n, in)
 		}

@@ -1,5 +1,5 @@
 // Package exported reads the files that torch.export.save writes.
-// Reading needs no engine, and never unpickles anything.
+// Reading needs no engine, and runs none of the file's code.
 package exported
 
 import (
@@ -22,7 +22,7 @@ import (
 // The files that Read accepts.
 const (
 	schemaMajor = 8
-	oldestTorch = 10 // PyTorch 2.10
+	oldestTorch = 6 // PyTorch 2.6
 	newestTorch = 14
 
 	maxJSONBytes = 256 << 20
@@ -31,15 +31,15 @@ const (
 )
 
 // Format is the exported program.
-var Format = format.Format{Name: "exported program", Entry: "models/", Read: read}
+var Format = format.Format{Name: "exported program", Entries: []string{"models/", flatProgram}, Read: read}
 
 func read(f format.File) (format.Contents, error) {
 	a := f.Archive
-	name, err := programName(a)
+	found, err := findLayout(a)
 	if err != nil {
 		return format.Contents{}, err
 	}
-	file, err := readJSON[programJSON](a, "models/"+name+".json")
+	file, err := readJSON[programJSON](a, found.program)
 	if file != nil && file.SchemaVersion.Major != 0 {
 		if err := file.check(); err != nil { // says more than a failure to decode another version
 			return format.Contents{}, err
@@ -48,7 +48,7 @@ func read(f format.File) (format.Contents, error) {
 	if err != nil {
 		return format.Contents{}, err
 	}
-	weights, err := readWeights(a, name)
+	weights, err := found.weights(a)
 	if err != nil {
 		return format.Contents{}, err
 	}
@@ -88,7 +88,7 @@ func readJSON[T any](a *archive.Archive, name string) (*T, error) {
 		return nil, errors.Errorf("%s is past the limit of %d JSON items (about 100,000 nodes); export the model in parts", name, maxJSONItems)
 	}
 	value := new(T)
-	return value, errors.Wrapf(json.Unmarshal(data, value), "%s is not as PyTorch writes it", name)
+	return value, errors.Wrapf(json.Unmarshal(quoteBareFloats(data), value), "%s is not as PyTorch writes it", name)
 }
 
 func (v versionJSON) check() error {
@@ -106,7 +106,7 @@ type reader struct {
 	exprs map[string]*sym.Expr // by their text, which repeats a great deal
 }
 
-func (r *reader) program(file *programJSON, weights *weights) (none format.Contents, _ error) {
+func (r *reader) program(file *programJSON, weights weightSource) (none format.Contents, _ error) {
 	module := &file.GraphModule
 	if len(module.Calls) == 0 || module.Calls[0].Signature == nil || file.SchemaVersion.Major == 0 ||
 		len(module.Signature.InputSpecs) != len(module.Graph.Inputs) ||
@@ -148,7 +148,7 @@ func (r *reader) program(file *programJSON, weights *weights) (none format.Conte
 }
 
 // programInputs defines the graph's inputs. It returns the caller's, and the weights by name.
-func (s *scope) programInputs(specs []union, weights *weights) ([]signature.Input, map[string]*graph.Value, error) {
+func (s *scope) programInputs(specs []union, weights weightSource) ([]signature.Input, map[string]*graph.Value, error) {
 	var inputs []signature.Input
 	state := map[string]*graph.Value{}
 	for i, u := range specs {
@@ -187,7 +187,11 @@ func (s *scope) programInputs(specs []union, weights *weights) ([]signature.Inpu
 			if err := weights.attach(v, name); err != nil {
 				return nil, nil, errors.Wrapf(err, "weight %q", name)
 			}
-			state[name] = v
+			if v.Weight.Conj || v.Weight.Neg {
+				s.applyBits(v) // What the graph reads is then a view, which no output may replace.
+			} else {
+				state[name] = v
+			}
 		case "token": // orders effects, as running the nodes in order does anyway
 			s.names[v.Name] = nil
 		default:

@@ -49,10 +49,12 @@ func identify(file *format.File) (*format.Format, error) {
 		return nil, err
 	}
 	for _, known := range formats {
-		prefix := file.Archive.Root() + known.Entry
-		if slices.ContainsFunc(file.Archive.Entries, func(e *archive.Entry) bool { return strings.HasPrefix(e.Name, prefix) }) {
-			// libtorch does not check the checksums, and a damaged file can crash it.
-			return known, file.Archive.Verify()
+		for _, start := range known.Entries {
+			prefix := file.Archive.Root() + start
+			if slices.ContainsFunc(file.Archive.Entries, func(e *archive.Entry) bool { return strings.HasPrefix(e.Name, prefix) }) {
+				// libtorch does not check the checksums, and a damaged file can crash it.
+				return known, file.Archive.Verify()
+			}
 		}
 	}
 	return nil, errors.New("this is " + describeArchive(file.Archive))
@@ -83,8 +85,6 @@ func describeArchive(a *archive.Archive) string {
 		return "a state dict" + weightsOnly
 	}
 	switch {
-	case has("serialized_exported_program.json"):
-		return "an exported program from a PyTorch older than 2.10; export it again with a newer one"
 	case has(".data/extern_modules"):
 		return "a torch.package archive, which only Python can run; " + exportAdvice
 	case has(".npy"):

@@ -19,7 +19,7 @@ import (
 )
 
 // Format is TorchScript. Only libtorch can read its code, so all the work is done as it is opened.
-var Format = format.Format{Name: "TorchScript", Entry: "constants.pkl", Read: func(file format.File) (format.Contents, error) {
+var Format = format.Format{Name: "TorchScript", Entries: []string{"constants.pkl"}, Read: func(file format.File) (format.Contents, error) {
 	return format.Contents{Open: func(options program.Options) (program.Program, error) { return open(file, options) }}, nil
 }}
 
