@@ -38,6 +38,18 @@ func TestExportedProgramsMatchPython(t *testing.T) {
 	}
 }
 
+// Each folder was written by that PyTorch, with scripts/fixtures/exported_older.py.
+func TestProgramsFromOlderPyTorchMatchPython(t *testing.T) {
+	for _, version := range []string{"torch2.6", "torch2.7", "torch2.8", "torch2.9"} {
+		paths, err := filepath.Glob(exportedPath(version + "/*"))
+		require.NoError(t, err)
+		require.NotEmpty(t, paths)
+		for _, path := range paths {
+			t.Run(version+"/"+filepath.Base(path), func(t *testing.T) { replayBothWays(t, path, 1e-5) })
+		}
+	}
+}
+
 func TestExportedInputsAreCheckedFirst(t *testing.T) {
 	m := ndtest.NewManager(t)
 	floats := func(shape ...int) *ndarray.NDArray { return m.Zeros(ndarray.Float32, shape...) }

@@ -108,15 +108,3 @@ func (w *checkpoints) attach(v *graph.Value, name string) error {
 	*v = *graph.NewWeight(v.Name, array.View, w.storages[array.Data])
 	return nil
 }
-
-// applyBits makes the graph read a weight through the views that its checkpoint marks it with.
-func (s *scope) applyBits(v *graph.Value) {
-	stored, view := v.Weight, v
-	if stored.Conj {
-		view = s.emit("aten::_conj", view)
-	}
-	if stored.Neg {
-		view = s.emit("aten::_neg_view", view)
-	}
-	stored.Conj, stored.Neg, s.names[v.Name] = false, false, view
-}

@@ -68,16 +68,15 @@ func (s *scope) scanAlong(n *graph.Node, in *nodeJSON) error {
 			return errMalformed
 		}
 		if reverse {
-			table = s.emit("aten::flip", table, graph.Ints(dim))
+			table = s.call(n, "aten::flip", table, graph.Ints(dim))
 		}
-		table = s.emit("aten::movedim.int", table, dim, int64(0))
-		table.Shape, tables[i] = nil, table
+		tables[i] = s.call(n, "aten::movedim.int", table, dim, int64(0))
 	}
 	if err := s.stepThrough(n, in, graphs, carried, tables, lists[2]); err != nil || !reverse {
 		return err
 	}
 	for _, stacked := range n.Outputs[len(carried):] {
-		s.names[stacked.Name] = s.emit("aten::flip", stacked, graph.Ints(0))
+		s.names[stacked.Name] = s.call(n, "aten::flip", stacked, graph.Ints(0))
 	}
 	return nil
 }

@@ -187,11 +187,7 @@ func (s *scope) programInputs(specs []union, weights weightSource) ([]signature.
 			if err := weights.attach(v, name); err != nil {
 				return nil, nil, errors.Wrapf(err, "weight %q", name)
 			}
-			if v.Weight.Conj || v.Weight.Neg {
-				s.applyBits(v) // What the graph reads is then a view, which no output may replace.
-			} else {
-				state[name] = v
-			}
+			state[name] = v
 		case "token": // orders effects, as running the nodes in order does anyway
 			s.names[v.Name] = nil
 		default:
