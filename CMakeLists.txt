@@ -4,6 +4,7 @@ cmake_minimum_required(VERSION 3.18)
 project(ndtorch LANGUAGES CXX)
 
 set(LIBTORCH "" CACHE PATH "An official libtorch archive, a conda prefix or Python's torch folder")
+set(IMAGE_LIBRARIES "" CACHE PATH "A prefix with libjpeg-turbo, libwebp and libtiff; else the system's")
 set(NDTORCH_SOURCE_HASH "unknown" CACHE STRING "Identifies these sources to the Go side")
 set(NDTORCH_JOBS 1 CACHE STRING "How many compilers will run at once")
 option(NDTORCH_WERROR "Treat warnings as errors" OFF)
@@ -13,9 +14,10 @@ find_path(TORCH_INCLUDE ATen/ATen.h PATHS "${LIBTORCH}/include" NO_DEFAULT_PATH 
 find_library(TORCH_CPU torch_cpu PATHS "${LIBTORCH}/lib" NO_DEFAULT_PATH REQUIRED)
 find_library(TORCH_C10 c10 PATHS "${LIBTORCH}/lib" NO_DEFAULT_PATH REQUIRED)
 
+add_subdirectory(cgo/images)
 add_subdirectory(cgo/kernels)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" cgo/*.cpp)
-list(FILTER sources EXCLUDE REGEX "^cgo/kernels/")
+list(FILTER sources EXCLUDE REGEX "^cgo/(images|kernels)/")
 add_library(ndtorch SHARED ${sources})
 
 # In a unity build, each job compiles its share of the files as one.

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <random>
 
 #include "cgo/torch/runtime.h"
 #include "cgo/torch/wire.h"
@@ -29,15 +30,21 @@ uintptr_t find_entry(const char* name) noexcept {
   return found == entries().end() ? 0 : reinterpret_cast<uintptr_t>(found->second);
 }
 
-ndt_status classify(std::string_view message) noexcept {
-  const auto says = [&](const char* text) { return message.find(text) != message.npos; };
-  if (says(kTooLarge)) return NDT_TOO_LARGE;
-  if (says(kCancelled)) return NDT_CANCELLED;
-  if (says(kOutOfMemory) || says("std::bad_alloc")) return NDT_OUT_OF_MEMORY;
-  return NDT_FAILED;
-}
+// TorchScript's interpreter replaces any exception by one of its own, and keeps only the text. So
+// a Fault's text is its status and detail between two seals. The seal is drawn at random in each
+// process, which keeps a model's own messages from passing for a Fault.
+const std::string kSeal = [] {
+  std::random_device random;
+  return c10::str('<', std::hex, random(), random(), random(), '>');
+}();
 
-ndt_word* fail(std::string_view message, ndt_word* reply, size_t capacity) noexcept {
+ndt_word* fail(ndt_status status, std::string_view message, ndt_word* reply,
+               size_t capacity) noexcept {
+  if (const size_t seal = message.find(kSeal); seal != message.npos) {
+    message.remove_prefix(seal + kSeal.size());
+    status = static_cast<ndt_status>(message[0] - '0');
+    message = message.substr(1, message.find(kSeal) - 1);
+  }
   Writer out(reply, capacity);
   try {
     out.string(message);
@@ -46,7 +53,7 @@ ndt_word* fail(std::string_view message, ndt_word* reply, size_t capacity) noexc
     brief.header(NDT_STRING);
     return brief.finish(NDT_OUT_OF_MEMORY);
   }
-  return out.finish(classify(message));
+  return out.finish(status);
 }
 
 ndt_word* run_entry(uintptr_t entry, const ndt_word* request, size_t length, ndt_word* reply,
@@ -58,11 +65,13 @@ ndt_word* run_entry(uintptr_t entry, const ndt_word* request, size_t length, ndt
     reinterpret_cast<Entry>(entry)(in, out);
     return out.finish(NDT_OK);
   } catch (const c10::Error& error) {
-    return fail(error.what_without_backtrace(), reply, capacity);
+    return fail(NDT_FAILED, error.what_without_backtrace(), reply, capacity);
+  } catch (const std::bad_alloc&) {
+    return fail(NDT_OUT_OF_MEMORY, "", reply, capacity);
   } catch (const std::exception& error) {
-    return fail(error.what(), reply, capacity);
+    return fail(NDT_FAILED, error.what(), reply, capacity);
   } catch (...) {
-    return fail("an unknown C++ exception", reply, capacity);
+    return fail(NDT_FAILED, "an unknown C++ exception", reply, capacity);
   }
 }
 
@@ -75,6 +84,9 @@ void release_handles(const ndt_word* handles, size_t count) noexcept {
 }  // namespace
 
 bool add_entry(const char* name, Entry entry) { return entries().emplace(name, entry).second; }
+
+Fault::Fault(ndt_status status, const std::string& detail)
+    : std::runtime_error(kSeal + std::to_string(status) + detail + kSeal) {}
 
 Writer::~Writer() {
   if (spilled_) std::free(words_);

@@ -62,6 +62,7 @@ func replacing(pattern, with string) func([]byte) []byte {
 func TestPackagesMatchPython(t *testing.T) {
 	reference.File(t, packagePath(t, "scorer"), 1e-5)
 	reference.File(t, packagePath(t, "counter"), 1e-5)
+	reference.File(t, packagePath(t, "layouts"), 1e-5)
 	assertServesManyCallers(t, packagePath(t, "scorer"))
 }
 
@@ -87,6 +88,20 @@ func TestPackageRefusesBadInputsAndGoesOn(t *testing.T) {
 	}
 	_, err := net.Predict(t.Context(), m, x, ids)
 	assert.NoError(t, err)
+}
+
+func TestPackageRefusesWhatItsCodeWouldMisread(t *testing.T) {
+	m := ndtest.NewManager(t)
+	net := open(t, packagePath(t, "layouts"))
+	ones := func(shape ...int) *ndarray.NDArray { return m.Ones(ndarray.Float32, shape...) }
+	for want, inputs := range map[string][]any{
+		"its example was an expanded view": {ones(2, 3, 4), m.Arange(ndarray.Float32, 0, 12, 1).Reshape(3, 4), ones(8), ones(15)},
+		"is 16 and must equal":             {ones(2, 3, 4), ones(3, 4), ones(8), ones(16)},
+		"Mod(":                             {ones(2, 3, 4), ones(3, 4), ones(10), ones(19)},
+	} {
+		_, err := net.Predict(t.Context(), m, inputs...)
+		assert.ErrorContains(t, err, want)
+	}
 }
 
 func TestPackageTakesViewsAsInputs(t *testing.T) {

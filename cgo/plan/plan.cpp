@@ -140,6 +140,10 @@ class Frame {
       free(step.frees);
     } catch (const Failure&) {
       throw;
+    } catch (const Fault&) {
+      throw;
+    } catch (const std::bad_alloc&) {
+      throw;
     } catch (const c10::Error& error) {
       explain(step, error.what_without_backtrace());
     } catch (const std::exception& error) {

@@ -34,7 +34,7 @@ void free_block(void* data) {
 }
 
 [[noreturn]] void refuse(size_t size, const std::string& reason) {
-  throw std::runtime_error(c10::str(kOutOfMemory, ": ", size, " bytes asked for, ", reason));
+  throw Fault(NDT_OUT_OF_MEMORY, c10::str(size, " bytes asked for, ", reason));
 }
 
 // malloc maps a block this large afresh each time. Without huge pages, faulting it in can take
@@ -48,7 +48,7 @@ void prefer_huge_pages(void* base, size_t size) {
 }
 
 void* allocate_block(size_t size) {
-  if (size > NDT_INLINE_BYTES && inline_call) throw std::runtime_error(kTooLarge);
+  if (size > NDT_INLINE_BYTES && inline_call) throw Fault(NDT_TOO_LARGE);
   if (failure_countdown.load(std::memory_order_relaxed) > 0 && --failure_countdown == 0) {
     refuse(size, "and a failure was injected");
   }

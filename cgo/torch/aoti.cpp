@@ -9,6 +9,21 @@
 namespace ndt {
 namespace {
 
+// Fills `copy`. Where its elements overlap, as an expanded view's do, they must hold equal values.
+at::Tensor lay_out(const at::Tensor& given, const at::Tensor& copy, size_t position) {
+  if (copy.is_non_overlapping_and_dense()) return copy.copy_(given);
+  at::Tensor from = given, to = copy;
+  for (int64_t dim = 0; dim < copy.dim(); ++dim) {
+    if (copy.stride(dim) == 0) from = from.slice(dim, 0, 1), to = to.slice(dim, 0, 1);
+  }
+  to.copy_(from);
+  TORCH_CHECK(copy.eq(given).logical_or(copy.isnan().logical_and(given.isnan())).all().is_nonzero(),
+              "input ", position, " has more distinct values than the package reads, since its example was ",
+              "an expanded view with the strides ", copy.strides(),
+              "; call contiguous() on the example, and compile the model again");
+  return copy;
+}
+
 struct CompiledModel final : Callable {
   CompiledModel(const std::string& library, size_t workers) : runner(library, workers) {}
 
@@ -23,7 +38,7 @@ struct CompiledModel final : Callable {
       for (const auto& stride : stack[i + 1].toListRef()) strides.push_back(stride.toInt());
       const at::Tensor copy =
           at::detail::empty_strided_cpu(given.sizes(), strides, given.scalar_type());
-      inputs.push_back(copy.copy_(given));
+      inputs.push_back(lay_out(given, copy, i / 2));
     }
     stack.clear();
     for (auto& output : runner.boxed_run(std::move(inputs))) {

@@ -1,16 +1,19 @@
-// TorchScript modules: loading, freezing, running, and describing their graphs.
+// TorchScript modules: loading, copying, running, and describing their graphs.
 
 #include "cgo/torch/script.h"
 
+#include <ATen/Context.h>
+#include <ATen/EmptyTensor.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/util/ScopeExit.h>
 #include <caffe2/serialize/read_adapter_interface.h>
 #include <torch/csrc/jit/api/function_impl.h>
-#include <torch/csrc/jit/passes/freeze_module.h>
-#include <torch/csrc/jit/passes/inliner.h>
 #include <torch/csrc/jit/runtime/interpreter.h>
 #include <torch/csrc/jit/serialization/import.h>
 #include <unistd.h>
 
 #include <cstring>
+#include <shared_mutex>
 
 namespace ndt {
 namespace {
@@ -72,6 +75,16 @@ c10::IValue isolate(const c10::IValue& value, bool copy) {
   return copy && value.isObject() ? value.deepcopy() : value;
 }
 
+// Copies a module's attributes as they are. deepcopy would go through its __getstate__.
+c10::IValue copy_attributes(const c10::IValue& value, c10::IValue::HashIdentityIValueMap& copies) {
+  if (!value.isModule() || copies.contains(value)) return value.deepcopy(copies);
+  const auto copy = value.toObjectRef().copy();
+  for (size_t i = 0; i < copy->slots().size(); ++i) {
+    copy->setSlot(i, copy_attributes(copy->getSlot(i), copies));
+  }
+  return copies[value] = copy;
+}
+
 // Tensors that share memory must share it in the copy too, which deepcopy alone does not ensure.
 jit::Module copy_state(const jit::Module& module) {
   const c10::IValue state = module._ivalue();
@@ -90,17 +103,32 @@ jit::Module copy_state(const jit::Module& module) {
                                                tensor.strides());
     return true;
   });
-  return state.deepcopy(copies).toModule();
+  return copy_attributes(state, copies).toModule();
+}
+
+// Quantised weights are packed as they load, for an engine that is one setting of the whole process.
+std::shared_mutex engine;
+
+jit::Module load(std::shared_ptr<Source> source, bool for_qnnpack) {
+  if (!for_qnnpack) {
+    const std::shared_lock lock(engine);
+    return jit::load(std::move(source), c10::Device(c10::kCPU));
+  }
+  const std::unique_lock lock(engine);
+  const auto restore = c10::make_scope_exit(
+      [usual = at::globalContext().qEngine()] { at::globalContext().setQEngine(usual); });
+  at::globalContext().setQEngine(at::QEngine::QNNPACK);
+  return jit::load(std::move(source), c10::Device(c10::kCPU));
 }
 
 // Runs on the interpreter directly. A graph executor would take a lock on each call, and spend the
 // first ones profiling.
 class Method final : public Callable {
  public:
-  Method(jit::Module module, const std::string& name, bool copy_inputs, bool copy_outputs)
-      : module_(std::move(module)),
+  Method(const Script& script, const std::string& name, bool copy_inputs, bool copy_outputs)
+      : module_(script.module),
         function_(jit::toGraphFunction(module_.get_method(name).function())),
-        code_(function_.optimized_graph(), name),
+        code_(script.graphs.at(name), name),
         hooked_(name == "forward" && !hooks_of(module_).empty()),
         copy_inputs_(copy_inputs),
         copy_outputs_(copy_outputs) {
@@ -133,18 +161,11 @@ class Method final : public Callable {
   const bool hooked_, copy_inputs_, copy_outputs_;
 };
 
-// Writes graphs, with their calls inlined, as native.ScriptBlock reads them.
+// Writes graphs as native.ScriptBlock reads them.
 class GraphWriter {
  public:
   explicit GraphWriter(Writer& out) : out_(out) {}
 
-  void graph(jit::Graph& original) {
-    auto& inlined = *copies_.emplace_back(original.copy());
-    jit::Inline(inlined);
-    block(*inlined.block());
-  }
-
- private:
   void block(jit::Block& block) {
     values(block.inputs(), {});
     values(block.outputs(), {});
@@ -152,6 +173,7 @@ class GraphWriter {
     for (jit::Node* each : block.nodes()) node(*each);
   }
 
+ private:
   void node(jit::Node& node) {
     const jit::Operator* op = node.maybeOperator();
     const bool declared = op && op->aliasAnalysisKind() == c10::AliasAnalysisKind::FROM_SCHEMA;
@@ -172,7 +194,7 @@ class GraphWriter {
     const bool forks = node.hasAttribute(c10::attr::Subgraph);
     out_.header(NDT_LIST, node.blocks().size() + forks);
     for (jit::Block* each : node.blocks()) block(*each);
-    if (forks) graph(*node.g(c10::attr::Subgraph));
+    if (forks) block(*node.g(c10::attr::Subgraph)->block());
   }
 
   void values(c10::ArrayRef<jit::Value*> values, const std::vector<c10::Argument>& parameters) {
@@ -190,19 +212,17 @@ class GraphWriter {
   }
 
   Writer& out_;
-  // Go knows a value by its address, so the graphs are kept alive and no address is used twice.
-  std::vector<std::shared_ptr<jit::Graph>> copies_;
 };
 
 }  // namespace
 
-// file descriptor or tensor, size -> the module in eval mode, the elements in its parameters,
-// whether it has hooks, its methods' names...
+// file descriptor or tensor, size, whether to pack for QNNPACK -> the script in eval mode, the
+// elements in its parameters, whether it has hooks, its methods' names...
 NDT_ENTRY(script_load) {
   jit::getProfilingMode() = false;  // Forks and hooks do get a graph executor.
   auto from = read_value(in, nullptr);
-  const jit::Module module =
-      jit::load(std::make_shared<Source>(std::move(from), in.integer()), c10::Device(c10::kCPU));
+  auto source = std::make_shared<Source>(std::move(from), in.integer());
+  const jit::Module module = load(std::move(source), in.boolean());
   // Module::eval would fail on a module that was frozen before it was saved.
   for (jit::Module each : module.modules()) {
     if (each.hasattr("training")) each.setattr("training", false);
@@ -210,39 +230,65 @@ NDT_ENTRY(script_load) {
   std::unordered_set<const void*> seen;
   int64_t elements = 0;
   for (const at::Tensor& parameter : module.parameters()) {
+    parameter.set_requires_grad(false);  // or it could not be a constant
     if (seen.insert(parameter.unsafeGetTensorImpl()).second) elements += parameter.numel();
   }
-  write_module(out, module);
+  for (jit::Function* function : module._ivalue()->compilation_unit()->get_functions()) {
+    if (auto* code = jit::tryToGraphFunction(*function)) {
+      restore_numbers(*code->graph(), /*frozen=*/!module.hasattr("training"));
+    }
+  }
+  Script::Graphs graphs;
+  std::vector<std::string> names;
+  for (const auto& method : module.get_methods()) {
+    if (method.name() == "__getstate__" || method.name() == "__setstate__") continue;
+    inline_calls(graphs[names.emplace_back(method.name())] = method.graph());
+  }
+  for (auto* hook : hooks_of(module)) inline_calls(jit::toGraphFunction(*hook).graph());
+  out.object(c10::make_intrusive<Script>(module, std::move(graphs)));
   out.integer(elements);
   out.boolean(!hooks_of(module).empty());
-  for (const auto& method : module.get_methods()) out.string(method.name());
+  for (const auto& name : names) out.string(name);
 }
 
-// module, methods and attributes to keep... -> a module whose unwritten attributes are constants
-NDT_ENTRY(script_freeze) {
-  const jit::Module module = read_module(in);
-  std::vector<std::string> keep;
-  while (!in.done()) keep.push_back(in.string());
-  write_module(out, jit::freeze_module(module, keep));
+// -> whether the default quantised engine gets a sum of the largest products wrong
+NDT_ENTRY(quantized_sums_saturate) {
+  const auto call = [](const char* name, Stack stack) {
+    c10::Dispatcher::singleton().findSchemaOrThrow(name, "").callBoxed(stack);
+    return stack[0];
+  };
+  const auto filled = [&](int64_t value, at::ScalarType type) {
+    const at::Tensor floats = at::Tensor(at::detail::empty_cpu({1, 4}, at::kFloat)).fill_(value);
+    return call("aten::quantize_per_tensor", {floats, 1.0, 0, type});
+  };
+  const std::shared_lock lock(engine);
+  const c10::IValue weights = call("quantized::linear_prepack", {filled(127, at::kQInt8), c10::IValue()});
+  const c10::IValue sum = call("quantized::linear", {filled(255, at::kQUInt8), weights, 255.0 * 127, 0});
+  out.boolean(sum.toTensor().int_repr().item<int64_t>() != 4);
 }
 
-// module -> a module with the same code and constants, and copies of its attributes
-NDT_ENTRY(script_copy) { write_module(out, copy_state(read_module(in))); }
+// script -> a script with the same code and constants, and copies of its attributes
+NDT_ENTRY(script_copy) {
+  const auto script = in.object<Script>();
+  out.object(c10::make_intrusive<Script>(copy_state(script->module), script->graphs));
+}
 
-// module, methods... -> the graph of each method, and then of each hook...
+// script, methods... -> the graph of each method, and then of each hook...
 NDT_ENTRY(script_graphs) {
-  const jit::Module module = read_module(in);
+  const auto script = in.object<Script>();
   GraphWriter writer(out);
-  while (!in.done()) writer.graph(*module.get_method(in.string()).graph());
-  for (auto* hook : hooks_of(module)) writer.graph(*jit::toGraphFunction(*hook).graph());
+  while (!in.done()) writer.block(*script->graphs.at(in.string())->block());
+  for (auto* hook : hooks_of(script->module)) {
+    writer.block(*jit::toGraphFunction(*hook).graph()->block());
+  }
 }
 
-// module, name, copy inputs, copy outputs -> something callable, its schema
+// script, name, copy inputs, copy outputs -> something callable, its schema
 NDT_ENTRY(script_method) {
-  const jit::Module module = read_module(in);
+  const auto script = in.object<Script>();
   const std::string name = in.string();
   const bool copy_inputs = in.boolean();
-  const auto method = c10::make_intrusive<Method>(module, name, copy_inputs, in.boolean());
+  const auto method = c10::make_intrusive<Method>(*script, name, copy_inputs, in.boolean());
   out.object(method);
   write_schema(out, method->schema(), /*skip=*/1);
 }

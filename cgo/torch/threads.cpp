@@ -3,6 +3,7 @@
 #include <ATen/Parallel.h>
 #include <c10/core/InferenceMode.h>
 #include <dlfcn.h>
+#include <torch/csrc/jit/python/update_graph_executor_opt.h>
 
 #include "cgo/torch/runtime.h"
 #include "cgo/torch/wire.h"
@@ -21,6 +22,8 @@ void adopt_thread() {
   at::init_num_threads();
   // This runs libtorch's lazy initialisation now. Later, it would overwrite our thread count.
   at::get_num_threads();
+
+  torch::jit::setGraphExecutorOptimize(false);  // See script_freeze.cpp.
 
   // We never train, so the thread stays in inference mode for good: the guard is not destroyed.
   alignas(c10::InferenceMode) char guard[sizeof(c10::InferenceMode)];

@@ -24,7 +24,7 @@ class Cancellation {
  public:
   explicit Cancellation(const ndt_word* flag) : flag_(flag) {}
   void check() const {
-    if (__atomic_load_n(flag_, __ATOMIC_RELAXED)) throw std::runtime_error(kCancelled);
+    if (__atomic_load_n(flag_, __ATOMIC_RELAXED)) throw Fault(NDT_CANCELLED);
   }
 
  private:

@@ -6,6 +6,7 @@
 #include <c10/util/intrusive_ptr.h>
 
 #include <bit>
+#include <stdexcept>
 #include <string_view>
 
 #include "cgo/libtorch_wrapper.h"
@@ -15,11 +16,10 @@ namespace ndt {
 // Whatever Go holds by an NDT_OBJECT handle.
 struct Object : c10::intrusive_ptr_target {};
 
-// Text by which the exception barrier knows a failure. libtorch rethrows exceptions under other
-// types, so only their text arrives.
-inline constexpr const char* kOutOfMemory = "out of native memory";
-inline constexpr const char* kTooLarge = "ndtorch: too large for an inline call";
-inline constexpr const char* kCancelled = "ndtorch: call cancelled";
+// A failure that Go must tell from the rest: one whose status is not NDT_FAILED.
+struct Fault final : std::runtime_error {
+  explicit Fault(ndt_status status, const std::string& detail = "");
+};
 
 class Reader {
  public:

@@ -5,6 +5,7 @@ package native
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"strings"
 	"sync"
@@ -28,6 +29,7 @@ type Handle uint64
 // Start opens the runtime in dir, configures libtorch and returns its version.
 // It is called once, before anything else here.
 func Start(dir string, intraOp, interOp int, memoryLimit int64) (string, error) {
+	defer tidyAfterOpenMP()()
 	hash, err := dlopen(home.Library(dir))
 	if err != nil {
 		if text := err.Error(); strings.Contains(text, "GLIBCXX_") || strings.Contains(text, "CXXABI_") {
@@ -37,15 +39,19 @@ func Start(dir string, intraOp, interOp int, memoryLimit int64) (string, error) 
 		return "", errors.Errorf("%v; repair it with `%s`", err, home.SetupCommand)
 	}
 	if hash != home.SourceHash() {
-		return "", errors.Errorf("the runtime in %s was built for another version of ndtorch; rebuild it with `%s --home %s`",
-			dir, home.SetupCommand, dir)
+		return "", otherVersion(dir)
 	}
+	startedHome.Store(dir)
 	briefLimit = int32(runtime.GOMAXPROCS(0) + 2)
 	reply, err := startEntry.Do(int64(intraOp), int64(interOp), memoryLimit)
 	if err != nil {
 		return "", err
 	}
 	return reply.Text(), nil
+}
+
+func otherVersion(dir string) error {
+	return errors.Errorf("the runtime in %s was built for another version of ndtorch; rebuild it with `%s --home %s`", dir, home.SetupCommand, dir)
 }
 
 // Entry is a native function, defined in cgo/ with NDT_ENTRY.
@@ -77,7 +83,10 @@ func (e Entry) Run(request Request, buffer []uint64) (Reply, error) {
 	case statusCancelled:
 		return Reply{}, context.Canceled
 	case statusOutOfMemory:
-		return Reply{}, errors.WithStack(outOfMemory(clean(reply.Text())))
+		if detail := reply.Text(); detail != "" {
+			return Reply{}, errors.WithStack(fmt.Errorf("%w: %s", ErrOutOfMemory, detail))
+		}
+		return Reply{}, errors.WithStack(ErrOutOfMemory)
 	default:
 		return Reply{}, errors.New(clean(reply.Text()))
 	}
@@ -92,18 +101,6 @@ func (e Entry) Do(args ...any) (*Reply, error) {
 	reply, err := e.Run(request, make([]uint64, 32))
 	return &reply, err
 }
-
-type outOfMemory string
-
-func (e outOfMemory) Error() string {
-	if _, detail, ok := strings.Cut(string(e), ErrOutOfMemory.Error()); ok {
-		detail, _, _ = strings.Cut(detail, "\n")
-		return ErrOutOfMemory.Error() + detail
-	}
-	return ErrOutOfMemory.Error()
-}
-
-func (outOfMemory) Unwrap() error { return ErrOutOfMemory }
 
 // clean drops what a Go user cannot act on: a C++ backtrace, which survives
 // where libtorch copies one exception's text into another, and the

@@ -3,6 +3,7 @@ package native
 var (
 	scriptLoad          = NewEntry("script_load")
 	scriptFreeze        = NewEntry("script_freeze")
+	scriptDropUnread = NewEntry("script_drop_unread")
 	scriptFoldBatchNorm = NewEntry("script_fold_batch_norm")
 	scriptPackLinears   = NewEntry("script_pack_linears")
 	scriptCopy          = NewEntry("script_copy")
@@ -21,9 +22,10 @@ type ScriptFacts struct {
 }
 
 // LoadScript reads a module onto the CPU, in eval mode. The source is an int64
-// file descriptor, or the Handle of a tensor of bytes.
-func LoadScript(source any, size int64) (Script, ScriptFacts, error) {
-	reply, err := scriptLoad.Do(source, size)
+// file descriptor, or the Handle of a tensor of bytes. Quantised weights are packed
+// for QNNPACK, or else for the default engine.
+func LoadScript(source any, size int64, qnnpack bool) (Script, ScriptFacts, error) {
+	reply, err := scriptLoad.Do(source, size, qnnpack)
 	if err != nil {
 		return Script{}, ScriptFacts{}, err
 	}
@@ -49,10 +51,16 @@ func readScript(reply *Reply, err error) (Script, error) {
 	return Script{reply.Object()}, nil
 }
 
-// Freeze returns a module with only the methods and attributes named. Other
-// attributes become constants, unless libtorch sees that they are written.
-func (s Script) Freeze(keep []string) (Script, error) {
-	return readScript(scriptFreeze.Do(s.with(keep)...))
+// Freeze returns a script of the same module whose attributes are constants, but for those that
+// are assigned and those at the paths given.
+func (s Script) Freeze(written []string) (Script, error) {
+	return readScript(scriptFreeze.Do(s.with(written)...))
+}
+
+// DropUnread frees the attributes that a frozen script does not read. The script that it came from can no longer run.
+func (s Script) DropUnread() error {
+	_, err := scriptDropUnread.Do(s.Object)
+	return err
 }
 
 // Copy returns a module with the same code and constants, and copies of the attributes.

@@ -41,7 +41,12 @@ func TestWrapperGivesShapesRangesAndLayout(t *testing.T) {
 	assert.Equal(t, "bfloat16 [s7 3 s9]", fmt.Sprint(w.tensors[0].DType, w.tensors[0].Shape))
 	assert.Equal(t, sym.Range{Min: 1, Max: 64}, w.ranges["s7"])
 	assert.EqualValues(t, 5, w.ranges["s9"].Min)
-	assert.Equal(t, []int64{21, 1, 3}, w.Strides(0, []int{2, 3, 7}))
+	assert.Equal(t, [][]int64{{21, 1, 3}}, w.Strides([][]int{{2, 3, 7}}))
+
+	w, err = parseWrapper(strings.Replace(wrapperSource, "{s7, 3L, s9}", "{2L*s7, 3L, c10::div_floor_integer(static_cast<int64_t>(s7), 2L)}", 1))
+	require.NoError(t, err)
+	assert.Equal(t, "[2 * s7 3 s7 // 2]", fmt.Sprint(w.tensors[0].Shape))
+	assert.Equal(t, sym.Range{Min: 1, Max: 32}, w.ranges["s7"])
 
 	_, err = parseWrapper(strings.Replace(wrapperSource, "check_input_0", "other", 1))
 	assert.ErrorIs(t, err, errUnknownWrapper)
@@ -76,8 +81,10 @@ func FuzzParseWrapper(f *testing.F) {
 		if err != nil {
 			return
 		}
-		for i, v := range w.tensors {
-			assert.Len(t, w.Strides(i, make([]int, len(v.Shape))), len(v.Shape))
+		var shapes [][]int
+		for _, v := range w.tensors {
+			shapes = append(shapes, make([]int, len(v.Shape)))
 		}
+		assert.Len(t, w.Strides(shapes), len(shapes))
 	})
 }

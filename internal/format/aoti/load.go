@@ -93,9 +93,13 @@ func (l *loaded) Prepare(method string, args ops.Arguments) (program.Call, error
 	if err != nil {
 		return program.Call{}, err
 	}
-	values := make([]any, 0, 2*len(inputs))
+	shapes := make([][]int, len(inputs))
 	for i, input := range inputs {
-		values = append(values, input, graph.Ints(l.wrapper.Strides(i, input.(*core.Array).Shape())...))
+		shapes[i] = input.(*core.Array).Shape()
+	}
+	values := make([]any, 0, 2*len(inputs))
+	for i, strides := range l.wrapper.Strides(shapes) {
+		values = append(values, inputs[i], graph.Ints(strides...))
 	}
 	return program.Call{Target: l.runner, Args: values, Result: l.arrange}, nil
 }

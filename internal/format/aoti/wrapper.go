@@ -28,8 +28,7 @@ type Wrapper struct {
 	Stateful bool // it writes, or may write, a constant
 
 	inSpec, outSpec string         // pytree specs
-	tensors         []*graph.Value // those among the leaves of inSpec; a nil stride is symbolic
-	orders          [][]int        // each one's dimensions, from the smallest stride to the largest
+	tensors         []*graph.Value // those among the leaves of inSpec; a nil stride is unknown
 	ranges          map[string]sym.Range
 	outputCount     int
 	lacksWeights    bool
@@ -43,8 +42,6 @@ var (
 	dtypeName    = regexp.MustCompile(`_expected_dtype = aoti_torch_dtype_(\w+)\(\)`)
 	fixedCheck   = regexp.MustCompile(`if \((\d+) != \w+_(size|stride)\[(\d+)\]\)`)
 	boundCheck   = regexp.MustCompile(`if \(\w+_size\[(\d+)\] ([<>]) (\d+)\)`)
-	sizeAssert   = regexp.MustCompile(`assert_size_stride\((\w+), \{([^}]*)\}`)
-	longLiteral  = regexp.MustCompile(`\b(\d+)LL?\b`)
 )
 
 var errUnknownWrapper = errors.New("the package's wrapper is not as PyTorch 2.10 to 2.14 write it; compile the model again with one of those")
@@ -65,10 +62,7 @@ func parseWrapper(source string) (*Wrapper, error) {
 			w.outSpec = match[2] + quoted
 		}
 	}
-	asserted := map[string]string{}
-	for _, match := range sizeAssert.FindAllStringSubmatch(source, -1) {
-		asserted[match[1]] = longLiteral.ReplaceAllString(match[2], "$1")
-	}
+	asserted := readAsserted(source)
 	for _, match := range checkPattern.FindAllStringSubmatch(source, -1) {
 		if number(match[1]) != int64(len(w.tensors)) || !w.addInput(match[0], asserted) {
 			return nil, errUnknownWrapper
@@ -88,7 +82,7 @@ func number(digits string) int64 {
 }
 
 // addInput reads one check_input function.
-func (w *Wrapper) addInput(check string, asserted map[string]string) bool {
+func (w *Wrapper) addInput(check string, asserted map[string]asserted) bool {
 	name, kind := handleName.FindStringSubmatch(check), dtypeName.FindStringSubmatch(check)
 	if name == nil || kind == nil {
 		return false
@@ -115,60 +109,41 @@ func (w *Wrapper) addInput(check string, asserted map[string]string) bool {
 			most[dimension(match[1])] = number(match[3])
 		}
 	}
-	// Since PyTorch 2.13 the source also names symbolic sizes, which shows those that must agree.
-	named := strings.Split(strings.TrimRight(asserted[name[1]], ", "), ",")
+	named := asserted[name[1]]
+	if len(named.sizes) <= tensor.MaxRank && len(named.sizes) == len(named.strides) {
+		rank = max(rank, len(named.sizes))
+		for dim := range named.sizes {
+			sizes[dim], strides[dim] = cmp.Or(sizes[dim], named.sizes[dim]), cmp.Or(strides[dim], named.strides[dim])
+		}
+	}
 	for dim := range rank {
-		if sizes[dim] != nil {
-			continue
-		}
-		sizes[dim] = sym.Symbol("s" + strconv.Itoa(len(w.tensors)) + "_" + strconv.Itoa(dim))
-		if len(named) == rank { // otherwise a size is a call, with commas of its own
-			if e, err := sym.Parse(named[dim]); err == nil {
-				sizes[dim] = e
-			}
-		}
-		if least[dim] <= 2 { // the compiler assumes 2 or more; its code is right for 1, but may divide by 0
-			least[dim] = 1
-		}
-		if symbol := sizes[dim].Name(); symbol != "" {
-			w.ranges[symbol] = sym.Range{Min: least[dim], Max: cmp.Or(most[dim], math.MaxInt64)}
-		}
+		sizes[dim] = cmp.Or(sizes[dim], sym.Symbol("s"+strconv.Itoa(len(w.tensors))+"_"+strconv.Itoa(dim)))
+		w.bound(sizes[dim], least[dim], most[dim])
 	}
 	code, known := tensor.ParseDType(kind[1])
 	v := &graph.Value{Name: name[1], DType: code, Shape: slices.Clone(sizes[:rank]), Strides: slices.Clone(strides[:rank])}
-	w.tensors, w.orders = append(w.tensors, v), append(w.orders, strideOrder(v))
+	w.tensors = append(w.tensors, v)
 	return known && rank <= tensor.MaxRank
 }
 
-// strideOrder sorts dimensions by stride. A symbolic stride is larger than any fixed one.
-func strideOrder(v *graph.Value) []int {
-	order := make([]int, len(v.Shape))
-	for i := range order {
-		order[i] = len(order) - 1 - i
+// bound narrows the range of the symbol in a size, by that size's bounds. A most of 0 is none.
+func (w *Wrapper) bound(size *sym.Expr, least, most int64) {
+	step, offset, linear := size.Linear()
+	names := size.Symbols()
+	if !linear || len(names) != 1 || step < 1 {
+		return
 	}
-	stride := func(dim int) int64 {
-		if n, ok := v.Strides[dim].Fixed(); ok {
-			return n
-		}
-		return math.MaxInt64
+	r := sym.Range{Min: int64(math.Ceil((float64(least) - offset) / step)), Max: math.MaxInt64}
+	if r.Min <= 2 { // The compiler assumes 2 or more. Its code is right for 1, but may divide by 0.
+		r.Min = 1
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(stride(a), stride(b)) })
-	return order
-}
-
-// Strides returns the layout in which the compiled code reads an input of a shape that passed the
-// checks. That is the layout of the example input, which need not have been contiguous.
-func (w *Wrapper) Strides(input int, shape []int) []int64 {
-	strides := make([]int64, len(shape))
-	next := int64(1)
-	for _, dim := range w.orders[input] {
-		strides[dim] = next
-		if n, ok := w.tensors[input].Strides[dim].Fixed(); ok {
-			strides[dim] = n
-		}
-		next = max(next, strides[dim]*int64(shape[dim]))
+	if most > 0 && most < 1<<53 {
+		r.Max = int64(math.Floor((float64(most) - offset) / step))
 	}
-	return strides
+	if before, ok := w.ranges[names[0]]; ok {
+		r.Min, r.Max = max(r.Min, before.Min), min(r.Max, before.Max)
+	}
+	w.ranges[names[0]] = r
 }
 
 var (

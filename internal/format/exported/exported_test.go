@@ -96,8 +96,8 @@ func (f files) load(t testing.TB) (program.Program, error) {
 func TestBadFilesAreRefusedWithTheReason(t *testing.T) {
 	const relu = `torch.ops.aten.relu.default`
 	for _, c := range []struct{ file, pattern, with, want string }{
-		{programFile, `"torch_version": "[^"]*"`, `"torch_version": "2.9.1"`, `saved by PyTorch "2.9.1"`},
-		{programFile, `"torch_version": "[^"]*"`, `"torch_version": "2.15.0+cpu"`, "export it again with PyTorch 2.10 to 2.14"},
+		{programFile, `"torch_version": "[^"]*"`, `"torch_version": "2.5.1"`, `saved by PyTorch "2.5.1"`},
+		{programFile, `"torch_version": "[^"]*"`, `"torch_version": "2.15.0+cpu"`, "export it again with PyTorch 2.6 to 2.14"},
 		{programFile, `"major": 8(.*)"guards_code": \[`, `"major": 9$1"guards_code": [7`, "export schema 9."},
 		{programFile, `.{100}$`, ``, "is not as PyTorch writes it"},
 		{programFile, `^.*$`, `{}`, "signature is missing"},

@@ -57,6 +57,12 @@ func (s *scope) node(in *nodeJSON) error {
 	if err := s.arguments(n, in.Inputs); err != nil {
 		return err
 	}
+	if how := quantized(n.Op); how != nil {
+		return s.spell(n, how, in.Outputs)
+	}
+	if strings.HasPrefix(n.Op, "torchao::") {
+		return errors.New("torchao's operators exist only in Python; " + decomposeAdvice)
+	}
 	if n.Op == "aten::detach_" || n.Op == "aten::requires_grad_" { // these write only autograd's records
 		n.Op, n.Args = "aten::alias", n.Args[:min(1, len(n.Args))]
 	}

@@ -11,6 +11,9 @@ import (
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
+// decomposeAdvice turns tensor subclasses into plain tensors, and torchao's operators into ATen's.
+const decomposeAdvice = `save the program with torch.export.save(program.run_decompositions(), "model.pt2")`
+
 // weights finds a program's parameters, buffers and constants in its archive.
 type weights struct {
 	archive  *archive.Archive
@@ -49,7 +52,7 @@ func (w *weights) attach(v *graph.Value, name string) error {
 	entry, meta := w.archive.Entry(payload.Path), payload.Tensor
 	switch {
 	case payload.Pickled:
-		return errors.New("it is a pickled tensor subclass, which only Python can rebuild; turn it into plain tensors before export")
+		return errors.New("it is a pickled tensor subclass, such as torchao makes, which only Python can rebuild; " + decomposeAdvice)
 	case entry == nil || meta == nil || v.Kind != graph.Tensor:
 		return errors.New("it is missing from the archive; export the model again")
 	case layouts[meta.Layout] != graph.Strided:

@@ -28,12 +28,16 @@ func open(file format.File, options program.Options) (program.Program, error) {
 	if options.Precision != tensor.AsExported {
 		return nil, errors.Errorf("a TorchScript file runs only in the precision that it was saved in; for %s, save the model with torch.export.save", options.Precision)
 	}
-	module, facts, err := read(file)
+	qnnpack, err := needsQNNPACK(file.Archive)
+	if err != nil {
+		return nil, err
+	}
+	module, facts, err := read(file, qnnpack)
 	if err != nil {
 		return nil, explain(err)
 	}
 	defer func() { module.Release() }()
-	methods := slices.DeleteFunc(facts.Methods, func(name string) bool { return name == "__getstate__" || name == "__setstate__" })
+	methods := facts.Methods
 	if len(methods) == 0 {
 		return nil, errors.New("this TorchScript module has no methods; give it a forward, and script or trace it again")
 	}
@@ -47,6 +51,9 @@ func open(file format.File, options program.Options) (program.Program, error) {
 		if candidate, its := freeze(module, methods, written); its != nil {
 			module.Release()
 			module, s, frozen = candidate, its, true
+			if err := module.DropUnread(); err != nil {
+				return nil, err
+			}
 		}
 	}
 	if i := slices.Index(methods, "forward"); i >= 0 && s.fixedDevice(s.graphs[i]) != "" {
@@ -58,7 +65,7 @@ func open(file format.File, options program.Options) (program.Program, error) {
 			"model", file.Name, "operator", op)
 	}
 
-	o := &origin{methods: methods, copyInputs: s.writesAnything()}
+	o := &origin{methods: methods, qnnpack: qnnpack, copyInputs: s.writesAnything()}
 	o.info = program.Info{
 		Methods:    slices.DeleteFunc(slices.Clone(methods), func(name string) bool { return name == "forward" }),
 		Parameters: facts.Parameters,
@@ -95,11 +102,10 @@ func surveyOf(module native.Script, methods []string) (*survey, error) {
 }
 
 // freeze returns a frozen module and its survey, or a nil survey if the module
-// must run as it is: libtorch cannot freeze it, or took for constant something
-// that is written. It is told which attributes are written, since by itself it
-// misses a write through a loop variable, and folds it away.
+// must run as it is: it passes its submodules about, or something that is
+// written has become a constant.
 func freeze(module native.Script, methods, written []string) (native.Script, *survey) {
-	frozen, err := module.Freeze(slices.Concat(methods, written))
+	frozen, err := module.Freeze(written)
 	if err != nil {
 		return native.Script{}, nil
 	}
@@ -113,8 +119,7 @@ func freeze(module native.Script, methods, written []string) (native.Script, *su
 // fewestPackedOutputs keeps the kernels' padding of a layer from more than doubling its size.
 const fewestPackedOutputs = native.VectorLanes / 2
 
-// optimize rewrites a frozen module. libtorch's other frozen-graph passes can
-// change a result: see docs/models.md.
+// optimize rewrites a frozen module.
 func optimize(module native.Script, s *survey, stateful bool) error {
 	if err := module.FoldBatchNorm(); err != nil {
 		return err
@@ -127,17 +132,17 @@ func optimize(module native.Script, s *survey, stateful bool) error {
 	return module.PackLinears(fewestPackedOutputs)
 }
 
-func read(file format.File) (native.Script, native.ScriptFacts, error) {
+func read(file format.File, qnnpack bool) (native.Script, native.ScriptFacts, error) {
 	if f, ok := file.ReaderAt.(*os.File); ok {
 		defer runtime.KeepAlive(f)
-		return native.LoadScript(int64(f.Fd()), file.Size)
+		return native.LoadScript(int64(f.Fd()), file.Size, qnnpack)
 	}
 	bytes, err := readAll(file)
 	if err != nil {
 		return native.Script{}, native.ScriptFacts{}, err
 	}
 	defer bytes.Close()
-	return native.LoadScript(bytes.Handle(), file.Size)
+	return native.LoadScript(bytes.Handle(), file.Size, qnnpack)
 }
 
 func readAll(file format.File) (*core.Array, error) {

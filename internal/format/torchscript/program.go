@@ -15,6 +15,7 @@ type origin struct {
 	info       program.Info
 	methods    []string
 	copyInputs bool // a method writes in place, perhaps to an input
+	qnnpack bool // see needsQNNPACK
 	users      atomic.Int32
 
 	// One of these is set. The module never runs if it has state, which stays as it was loaded.
@@ -44,7 +45,7 @@ func (o *origin) instantiate() (_ *loaded, err error) {
 	module := o.module
 	if o.info.Stateful {
 		if o.bytes != nil {
-			module, _, err = native.LoadScript(o.bytes.Handle(), int64(o.bytes.Len()))
+			module, _, err = native.LoadScript(o.bytes.Handle(), int64(o.bytes.Len()), o.qnnpack)
 		} else {
 			module, err = o.module.Copy()
 		}

@@ -56,13 +56,15 @@ func Create(ctx context.Context, from, dir string) (Result, error) {
 		}
 		result.Bytes += size
 	}
-	if err := trimSearchPath(home.Library(staged)); err != nil {
-		return Result{}, err
+	for _, ours := range []string{home.Library(staged), home.ImageLibrary(staged)} {
+		if err := trimSearchPath(ours); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return Result{}, err
+		}
 	}
 	if result.Unlicensed, err = copyLicenses(from, manifest, libraries, filepath.Join(staged, licensesDir)); err != nil {
 		return Result{}, errors.Wrap(err, "copy licences")
 	}
-	manifest.Libtorch, manifest.Fingerprint = "", ""
+	manifest.Libtorch, manifest.Fingerprint, manifest.Images = "", "", ""
 	if err := manifest.Write(staged); err != nil {
 		return Result{}, err
 	}

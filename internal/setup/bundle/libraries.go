@@ -46,6 +46,12 @@ func collect(ctx context.Context, dir string, m home.Manifest) ([]library, error
 		return nil, err
 	}
 	wanted[filepath.Base(home.Library(dir))] = home.Library(dir)
+	// A runtime may lack the image library. What both load is taken from where the wrapper finds it.
+	if forImages, err := install.Linkage(ctx, home.ImageLibrary(dir)); err == nil {
+		forImages[filepath.Base(home.ImageLibrary(dir))] = home.ImageLibrary(dir)
+		maps.Copy(forImages, wanted)
+		wanted = forImages
+	}
 	has := func(prefix string) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Keys(wanted)), func(name string) bool { return strings.HasPrefix(name, prefix) })
 	}
@@ -92,7 +98,7 @@ func (l library) copyInto(dir string) (int64, error) {
 	return size, err
 }
 
-// trimSearchPath cuts the wrapper's run path down to its first entry, $ORIGIN.
+// trimSearchPath cuts a library's run path down to its first entry, $ORIGIN.
 // A bundle that lacks something then fails on the machine that made it too.
 func trimSearchPath(path string) error {
 	data, err := os.ReadFile(path)

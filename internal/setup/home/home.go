@@ -32,6 +32,9 @@ const (
 // Library returns the path of the wrapper inside a runtime folder.
 func Library(dir string) string { return filepath.Join(dir, "lib", "libndtorch.so") }
 
+// ImageLibrary returns the path of the library that decodes images. A runtime may lack it.
+func ImageLibrary(dir string) string { return filepath.Join(dir, "lib", "libndtorch_images.so") }
+
 // SourceHash identifies the native sources that this program was built with.
 var SourceHash = sync.OnceValue(func() string {
 	sum := sha256.New()

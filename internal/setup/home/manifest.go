@@ -18,6 +18,8 @@ type Manifest struct {
 	Libtorch string `json:"libtorch,omitempty"`
 	// Fingerprint changes when libtorch is replaced in place, as pip does.
 	Fingerprint string `json:"fingerprint,omitempty"`
+	// Images is the prefix that holds the image libraries. It is empty for the system's, and in a bundle.
+	Images string `json:"images,omitempty"`
 	CXXFlags    string `json:"cxxflags,omitempty"`
 }
 

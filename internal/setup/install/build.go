@@ -36,7 +36,7 @@ func (in *installer) build(ctx context.Context, t tools, m home.Manifest) error 
 
 	say(in.progress, "Building the wrapper against libtorch %s in %s; this takes a minute or two", m.TorchVersion, m.Libtorch)
 	if err := t.compile(ctx, work, "src", in.showCompileStep,
-		"-DLIBTORCH="+m.Libtorch, "-DNDTORCH_SOURCE_HASH="+m.SourceHash); err != nil {
+		"-DLIBTORCH="+m.Libtorch, "-DIMAGE_LIBRARIES="+m.Images, "-DNDTORCH_SOURCE_HASH="+m.SourceHash); err != nil {
 		return errors.Wrap(err, "build the wrapper")
 	}
 
@@ -56,6 +56,9 @@ func (in *installer) build(ctx context.Context, t tools, m home.Manifest) error 
 	}
 	if err := os.Rename(built, library); err != nil {
 		return errors.WithStack(err)
+	}
+	if err := in.installImages(ctx, filepath.Dir(built)); err != nil {
+		return err
 	}
 	return m.Write(in.home)
 }

@@ -129,6 +129,8 @@ func Check(dir string) (home.Manifest, error) {
 		problem = "was built for another version of ndtorch"
 	case m.Libtorch != "" && Fingerprint(m.Libtorch) != m.Fingerprint:
 		problem = "was built against a libtorch in " + m.Libtorch + " that has since been removed or replaced"
+	case m.Images != "" && !exists(m.Images):
+		problem = "was built against image libraries in " + m.Images + " that have since been removed"
 	default:
 		return m, nil
 	}
@@ -154,6 +156,7 @@ func (in *installer) install(ctx context.Context) (home.Manifest, error) {
 		TorchVersion: torch.Version,
 		Libtorch:     torch.Dir,
 		Fingerprint:  Fingerprint(torch.Dir),
+		Images: in.imageLibraries(ctx),
 		CXXFlags:     os.Getenv("CXXFLAGS"),
 	}
 	return m, in.build(ctx, tools, m)
