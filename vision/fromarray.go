@@ -6,6 +6,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/tensor"
+	"github.com/ndtorch/ndtorch/internal/file/imagefile/rgb"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
@@ -32,7 +33,7 @@ func fromArray(a *ndarray.NDArray) (image.Image, error) {
 	if len(shape) != 3 || shape[0] != 1 && shape[0] != 3 && shape[0] != 4 {
 		return nil, errors.Errorf("shape %v is not [height, width] or [1, 3 or 4 channels, height, width]", a.Shape())
 	}
-	if err := checkSize(shape[2], shape[1], MaxPixels); err != nil {
+	if err := rgb.CheckSize(shape[2], shape[1], MaxPixels); err != nil {
 		return nil, err
 	}
 	planes, err := toBytes(a)
@@ -76,7 +77,7 @@ func interleave(planes []uint8, channels int) []uint8 {
 	n := len(planes) / channels
 	pix := make([]uint8, 4*n)
 	for i := range n {
-		put(pix[4*i:], planes[i], planes[n+i], planes[2*n+i])
+		rgb.Put(pix[4*i:], planes[i], planes[n+i], planes[2*n+i])
 		if channels == 4 {
 			pix[4*i+3] = planes[3*n+i]
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/file/imagefile/rgb"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
@@ -45,7 +46,7 @@ func (p Preset) Apply(m *ndarray.NDManager, images ...image.Image) *ndarray.NDAr
 }
 
 func (p Preset) check() error {
-	if err := checkSize(p.Crop, p.Crop, MaxPixels); err != nil {
+	if err := rgb.CheckSize(p.Crop, p.Crop, MaxPixels); err != nil {
 		return errors.Wrap(err, "Crop")
 	}
 	return checkStd(p.Std[:])

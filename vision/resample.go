@@ -6,6 +6,8 @@ import (
 	"math"
 
 	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/file/imagefile/rgb"
 )
 
 // Filter is a way to interpolate. Each is antialiased, and gives the same bytes
@@ -81,9 +83,9 @@ func resample(img image.Image, size image.Point, window image.Rectangle, f Filte
 		return nil, err
 	}
 	if size.X < 1 || size.Y < 1 {
-		return nil, checkSize(size.X, size.Y, MaxPixels)
+		return nil, rgb.CheckSize(size.X, size.Y, MaxPixels)
 	}
-	if err := checkSize(window.Dx(), window.Dy(), MaxPixels); err != nil {
+	if err := rgb.CheckSize(window.Dx(), window.Dy(), MaxPixels); err != nil {
 		return nil, err
 	}
 	if f != Bilinear && f != Bicubic {
@@ -93,14 +95,14 @@ func resample(img image.Image, size image.Point, window image.Rectangle, f Filte
 	across, down := f.plan(from.X, size.X, covered.Min.X, covered.Max.X), f.plan(from.Y, size.Y, covered.Min.Y, covered.Max.Y)
 	top, last := down[0].first, down[len(down)-1]
 	rows := last.first + len(last.weights) - top
-	if err := checkSize(len(across), rows, MaxPixels); err != nil {
+	if err := rgb.CheckSize(len(across), rows, MaxPixels); err != nil {
 		return nil, errors.Wrap(err, "halfway")
 	}
 
 	// Two passes with bytes between them, in Pillow's order, so as to round as it does.
-	src, narrow := toRGB(img), image.NewRGBA(image.Rect(0, 0, len(across), rows))
+	src, narrow := rgb.From(img), image.NewRGBA(image.Rect(0, 0, len(across), rows))
 	for y := range rows {
-		mixAcross(row(narrow, y), row(src, top+y), across)
+		mixAcross(rgb.Row(narrow, y), rgb.Row(src, top+y), across)
 	}
 	out := image.NewRGBA(image.Rectangle{Max: window.Size()})
 	if covered != window {
@@ -109,7 +111,7 @@ func resample(img image.Image, size image.Point, window image.Rectangle, f Filte
 	corner := covered.Min.Sub(window.Min)
 	sums := make([]int32, 4*len(across))
 	for y, t := range down {
-		mixDown(row(out, corner.Y+y)[4*corner.X:], narrow, t.first-top, t.weights, sums)
+		mixDown(rgb.Row(out, corner.Y+y)[4*corner.X:], narrow, t.first-top, t.weights, sums)
 	}
 	return out, nil
 }
@@ -124,18 +126,18 @@ func mixAcross(dst, src []byte, plan []taps) {
 			p := (*[4]byte)(pixels[4*i:])
 			r, g, b = r+int32(p[0])*w, g+int32(p[1])*w, b+int32(p[2])*w
 		}
-		put(dst[4*x:], clamp(r>>precision), clamp(g>>precision), clamp(b>>precision))
+		rgb.Put(dst[4*x:], rgb.Clamp(r>>precision), rgb.Clamp(g>>precision), rgb.Clamp(b>>precision))
 	}
 }
 
 func mixDown(dst []byte, src *image.RGBA, first int, weights, sums []int32) {
 	clear(sums)
 	for y, w := range weights {
-		for i, v := range row(src, first+y)[:len(sums)] {
+		for i, v := range rgb.Row(src, first+y)[:len(sums)] {
 			sums[i] += int32(v) * w
 		}
 	}
 	for i := 0; i < len(sums); i += 4 {
-		put(dst[i:], clamp((sums[i]+half)>>precision), clamp((sums[i+1]+half)>>precision), clamp((sums[i+2]+half)>>precision))
+		rgb.Put(dst[i:], rgb.Clamp((sums[i]+half)>>precision), rgb.Clamp((sums[i+1]+half)>>precision), rgb.Clamp((sums[i+2]+half)>>precision))
 	}
 }

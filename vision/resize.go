@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/file/imagefile/rgb"
 )
 
 // Resize scales img so that its shorter side is short pixels long, as
@@ -37,7 +39,7 @@ func CenterCrop(img image.Image, width, height int) (*image.RGBA, error) {
 }
 
 func withShortSide(size image.Point, short int) (image.Point, error) {
-	if err := checkSize(short, short, MaxPixels); err != nil {
+	if err := rgb.CheckSize(short, short, MaxPixels); err != nil {
 		return size, err
 	}
 	if size.X <= size.Y {

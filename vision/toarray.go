@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/file/imagefile/rgb"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
@@ -17,7 +18,7 @@ func ToArray(m *ndarray.NDManager, img image.Image) *ndarray.NDArray {
 		return failed(m, errors.Wrap(err, "vision: to array"))
 	}
 	return ndarray.Build(m, []int{3, size.Y, size.X}, func(dst []float32) error {
-		unitLevels.fill(dst, toRGB(img))
+		unitLevels.fill(dst, rgb.From(img))
 		return nil
 	})
 }
@@ -84,7 +85,7 @@ func newLevels(mean, std [3]float32) *levels {
 func (l *levels) fill(dst []float32, img *image.RGBA) {
 	size := img.Rect.Size()
 	for y := range size.Y {
-		src := row(img, y)
+		src := rgb.Row(img, y)
 		for c := range l {
 			line := dst[(c*size.Y+y)*size.X:][:size.X]
 			for x := range line {

@@ -14,20 +14,12 @@ import (
 	"reflect"
 
 	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/file/imagefile/rgb"
 )
 
 // MaxPixels is the largest image that this package reads or makes: 134 megapixels.
 const MaxPixels = 1 << 27
-
-func checkSize(width, height, maxPixels int) error {
-	switch {
-	case width < 1 || height < 1:
-		return errors.Errorf("an image of %d×%d has no pixels", width, height)
-	case width > maxPixels/height:
-		return errors.Errorf("an image of %d×%d is past the limit of %d pixels", width, height, maxPixels)
-	}
-	return nil
-}
 
 // sizeOf returns the size of an image that can be read.
 func sizeOf(img image.Image) (image.Point, error) {
@@ -35,14 +27,5 @@ func sizeOf(img image.Image) (image.Point, error) {
 		return image.Point{}, errors.New("the image is nil")
 	}
 	size := img.Bounds().Size()
-	return size, checkSize(size.X, size.Y, MaxPixels)
-}
-
-// row returns the pixels of the y-th row from the top, four bytes each.
-func row(img *image.RGBA, y int) []byte {
-	return img.Pix[y*img.Stride:][:4*img.Rect.Dx()]
-}
-
-func put(dst []byte, r, g, b uint8) {
-	*(*[4]byte)(dst) = [4]byte{r, g, b, 255}
+	return size, rgb.CheckSize(size.X, size.Y, MaxPixels)
 }

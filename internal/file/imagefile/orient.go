@@ -1,41 +1,37 @@
-package vision
+package imagefile
 
 import (
-	"bytes"
 	"image"
+	"regexp"
 
-	"github.com/bep/imagemeta"
+	"github.com/ndtorch/ndtorch/internal/file/imagefile/rgb"
 )
 
-var exifFormats = map[string]imagemeta.ImageFormat{
-	"jpeg": imagemeta.JPEG, "png": imagemeta.PNG, "tiff": imagemeta.TIFF, "webp": imagemeta.WebP,
+const exifPrefix = "Exif\x00\x00"
+
+var xmpOrientation = regexp.MustCompile(`tiff:Orientation(?:="|>)([0-9])`)
+
+// orientation returns the one in EXIF, else the one in XMP, else 0. Damaged
+// metadata is common and leaves the picture usable, so it is no error.
+func orientation(exif, xmp []byte) int {
+	for hasPrefix(exif, exifPrefix) {
+		exif = exif[len(exifPrefix):]
+	}
+	tags, _ := readDirectory(exif)
+	if field, ok := tags[tagOrientation]; ok {
+		if field.kind == kindByte { // Pillow takes bytes for text.
+			return 0
+		}
+		return tags.number(tagOrientation, 0)
+	}
+	if match := xmpOrientation.FindSubmatch(xmp); match != nil {
+		return int(match[1][0] - '0')
+	}
+	return 0
 }
 
-// orientation returns a file's EXIF orientation, or 0.
-func orientation(file []byte, format string) (value uint16) {
-	// Damaged metadata is common and leaves the picture usable, so Pillow ignores it too.
-	_, _ = imagemeta.Decode(imagemeta.Options{
-		R:           bytes.NewReader(file),
-		ImageFormat: exifFormats[format],
-		Sources:     imagemeta.EXIF,
-		ShouldHandleTag: func(tag imagemeta.TagInfo) bool {
-			return tag.Tag == "Orientation" && tag.Namespace == "IFD0"
-		},
-		HandleTag: func(tag imagemeta.TagInfo) error {
-			switch v := tag.Value.(type) {
-			case uint16:
-				value = v
-			case uint32:
-				value = uint16(v)
-			}
-			return imagemeta.ErrStopWalking
-		},
-	})
-	return value
-}
-
-// upright undoes an EXIF orientation.
-func upright(img *image.RGBA, orientation uint16) *image.RGBA {
+// upright undoes an orientation.
+func upright(img *image.RGBA, orientation int) *image.RGBA {
 	if orientation < 2 || orientation > 8 {
 		return img
 	}
@@ -47,14 +43,19 @@ func upright(img *image.RGBA, orientation uint16) *image.RGBA {
 	if o := orientation; o == 3 || o == 4 || o == 6 || o == 7 {
 		corner, down = corner+(size.Y-1)*down, -down
 	}
+	band := size.X
 	if orientation >= 5 {
 		size, across, down = image.Pt(size.Y, size.X), down, across
+		band = 64 // So few stored rows stay in the cache while their columns are read.
 	}
-	out := image.NewRGBA(image.Rectangle{Max: size})
-	for y := range size.Y {
-		dst := row(out, y)
-		for x := range size.X {
-			*(*[4]byte)(dst[4*x:]) = [4]byte(img.Pix[corner+y*down+x*across:])
+	out := rgb.New(size)
+	for left := 0; left < size.X; left += band {
+		for y := range size.Y {
+			at := corner + y*down + left*across
+			for dst := rgb.Row(out, y)[4*left : 4*min(left+band, size.X)]; len(dst) >= 4; dst = dst[4:] {
+				*(*[4]byte)(dst) = [4]byte(img.Pix[at:])
+				at += across
+			}
 		}
 	}
 	return out

@@ -1,65 +1,74 @@
-package vision
+package rgb
 
 import (
 	"image"
 	"image/color"
 )
 
-// toRGB returns img as opaque RGB: img itself, if it already is.
-func toRGB(img image.Image) *image.RGBA {
+// From returns img as opaque RGB: img itself, if it already is.
+func From(img image.Image) *image.RGBA {
 	switch img := img.(type) {
 	case *image.RGBA:
 		if img.Opaque() {
 			return img
 		}
 	case *image.YCbCr:
-		return fromYCbCr(img, false)
+		return FromYCbCr(img, JPEG)
 	case *image.NYCbCrA:
-		return fromYCbCr(&img.YCbCr, false)
+		return FromYCbCr(&img.YCbCr, JPEG)
 	}
 	bounds := img.Bounds()
-	out := image.NewRGBA(image.Rectangle{Max: bounds.Size()})
-	at := pixelReader(img)
+	out := New(bounds.Size())
+	read := rowReader(img)
 	for y := range bounds.Dy() {
-		dst := row(out, y)
-		for x := range bounds.Dx() {
-			r, g, b := at(bounds.Min.X+x, bounds.Min.Y+y)
-			put(dst[4*x:], r, g, b)
-		}
+		read(Row(out, y), bounds.Min.X, bounds.Min.Y+y)
 	}
 	return out
 }
 
-// pixelReader spares the common types of image an allocation for each pixel.
-func pixelReader(img image.Image) func(x, y int) (r, g, b uint8) {
+// rowReader returns a function that fills dst with the pixels from (x, y) on.
+// It spares the common types of image an allocation for each pixel.
+func rowReader(img image.Image) func(dst []byte, x, y int) {
 	switch img := img.(type) {
 	case *image.NRGBA:
-		return func(x, y int) (r, g, b uint8) { c := img.NRGBAAt(x, y); return c.R, c.G, c.B }
+		return func(dst []byte, x, y int) {
+			copy(dst, img.Pix[img.PixOffset(x, y):])
+			DropAlpha(dst)
+		}
 	case *image.Gray:
-		return func(x, y int) (r, g, b uint8) { c := img.GrayAt(x, y); return c.Y, c.Y, c.Y }
+		greys := Greys(8)
+		return func(dst []byte, x, y int) { greys.Put(dst, img.Pix[img.PixOffset(x, y):][:len(dst)/4]) }
+	case *image.Paletted:
+		var p Palette
+		for i, c := range img.Palette[:min(len(img.Palette), len(p))] {
+			p[i][0], p[i][1], p[i][2] = fromColor(c)
+		}
+		return func(dst []byte, x, y int) { p.Put(dst, img.Pix[img.PixOffset(x, y):][:len(dst)/4]) }
 	case *image.CMYK:
-		return func(x, y int) (r, g, b uint8) { return fromCMYK(img.CMYKAt(x, y)) }
+		return byPixel(func(x, y int) (r, g, b uint8) { c := img.CMYKAt(x, y); return FromCMYK(c.C, c.M, c.Y, c.K) })
 	}
-	return func(x, y int) (r, g, b uint8) { return fromColor(img.At(x, y)) }
+	return byPixel(func(x, y int) (r, g, b uint8) { return fromColor(img.At(x, y)) })
+}
+
+func byPixel(at func(x, y int) (r, g, b uint8)) func(dst []byte, x, y int) {
+	return func(dst []byte, x, y int) {
+		for i := range len(dst) / 4 {
+			r, g, b := at(x+i, y)
+			Put(dst[4*i:], r, g, b)
+		}
+	}
 }
 
 // fromColor drops alpha, and keeps the colour beneath it where the type has one.
 func fromColor(c color.Color) (r, g, b uint8) {
 	switch c := c.(type) {
-	case nil: // from an image with an empty palette
+	case nil:
 		return 0, 0, 0
 	case color.NRGBA64:
 		return uint8(c.R >> 8), uint8(c.G >> 8), uint8(c.B >> 8)
 	case color.CMYK:
-		return fromCMYK(c)
+		return FromCMYK(c.C, c.M, c.Y, c.K)
 	}
 	n := color.NRGBAModel.Convert(c).(color.NRGBA)
 	return n.R, n.G, n.B
-}
-
-// fromCMYK rounds as Pillow does; image/color truncates.
-func fromCMYK(c color.CMYK) (r, g, b uint8) {
-	white := 255 - int(c.K)
-	remove := func(ink uint8) uint8 { return uint8(white - (int(ink)*white+127)/255) }
-	return remove(c.C), remove(c.M), remove(c.Y)
 }

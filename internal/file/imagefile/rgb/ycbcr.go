@@ -1,15 +1,29 @@
-package vision
+package rgb
 
 import "image"
 
-// fromYCbCr interpolates halved chroma as libjpeg and libwebp do. The image's own
+// A Coding says how three planes hold colour. Its numbers are BT.601's coefficients, times 65536.
+type Coding struct{ black, luma, rv, gu, gv, bu int32 }
+
+var (
+	// JPEG is YCbCr that uses all 256 levels.
+	JPEG = Coding{0, 65536, 91881, 22554, 46802, 116130}
+	// WebP is YCbCr with video's narrower range.
+	WebP = Coding{16, 76309, 104597, 25675, 53279, 132201}
+	// Plain planes are red, green and blue as they stand.
+	Plain = Coding{}
+)
+
+// FromYCbCr interpolates halved chroma as libjpeg and libwebp do. The image's own
 // At method repeats it, which is off by dozens of levels at a coloured edge.
-// JPEG uses all 256 levels; WebP has video's narrower range.
-func fromYCbCr(img *image.YCbCr, videoRange bool) *image.RGBA {
+func FromYCbCr(img *image.YCbCr, m Coding) *image.RGBA {
 	bounds := img.Rect
 	ratio := img.SubsampleRatio
 	halvedX := ratio == image.YCbCrSubsampleRatio420 || ratio == image.YCbCrSubsampleRatio422
 	halvedY := ratio == image.YCbCrSubsampleRatio420 || ratio == image.YCbCrSubsampleRatio440
+	if halvedX && bounds.Dx() <= 4 && m != WebP { // libjpeg repeats chroma that is only two samples wide.
+		halvedX, halvedY = false, false
+	}
 
 	// A pixel takes three parts of its own sample and one of the next nearest.
 	near, far := make([]int, bounds.Dx()), make([]int, bounds.Dx())
@@ -21,10 +35,6 @@ func fromYCbCr(img *image.YCbCr, videoRange bool) *image.RGBA {
 	samples := near[len(near)-1] + 1
 	cb, cr := make([]int32, samples), make([]int32, samples)
 
-	m := jpegMatrix
-	if videoRange {
-		m = videoMatrix
-	}
 	ties := [2]int32{8, 7} // libjpeg rounds them up and down by turns
 	if !halvedY {
 		ties = [2]int32{4, 8}
@@ -37,13 +47,17 @@ func fromYCbCr(img *image.YCbCr, videoRange bool) *image.RGBA {
 			cb[i] = 3*int32(img.Cb[own+i]) + int32(img.Cb[other+i])
 			cr[i] = 3*int32(img.Cr[own+i]) + int32(img.Cr[other+i])
 		}
-		dst := row(out, y-bounds.Min.Y)
+		dst := Row(out, y-bounds.Min.Y)
 		for x, luma := range img.Y[img.YOffset(bounds.Min.X, y):][:len(near)] {
 			tie := ties[x&1]
 			u := (3*cb[near[x]]+cb[far[x]]+tie)>>4 - 128
 			v := (3*cr[near[x]]+cr[far[x]]+tie)>>4 - 128
+			if m == Plain {
+				Put(dst[4*x:], luma, uint8(u+128), uint8(v+128))
+				continue
+			}
 			l := (int32(luma)-m.black)*m.luma + 1<<15
-			put(dst[4*x:], clamp((l+m.rv*v)>>16), clamp((l-m.gu*u-m.gv*v)>>16), clamp((l+m.bu*u)>>16))
+			Put(dst[4*x:], Clamp((l+m.rv*v)>>16), Clamp((l-m.gu*u-m.gv*v)>>16), Clamp((l+m.bu*u)>>16))
 		}
 	}
 	return out
@@ -56,13 +70,3 @@ func neighbour(i, begin, end int, halved bool) int {
 	}
 	return min(max(i-1+2*(i&1), begin), end-1)
 }
-
-// matrix holds BT.601's coefficients, times 65536.
-type matrix struct{ black, luma, rv, gu, gv, bu int32 }
-
-var (
-	jpegMatrix  = matrix{0, 65536, 91881, 22554, 46802, 116130}
-	videoMatrix = matrix{16, 76309, 104597, 25675, 53279, 132201}
-)
-
-func clamp(v int32) uint8 { return uint8(min(max(v, 0), 255)) }
