@@ -141,6 +141,57 @@ func TestEveryKindOfWaitIsBoundedAndCancellable(t *testing.T) {
 	}
 }
 
+func TestACallThatWasAdmittedIsNeverRefused(t *testing.T) {
+	if !testenv.Child(t) {
+		return
+	}
+	e, err := engine.Init(engine.Config{Threads: threads.Throughput(), MaxQueued: 2})
+	require.NoError(t, err)
+	g, m := gate.Of(e), ndtest.NewManager(t)
+	for _, net := range []*model.Model{open(t, scriptPath("counter")), open(t, scriptPath("layers"), model.WithBatching(2, time.Hour))} {
+		workers, release := occupy(t)
+		var wg sync.WaitGroup
+		for range 2 {
+			x := m.Ones(ndarray.Float32, 1, 1)
+			wg.Go(func() {
+				_, err := net.Predict(t.Context(), m, x)
+				assert.NotErrorIs(t, err, engine.ErrBusy)
+			})
+		}
+		// The second call of the stateful model waits for its turn. The other two wait as one batch.
+		waiting := map[bool]int64{true: 2, false: 1}[net.Signature().Stateful]
+		require.Eventually(t, func() bool { return stats(t).Queued == waiting && stats(t).Running == workers }, time.Minute, time.Millisecond)
+		time.Sleep(20 * time.Millisecond)
+
+		// Others take every worker and fill the queue, and stay until the calls have come back to the gate.
+		leave := make(chan struct{})
+		for range workers + 2 {
+			wg.Go(func() { g.Occupy(func() { <-leave }) })
+		}
+		await(t, workers, waiting+workers+2)
+		release()
+		time.Sleep(50 * time.Millisecond)
+		close(leave)
+		wg.Wait()
+	}
+}
+
+func TestLoadAndCloneWaitForAWorker(t *testing.T) {
+	net := open(t, scriptPath("counter"))
+	workers, release := occupy(t)
+	var wg sync.WaitGroup
+	for _, create := range []func() (*model.Model, error){net.Clone, func() (*model.Model, error) { return model.Load(scriptPath("mlp")) }} {
+		wg.Go(func() {
+			if made, err := create(); assert.NoError(t, err) {
+				assert.NoError(t, made.Close())
+			}
+		})
+	}
+	await(t, workers, 2)
+	release()
+	wg.Wait()
+}
+
 func TestNestedOutputsLeaveMemoryFlat(t *testing.T) {
 	if !testenv.Child(t) {
 		return

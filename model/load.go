@@ -11,6 +11,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/format/loader"
 	"github.com/ndtorch/ndtorch/internal/gate"
+	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/rows"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
@@ -58,6 +59,9 @@ func WithBatching(maxRows int, maxWait time.Duration) Option {
 
 // Load reads a model, and starts the engine if need be. The kind is read from the
 // content. The file may be replaced as soon as Load returns. Close the model when done.
+//
+// A load takes the place of one call at the gate, and is never refused as busy.
+// With a memory limit, loads run one at a time.
 func Load(path string, options ...Option) (*Model, error) {
 	return load(path, options, func() (fs.File, error) { return os.Open(path) })
 }
@@ -86,7 +90,7 @@ func load(name string, options []Option, open func() (fs.File, error)) (_ *Model
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	read, err := loader.Read(name, f)
+	file, err := loader.Identify(name, f)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +99,15 @@ func load(name string, options []Option, open func() (fs.File, error)) (_ *Model
 		return nil, err
 	}
 	s.Workers = e.Threads().Workers
-	p, err := read.Load(s.Options)
+	g := gate.Of(e)
+	defer g.LoadTurn()()
+	p, err := build(g, func() (program.Program, error) {
+		read, err := file.Read()
+		if err != nil {
+			return nil, err
+		}
+		return read.Load(s.Options)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -105,9 +117,21 @@ func load(name string, options []Option, open func() (fs.File, error)) (_ *Model
 			return nil, err
 		}
 	}
-	model := newModel(name, p, gate.Of(e), s.batching)
+	model := newModel(name, p, g, s.batching)
 	model.warmUp()
 	return model, nil
+}
+
+// build makes a program in a worker's place at the gate.
+func build(g *gate.Gate, create func() (program.Program, error)) (p program.Program, err error) {
+	g.Occupy(func() {
+		p, err = create()
+		if errors.Is(err, engine.ErrOutOfMemory) {
+			// malloc would keep what was freed for this thread, and the next try may be on another.
+			native.Trim()
+		}
+	})
+	return p, err
 }
 
 func (s *settings) check() error {

@@ -101,6 +101,9 @@ func (model *Model) leave() {
 //
 // When ctx ends, a waiting call returns at once. One that has started stops
 // between operators if it is an exported program, and otherwise runs to its end.
+// So does a call that has begun to write a stateful model's state: it returns
+// its result, however late. A call that fails midway keeps the writes that it
+// has made, as in PyTorch.
 func (model *Model) Predict(ctx context.Context, m *ndarray.NDManager, inputs ...any) (Output, error) {
 	return model.Invoke(ctx, m, "forward", inputs...)
 }
@@ -174,7 +177,7 @@ func (model *Model) run(ctx context.Context, m *core.Manager, method string, arg
 		return nil, err
 	}
 	if model.turn != nil {
-		if err := model.awaitTurn(ctx); err != nil {
+		if ctx, err = model.awaitTurn(ctx); err != nil {
 			return nil, err
 		}
 		defer func() { <-model.turn }()
@@ -189,36 +192,39 @@ func (model *Model) run(ctx context.Context, m *core.Manager, method string, arg
 	return results[0], nil
 }
 
-func (model *Model) awaitTurn(ctx context.Context) error {
+// awaitTurn returns the context for the rest of the call.
+func (model *Model) awaitTurn(ctx context.Context) (context.Context, error) {
 	select {
 	case model.turn <- struct{}{}:
-		return nil
+		return ctx, nil
 	default:
 	}
 	if err := model.gate.BeginWait(); err != nil {
-		return err
+		return nil, err
 	}
 	defer model.gate.EndWait(1)
 	select {
 	case model.turn <- struct{}{}:
-		return nil
+		return gate.Admitted(ctx), nil
 	case <-ctx.Done():
-		return ctx.Err()
+		return nil, ctx.Err()
 	}
 }
 
 // Clone returns a model that shares this one's weights and options, and has its
-// own mutable state, as it was when loaded. Close each by itself.
+// own mutable state, as it was when loaded. It waits for a worker, as Load does.
+// Close each by itself.
 func (model *Model) Clone() (*Model, error) {
 	if err := model.enter(); err != nil {
 		return nil, err
 	}
 	defer model.leave()
-	program, err := model.program.Clone()
+	defer model.gate.LoadTurn()()
+	p, err := build(model.gate, model.program.Clone)
 	if err != nil {
 		return nil, errors.Wrapf(err, "model: clone %q", model.name)
 	}
-	return newModel(model.name, program, model.gate, model.batching), nil
+	return newModel(model.name, p, model.gate, model.batching), nil
 }
 
 // Close refuses new calls, waits for those in flight, queued ones included, and

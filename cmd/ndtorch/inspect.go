@@ -71,7 +71,11 @@ func readModel(path string) (_ *program.Info, err error) {
 		return nil, err
 	}
 	defer f.Close()
-	read, err := loader.Read(path, f)
+	file, err := loader.Identify(path, f)
+	if err != nil {
+		return nil, err
+	}
+	read, err := file.Read()
 	if err != nil {
 		return nil, err
 	}

@@ -12,15 +12,13 @@ import (
 	"go.uber.org/atomic"
 )
 
-// ErrBusy is a call refused because the queue is full.
-var ErrBusy = errors.New("engine is busy: too many calls are waiting")
-
 // Gate hands out thread tokens, first come first served. It is safe to share.
 type Gate struct {
 	limits Limits
 	light  chan struct{}
 
 	elsewhere atomic.Int64 // calls that wait for something else first
+	loading   sync.Mutex
 
 	mu    sync.Mutex
 	state state
@@ -66,7 +64,7 @@ func (g *Gate) Acquire(ctx context.Context, brief bool) (Grant, error) {
 			return grant, nil
 		}
 	}
-	if g.full() {
+	if g.full() && !isAdmitted(ctx) {
 		g.state.queued--
 		g.mu.Unlock()
 		return Grant{}, errors.WithStack(ErrBusy)
@@ -125,27 +123,6 @@ func (g *Gate) grant(brief bool) (grant Grant) {
 	}
 	return grant
 }
-
-func (g *Gate) full() bool {
-	return g.limits.MaxQueued > 0 && g.queue.Len()+int(g.elsewhere.Load()) >= g.limits.MaxQueued
-}
-
-// BeginWait counts a call that waits for something before the gate, such as a
-// batch or a model's turn, as queued. Unless it fails, EndWait must follow.
-func (g *Gate) BeginWait() error {
-	if g.limits.MaxQueued > 0 {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		if g.full() {
-			return errors.WithStack(ErrBusy)
-		}
-	}
-	g.elsewhere.Inc()
-	return nil
-}
-
-// EndWait undoes that many calls of BeginWait.
-func (g *Gate) EndWait(calls int) { g.elsewhere.Sub(int64(calls)) }
 
 // EnterLight admits a call that is too short to queue behind heavy ones, but
 // long enough that Go would start a thread for each one in flight. LeaveLight

@@ -8,6 +8,8 @@ type Limits struct {
 	IntraOp   int // most tokens for one call
 	Tokens    int // one for each thread that may compute
 	MaxQueued int // 0: no limit
+
+	MemoryLimited bool
 }
 
 // A peak of demand is remembered for so many calls, unless the gate first stands empty for a lull.

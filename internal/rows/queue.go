@@ -108,7 +108,7 @@ func (q *Queue) Call(ctx context.Context, m *core.Manager, args ops.Arguments) (
 		return b.result.share(m, mb)
 	}
 	b.release()
-	return q.model.Run(ctx, m, args)
+	return q.model.Run(gate.Admitted(ctx), m, args)
 }
 
 func (q *Queue) join(key []byte, mb *member) *group {
@@ -163,7 +163,7 @@ func (q *Queue) startDue() {
 		q.due = slices.Delete(q.due, 0, 1)
 		q.shut(b)
 		b.started = true
-		b.ctx, b.cancel = context.WithCancel(context.Background())
+		b.ctx, b.cancel = context.WithCancel(gate.Admitted(context.Background()))
 		b.waiting.Store(int32(len(b.members)))
 		b.users.Store(int32(len(b.members)) + 1)
 		q.gate.EndWait(len(b.members))
@@ -202,7 +202,7 @@ func (b *group) release() {
 func (q *Queue) run(b *group) {
 	defer q.model.Release()
 	defer b.cancel()
-	b.scope = core.NewManager(q.gate, core.Options{Name: "batch"})
+	b.scope = core.NewManager(q.gate, core.Options{Name: "batch", Context: b.ctx})
 	result := q.compute(b)
 
 	q.mu.Lock()

@@ -20,24 +20,32 @@ import (
 // formats are tried in order.
 var formats = []*format.Format{&torchscript.Format, &aoti.Format, &exported.Format}
 
-// Model is a file that has been read. The file must stay open until Load returns.
-type Model struct {
-	format.Contents
-	format string
+// File is a model's file, of a known format. It must stay open until its Model has been loaded.
+type File struct {
+	file   format.File
+	format *format.Format
 }
 
-// Read needs no engine, and runs none of the file's code. If the file is not a model, the error says what it is.
-func Read(name string, f fs.File) (_ *Model, err error) {
+// Identify finds a file's format. If the file is not a model, the error says what it is.
+func Identify(name string, f fs.File) (_ *File, err error) {
 	file := format.File{Name: name}
 	if file.ReaderAt, file.Size, err = randomAccess(f); err != nil {
 		return nil, err
 	}
 	found, err := identify(&file)
-	if err != nil {
-		return nil, err
-	}
-	contents, err := found.Read(file)
-	return &Model{contents, found.Name}, err
+	return &File{file, found}, err
+}
+
+// Model is a file that has been read.
+type Model struct {
+	format.Contents
+	format string
+}
+
+// Read needs no engine, and runs none of the file's code.
+func (f *File) Read() (*Model, error) {
+	contents, err := f.format.Read(f.file)
+	return &Model{contents, f.format.Name}, err
 }
 
 // Describe returns what is known of the model before Load, or nil if that is nothing.
