@@ -16,11 +16,18 @@ linters:
             - {pkg: github.com/ndtorch/ndtorch/, desc: "imports run down; see docs/architecture.md"}
         file:
           list-mode: lax
-          files: ["${config-path}/internal/file/**", "!$test"]
+          files: ["${config-path}/internal/file/**", "!${config-path}/internal/file/imagefile/**", "!$test"]
           deny: *ours
           allow:
             - github.com/ndtorch/ndtorch/internal/tensor
             - github.com/ndtorch/ndtorch/internal/file
+        images:
+          list-mode: lax
+          files: ["${config-path}/internal/file/imagefile/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/ndtorch/ndtorch/internal/native
+            - github.com/ndtorch/ndtorch/internal/file/imagefile
         setup:
           list-mode: lax
           files: ["${config-path}/internal/setup/**", "!$test"]

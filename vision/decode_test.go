@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"image"
+	"image/png"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,7 +12,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/image/tiff"
 
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/vision"
 )
 
@@ -24,8 +27,8 @@ func fixtures(t testing.TB, folder string) []string {
 }
 
 // assertAsPython compares every step-th pixel with what Python made of the file.
-// Lossy decoders may round differently; others may not.
-func assertAsPython(t *testing.T, path string, got *image.RGBA, step int) {
+// With rounds set, a lossy format may be rounded differently.
+func assertAsPython(t *testing.T, path string, got *image.RGBA, step int, rounds bool) {
 	t.Helper()
 	want, err := vision.Open(filepath.Join(filepath.Dir(path)+"_want", filepath.Base(path)+".png"))
 	require.NoError(t, err)
@@ -35,7 +38,7 @@ func assertAsPython(t *testing.T, path string, got *image.RGBA, step int) {
 		difference := int(got.Pix[got.PixOffset(i%want.Stride/4*step, i/want.Stride*step)+i%4]) - int(v)
 		worst, total = max(worst, difference, -difference), total+max(difference, -difference)
 	}
-	if filepath.Ext(path) == ".jpg" || strings.Contains(path, "lossy") {
+	if rounds && (filepath.Ext(path) == ".jpg" || strings.Contains(path, "lossy")) {
 		assert.LessOrEqual(t, worst, 3)
 		assert.Less(t, float64(total)/float64(len(want.Pix)*3/4), 0.2)
 	} else {
@@ -48,8 +51,36 @@ func TestDecodeMatchesPillow(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			got, err := vision.Open(path)
 			require.NoError(t, err)
-			assertAsPython(t, path, got, 1)
+			assertAsPython(t, path, got, 1, false)
 		})
+	}
+}
+
+func TestWithNoRuntimeAnImageIsRightOrRefused(t *testing.T) {
+	if !testenv.Child(t, "NDTORCH_HOME="+t.TempDir()) {
+		return
+	}
+	var refused []string
+	for _, path := range fixtures(t, "formats") {
+		if got, err := vision.Open(path); err != nil {
+			assert.ErrorContains(t, err, "ndtorch setup")
+			refused = append(refused, filepath.Base(path))
+		} else {
+			t.Run(filepath.Base(path), func(t *testing.T) { assertAsPython(t, path, got, 1, true) })
+		}
+	}
+	assert.Equal(t, []string{"big.tiff", "cmyk.tiff", "fax3_2d.tiff", "jpeg.tiff", "restarts.jpg"}, refused)
+}
+
+func TestGreyOf16BitsIsScaled(t *testing.T) {
+	grey := &image.Gray16{Pix: []byte{0x12, 0x34, 0xfe, 0xdc}, Stride: 4, Rect: image.Rect(0, 0, 2, 1)}
+	var asPNG, asTIFF bytes.Buffer
+	require.NoError(t, png.Encode(&asPNG, grey))
+	require.NoError(t, tiff.Encode(&asTIFF, grey, nil))
+	for _, file := range []*bytes.Buffer{&asPNG, &asTIFF} {
+		got, err := vision.Decode(file)
+		require.NoError(t, err)
+		assert.Equal(t, []byte{0x12, 0x12, 0x12, 255, 0xfe, 0xfe, 0xfe, 255}, got.Pix)
 	}
 }
 
@@ -61,7 +92,7 @@ func TestPhotosResizeAsInTorchvision(t *testing.T) {
 			got, err := vision.Resize(photo, 224, vision.Bilinear)
 			require.NoError(t, err)
 			assert.Equal(t, image.Rect(0, 0, 298, 224), got.Rect)
-			assertAsPython(t, path, got, 3)
+			assertAsPython(t, path, got, 3, false)
 		})
 	}
 }

@@ -8,9 +8,9 @@
 #include <cstring>
 #include <new>
 
-// jpeglib.h needs <cstdio>, and jerror.h needs jpeglib.h.
+// It needs <cstdio> first.
 #include <jpeglib.h>
-
+// It needs jpeglib.h first.
 #include <jerror.h>
 #include <tiffio.h>
 #include <webp/decode.h>
@@ -66,7 +66,8 @@ bool decode_jpeg(const uint8_t* file, size_t length, uint8_t* pixels, uint32_t w
   jpeg_create_decompress(&jpeg);
   jpeg_mem_src(&jpeg, file, length);
   jpeg_read_header(&jpeg, TRUE);
-  const bool fits = jpeg.image_width == width && jpeg.image_height == height && jpeg.num_components == channels;
+  const bool fits =
+      jpeg.image_width == width && jpeg.image_height == height && jpeg.num_components == channels;
   if (fits) {
     jpeg.out_color_space = channels == 4 ? JCS_CMYK : JCS_EXT_RGBA;
     jpeg_start_decompress(&jpeg);
@@ -90,7 +91,8 @@ ndt_tiff& source(thandle_t handle) { return *static_cast<ndt_tiff*>(handle); }
 TIFF* open_in_memory(ndt_tiff* tiff) {
   const auto read = [](thandle_t handle, void* to, tmsize_t wanted) -> tmsize_t {
     ndt_tiff& t = source(handle);
-    const uint64_t at = std::min(t.position, t.length), count = std::min<uint64_t>(wanted, t.length - at);
+    const uint64_t at = std::min(t.position, t.length),
+                   count = std::min<uint64_t>(wanted, t.length - at);
     std::memcpy(to, t.file + at, count);
     t.position += count;
     return count;
@@ -112,20 +114,23 @@ TIFF* open_in_memory(ndt_tiff* tiff) {
   TIFFOpenOptions* options = TIFFOpenOptionsAlloc();
   if (!options) return nullptr;
   TIFFOpenOptionsSetErrorHandlerExtR(options, keep, tiff);
-  TIFFOpenOptionsSetWarningHandlerExtR(options, [](TIFF*, void*, const char*, const char*, va_list) { return 1; }, nullptr);
+  TIFFOpenOptionsSetWarningHandlerExtR(
+      options, [](TIFF*, void*, const char*, const char*, va_list) { return 1; }, nullptr);
   // Go has limited the pixels. This limits what a damaged field can make libtiff ask for.
   TIFFOpenOptionsSetMaxSingleMemAlloc(options, tmsize_t{1} << 31);
   TIFF* handle = TIFFClientOpenExt(
       "image", "r", tiff, read, [](thandle_t, void*, tmsize_t) -> tmsize_t { return -1; }, seek,
-      [](thandle_t) { return 0; }, [](thandle_t handle) -> toff_t { return source(handle).length; }, map,
-      [](thandle_t, void*, toff_t) {}, options);
+      [](thandle_t) { return 0; }, [](thandle_t handle) -> toff_t { return source(handle).length; },
+      map, [](thandle_t, void*, toff_t) {}, options);
   TIFFOpenOptionsFree(options);
   return handle;
 }
 
 void describe(ndt_tiff& tiff) {
   ndt_tiff_layout& l = tiff.layout;
-  const auto get = [&](uint32_t tag, auto*... values) { return TIFFGetFieldDefaulted(tiff.handle, tag, values...); };
+  const auto get = [&](uint32_t tag, auto*... values) {
+    return TIFFGetFieldDefaulted(tiff.handle, tag, values...);
+  };
   uint16_t planar = 0, compression = 0, extra = 0, *kinds, *red, *green, *blue;
   get(TIFFTAG_IMAGEWIDTH, &l.width);
   get(TIFFTAG_IMAGELENGTH, &l.height);
@@ -136,7 +141,8 @@ void describe(ndt_tiff& tiff) {
   get(TIFFTAG_PLANARCONFIG, &planar);
   get(TIFFTAG_COMPRESSION, &compression);
   l.planar = planar == PLANARCONFIG_SEPARATE;
-  l.premultiplied = get(TIFFTAG_EXTRASAMPLES, &extra, &kinds) && extra > 0 && kinds[0] == EXTRASAMPLE_ASSOCALPHA;
+  l.premultiplied =
+      get(TIFFTAG_EXTRASAMPLES, &extra, &kinds) && extra > 0 && kinds[0] == EXTRASAMPLE_ASSOCALPHA;
   if (TIFFIsTiled(tiff.handle)) {
     get(TIFFTAG_TILEWIDTH, &l.block_width);
     get(TIFFTAG_TILELENGTH, &l.block_height);
@@ -145,9 +151,11 @@ void describe(ndt_tiff& tiff) {
     l.block_width = l.width;
     l.block_height = std::min(l.block_height, l.height);
   }
-  if (l.photometric == PHOTOMETRIC_PALETTE && l.bits <= 8 && get(TIFFTAG_COLORMAP, &red, &green, &blue)) {
+  if (l.photometric == PHOTOMETRIC_PALETTE && l.bits <= 8 &&
+      get(TIFFTAG_COLORMAP, &red, &green, &blue)) {
     for (int i = 0; i < 1 << l.bits; ++i) {
-      l.palette[i][0] = red[i] >> 8, l.palette[i][1] = green[i] >> 8, l.palette[i][2] = blue[i] >> 8;
+      l.palette[i][0] = red[i] >> 8, l.palette[i][1] = green[i] >> 8,
+      l.palette[i][2] = blue[i] >> 8;
     }
   }
   if (l.photometric != PHOTOMETRIC_YCBCR || l.samples != 3) return;
@@ -169,7 +177,8 @@ void tiff_close(ndt_tiff* tiff) {
   delete tiff;
 }
 
-ndt_tiff* tiff_open(const uint8_t* file, size_t length, ndt_tiff_layout* layout, ndt_image_error* error) {
+ndt_tiff* tiff_open(const uint8_t* file, size_t length, ndt_tiff_layout* layout,
+                    ndt_image_error* error) {
   auto* tiff = new (std::nothrow) ndt_tiff{file, length};
   if (!tiff) return fail(error, "out of memory"), nullptr;
   tiff->handle = open_in_memory(tiff);
@@ -185,12 +194,14 @@ bool read_rgba(ndt_tiff& tiff, uint8_t* pixels) {
   char why[1024];
   if (!TIFFRGBAImageBegin(&image, tiff.handle, /*stop on an error=*/1, why)) return false;
   image.req_orientation = image.orientation;  // Go turns the image upright.
-  const bool read = TIFFRGBAImageGet(&image, reinterpret_cast<uint32_t*>(pixels), image.width, image.height);
+  const bool read =
+      TIFFRGBAImageGet(&image, reinterpret_cast<uint32_t*>(pixels), image.width, image.height);
   TIFFRGBAImageEnd(&image);
   return read;
 }
 
-bool tiff_read(ndt_tiff* tiff, uint32_t x, uint32_t y, uint16_t plane, uint8_t* block, size_t length, ndt_image_error* error) {
+bool tiff_read(ndt_tiff* tiff, uint32_t x, uint32_t y, uint16_t plane, uint8_t* block,
+               size_t length, ndt_image_error* error) {
   const ndt_tiff_layout& l = tiff->layout;
   TIFF* handle = tiff->handle;
   bool read;
@@ -198,7 +209,8 @@ bool tiff_read(ndt_tiff* tiff, uint32_t x, uint32_t y, uint16_t plane, uint8_t* 
     read = length == size_t{4} * l.width * l.height && read_rgba(*tiff, block);
   } else if (TIFFIsTiled(handle)) {
     const auto size = static_cast<tmsize_t>(length);
-    read = TIFFReadEncodedTile(handle, TIFFComputeTile(handle, x, y, 0, plane), block, size) == size;
+    read =
+        TIFFReadEncodedTile(handle, TIFFComputeTile(handle, x, y, 0, plane), block, size) == size;
   } else {
     const tmsize_t size = length / l.block_height * std::min(l.block_height, l.height - y);
     read = TIFFReadEncodedStrip(handle, TIFFComputeStrip(handle, y, plane), block, size) == size;
@@ -209,6 +221,7 @@ bool tiff_read(ndt_tiff* tiff, uint32_t x, uint32_t y, uint16_t plane, uint8_t* 
 }  // namespace
 
 const ndt_images* ndt_get_images(void) {
-  static const ndt_images images = {NDTORCH_SOURCE_HASH, decode_jpeg, decode_webp, tiff_open, tiff_read, tiff_close};
+  static const ndt_images images = {NDTORCH_SOURCE_HASH, decode_jpeg, decode_webp,
+                                    tiff_open,           tiff_read,   tiff_close};
   return &images;
 }

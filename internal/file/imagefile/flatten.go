@@ -19,13 +19,6 @@ func flatten(img image.Image) *image.RGBA {
 		return flatten((*image.NRGBA)(highBytes(img.Pix, img.Rect)))
 	case *image.RGBA64:
 		return flatten(highBytes(img.Pix, img.Rect))
-	case *image.Gray16: // Pillow clips 16-bit grey, though it scales 16-bit colour.
-		out := rgb.New(img.Rect.Size())
-		for i := range len(img.Pix) / 2 {
-			v := rgb.Clamp(int32(img.Pix[2*i])<<8 | int32(img.Pix[2*i+1]))
-			rgb.Put(out.Pix[4*i:], v, v, v)
-		}
-		return out
 	}
 	return rgb.From(img)
 }

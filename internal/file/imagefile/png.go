@@ -12,8 +12,6 @@ import (
 	"strings"
 
 	"github.com/pkg/errors"
-
-	"github.com/ndtorch/ndtorch/internal/file/imagefile/rgb"
 )
 
 const (

@@ -42,21 +42,11 @@ func (t *tiffFile) decodeInGo() (*image.RGBA, error) {
 	if err != nil {
 		return nil, errors.WithStack(err)
 	}
-	switch img := img.(type) {
-	case *image.Gray:
-		if fax && photometric == blackIsZero { // A fax's "white" runs are zeros, whatever colour that is.
-			invert(img.Pix)
-		}
-	case *image.Gray16:
-		if photometric == whiteIsZero { // See tiffSamples.clipped.
-			invert(img.Pix)
+	// A fax's "white" runs are zeros, whatever colour that is.
+	if grey, ok := img.(*image.Gray); ok && fax && photometric == blackIsZero {
+		for i := range grey.Pix {
+			grey.Pix[i] ^= 255
 		}
 	}
 	return flatten(img), nil
-}
-
-func invert(samples []byte) {
-	for i := range samples {
-		samples[i] ^= 255
-	}
 }

@@ -58,7 +58,7 @@ func newTIFFSamples(layout native.TIFFLayout) (*tiffSamples, error) {
 		}
 		s.put = s.indexed(greys)
 	case grey && single && level != nil:
-		s.put = s.clipped(level)
+		s.put = s.deepGrey(level)
 	case s.Photometric == photoMapped && indices:
 		s.put = s.indexed((*rgb.Palette)(&s.Palette))
 	case s.Photometric == photoRGB && colours && s.Samples >= 4 && s.Premultiplied:
@@ -97,12 +97,19 @@ func (s *tiffSamples) indexed(palette *rgb.Palette) func(dst []byte, y int) {
 	}
 }
 
-// clipped is for grey of more than 8 bits, which Pillow neither scales nor inverts.
-func (s *tiffSamples) clipped(level func(row []byte, x int) int32) func(dst []byte, y int) {
+// deepGrey is for grey of more than 8 bits. Pillow clips it all, which turns most such pictures
+// white. Unsigned samples of up to 16 bits have a known range, so here they are scaled.
+func (s *tiffSamples) deepGrey(level func(row []byte, x int) int32) func(dst []byte, y int) {
+	var shift, invert byte
+	if s.Format == formatUnsigned && s.Bits <= 16 {
+		if shift = byte(s.Bits - 8); s.Photometric == whiteIsZero {
+			invert = 255
+		}
+	}
 	return func(dst []byte, y int) {
 		row := s.planes[0][y*s.rowBytes:]
 		for x := range len(dst) / 4 {
-			v := rgb.Clamp(level(row, x))
+			v := rgb.Clamp(level(row, x)>>shift) ^ invert
 			rgb.Put(dst[4*x:], v, v, v)
 		}
 	}

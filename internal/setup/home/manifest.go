@@ -19,8 +19,8 @@ type Manifest struct {
 	// Fingerprint changes when libtorch is replaced in place, as pip does.
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Images is the prefix that holds the image libraries. It is empty for the system's, and in a bundle.
-	Images string `json:"images,omitempty"`
-	CXXFlags    string `json:"cxxflags,omitempty"`
+	Images   string `json:"images,omitempty"`
+	CXXFlags string `json:"cxxflags,omitempty"`
 }
 
 // ManifestPath returns the path of the manifest inside a runtime folder.

@@ -43,11 +43,11 @@ func TestAMinorVersionTakesTheNearestPatchRelease(t *testing.T) {
 			assert.Equal(t, "2.12.2", first.TorchVersion)
 			assert.Contains(t, progress.String(), "the nearest release is 2.12.2")
 
-			calls := m.calls(client + " ")
+			calls := m.fetches(client)
 			assert.False(t, m.mustSetup(Options{TorchVersion: "2.12"}).Built)
 			require.NoError(t, os.RemoveAll(first.Home))
 			assert.Equal(t, first.Libtorch, m.mustSetup(Options{TorchVersion: "2.12"}).Libtorch)
-			assert.Equal(t, calls, m.calls(client+" "), "what was fetched serves again, without the network")
+			assert.Equal(t, calls, m.fetches(client), "what was fetched serves again, without the network")
 
 			assert.Equal(t, "2.13.0", m.mustSetup(Options{TorchVersion: "2.13"}).TorchVersion)
 		})

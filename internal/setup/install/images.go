@@ -30,7 +30,7 @@ func (in *installer) imageLibraries(ctx context.Context) string {
 func (in *installer) installImages(ctx context.Context, buildDir string) error {
 	library := home.ImageLibrary(in.home)
 	built := filepath.Join(buildDir, filepath.Base(library))
-	if _, err := Linkage(ctx, built); err == nil {
+	if _, err := Linkage(ctx, built); err == nil && exists(built) {
 		return errors.WithStack(os.Rename(built, library))
 	}
 	say(in.progress, "Without libjpeg-turbo, libwebp and libtiff, the rarer kinds of JPEG and TIFF will be refused; see docs/install.md")

@@ -156,7 +156,7 @@ func (in *installer) install(ctx context.Context) (home.Manifest, error) {
 		TorchVersion: torch.Version,
 		Libtorch:     torch.Dir,
 		Fingerprint:  Fingerprint(torch.Dir),
-		Images: in.imageLibraries(ctx),
+		Images:       in.imageLibraries(ctx),
 		CXXFlags:     os.Getenv("CXXFLAGS"),
 	}
 	return m, in.build(ctx, tools, m)

@@ -28,7 +28,7 @@ func TestLibtorchComesFromTheFirstSourceThereIs(t *testing.T) {
 	for _, client := range []string{"conda", "mamba", "micromamba"} {
 		m.conda(client, m.libtorch("conda", PinnedVersion()))
 		assert.Equal(t, PinnedVersion(), fresh(Options{}))
-		assert.Equal(t, 1, m.calls("\n"+client+" create"), client)
+		assert.Equal(t, 1, m.fetches(client), client)
 	}
 	assert.Equal(t, 3, m.calls("--override-channels --channel conda-forge libtorch="+PinnedVersion()+"=cpu_"))
 
@@ -66,7 +66,7 @@ func TestLibtorchIsFetchedOnceForAllRuntimes(t *testing.T) {
 	m.conda("micromamba", m.libtorch("conda", PinnedVersion()))
 	require.NoError(t, os.RemoveAll(m.mustSetup(Options{}).Home))
 	assert.True(t, m.mustSetup(Options{}).Built)
-	assert.Equal(t, 1, m.calls("micromamba create"))
+	assert.Equal(t, 1, m.fetches("micromamba"))
 }
 
 func TestANamedHomeIsSelfContained(t *testing.T) {
@@ -96,7 +96,7 @@ func TestSetupsAtOnceBuildOnce(t *testing.T) {
 	}
 	group.Wait()
 	assert.Equal(t, 1, m.calls("cmake --build"))
-	assert.Equal(t, 1, m.calls("micromamba create"))
+	assert.Equal(t, 1, m.fetches("micromamba"))
 }
 
 func TestAKilledSetupIsFinishedByTheNext(t *testing.T) {
@@ -124,7 +124,7 @@ func TestAKilledSetupIsFinishedByTheNext(t *testing.T) {
 	for _, entry := range entries {
 		assert.NotContains(t, entry.Name(), workPrefix)
 	}
-	assert.Equal(t, 2, m.calls("micromamba create"))
+	assert.Equal(t, 2, m.fetches("micromamba"))
 }
 
 func TestAFailedOrCancelledRebuildKeepsTheOldRuntime(t *testing.T) {

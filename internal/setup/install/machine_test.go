@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -79,6 +80,12 @@ func (m *machine) remove(tool string) { require.NoError(m, os.Remove(filepath.Jo
 func (m *machine) calls(text string) int {
 	log, _ := os.ReadFile(filepath.Join(m.dir, "log"))
 	return strings.Count(string(log), text)
+}
+
+// fetches counts a conda client's calls about libtorch.
+func (m *machine) fetches(client string) int {
+	log, _ := os.ReadFile(filepath.Join(m.dir, "log"))
+	return len(regexp.MustCompile(`(?m)^`+client+` .* libtorch\b`).FindAll(log, -1))
 }
 
 func (m *machine) libtorch(name, version string) string {
