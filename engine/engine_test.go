@@ -218,3 +218,20 @@ func TestTheNilEngineOfAFailedStartIsHarmless(t *testing.T) {
 	assert.Zero(t, e.Stats())
 	require.ErrorContains(t, e.LoadOps("absent.so"), "not started")
 }
+
+func TestAProcessLeavesNoFileBehind(t *testing.T) {
+	if testenv.InChild(t) {
+		m := ndtest.NewManager(t)
+		x := m.Ones(ndarray.Float32, 512, 512)
+		require.NoError(t, x.MatMul(x).Err())
+		return
+	}
+	child := testenv.ChildCommand(t)
+	out, err := child.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	for _, folder := range []string{"/dev/shm", "/tmp"} {
+		left, err := filepath.Glob(fmt.Sprintf("%s/__KMP_REGISTERED_LIB_%d_*", folder, child.Process.Pid))
+		require.NoError(t, err)
+		assert.Empty(t, left)
+	}
+}

@@ -62,3 +62,12 @@ func TestTracedCheckpointsMatchPythonFrom256Goroutines(t *testing.T) {
 		})
 	}
 }
+
+func TestRandomTorchScriptProgramsMatchEagerMode(t *testing.T) {
+	paths, err := filepath.Glob(filepath.Join(testenv.Models(t, "export/random_scripts", "120"), "*.pt"))
+	require.NoError(t, err)
+	require.Len(t, paths, 120)
+	for _, path := range paths { // The source of each is beside it.
+		t.Run(filepath.Base(path), func(t *testing.T) { replayBothWays(t, path, 1e-5) })
+	}
+}

@@ -149,7 +149,7 @@ func TestCopiesShareOneModelUntilTheLastIsDropped(t *testing.T) {
 	copies := make([]*predictFn, 8)
 	var group sync.WaitGroup
 	for i := range copies {
-		copies[i] = new(*original)
+		copies[i] = &predictFn{Key: original.Key, Path: original.Path, BatchSize: original.BatchSize}
 		group.Go(func() { assert.NoError(t, copies[i].Setup(t.Context())) })
 	}
 	group.Wait()

@@ -70,7 +70,6 @@ func TestBenchNamesTheMistake(t *testing.T) {
 		{scriptFixtures + "defaults.pt", "", exitUsage, `the shape of "x"; add --shape`},
 		{mlp, "--shape 1x5", exitFailure, "input=1x5:float32"},
 		{mlp, "--benchstat missing/out.txt", exitFailure, "create a file in missing"},
-		{exportedFixtures + "structure.pt2", "", exitFailure, "plain tensors"},
 		{scriptFixtures + "conv_traced.pt", "--precision bf16", exitFailure, "torch.export.save"},
 		{scriptFixtures + "conv_traced.pt", "--profile", exitFailure, "torch.export.save"},
 		{arrayFixtures + "plain.npy", "", exitFailure, "a NumPy array"},

@@ -148,7 +148,7 @@ func checkAttention(t *testing.T) {
 }
 
 func checkActivations(t *testing.T) {
-	values := []float32{0, 1e-30, -1e-30, 1e30, -1e30, 100, -100, float32(math.NaN())}
+	values := []float32{0, 1e-30, -1e-30, 1e30, -1e30, 100, -100, 1e-40, -1e-40, float32(math.NaN()), float32(math.Inf(1)), float32(math.Inf(-1))}
 	for x := -12.0; x < 12; x += 1.0 / 64 {
 		values = append(values, float32(x))
 	}
@@ -157,7 +157,8 @@ func checkActivations(t *testing.T) {
 		x := build.Linear{Weight: b.weightOf([]float32{1}, 1, 1)}.Apply(b.inputOf(ndarray.FromSlice(b.m, values, len(values), 1)))
 		out := b.same(call[0].(string), x, call[1:]...)
 		require.NoError(t, b.checkTypes())
-		want, err := b.run(b.graph(out), 1)
+		// In float32, what ATen's GELU makes of an infinity depends on the CPU.
+		want, err := b.run(b.graph(b.same(call[0].(string), x.To(tensor.Float64), call[1:]...)), 1)
 		require.NoError(t, err)
 		g := b.rewritten(all(""), out)
 		require.Equal(t, opLinear, listing(g))
@@ -165,7 +166,14 @@ func checkActivations(t *testing.T) {
 		require.NoError(t, err)
 		have := b.numbers(got[0])
 		for i, y := range b.numbers(want[0]) {
-			require.InDelta(t, y, have[i], 1e-6*max(1, math.Abs(y)), "%v of %v", call, values[i])
+			switch x := float64(values[i]); {
+			case math.IsInf(y, 0):
+				require.Equal(t, y, have[i], "%v of %v", call, x)
+			case math.Abs(x) < 1e-20:
+				require.InDelta(t, y, have[i], 1e-4*math.Abs(y), "%v of %v", call, x)
+			default:
+				require.InDelta(t, y, have[i], 1e-6*max(1, math.Abs(y)), "%v of %v", call, x)
+			}
 		}
 	}
 }

@@ -114,7 +114,7 @@ func TestBadFilesAreRefusedWithTheReason(t *testing.T) {
 		{programFile, `"name": "self", "arg": \{"as_tensor": \{"name": "linear"`, `"name": "self", "arg": {"as_tensor": {"name": "later"`, "used before it is defined"},
 		{programFile, `"as_float": 0.5`, `"as_string": "half"`, `argument "p": expected float, got half`},
 		{programFile, `"as_float": 0.5`, `"as_device": {"type": "cuda", "index": 0}`, `fixed to the device "cuda"`},
-		{weightsFile, `"use_pickle": false`, `"use_pickle": true`, "pickled tensor subclass"},
+		{weightsFile, `"use_pickle": false`, `"use_pickle": true`, "run_decompositions()"},
 		{weightsFile, `"weight_0"`, `"../../models/model.json"`, "missing from the archive"},
 		{weightsFile, `"as_int": 8`, `"as_int": 9`, "bytes and the archive has"},
 		{weightsFile, `"as_int": 8`, `"as_int": -8`, "not valid"},

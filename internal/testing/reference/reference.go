@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/cmplx"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -37,7 +38,7 @@ type Value struct {
 // Cases reads the calls recorded for the model at path.
 func Cases(t testing.TB, path string) []Case {
 	t.Helper()
-	data, err := os.ReadFile(strings.TrimSuffix(path, ".pt2") + ".cases.json")
+	data, err := os.ReadFile(strings.TrimSuffix(path, filepath.Ext(path)) + ".cases.json")
 	require.NoError(t, err)
 	var cases []Case
 	require.NoError(t, json.Unmarshal(data, &cases))
