@@ -19,6 +19,7 @@ WIDTH, BATCH = 64, 1024
 def prepare(folder: Path, rows: int) -> None:
     import numpy as np
     import torch
+
     from scripts.export.cases import export, save
     from scripts.export.checkpoints import mlp
 

@@ -18,7 +18,8 @@ at::Tensor lay_out(const at::Tensor& given, const at::Tensor& copy, size_t posit
   }
   to.copy_(from);
   TORCH_CHECK(copy.eq(given).logical_or(copy.isnan().logical_and(given.isnan())).all().is_nonzero(),
-              "input ", position, " has more distinct values than the package reads, since its example was ",
+              "input ", position,
+              " has more distinct values than the package reads, since its example was ",
               "an expanded view with the strides ", copy.strides(),
               "; call contiguous() on the example, and compile the model again");
   return copy;

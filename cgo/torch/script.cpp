@@ -106,7 +106,8 @@ jit::Module copy_state(const jit::Module& module) {
   return copy_attributes(state, copies).toModule();
 }
 
-// Quantised weights are packed as they load, for an engine that is one setting of the whole process.
+// Quantised weights are packed as they load, for an engine that is one setting of the whole
+// process.
 std::shared_mutex engine;
 
 jit::Module load(std::shared_ptr<Source> source, bool for_qnnpack) {
@@ -262,8 +263,10 @@ NDT_ENTRY(quantized_sums_saturate) {
     return call("aten::quantize_per_tensor", {floats, 1.0, 0, type});
   };
   const std::shared_lock lock(engine);
-  const c10::IValue weights = call("quantized::linear_prepack", {filled(127, at::kQInt8), c10::IValue()});
-  const c10::IValue sum = call("quantized::linear", {filled(255, at::kQUInt8), weights, 255.0 * 127, 0});
+  const c10::IValue weights =
+      call("quantized::linear_prepack", {filled(127, at::kQInt8), c10::IValue()});
+  const c10::IValue sum =
+      call("quantized::linear", {filled(255, at::kQUInt8), weights, 255.0 * 127, 0});
   out.boolean(sum.toTensor().int_repr().item<int64_t>() != 4);
 }
 

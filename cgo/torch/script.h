@@ -14,7 +14,8 @@ namespace jit = torch::jit;
 
 struct Script final : Object {
   using Graphs = std::map<std::string, std::shared_ptr<jit::Graph>>;
-  Script(jit::Module module, Graphs graphs) : module(std::move(module)), graphs(std::move(graphs)) {}
+  Script(jit::Module module, Graphs graphs)
+      : module(std::move(module)), graphs(std::move(graphs)) {}
 
   jit::Module module;
   Graphs graphs;  // by method, with their calls inlined
@@ -25,7 +26,8 @@ inline std::vector<jit::Node*> nodes_of(jit::Block& block) {
   std::vector<jit::Node*> nodes;
   for (jit::Node* node : block.nodes()) {
     nodes.push_back(node);
-    for (jit::Block* inner : node->blocks()) std::ranges::copy(nodes_of(*inner), back_inserter(nodes));
+    for (jit::Block* inner : node->blocks())
+      std::ranges::copy(nodes_of(*inner), back_inserter(nodes));
   }
   return nodes;
 }

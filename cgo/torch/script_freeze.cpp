@@ -24,8 +24,8 @@ using Slot = std::pair<Instance*, size_t>;  // an attribute of one module
 void inline_block(jit::Block& block) {
   for (jit::Node* node = block.param_node()->next(); node != block.return_node();) {
     const bool function = node->kind() == c10::prim::CallFunction;
-    auto* callee = function || node->kind() == c10::prim::CallMethod ? jit::tryToGraphFunction(node)
-                                                                     : nullptr;
+    auto* callee =
+        function || node->kind() == c10::prim::CallMethod ? jit::tryToGraphFunction(node) : nullptr;
     if (callee) {
       jit::Node* before = node->prev();
       if (function) node->removeInput(0);
@@ -84,12 +84,14 @@ struct Attributes {
       if (node->kind() == c10::prim::fork) {
         jit::Graph& forked = *node->g(c10::attr::Subgraph);
         for (size_t i = 0; i < node->inputs().size(); ++i) {
-          if (modules.contains(node->input(i))) modules[forked.inputs()[i]] = modules[node->input(i)];
+          if (modules.contains(node->input(i)))
+            modules[forked.inputs()[i]] = modules[node->input(i)];
         }
         follow(forked);
       }
       const bool gets = node->kind() == c10::prim::GetAttr;
-      if ((!gets && node->kind() != c10::prim::SetAttr) || !modules.contains(node->input(0))) continue;
+      if ((!gets && node->kind() != c10::prim::SetAttr) || !modules.contains(node->input(0)))
+        continue;
       Instance* owner = modules[node->input(0)];
       const Slot slot = {owner, owner->type()->getAttributeSlot(node->s(c10::attr::name))};
       if (value_of(slot).isModule()) {
@@ -154,7 +156,8 @@ NDT_ENTRY(script_freeze) {
   for (const auto& [node, slot] : attributes.reads) {
     const c10::IValue& value = Attributes::value_of(slot);
     if (attributes.assigned.contains(slot) || value.isObject() ||
-        std::ranges::any_of(memory_of(value), [&](auto& part) { return changing.contains(part); })) {
+        std::ranges::any_of(memory_of(value),
+                            [&](auto& part) { return changing.contains(part); })) {
       continue;
     }
     const jit::WithInsertPoint before(node);

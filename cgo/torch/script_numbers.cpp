@@ -29,9 +29,9 @@ std::optional<c10::Scalar> constant_number(const jit::Value* value) {
   const auto constant = jit::toIValue(value);
   if (!constant || !constant->isTensor()) return {};
   const at::Tensor& t = constant->toTensor();
-  const bool python_type = t.defined() && (t.scalar_type() == at::kDouble ||
-                                           t.scalar_type() == at::kLong ||
-                                           t.scalar_type() == at::kComplexDouble);
+  const bool python_type =
+      t.defined() && (t.scalar_type() == at::kDouble || t.scalar_type() == at::kLong ||
+                      t.scalar_type() == at::kComplexDouble);
   return python_type && t.dim() == 0 ? std::optional(t.item()) : std::nullopt;
 }
 

@@ -31,11 +31,13 @@ void destroy(jit::Node& node) {
 bool insists_on_rank(jit::Node& use, int64_t rank, jit::Node& before) {
   return std::ranges::any_of(use.output()->uses(), [&](const jit::Use& compared) {
     jit::Node* test = compared.user;
-    if (test->kind() != c10::aten::ne || jit::toIValue(test->input(1)) != c10::IValue(rank)) return false;
+    if (test->kind() != c10::aten::ne || jit::toIValue(test->input(1)) != c10::IValue(rank))
+      return false;
     return std::ranges::any_of(test->output()->uses(), [&](const jit::Use& tested) {
       const auto raises = [](const jit::Node* n) { return n->kind() == c10::prim::RaiseException; };
       const auto taken = [&] { return tested.user->blocks()[0]->nodes(); };
-      return tested.user->kind() == c10::prim::If && tested.user->owningBlock() == before.owningBlock() &&
+      return tested.user->kind() == c10::prim::If &&
+             tested.user->owningBlock() == before.owningBlock() &&
              std::any_of(taken().begin(), taken().end(), raises);
     });
   });
@@ -47,7 +49,9 @@ bool feeds_channels(jit::Node& convolution, int64_t rank, jit::Node& norm) {
   const auto kind = convolution.kind();
   bool batched = (kind == c10::aten::_convolution || kind == c10::aten::convolution) &&
                  jit::toIValue(convolution.input(6)) == c10::IValue(false);  // not transposed
-  if (!batched && kind != c10::aten::conv1d && kind != c10::aten::conv2d && kind != c10::aten::conv3d) return false;
+  if (!batched && kind != c10::aten::conv1d && kind != c10::aten::conv2d &&
+      kind != c10::aten::conv3d)
+    return false;
   for (const auto& [user, position] : convolution.output()->uses()) {
     if (user->kind() == c10::aten::dim) {
       batched = batched || insists_on_rank(*user, rank, norm);
@@ -64,7 +68,9 @@ void fold_batch_norm(jit::Node& norm) {
   if (convolution.inputs().size() < 3 || jit::toIValue(norm.input(5)) != c10::IValue(false)) return;
   const at::Tensor weight = constant_floats(convolution.input(1));
   const auto eps = jit::toIValue(norm.input(7));
-  if (!weight.defined() || weight.dim() < 3 || !eps || !feeds_channels(convolution, weight.dim(), norm)) return;
+  if (!weight.defined() || weight.dim() < 3 || !eps ||
+      !feeds_channels(convolution, weight.dim(), norm))
+    return;
   bool known = true;
   const auto per_channel = [&](const jit::Value* value, double absent) {
     const at::Tensor given = constant_floats(value);
@@ -72,8 +78,12 @@ void fold_batch_norm(jit::Node& norm) {
     known = known && value->mustBeNone();
     return weight.new_full({weight.size(0)}, absent, at::kDouble);
   };
-  const at::Tensor scale = per_channel(norm.input(1), 1).div(per_channel(norm.input(4), NAN).add(eps->toDouble()).sqrt());
-  const at::Tensor bias = per_channel(convolution.input(2), 0).sub(per_channel(norm.input(3), NAN)).mul(scale).add(per_channel(norm.input(2), 0));
+  const at::Tensor scale = per_channel(norm.input(1), 1)
+                               .div(per_channel(norm.input(4), NAN).add(eps->toDouble()).sqrt());
+  const at::Tensor bias = per_channel(convolution.input(2), 0)
+                              .sub(per_channel(norm.input(3), NAN))
+                              .mul(scale)
+                              .add(per_channel(norm.input(2), 0));
   if (!known || !scale.add(bias).to(at::kFloat).isfinite().all().is_nonzero()) return;
 
   at::DimVector sizes(weight.dim(), 1);
@@ -83,7 +93,8 @@ void fold_batch_norm(jit::Node& norm) {
   std::vector<jit::Value*> inputs = convolution.inputs().vec();
   inputs[1] = graph.insertConstant(weight.mul(scale.to(at::kFloat).view(sizes)));
   inputs[2] = graph.insertConstant(bias.to(at::kFloat));
-  jit::Node* folded = graph.insertNode(graph.create(convolution.kind(), inputs))->copyMetadata(&convolution);
+  jit::Node* folded =
+      graph.insertNode(graph.create(convolution.kind(), inputs))->copyMetadata(&convolution);
   norm.output()->replaceAllUsesWith(folded->output());
   convolution.output()->replaceAllUsesWith(folded->output());
   destroy(norm);

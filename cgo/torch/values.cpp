@@ -216,7 +216,8 @@ c10::IValue read_value(Reader& in, const c10::Type* expected) {
     case NDT_INT: {
       const bool is_unsigned = in.header(tag) == 1;
       const ndt_word bits = *in.words(1);
-      return number(is_unsigned ? c10::IValue(bits) : c10::IValue(static_cast<int64_t>(bits)), type);
+      return number(is_unsigned ? c10::IValue(bits) : c10::IValue(static_cast<int64_t>(bits)),
+                    type);
     }
     case NDT_DOUBLE:
       return number(in.real(), type);

@@ -3,7 +3,7 @@ package native
 var (
 	scriptLoad          = NewEntry("script_load")
 	scriptFreeze        = NewEntry("script_freeze")
-	scriptDropUnread = NewEntry("script_drop_unread")
+	scriptDropUnread    = NewEntry("script_drop_unread")
 	scriptFoldBatchNorm = NewEntry("script_fold_batch_norm")
 	scriptPackLinears   = NewEntry("script_pack_linears")
 	scriptCopy          = NewEntry("script_copy")

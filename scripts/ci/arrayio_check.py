@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.torch
 import torch
+
 from scripts.fixtures.arrayio import Tensors, describe
 
 

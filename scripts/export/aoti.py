@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor, nn
+
 from scripts.export.cases import Call, call, save_cases
 from scripts.fixtures.exported import BATCH, DYNAMIC, Fixture, lambda_module
-from torch import Tensor, nn
 
 
 def scorer() -> Fixture:

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from scripts.export.cases import Call, call, export, save, save_cases
 from sklearn.datasets import load_sample_images
 from torch.export import Dim
+
+from scripts.export.cases import Call, call, export, save, save_cases
 
 # The module, its calls (the first is the example for export) and its dynamic shapes.
 Recipe = tuple[torch.nn.Module, list[Call], Any]

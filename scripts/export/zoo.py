@@ -16,9 +16,10 @@ from typing import Any
 
 import torch
 import transformers
+from torch import Tensor, nn
+
 from scripts.export.cases import Call, call, export, save, save_cases
 from scripts.fixtures.exported import lambda_module
-from torch import Tensor, nn
 
 # A module and its calls. The first call is the example for export.
 Recipe = tuple[nn.Module, list[Call]]

@@ -15,7 +15,7 @@ type origin struct {
 	info       program.Info
 	methods    []string
 	copyInputs bool // a method writes in place, perhaps to an input
-	qnnpack bool // see needsQNNPACK
+	qnnpack    bool // see needsQNNPACK
 	users      atomic.Int32
 
 	// One of these is set. The module never runs if it has state, which stays as it was loaded.
