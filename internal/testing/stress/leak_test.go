@@ -62,6 +62,13 @@ func leaks(t *testing.T, call func()) (names []string) {
 	return names
 }
 
+// settle lets the race detector's own memory level off, which grows by about 15 MiB over the first 1,500 calls.
+func settle(call func()) {
+	for range 5000 {
+		call()
+	}
+}
+
 // alone gives a test a process of its own, and keeps it on one thread, since each thread has caches to fill.
 func alone(t *testing.T) bool {
 	if !testenv.Child(t, "NDTORCH_INTRA_OP_THREADS=1") {
@@ -77,16 +84,19 @@ func TestEverNewLengthsLevelOffAndTrimGivesMemoryBack(t *testing.T) {
 	}
 	m := ndtest.NewManager(t)
 	weight := m.Ones(ndarray.Float32, 32, 32, 5)
-	n := 0
-	convolve := func() {
-		// No length comes twice, and long and short alternate, so that all stretches are alike.
-		n++
-		length := 400 + n*1237%2000
+	convolveAt := func(length int) {
 		require.NoError(t, m.Scope(func(s *ndarray.NDManager) error {
 			y := s.Ones(ndarray.Float32, 2, 32, length).Conv1d(weight, nil, ndarray.ConvOptions{})
 			ndtest.AssertValues(t, []float32{32 * 5}, y.Index(1, 31, -1), 0)
 			return y.Err()
 		}))
+	}
+	settle(func() { convolveAt(399) })
+	n := 0
+	convolve := func() {
+		// No length comes twice, and long and short alternate, so that all stretches are alike.
+		n++
+		convolveAt(400 + n*1237%2000)
 	}
 	assert.Empty(t, leaks(t, convolve))
 
@@ -116,6 +126,7 @@ func TestRequestsLevelOffUnlessALeakIsPlanted(t *testing.T) {
 			leak()
 		}
 	}
+	settle(with(func() {}))
 	assert.Empty(t, leaks(t, with(func() {})))
 
 	type link struct{ next, _ *link }
