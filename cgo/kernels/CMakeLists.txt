@@ -1,7 +1,8 @@
 # The kernels are a library of their own, which is not given libtorch's headers.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(kernels STATIC ${sources})
-set_target_properties(kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)
+# The files stay apart, so that a program which uses only the table need not provide host.h.
+set_target_properties(kernels PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
 
 # What links the kernels is compiled with these settings too.
 target_compile_features(kernels PUBLIC cxx_std_20)
