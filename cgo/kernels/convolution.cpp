@@ -6,8 +6,6 @@
 #include <cstring>
 #include <vector>
 
-#include "cgo/kernels/product.h"
-
 namespace ndt::kernel {
 namespace {
 
@@ -38,14 +36,21 @@ class Direct final : public Convolution {
         runs.push_back(y * dilation[0] * line + x * dilation[1] * pixel);
       }
     }
+    const int64_t count = out.count * out.height * out.width;
+    Buffer<Quantization> quantization;
+    if (matrix_.precision == Precision::kInt8) {
+      quantization = Buffer<Quantization>(count);
+      std::fill_n(quantization.get(), count, in.quantization);
+    }
     const Rows windows = {.first = source.data,
-                          .count = out.count * out.height * out.width,
+                          .count = count,
                           .step = stride[1] * pixel,
                           .width = out.width,
                           .line_step = stride[0] * line,
                           .height = out.height,
                           .image_step = source.height * line,
-                          .runs = runs};
+                          .runs = runs,
+                          .quantization = quantization.get()};
     const Product product = {&matrix_, windows, out.data, out.channels, residual, activation};
     multiply({&product, 1});
   }
@@ -56,32 +61,41 @@ class Direct final : public Convolution {
   void pad(const Images& in, const Images& padded) const {
     const int64_t line = padded.width * padded.channels;
     const int64_t margin = sliding_.padding[1] * padded.channels;
+    const auto clear = [&](Word* to, int64_t words) {
+      std::memset(to, in.quantization.zero, words * sizeof(Word));
+    };
     parallel(padded.count * padded.height, line / 2, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         Word* to = padded.data + i * line;
         const int64_t y = i % padded.height - sliding_.padding[0];
         if (y < 0 || y >= in.height) {
-          std::fill_n(to, line, 0);
+          clear(to, line);
           continue;
         }
-        std::fill_n(to, margin, 0);
-        std::fill_n(to + line - margin, margin, 0);
-        convert(in.data + (i / padded.height * in.height + y) * in.width * in.channels, in.width,
-                in.channels, to + margin);
+        clear(to, margin);
+        clear(to + line - margin, margin);
+        convert(in, i / padded.height * in.height + y, to + margin);
       }
     });
   }
 
-  void convert(const float* from, int64_t pixels, int64_t channels, Word* to) const {
-    auto* halves = reinterpret_cast<uint16_t*>(to);
+  void convert(const Images& in, int64_t line, Word* to) const {
+    const float* from = in.data + line * in.width * in.channels;
     if (matrix_.precision == Precision::kFloat32) {
-      std::memcpy(to, from, pixels * channels * sizeof(float));
-    } else if (channels % 2 == 0) {
-      matrix_.kernels->to_bfloat16(from, pixels * channels, halves);
-    } else {
-      for (int64_t x = 0; x < pixels; ++x, from += channels, halves += channels + 1) {
-        matrix_.kernels->to_bfloat16(from, channels, halves);
-        halves[channels] = 0;
+      std::memcpy(to, from, in.width * in.channels * sizeof(float));
+      return;
+    }
+    // Pixels that do not fill their last word go one by one.
+    const int64_t per_word = values_per_word(matrix_.precision);
+    const int64_t length = in.channels % per_word == 0 ? in.width * in.channels : in.channels;
+    const int64_t words = divide_up(length, per_word);
+    for (const float* end = from + in.width * in.channels; from < end;
+         from += length, to += words) {
+      to[words - 1] = 0;
+      if (matrix_.precision == Precision::kBFloat16) {
+        matrix_.kernels->to_bfloat16(from, length, reinterpret_cast<uint16_t*>(to));
+      } else {
+        matrix_.kernels->to_uint8(from, length, in.quantization, reinterpret_cast<uint8_t*>(to));
       }
     }
   }
@@ -151,11 +165,8 @@ class Depthwise final : public Convolution {
 
 }  // namespace
 
-std::unique_ptr<Convolution> direct_convolution(Precision precision, const float* weights,
-                                                const float* bias, int64_t outputs, int64_t inputs,
-                                                const Sliding& sliding) {
-  const int64_t taps = sliding.size[0] * sliding.size[1];
-  return std::make_unique<Direct>(pack(precision, weights, bias, outputs, taps, inputs), sliding);
+std::unique_ptr<Convolution> direct_convolution(Matrix matrix, const Sliding& sliding) {
+  return std::make_unique<Direct>(std::move(matrix), sliding);
 }
 
 std::unique_ptr<Convolution> depthwise_convolution(const float* weights, const float* bias,

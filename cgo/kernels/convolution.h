@@ -5,7 +5,7 @@
 #include <array>
 #include <memory>
 
-#include "cgo/kernels/table.h"
+#include "cgo/kernels/product.h"
 
 namespace ndt::kernel {
 
@@ -15,6 +15,7 @@ using Pair = std::array<int64_t, 2>;  // height, width
 struct Images {
   float* data;
   int64_t count, height, width, channels;
+  Quantization quantization = {};  // the steps that the values lie on, for an 8-bit convolution
 };
 
 // How a window slides over an image.
@@ -31,10 +32,10 @@ struct Convolution {
   virtual bool works_in_place() const { return true; }
 };
 
+// The matrix has a column for each output, and a tap for each pixel of the window.
+std::unique_ptr<Convolution> direct_convolution(Matrix matrix, const Sliding& sliding);
+
 // The weights of these have the shape [outputs, height, width, inputs]. `bias` may be null.
-std::unique_ptr<Convolution> direct_convolution(Precision precision, const float* weights,
-                                                const float* bias, int64_t outputs, int64_t inputs,
-                                                const Sliding& sliding);
 // For one input to each output.
 std::unique_ptr<Convolution> depthwise_convolution(const float* weights, const float* bias,
                                                    int64_t channels, const Sliding& sliding);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 namespace ndt::kernel {
 namespace {
@@ -38,20 +39,19 @@ Buffer<T> zeros(int64_t count) {
   return buffer;
 }
 
-// Rounds one column's weights to [-127, 127].
-void quantize_column(const float* weights, int64_t count, int8_t* out, float& scale, int32_t& sum) {
+// Rounds one column's weights to [-127, 127], and returns their scale.
+float quantize_column(const float* weights, int64_t count, int8_t* out) {
   float most = 0, poison = 0;  // The poison becomes NaN if a weight is not finite.
   for (int64_t i = 0; i < count; ++i) {
     most = std::max(most, std::abs(weights[i]));
     poison += weights[i] * 0;
   }
-  scale = most / 127 + poison;
-  if (!std::isnormal(scale)) return;
+  const float scale = most / 127 + poison;
   for (int64_t i = 0; i < count; ++i) {
-    const float level = weights[i] / scale;
+    const float level = std::isnormal(scale) ? weights[i] / scale : 0;
     out[i] = static_cast<int8_t>(level + std::copysign(0.5F, level));
-    sum += out[i];
   }
+  return scale;
 }
 
 void transpose_four(const Word* from, int64_t from_step, Word* to, int64_t to_step) {
@@ -210,23 +210,41 @@ Matrix pack_float32(const float* weights, const float* bias, int64_t columns, in
   return m;
 }
 
+Matrix pack_int8(const int8_t* weights, const float* scales, const float* bias, int64_t columns,
+                 int64_t taps, int64_t channels) {
+  const int64_t tap_words = divide_up(channels, values_per_word(Precision::kInt8));
+  Matrix m(Precision::kInt8, columns, taps * tap_words);
+  if (bias) std::copy_n(bias, columns, m.bias.get());
+  std::copy_n(scales, columns, m.scales.get());
+  const Buffer<float> words = zeros<float>(columns * m.depth);
+  for (int64_t i = 0; i < columns * taps; ++i, weights += channels) {
+    std::memcpy(words.get() + i * tap_words, weights, channels);
+    m.sums.get()[i / taps] += std::accumulate(weights, weights + channels, 0);
+  }
+  m.fill(words.get(), m.depth, 1);
+  return m;
+}
+
 Matrix pack(Precision precision, const float* weights, const float* bias, int64_t columns,
             int64_t taps, int64_t channels) {
-  if (precision == Precision::kFloat32) {
-    return pack_float32(weights, bias, columns, taps * channels, taps * channels, 1);
+  const int64_t depth = taps * channels;
+  if (precision == Precision::kFloat32)
+    return pack_float32(weights, bias, columns, depth, depth, 1);
+  if (precision == Precision::kInt8) {
+    const Buffer<int8_t> levels(columns * depth);
+    const Buffer<float> scales(columns);
+    for (int64_t c = 0; c < columns; ++c) {
+      scales.get()[c] = quantize_column(weights + c * depth, depth, levels.get() + c * depth);
+    }
+    return pack_int8(levels.get(), scales.get(), bias, columns, taps, channels);
   }
   const int64_t tap_words = divide_up(channels, values_per_word(precision));
   Matrix m(precision, columns, taps * tap_words);
   if (bias) std::copy_n(bias, columns, m.bias.get());
   const Buffer<float> words = zeros<float>(columns * m.depth);
   for (int64_t i = 0; i < columns * taps; ++i) {
-    void* to = words.get() + i * tap_words;
-    if (precision == Precision::kBFloat16) {
-      m.kernels->to_bfloat16(weights + i * channels, channels, static_cast<uint16_t*>(to));
-    } else {  // Only linear layers, which have one tap, are quantized.
-      quantize_column(weights + i * channels, channels, static_cast<int8_t*>(to), m.scales.get()[i],
-                      m.sums.get()[i]);
-    }
+    m.kernels->to_bfloat16(weights + i * channels, channels,
+                           reinterpret_cast<uint16_t*>(words.get() + i * tap_words));
   }
   m.fill(words.get(), m.depth, 1);
   return m;
@@ -261,7 +279,7 @@ void multiply(std::span<const Product> products) {
 }
 
 ConvertedRows::ConvertedRows(Precision precision, const float* values, int64_t count,
-                             int64_t length)
+                             int64_t length, std::optional<Quantization> given)
     : rows{values, count, divide_up(length, values_per_word(precision))} {
   if (precision == Precision::kFloat32) return;
   const Kernels& kernels = *kernels_for(precision);
@@ -276,8 +294,9 @@ ConvertedRows::ConvertedRows(Precision precision, const float* values, int64_t c
       if (precision == Precision::kBFloat16) {
         kernels.to_bfloat16(values + i * length, length, reinterpret_cast<uint16_t*>(to));
       } else {
-        quantization_.get()[i] =
-            kernels.to_uint8(values + i * length, length, reinterpret_cast<uint8_t*>(to));
+        Quantization& steps = quantization_.get()[i];
+        steps = given ? *given : kernels.choose_quantization(values + i * length, length);
+        kernels.to_uint8(values + i * length, length, steps, reinterpret_cast<uint8_t*>(to));
       }
     }
   });

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "cgo/kernels/host.h"
@@ -30,6 +31,11 @@ struct Matrix {
 // Packs weights of shape [columns, taps, channels]. Each tap is padded to whole words.
 Matrix pack(Precision precision, const float* weights, const float* bias, int64_t columns,
             int64_t taps, int64_t channels);
+
+// Packs weights of shape [columns, taps, channels] that are 8-bit already, with a scale for each
+// column.
+Matrix pack_int8(const int8_t* weights, const float* scales, const float* bias, int64_t columns,
+                 int64_t taps, int64_t channels);
 
 // Packs weights of shape [columns, depth] that have any strides.
 Matrix pack_float32(const float* weights, const float* bias, int64_t columns, int64_t depth,
@@ -63,10 +69,12 @@ struct Product {
 // A row's result depends neither on the other rows nor on the number of threads.
 void multiply(std::span<const Product> products);
 
-// Holds rows of float32 in the form that a precision multiplies.
+// Holds rows of float32 in the form that a precision multiplies. For kInt8, each row gets steps of
+// its own unless they are `given`.
 class ConvertedRows {
  public:
-  ConvertedRows(Precision precision, const float* values, int64_t count, int64_t length);
+  ConvertedRows(Precision precision, const float* values, int64_t count, int64_t length,
+                std::optional<Quantization> given = {});
   Rows rows;
 
  private:

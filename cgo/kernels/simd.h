@@ -192,7 +192,7 @@ void tile(const Tile& t) {
 #undef NDT_EACH_SUM
 }
 
-Quantization to_uint8(const float* in, int64_t count, uint8_t* out) {
+Quantization choose_quantization(const float* in, int64_t count) {
   Floats low{}, high{}, poison{};  // The poison becomes NaN if an input is not finite.
   each_vector(count, [&](int64_t i, int64_t lanes) {
     const Floats x = load(in + i, lanes);
@@ -203,12 +203,16 @@ Quantization to_uint8(const float* in, int64_t count, uint8_t* out) {
   const float least = reduce(low, smaller), most = reduce(high, larger);
   const float step = most / kLargestUint8 - least / kLargestUint8;
   const float scale = (step < 0x1p-126F ? 0x1p-126F : step) + total(poison);
-  const float inverse = 1 / scale, zero = kRounder - least * inverse - kRounder;
+  const float zero = kRounder - least / scale - kRounder;
+  return {scale, zero > 0 ? static_cast<int32_t>(zero) : 0};
+}
+
+void to_uint8(const float* in, int64_t count, Quantization quantization, uint8_t* out) {
+  const float inverse = 1 / quantization.scale, zero = static_cast<float>(quantization.zero);
   each_vector(count, [&](int64_t i, int64_t lanes) {
     const Floats level = clamp(load(in + i, lanes) * inverse + zero, 0, kLargestUint8);
     store_uint8(out + i, reinterpret_cast<Ints>(level + kRounder) & 0xff, lanes);
   });
-  return {scale, zero > 0 ? static_cast<int32_t>(zero) : 0};
 }
 
 void softmax(float* row, int64_t count, float scale, const float* mask) {
@@ -350,8 +354,10 @@ constexpr Kernels make_kernels(const char* name) {
                      .lanes = kLanes,
                      .tile_rows = kTileRows,
                      .panel_width = kPanelVectors * kLanes,
+                     .largest_uint8 = static_cast<int64_t>(kLargestUint8),
                      .tile = {},
                      .to_bfloat16 = ToBFloat16,
+                     .choose_quantization = choose_quantization,
                      .to_uint8 = to_uint8,
                      .softmax = softmax,
                      .max_pool = max_pool,

@@ -69,17 +69,19 @@ struct Window {
 };
 
 struct Kernels {
-  const char* name;     // of the instruction set
-  int64_t lanes;        // floats in a vector
-  int64_t tile_rows;    // the most rows in a tile
-  int64_t panel_width;  // the most columns in a tile
+  const char* name;       // of the instruction set
+  int64_t lanes;          // floats in a vector
+  int64_t tile_rows;      // the most rows in a tile
+  int64_t panel_width;    // the most columns in a tile
+  int64_t largest_uint8;  // the largest input that an 8-bit tile takes
 
   // By precision, rows - 1 and vectors - 1.
   void (*tile[kPrecisions][kMostTileRows][kMostTileVectors])(const Tile&);
 
   void (*to_bfloat16)(const float* in, int64_t count, uint16_t* out);
-  // A row that holds a NaN or an infinity gets a scale of NaN.
-  Quantization (*to_uint8)(const float* in, int64_t count, uint8_t* out);
+  // Finds the steps that cover a row. One that holds a NaN or an infinity gets a scale of NaN.
+  Quantization (*choose_quantization)(const float* in, int64_t count);
+  void (*to_uint8)(const float* in, int64_t count, Quantization quantization, uint8_t* out);
 
   // row = softmax(row * scale + mask), or zeros if that is all -inf. `mask` may be null.
   void (*softmax)(float* row, int64_t count, float scale, const float* mask);

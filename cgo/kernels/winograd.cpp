@@ -138,8 +138,9 @@ class Winograd final : public Convolution {
         }
       }
     }
-    return direct_convolution(Precision::kFloat32, weights.get(), bias_.get(), outputs, inputs,
-                              {{3, 3}, {1, 1}, padding_, {1, 1}});
+    return direct_convolution(
+        pack(Precision::kFloat32, weights.get(), bias_.get(), outputs, 9, inputs),
+        {{3, 3}, {1, 1}, padding_, {1, 1}});
   }
 
   const Pair padding_;

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "cgo/kernels/table.h"
+#include "cgo/kernels/product.h"
 #include "cgo/torch/values.h"
 
 namespace ndt::layers {
@@ -51,6 +51,25 @@ inline float* floats(const Tensor& tensor) {
 
 inline Tensor read_bias(const IValue& value, int64_t outputs) {
   return value.isNone() ? Tensor() : value.toTensor().expand({outputs}).contiguous();
+}
+
+// Packs weights of shape [outputs, ..., inputs]. With `scales`, they are 8-bit already.
+inline Matrix read_weights(Precision precision, const Tensor& weight, const Tensor& bias,
+                           const IValue& scales) {
+  const Tensor dense = weight.contiguous();
+  const int64_t outputs = dense.size(0), inputs = dense.size(-1);
+  const int64_t taps = dense.numel() / outputs / inputs;
+  if (scales.isNone()) return pack(precision, floats(dense), floats(bias), outputs, taps, inputs);
+  TORCH_CHECK(precision == Precision::kInt8, "only 8-bit weights have scales");
+  const Tensor each = scales.toTensor().to(at::kFloat).flatten().expand({outputs}).contiguous();
+  return pack_int8(dense.data_ptr<int8_t>(), floats(each), floats(bias), outputs, taps, inputs);
+}
+
+// Reads two arguments, which may be absent: the scale and the zero point of a layer's input.
+inline std::optional<Quantization> read_quantization(const IValue* args) {
+  if (args[0].isNone()) return {};
+  return Quantization{static_cast<float>(args[0].toTensor().item<double>()),
+                      static_cast<int32_t>(args[1].toTensor().item<int64_t>())};
 }
 
 // Lays a residual out like `out`.

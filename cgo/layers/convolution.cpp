@@ -12,6 +12,7 @@ struct PackedConvolution final : torch::CustomClassHolder {
   std::unique_ptr<Convolution> kernel;
   Sliding sliding;
   int64_t inputs, outputs;
+  Precision precision;
   bool one_dimensional;  // It runs as a convolution of images that have one line.
 };
 
@@ -39,18 +40,17 @@ IValue pack_convolution(const IValue* args) {
   const Sliding sliding = read_sliding({weight.size(1), weight.size(2)}, args + 2);
   const std::string_view method = args[5].toStringView();
   const Precision precision = supported(read_precision(args[6].toStringView()));
-  TORCH_CHECK(
-      precision == Precision::kFloat32 || (precision == Precision::kBFloat16 && method == "direct"),
-      "the method ", method, " lacks this precision");
+  TORCH_CHECK(precision == Precision::kFloat32 || method == "direct", "the method ", method,
+              " lacks this precision");
 
   auto layer = c10::make_intrusive<PackedConvolution>();
   layer->sliding = sliding;
+  layer->precision = precision;
   layer->outputs = outputs;
   layer->inputs = inputs;
   layer->one_dimensional = given.dim() == 3;
   if (method == "direct") {
-    layer->kernel =
-        direct_convolution(precision, floats(weight), floats(bias), outputs, inputs, sliding);
+    layer->kernel = direct_convolution(read_weights(precision, weight, bias, args[7]), sliding);
   } else if (method == "depthwise" && inputs == 1) {
     layer->kernel = depthwise_convolution(floats(weight), floats(bias), outputs, sliding);
     layer->inputs = outputs;
@@ -109,8 +109,9 @@ IValue convolution(const IValue* args) {
   TORCH_CHECK(slide.in.size(1) == layer.inputs, "a convolution of ", layer.inputs,
               " input channels cannot take the shape ", input.sizes());
   const Tensor residual = read_residual(added, slide.out, at::MemoryFormat::ChannelsLast);
-  layer.kernel->run(Slide::images(slide.in), floats(residual), read_activation(args + 3),
-                    Slide::images(slide.out));
+  Images in = Slide::images(slide.in);
+  if (layer.precision == Precision::kInt8) in.quantization = read_quantization(args + 6).value();
+  layer.kernel->run(in, floats(residual), read_activation(args + 3), Slide::images(slide.out));
   return layer.one_dimensional ? slide.result().squeeze(-2) : slide.result();
 }
 
@@ -126,13 +127,13 @@ IValue max_pool2d(const IValue* args) {
 
 TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
   const std::string sliding = "int[2] stride, int[2] padding, int[2] dilation";
-  define<pack_convolution>(
-      library, "pack_convolution",
-      "(Tensor weight, Tensor? bias, " + sliding + ", str method, str precision) -> Capsule");
+  define<pack_convolution>(library, "pack_convolution",
+                           "(Tensor weight, Tensor? bias, " + sliding +
+                               ", str method, str precision, Tensor? scales=None) -> Capsule");
   define<convolution<false>>(library, "convolution", kLayerSignature);
   define<convolution<true>>(library, "convolution_",
                             "(Tensor input, Capsule weights, Tensor(a!) residual, str activation, "
-                            "float low, float high) -> Tensor(a!)");
+                            "float low, float high, Tensor? scale, Tensor? zero) -> Tensor(a!)");
   define<max_pool2d>(
       library, "max_pool2d",
       "(Tensor self, int[2] kernel_size, " + sliding + ", bool ceil_mode) -> Tensor");

@@ -43,10 +43,12 @@ void run_on_threads(int64_t count, int64_t grain, void (*body)(int64_t, int64_t,
   if (failure) std::rethrow_exception(failure);
 }
 
-// precision -> the instruction set whose kernels serve it, or "" if this CPU has none
+// precision -> the instruction set whose kernels serve it, or "" if this CPU has none; and
+// the largest 8-bit input that they take
 NDT_ENTRY(kernels_for) {
   const Kernels* kernels = kernels_for(layers::read_precision(in.string()));
   out.string(kernels ? kernels->name : "");
+  out.integer(kernels ? kernels->largest_uint8 : 0);
 }
 
 }  // namespace ndt::kernel

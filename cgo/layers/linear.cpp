@@ -22,11 +22,10 @@ IValue pack_linear(const IValue* args) {
   TORCH_CHECK(weight.dim() == 2 && weight.numel() > 0, "expected a matrix of weights");
   const int64_t outputs = weight.size(0), inputs = weight.size(1);
   const Tensor bias = read_bias(args[1], outputs);
-  Matrix matrix =
-      precision == Precision::kFloat32
-          ? pack_float32(floats(weight), floats(bias), outputs, inputs, weight.stride(0),
-                         weight.stride(1))
-          : pack(precision, floats(weight.contiguous()), floats(bias), outputs, 1, inputs);
+  Matrix matrix = precision == Precision::kFloat32
+                      ? pack_float32(floats(weight), floats(bias), outputs, inputs,
+                                     weight.stride(0), weight.stride(1))
+                      : read_weights(precision, weight, bias, args[3]);
   return IValue::make_capsule(c10::make_intrusive<PackedLinear>(std::move(matrix), inputs));
 }
 
@@ -44,7 +43,7 @@ IValue linear(const IValue* args) {
   Tensor out = linear_output(input, layer);
   const Tensor residual = read_residual(args[2], out, at::MemoryFormat::Contiguous);
   const ConvertedRows converted(layer.matrix.precision, floats(input), input.numel() / layer.inputs,
-                                layer.inputs);
+                                layer.inputs, read_quantization(args + 6));
   const Product product = {&layer.matrix,        converted.rows,   floats(out),
                            layer.matrix.columns, floats(residual), read_activation(args + 3)};
   multiply({&product, 1});
@@ -59,7 +58,7 @@ IValue any_linear(const IValue* args) {
   const Matrix& matrix = layer.matrix;
   TORCH_CHECK(matrix.precision == Precision::kFloat32, "the layer is not float32");
   if (is_dense_float32(input) && input.dim() > 0 && input.size(-1) == layer.inputs) {
-    const IValue plain[] = {input, args[1], {}, "", 0.0, 0.0};
+    const IValue plain[] = {input, args[1], {}, "", 0.0, 0.0, {}, {}};
     return linear(plain);
   }
   const Tensor weight = empty({matrix.columns, layer.inputs}), bias = empty({matrix.columns});
@@ -111,8 +110,9 @@ IValue embedding(const IValue* args) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
-  define<pack_linear>(library, "pack_linear",
-                      "(Tensor weight, Tensor? bias, str precision) -> Capsule");
+  define<pack_linear>(
+      library, "pack_linear",
+      "(Tensor weight, Tensor? bias, str precision, Tensor? scales=None) -> Capsule");
   define<linear>(library, "linear", kLayerSignature);
   library.def("any_linear(Tensor input, Capsule weights) -> Tensor",
               torch::CppFunction::makeFromBoxedFunction<boxed<any_linear>>());

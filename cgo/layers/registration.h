@@ -12,9 +12,10 @@
 namespace ndt::layers {
 
 // The signature of a layer with packed weights: activation(layer(input) + residual).
+// An 8-bit layer may be told that its input is (q - zero) * scale, for whole q from 0 to 255.
 inline constexpr const char* kLayerSignature =
     "(Tensor input, Capsule weights, Tensor? residual=None, str activation='', float low=0., "
-    "float high=0.) -> Tensor";
+    "float high=0., Tensor? scale=None, Tensor? zero=None) -> Tensor";
 
 template <IValue (*Operator)(const IValue*)>
 void boxed(const c10::OperatorHandle& op, Stack* stack) {

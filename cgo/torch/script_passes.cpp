@@ -134,7 +134,8 @@ class LinearPacker {
     for (const auto& [elements, nodes] : layers_) {
       const auto* storage = constant_floats(nodes[0]->input(1)).storage().unsafeGetStorageImpl();
       if (read_elsewhere_.contains(storage)) continue;
-      Stack stack = {*jit::toIValue(nodes[0]->input(1)), *jit::toIValue(nodes[0]->input(2)), ""};
+      Stack stack = {
+          *jit::toIValue(nodes[0]->input(1)), *jit::toIValue(nodes[0]->input(2)), "", {}};
       op.callBoxed(stack);
       const auto name = "ndtorch packed " + std::to_string(module.type()->numAttributes());
       module.register_attribute(name, c10::CapsuleType::get(), stack[0]);

@@ -1,6 +1,10 @@
 package native
 
-import "github.com/ndtorch/ndtorch/internal/tensor"
+import (
+	"math"
+
+	"github.com/ndtorch/ndtorch/internal/tensor"
+)
 
 var (
 	kernelsFor       = NewEntry("kernels_for")
@@ -22,6 +26,12 @@ func KernelsFor(precision tensor.Precision) string {
 
 // HasKernels reports whether this CPU can run the ndtorch:: operators at a precision.
 func HasKernels(precision tensor.Precision) bool { return KernelsFor(precision) != "" }
+
+// TakesFullUint8 reports whether the int8 kernels take inputs of all 8 bits, and not just of 7.
+func TakesFullUint8() bool {
+	reply, err := kernelsFor.Do(string(tensor.InInt8))
+	return err == nil && reply.Text() != "" && reply.Int() == math.MaxUint8
+}
 
 // Random reports whether the operator may draw random numbers, given the right arguments.
 func (op *Operator) Random() bool {

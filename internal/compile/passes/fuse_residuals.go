@@ -19,7 +19,8 @@ func fuseResiduals(g *graph.Graph) {
 			}
 			moved[layer], fused[n] = true, true
 			n.Name, n.Source = layer.Name, layer.Source
-			become(n, layer.Op, layer.Arg("input"), layer.Arg("weights"), sides[1])
+			n.Op, n.Args = layer.Op, layer.Args
+			setArg(n, "residual", sides[1])
 			break
 		}
 	}

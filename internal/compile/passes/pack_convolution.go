@@ -27,6 +27,19 @@ func readSliding(stride, padding, dilation any) (s sliding, ok bool) {
 	return s, ok
 }
 
+// convolutionSliding returns the window of a node, if that is a convolution of a kind that the kernels take.
+func convolutionSliding(n *graph.Node) (sliding, bool) {
+	rank, weight := map[string]int{"aten::conv1d": 3, "aten::conv2d": 4}[n.Op], n.Input("weight")
+	if rank == 0 || weight == nil || len(weight.Shape) != rank {
+		return sliding{}, false
+	}
+	s, ok := readSliding(n.Arg("stride"), n.Arg("padding"), n.Arg("dilation"))
+	if rank == 3 {
+		s.stride[0], s.padding[0], s.dilation[0] = 1, 0, 1
+	}
+	return s, ok
+}
+
 func (s sliding) operands() []any {
 	return []any{graph.Ints(s.stride[:]...), graph.Ints(s.padding[:]...), graph.Ints(s.dilation[:]...)}
 }
@@ -40,16 +53,13 @@ func packConvolutions(g *graph.Graph, precision tensor.Precision) {
 	f, exposed := study(g), exposedStrides(g, nil)
 	layers := map[*graph.Node][]any{} // the last arguments of opPackConvolution
 	for _, n := range g.Body.Nodes {
-		if n.Op != "aten::conv1d" && n.Op != "aten::conv2d" || exposed[n.Outputs[0]] {
+		s, ok := convolutionSliding(n)
+		if !ok || exposed[n.Outputs[0]] {
 			continue
 		}
 		shape, ok := f.packable(n)
-		s, literal := readSliding(n.Arg("stride"), n.Arg("padding"), n.Arg("dilation"))
-		if !ok || !literal || len(shape) != map[string]int{"aten::conv1d": 3, "aten::conv2d": 4}[n.Op] {
+		if !ok {
 			continue
-		}
-		if n.Op == "aten::conv1d" {
-			s.stride[0], s.padding[0], s.dilation[0] = 1, 0, 1
 		}
 		switch groups := n.Arg("groups"); {
 		case groups == int64(1) && precision == tensor.AsExported && suitsWinograd(shape, s, n.Outputs[0]):

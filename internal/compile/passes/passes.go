@@ -52,7 +52,6 @@ func Run(g *graph.Graph, options program.Options) error {
 
 func pipeline(options program.Options) []pass {
 	packing := []pass{
-		channelsLast,
 		func(g *graph.Graph) { packLinears(g, options.Precision) },
 		func(g *graph.Graph) { packConvolutions(g, options.Precision) },
 	}
@@ -61,11 +60,11 @@ func pipeline(options program.Options) []pass {
 			return nil
 		}
 		// Only what it takes to find the layers and give them their precision.
-		return append(append([]pass{foldConstants, mergeDuplicates, normalize}, packing...), restoreStrides, mergeDuplicates, dropDeadCode)
+		return append(append([]pass{foldConstants, mergeDuplicates, normalize, channelsLast}, packing...), restoreStrides, mergeDuplicates, dropDeadCode)
 	}
 	passes := []pass{dropIdentities, dropChecks, dropDeadCode, removeWrites, foldConstants, mergeDuplicates, normalize, recognizeActivations, dropDeadCode, foldBatchNorm}
 	if native.HasKernels(tensor.AsExported) {
-		passes = append(passes, packing...)
+		passes = append(append(passes, channelsLast, packQuantized), packing...)
 		passes = append(passes, replacePooling, replaceAttention, fuseResiduals, fuseActivations, mergeDuplicates, mergeProjections, restoreStrides)
 	}
 	return append(passes, dropDeadCode, reuseBuffers)

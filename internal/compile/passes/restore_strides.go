@@ -15,7 +15,7 @@ import (
 var takesAnyStrides = atenSet(elementwiseNames + `
 	abs reciprocal square pow log log1p log2 log10 erf sin cos floor ceil round sign rsub
 	softplus prelu glu maximum minimum where eq ne lt le gt ge logical_not logical_and logical_or
-	clone copy _to_copy cat concat stack flip roll repeat pad constant_pad_nd index index_select gather
+	clone copy to _to_copy cat concat stack flip roll repeat pad constant_pad_nd index index_select gather
 	sum mean amax amin max min argmax argmin var std var_mean linalg_vector_norm
 	softmax _softmax log_softmax _log_softmax layer_norm native_layer_norm rms_norm
 	batch_norm _native_batch_norm_legit_no_training

@@ -21,6 +21,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/file/archive"
 	"github.com/ndtorch/ndtorch/internal/format"
 	"github.com/ndtorch/ndtorch/internal/format/pytree"
+	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/ops"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
@@ -178,6 +179,27 @@ func TestOnlyProgramsThatWriteWeightsAreStateful(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, loaded.Info().Stateful, name)
 	}
+}
+
+func TestQuantizedLayersGoToTheInt8Kernels(t *testing.T) {
+	_, err := engine.Get()
+	require.NoError(t, err)
+	if !native.TakesFullUint8() {
+		t.Skip("this CPU has no kernels for inputs of 8 bits")
+	}
+	contents, err := read(format.File{Archive: fixture(t, "quantized").archive(t)})
+	require.NoError(t, err)
+	loaded, err := compile.Compile(contents.Graph, contents.Signature, program.Options{})
+	require.NoError(t, err)
+	defer loaded.Close()
+
+	var layers []string
+	for _, n := range contents.Graph.Body.Nodes {
+		if strings.HasPrefix(n.Op, "ndtorch::") && n.Arg("scale") != nil {
+			layers = append(layers, n.Op)
+		}
+	}
+	assert.Equal(t, []string{"ndtorch::linear", "ndtorch::linear", "ndtorch::convolution"}, layers)
 }
 
 func TestSourceIsTheInnermostLineOutsidePyTorch(t *testing.T) {

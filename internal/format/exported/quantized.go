@@ -1,9 +1,11 @@
 package exported
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
@@ -83,7 +85,9 @@ func (s spelling) inputAs(dtype tensor.DType) *graph.Value {
 // whole returns an argument that is one number. As a tensor it loses its dimensions, and so its say in a result's type.
 func (s spelling) whole(name string) any {
 	if v := s.node.Input(name); v != nil && v.Kind == graph.Tensor {
-		return s.do("reshape", v, []any{})
+		number := s.do("reshape", v, []any{})
+		number.DType, number.Shape = v.DType, sym.Ints()
+		return number
 	}
 	return s.node.Arg(name)
 }
@@ -102,7 +106,12 @@ func (s spelling) along(name string) any {
 			shape[dim] = -1
 		}
 	}
-	return s.do("reshape", v, graph.Ints(shape...))
+	shaped := s.do("reshape", v, graph.Ints(shape...))
+	if at := slices.Index(shape, -1); at >= 0 && len(v.Shape) == 1 {
+		shaped.DType, shaped.Shape = v.DType, slices.Repeat(sym.Ints(1), int(rank))
+		shaped.Shape[at] = v.Shape[0]
+	}
+	return shaped
 }
 
 func (s spelling) quantize(scale, zero any) []*graph.Value {

@@ -52,15 +52,6 @@ std::vector<int64_t> edge_lengths(const Kernels& k) {
   return lengths;
 }
 
-// The largest 8-bit input, which differs between instruction sets.
-int largest_uint8(const Kernels& k) {
-  const float one = 1;
-  uint8_t level;
-  k.to_uint8(&one, 1, &level);
-  expect("the largest level is at least 127", 0, level >= 127, true);
-  return level;
-}
-
 // Fills words with random values of a precision, and returns the values.
 std::vector<double> fill_words(Array<float>& words, Precision precision, int low, int high) {
   std::vector<double> values(words.size() * values_per_word(precision));
@@ -91,7 +82,7 @@ void check_one_tile(const Kernels& k, Precision precision, int64_t height, int64
            height, columns, runs, length, activation.kind, resumes, adds);
 
   const int64_t offsets[] = {0, length + 1, 2 * length + 3}, row_words = offsets[runs - 1] + length;
-  const int largest = largest_uint8(k);
+  const int largest = k.largest_uint8;
   Array<float> left(height * row_words), weights(runs * length * width);
   const auto a = fill_words(left, precision, 0, largest),
              b = fill_words(weights, precision, -127, 127);
@@ -169,35 +160,44 @@ void check_to_bfloat16(const Kernels& k, Precision) {
   }
 }
 
-void check_to_uint8(const Kernels& k, Precision) {
-  const int largest = largest_uint8(k);
+void check_choose_quantization(const Kernels& k, Precision) {
   for (const int64_t n : edge_lengths(k)) {
     for (const int shift : {0, 3, -3}) {  // both signs, positive only, negative only
       describe("length %ld, around %ld", n, shift);
       Random in(n);
-      Array<uint8_t> out(n);
       double low = 0, high = 0;
       for (float& x : in) {
         x += shift;
         low = std::min<double>(low, x);
         high = std::max<double>(high, x);
       }
-      const Quantization q = k.to_uint8(in.data(), n, out.data());
-      const double scale = (high - low) / largest;
+      const Quantization q = k.choose_quantization(in.data(), n);
+      const double scale = (high - low) / k.largest_uint8;
       expect("scale", 0, q.scale, scale, 1e-6 * scale);
       expect("zero", 0, q.zero, -low / scale, 0.501);
-      for (int64_t i = 0; i < n; ++i) {
-        expect("out", i, out[i], std::clamp<double>(in[i] / scale + q.zero, 0, largest), 0.501);
-      }
 
       std::ranges::fill(in, 0);
-      const Quantization zeros = k.to_uint8(in.data(), n, out.data());
-      for (int64_t i = 0; i < n; ++i) expect("zeros", i, (out[i] - zeros.zero) * zeros.scale, 0);
+      expect("scale of zeros is normal", 0,
+             std::isnormal(k.choose_quantization(in.data(), n).scale), true);
       for (const float bad : kNotFinite) {
         in[n - 1] = bad;
-        expect("scale of a row that is not finite", 0, k.to_uint8(in.data(), n, out.data()).scale,
+        expect("scale of a row that is not finite", 0, k.choose_quantization(in.data(), n).scale,
                NAN);
       }
+    }
+  }
+}
+
+void check_to_uint8(const Kernels& k, Precision) {
+  for (const int64_t n : edge_lengths(k)) {
+    describe("length %ld", n);
+    const Random in(n);
+    const Quantization q = {0.01F, pick(0, k.largest_uint8)};
+    Array<uint8_t> out(n);
+    k.to_uint8(in.data(), n, q, out.data());
+    for (int64_t i = 0; i < n; ++i) {
+      expect("out", i, out[i], std::clamp<double>(in[i] / q.scale + q.zero, 0, k.largest_uint8),
+             0.501);
     }
   }
 }
@@ -357,6 +357,7 @@ constexpr Check kChecks[] = {
     {"bf16/tile", Precision::kBFloat16, check_tile},
     {"int8/tile", Precision::kInt8, check_tile},
     {"bf16/to_bfloat16", Precision::kBFloat16, check_to_bfloat16},
+    {"int8/choose_quantization", Precision::kInt8, check_choose_quantization},
     {"int8/to_uint8", Precision::kInt8, check_to_uint8},
     {"float32/softmax", Precision::kFloat32, check_softmax},
     {"float32/max_pool", Precision::kFloat32, check_max_pool},

@@ -1,0 +1,89 @@
+package passes
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/ndtorch/ndtorch/internal/compile/build"
+	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/tensor"
+)
+
+// levels returns an input of whole numbers that span the dtype.
+func (b *builder) levels(dtype tensor.DType, shape ...int) value {
+	x := b.same("mul.Tensor", b.input(shape...), 63.9)
+	if dtype == tensor.Uint8 {
+		x = b.same("add.Tensor", x, 128.0)
+	}
+	return x.To(dtype)
+}
+
+func (b *builder) weightLevels(shape ...int) value {
+	return b.weightOf(b.uniform(-128.9, 127.9, shape...), shape...).To(tensor.Int8)
+}
+
+func (b *builder) dequantize(levels value, zero, scale any) value {
+	return b.same("mul.Tensor", b.same("sub.Tensor", levels.To(tensor.Float32), zero), scale)
+}
+
+// expectInt8 asserts that the passes keep a result, and whether its layer goes to the int8 kernels.
+func (b *builder) expectInt8(want bool, out value) {
+	b.t.Helper()
+	b.check(rounding, all(""), out)
+	assert.Equal(b.t, want && native.TakesFullUint8(), reduced(b.rewritten(all(""), out)))
+}
+
+func TestQuantizedLinearLayersMultiplyTheSameIntegers(t *testing.T) {
+	for _, dtype := range []tensor.DType{tensor.Int8, tensor.Uint8} {
+		for _, inputs := range []int{1, 7, 64, 601} {
+			t.Run(fmt.Sprint(dtype, "/", inputs), func(t *testing.T) {
+				b := newKernelBuilder(t)
+				x := b.dequantize(b.levels(dtype, 2, 9, inputs), int64(5), 0.03)
+				w := b.dequantize(b.weightLevels(70, inputs), int64(0), b.weight(70).Reshape(-1, 1))
+				b.expectInt8(true, build.Linear{Weight: w, Bias: b.weight(70)}.Apply(x).Add(b.input(2, 9, 70)).ReLU())
+			})
+		}
+	}
+}
+
+func TestQuantizedConvolutionsPadWithTheZeroPoint(t *testing.T) {
+	for _, channels := range []int{3, 8, 33} {
+		for _, padding := range []int{0, 2} {
+			b := newKernelBuilder(t)
+			x := b.dequantize(b.levels(tensor.Int8, 2, channels, 7, 6), int64(-20), 0.03)
+			w := b.dequantize(b.weightLevels(20, channels, 3, 3), int64(0), 0.01)
+			b.expectInt8(true, build.Conv{Weight: w, Padding: []int{padding}, Stride: []int{2, 1}, Dilation: []int{1, 2}}.Apply(x))
+		}
+	}
+}
+
+func TestOtherQuantizedLayersStayFloat32(t *testing.T) {
+	for name, change := range map[string]func(b *builder) (x, w *steps){
+		"weights with a zero point": func(*builder) (x, w *steps) { return nil, &steps{zero: int64(3), scale: 0.01} },
+		"weights with a zero point for each output": func(b *builder) (x, w *steps) {
+			return nil, &steps{zero: b.weight(8).Reshape(-1, 1), scale: 0.01}
+		},
+		"a scale for each input": func(b *builder) (x, w *steps) {
+			return nil, &steps{zero: int64(0), scale: b.weight(8).Reshape(1, -1)}
+		},
+		"a zero point between levels":   func(*builder) (x, w *steps) { return &steps{zero: 0.5, scale: 0.01}, nil },
+		"a zero point that is no level": func(*builder) (x, w *steps) { return &steps{zero: int64(300), scale: 0.01}, nil },
+		"a scale for each row": func(b *builder) (x, w *steps) {
+			return &steps{zero: int64(0), scale: b.input(8).Reshape(-1, 1)}, nil
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newKernelBuilder(t)
+			apply := func(levels value, s *steps) value {
+				if s == nil {
+					return b.dequantize(levels, int64(0), 0.02)
+				}
+				return b.dequantize(levels, s.zero, s.scale)
+			}
+			x, w := change(b)
+			b.expectInt8(false, build.Linear{Weight: apply(b.weightLevels(8, 8), w)}.Apply(apply(b.levels(tensor.Int8, 8, 8), x)))
+		})
+	}
+}
