@@ -81,22 +81,13 @@ class Direct final : public Convolution {
 
   void convert(const Images& in, int64_t line, Word* to) const {
     const float* from = in.data + line * in.width * in.channels;
-    if (matrix_.precision == Precision::kFloat32) {
-      std::memcpy(to, from, in.width * in.channels * sizeof(float));
-      return;
-    }
     // Pixels that do not fill their last word go one by one.
     const int64_t per_word = values_per_word(matrix_.precision);
     const int64_t length = in.channels % per_word == 0 ? in.width * in.channels : in.channels;
     const int64_t words = divide_up(length, per_word);
     for (const float* end = from + in.width * in.channels; from < end;
          from += length, to += words) {
-      to[words - 1] = 0;
-      if (matrix_.precision == Precision::kBFloat16) {
-        matrix_.kernels->to_bfloat16(from, length, reinterpret_cast<uint16_t*>(to));
-      } else {
-        matrix_.kernels->to_uint8(from, length, in.quantization, reinterpret_cast<uint8_t*>(to));
-      }
+      to_words(matrix_.precision, from, length, in.quantization, to);
     }
   }
 

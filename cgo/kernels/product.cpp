@@ -202,6 +202,21 @@ void Matrix::copy_column(int64_t column, Word* to) const {
   for (int64_t k = 0; k < depth; ++k) to[k] = from[k * width];
 }
 
+void to_words(Precision precision, const float* values, int64_t count, Quantization quantization,
+              Word* out) {
+  if (precision == Precision::kFloat32) {
+    std::memcpy(out, values, count * sizeof(float));
+    return;
+  }
+  const Kernels& kernels = *kernels_for(precision);
+  out[divide_up(count, values_per_word(precision)) - 1] = 0;
+  if (precision == Precision::kBFloat16) {
+    kernels.to_bfloat16(values, count, reinterpret_cast<uint16_t*>(out));
+  } else {
+    kernels.to_uint8(values, count, quantization, reinterpret_cast<uint8_t*>(out));
+  }
+}
+
 Matrix pack_float32(const float* weights, const float* bias, int64_t columns, int64_t depth,
                     int64_t column_step, int64_t step) {
   Matrix m(Precision::kFloat32, columns, depth);
@@ -241,10 +256,9 @@ Matrix pack(Precision precision, const float* weights, const float* bias, int64_
   const int64_t tap_words = divide_up(channels, values_per_word(precision));
   Matrix m(precision, columns, taps * tap_words);
   if (bias) std::copy_n(bias, columns, m.bias.get());
-  const Buffer<float> words = zeros<float>(columns * m.depth);
+  const Buffer<float> words(columns * m.depth);
   for (int64_t i = 0; i < columns * taps; ++i) {
-    m.kernels->to_bfloat16(weights + i * channels, channels,
-                           reinterpret_cast<uint16_t*>(words.get() + i * tap_words));
+    to_words(precision, weights + i * channels, channels, {}, words.get() + i * tap_words);
   }
   m.fill(words.get(), m.depth, 1);
   return m;
@@ -289,15 +303,12 @@ ConvertedRows::ConvertedRows(Precision precision, const float* values, int64_t c
   rows.quantization = quantization_.get();
   parallel(count, length / 4, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      Word* to = words_.get() + i * rows.step;
-      to[rows.step - 1] = 0;  // The last word may not be full.
-      if (precision == Precision::kBFloat16) {
-        kernels.to_bfloat16(values + i * length, length, reinterpret_cast<uint16_t*>(to));
-      } else {
-        Quantization& steps = quantization_.get()[i];
-        steps = given ? *given : kernels.choose_quantization(values + i * length, length);
-        kernels.to_uint8(values + i * length, length, steps, reinterpret_cast<uint8_t*>(to));
+      const float* row = values + i * length;
+      Quantization steps = {};
+      if (precision == Precision::kInt8) {
+        steps = quantization_.get()[i] = given ? *given : kernels.choose_quantization(row, length);
       }
+      to_words(precision, row, length, steps, words_.get() + i * rows.step);
     }
   });
 }

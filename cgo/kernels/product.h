@@ -69,6 +69,11 @@ struct Product {
 // A row's result depends neither on the other rows nor on the number of threads.
 void multiply(std::span<const Product> products);
 
+// Writes float32 values as the words of a precision, and fills the last word with zeros.
+// `quantization` is for kInt8 alone.
+void to_words(Precision precision, const float* values, int64_t count, Quantization quantization,
+              Word* out);
+
 // Holds rows of float32 in the form that a precision multiplies. For kInt8, each row gets steps of
 // its own unless they are `given`.
 class ConvertedRows {
