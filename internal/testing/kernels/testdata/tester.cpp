@@ -179,6 +179,10 @@ void check_choose_quantization(const Kernels& k, Precision) {
       std::ranges::fill(in, 0);
       expect("scale of zeros is normal", 0,
              std::isnormal(k.choose_quantization(in.data(), n).scale), true);
+      const Quantization zeros = k.choose_quantization(in.data(), n);
+      Array<uint8_t> out(n);
+      k.to_uint8(in.data(), n, zeros, out.data());
+      for (int64_t i = 0; i < n; ++i) expect("zeros", i, (out[i] - zeros.zero) * zeros.scale, 0);
       for (const float bad : kNotFinite) {
         in[n - 1] = bad;
         expect("scale of a row that is not finite", 0, k.choose_quantization(in.data(), n).scale,
