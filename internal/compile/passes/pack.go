@@ -4,16 +4,19 @@ import "github.com/ndtorch/ndtorch/internal/compile/graph"
 
 // packable returns the shape of a layer's weights, if our kernels can take the layer.
 func (f *facts) packable(n *graph.Node) ([]int64, bool) {
-	weight, bias := n.Input("weight"), n.Input("bias")
-	if !isFloat32(n.Arg("input")) || !isFloat32(weight) || !isFloat32(n.Outputs[0]) || !f.constant(weight, n.Arg("bias")) {
-		return nil, false
-	}
-	if n.Arg("bias") != nil && (!isFloat32(bias) || len(bias.Shape) != 1) {
+	weight := n.Input("weight")
+	if !isFloat32(n.Arg("input")) || !isFloat32(weight) || !isFloat32(n.Outputs[0]) || !f.constant(weight) || !f.packableBias(n) {
 		return nil, false
 	}
 	size, fixed := byteSize(weight)
 	shape, _ := weight.FixedShape()
 	return shape, fixed && size > 0
+}
+
+// packableBias reports whether a layer has no bias, or one that our kernels can take.
+func (f *facts) packableBias(n *graph.Node) bool {
+	bias := n.Input("bias")
+	return n.Arg("bias") == nil || isFloat32(bias) && len(bias.Shape) == 1 && f.constant(bias)
 }
 
 // memoryOf returns what stands for the memory that a constant views.

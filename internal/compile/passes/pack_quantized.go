@@ -22,9 +22,8 @@ func packQuantized(g *graph.Graph) {
 		if !convolves && (n.Op != "aten::linear" || len(n.Input("weight").Shape) != 2) {
 			return []*graph.Node{n}
 		}
-		x, w, bias := f.dequantized(n.Input("input")), f.dequantized(n.Input("weight")), n.Input("bias")
-		if !f.suitsInput(x, convolves) || !f.suitsWeights(w) || f.touchesWritten(n) ||
-			bias != nil && (!isFloat32(bias) || len(bias.Shape) != 1 || !f.constant(bias)) {
+		x, w := f.dequantized(n.Input("input")), f.dequantized(n.Input("weight"))
+		if !f.suitsInput(x, convolves) || !f.suitsWeights(w) || !f.packableBias(n) || f.touchesWritten(n) {
 			return []*graph.Node{n}
 		}
 
@@ -33,14 +32,15 @@ func packQuantized(g *graph.Graph) {
 			op, packer, operands = opConvolution, opPackConvolution, append(append(operands, s.operands()...), direct)
 		}
 		packed := atLoad(g, packedValue(w.levels), packer, append(operands, string(tensor.InInt8), asTensor(g, w.scale))...)
-		// The kernels count levels from 0.
 		var nodes []*graph.Node
-		zero := asTensor(g, x.zero)
-		if x.levels.DType == tensor.Int8 {
+		zero := x.zero
+		if number, literal := zero.(int64); literal {
+			zero = number + x.offset()
+		} else if x.offset() != 0 {
 			shifted := &graph.Value{Name: n.Name + "_zero"}
-			nodes, zero = append(nodes, graph.NewNode("aten::add.Scalar", []*graph.Value{shifted}, zero, 128.0)), shifted
+			nodes, zero = append(nodes, graph.NewNode("aten::add.Scalar", []*graph.Value{shifted}, zero, float64(x.offset()))), shifted
 		}
-		become(n, op, n.Arg("input"), packed, nil, "", 0.0, 0.0, asTensor(g, x.scale), zero)
+		become(n, op, n.Arg("input"), packed, nil, "", 0.0, 0.0, asTensor(g, x.scale), asTensor(g, zero))
 		return append(nodes, n)
 	})
 }
@@ -50,6 +50,14 @@ type steps struct {
 	levels      *graph.Value
 	zero, scale any
 	widened     bool // The levels become float32 first, so the subtraction cannot wrap.
+}
+
+// offset is what makes the lowest level 0, as the kernels have it.
+func (s *steps) offset() int64 {
+	if s.levels.DType == tensor.Int8 {
+		return -math.MinInt8
+	}
+	return 0
 }
 
 // dequantized returns how the graph makes v from integers, or nil.
@@ -82,9 +90,7 @@ func (f *facts) suitsInput(x *steps, convolves bool) bool {
 		return false
 	}
 	if zero, literal := x.zero.(int64); literal {
-		if x.levels.DType == tensor.Int8 {
-			zero += 128
-		}
+		zero += x.offset()
 		return zero >= 0 && zero <= math.MaxUint8
 	}
 	zero := f.reshaped(x.zero)
