@@ -51,11 +51,11 @@ func TestTargetsAreJudgedAgainstTheBestRival(t *testing.T) {
 		"≥ 1.4 ×|1.50 ×|met":        {measure: quickness, against: rivals, atLeast: 1.4},
 		"≥ 1.5 ×|1.49 ×|**missed**": {measure: quickness, against: rivals, atLeast: 1.5},
 		"≤ 0.5 ×|0.67 ×|**missed**": {measure: median, against: rivals, atMost: 0.5},
-		"≤ 9 (aim)|9|met":           {measure: osThreads, atMost: 9, aim: true},
+		"≤ 9|9|met":                 {measure: osThreads, atMost: 9},
 		"≥ 1 ×|–|not measured":      {measure: quickness, against: []string{"slow", "broken"}, atLeast: 1},
 	} {
 		target.of = "ours"
-		assert.Equal(t, want, strings.Join(target.row(rec), "|"))
+		assert.Equal(t, want, strings.Join(target.verdict(target.value(rec)), "|"))
 	}
 }
 
@@ -63,7 +63,7 @@ func TestTargetsAreJudgedAgainstTheBestRival(t *testing.T) {
 func uniform(c *contest, p50 time.Duration) *record {
 	rec := &record{Cores: 2}
 	for _, e := range c.entrants {
-		rec.Figures = append(rec.Figures, figure{Name: e.name, P50: p50, Rate: 1, PeakRSS: 1})
+		rec.Figures = append(rec.Figures, figure{Name: e.name, P50: p50, Load: 1, Rate: 1, PeakRSS: 1})
 	}
 	return rec
 }
@@ -108,7 +108,7 @@ func TestFlagsChooseContestsAndEntrants(t *testing.T) {
 	assert.Len(t, chosen[0].entrants, 1)
 
 	for want, o := range map[string]options{
-		`-models has no "bert"`: {models: "bert"},
+		`-models has no "gpt"`:  {models: "gpt"},
 		"nothing to run":        {sections: "serving", models: "mlp"},
 		"cannot go with -write": {only: "fp32", write: true},
 	} {

@@ -13,13 +13,15 @@ import (
 const tolerance = 1e-4
 
 // check compares the worker's first result with the wanted one.
-func (r *runner) check(c *contest, want []float64) error {
+func (r *runner) check(c *contest, got, want []float64) error {
 	if r.worker.want != nil {
 		want = r.worker.want
 	}
-	got := r.process.Output
 	if len(got) != len(want) {
 		return errors.Errorf("wrong result: %d values instead of %d", len(got), len(want))
+	}
+	if len(want) == 0 {
+		return nil
 	}
 	largest := 0.0
 	for i := range want {

@@ -11,8 +11,8 @@ import (
 )
 
 func checked(c *contest, precision model.Precision, got, want []float64) error {
-	r := runner{entrant: entrant{worker: &worker{job: job{Precision: precision}}}, process: &process{hello: hello{Output: got}}}
-	return r.check(c, want)
+	r := runner{entrant: entrant{worker: &worker{job: job{Precision: precision}}}}
+	return r.check(c, got, want)
 }
 
 func TestWrongAnswersFailInEveryPrecision(t *testing.T) {

@@ -32,8 +32,7 @@ type host int
 
 const (
 	inGo host = iota
-	inPyTorch
-	inONNXRuntime
+	inPython
 	inCPP
 )
 
@@ -95,7 +94,7 @@ func (c *contest) run(ctx context.Context, s *supplies, plan schedule) (*record,
 		}
 		r := &runner{entrant: e, figure: figure{Name: e.name}, process: processes[e.worker]}
 		if r.fail(failures[e.worker]); r.Failure == "" {
-			r.fail(r.check(c, want))
+			r.fail(r.check(c, decode(r.process.Output), want))
 		}
 		runners = append(runners, r)
 	}

@@ -7,36 +7,42 @@ import (
 	"github.com/ndtorch/ndtorch/threads"
 )
 
-// The files that peers/export.py writes.
+// The files that peers/export.py and peers/suite/export.py write.
 const (
 	eagerFile    = "eager.pt"
 	exportedFile = "exported.pt2"
 	tracedFile   = "traced.pt"
 	compiledFile = "compiled.pt2"
 	onnxFile     = "model.onnx"
+	fusedFile    = "fused.onnx"
 )
 
 // crowd is the number of callers in a busy service.
 const crowd = 256
 
-// network is a model of peers/export.py.
+// network is a model of peers/export.py, or of the suite.
 type network struct {
 	name, title string
 	inputs      []string
 	// bf16 and int8 are the most deviation allowed in those precisions: about twice what is measured.
 	bf16, int8 float64
+
+	inSuite, attends, transformer bool
 }
 
 var (
-	resnet   = &network{"resnet50", "ResNet-50", []string{"pixel_values"}, 0.12, 0}
-	minilm   = &network{"minilm", "MiniLM-L6, 32 tokens", []string{"input_ids", "attention_mask"}, 0.01, 0.1}
-	mlp      = &network{"mlp", "MLP 64-128-64-8", []string{"input"}, 0.01, 0.03}
+	resnet   = &network{name: "resnet50", title: "ResNet-50", inputs: []string{"pixel_values"}, bf16: 0.12, int8: 0.3}
+	minilm   = &network{name: "minilm", title: "MiniLM-L6, 32 tokens", inputs: textInputs, bf16: 0.01, int8: 0.1}
+	mlp      = &network{name: "mlp", title: "MLP 64-128-64-8", inputs: []string{"input"}, bf16: 0.01, int8: 0.03}
 	networks = []*network{resnet, minilm, mlp}
 	batches  = []int{1, 16}
 )
 
 // allContests lists the contests for a machine with so many cores, in the page's order.
 func allContests(cores int) (all []*contest) {
+	for _, net := range suite {
+		all = append(all, suiteContest(net, cores))
+	}
 	for _, net := range networks {
 		for _, batch := range batches {
 			all = append(all, speed(net, batch, cores))
@@ -55,7 +61,7 @@ func ours(file string, config threads.Config) *worker {
 }
 
 func python(kind, file string, intraOp int) *worker {
-	return &worker{host: inPyTorch, job: job{Kind: kind, File: file, Threads: threads.Config{IntraOp: intraOp}}}
+	return &worker{host: inPython, job: job{Kind: kind, File: file, Threads: threads.Config{IntraOp: intraOp}}}
 }
 
 // serving is a traced model with no configuration, alone and in a crowd.
@@ -118,7 +124,7 @@ func batching(net *network, rows int) *contest {
 }
 
 func addition() *contest {
-	const inNdtorch, inPython, plain = "ndtorch, `a.Add(b)` and `Close`", "Python, `a + b`", "C++, `at::add(a, b)`"
+	const inNdtorch, byPython, plain = "ndtorch, `a.Add(b)` and `Close`", "Python, `a + b`", "C++, `at::add(a, b)`"
 	adder := func(h host, config threads.Config) *worker {
 		return &worker{h, job{Kind: "add", Repeat: 200, Threads: config}, ramp[float64](1, addFloats)}
 	}
@@ -127,11 +133,11 @@ func addition() *contest {
 		section: "arrays", key: "arrays/add", title: "Adding two arrays of 16 floats", batch: 1, table: operationTable,
 		entrants: []entrant{
 			{inNdtorch, adder(inGo, threads.Config{}), 1},
-			{inPython, adder(inPyTorch, single), 1},
+			{byPython, adder(inPython, single), 1},
 			{plain, adder(inCPP, single), 1},
 		},
 		targets: []target{
-			{what: "speed against Python", measure: quickness, of: inNdtorch, against: []string{inPython}, atLeast: 0.85},
+			{what: "speed against Python", measure: quickness, of: inNdtorch, against: []string{byPython}, atLeast: 0.85},
 			{what: "Go allocations", measure: allocations, of: inNdtorch, atMost: 1},
 		},
 	}

@@ -1,4 +1,4 @@
-// Command bench measures ndtorch beside Python, ONNX Runtime and plain C++, and
+// Command bench measures ndtorch beside ONNX Runtime, OpenVINO, Python and plain C++, and
 // rewrites the figures of docs/performance.md. That page gives the method and the flags.
 package main
 
@@ -42,11 +42,11 @@ func command() error {
 		return work(os.Args[2], os.Stdin, os.Stdout)
 	}
 	var o options
-	flag.StringVar(&o.sections, "sections", "", "a `list` of speed, serving, policy, batching, arrays (default all)")
-	flag.StringVar(&o.models, "models", "", "a `list` of resnet50, minilm, mlp (default all)")
+	flag.StringVar(&o.sections, "sections", "", "a `list` of suite, speed, serving, policy, batching, arrays (default all)")
+	flag.StringVar(&o.models, "models", "", "a `list` of mlp, "+suiteNames()+" (default all)")
 	flag.StringVar(&o.batches, "batches", "", "a `list` of 1, 16 (default both)")
 	flag.StringVar(&o.only, "only", "", "run only the entrants whose names match a `regexp`, such as '(fp32|eager|ONNX).*one thread'")
-	flag.DurationVar(&o.each, "time", 0, "the time for each entrant (default 3s, or 1s at batch 16)")
+	flag.DurationVar(&o.each, "time", 0, "the time for each entrant (default 3s, or 1s in the suite and at batch 16)")
 	flag.DurationVar(&o.turn, "turn", 150*time.Millisecond, "the length of a turn")
 	flag.IntVar(&o.rounds, "rounds", 3, "the fewest turns for each entrant")
 	flag.BoolVar(&o.write, "write", false, "rewrite the figures of "+pagePath)
@@ -104,6 +104,9 @@ func (o *options) run(ctx context.Context, root string, out io.Writer) error {
 			}
 		}
 	}
+	if list := standings(fresh); list != nil {
+		fmt.Fprintln(out, suiteTable(list).text())
+	}
 	if verdicts := targetTable(contests, fresh); len(verdicts) > 1 {
 		fmt.Fprint(out, verdicts.text())
 	}
@@ -127,7 +130,7 @@ func (o *options) scheduleFor(c *contest) schedule {
 	plan := o.schedule
 	if plan.each == 0 {
 		plan.each = 3 * time.Second
-		if len(c.targets) == 0 { // these have many entrants, and no verdict rests on them
+		if len(c.targets) == 0 { // these have many entrants, and no verdict rests on one alone
 			plan.each = time.Second
 		}
 	}
@@ -173,4 +176,12 @@ func (o *options) choose(contests []*contest) ([]*contest, error) {
 		return nil, errors.New("the flags leave nothing to run")
 	}
 	return chosen, nil
+}
+
+func suiteNames() string {
+	names := make([]string, len(suite))
+	for i, net := range suite {
+		names[i] = net.name
+	}
+	return strings.Join(names, ", ")
 }

@@ -42,8 +42,8 @@ func publish(root string, fresh records) error {
 	if err != nil {
 		return err
 	}
-	if picture := chart(all); picture != "" {
-		if err := renameio.WriteFile(filepath.Join(root, chartPath), []byte(picture), 0o644); err != nil {
+	if list := standings(all); list != nil {
+		if err := renameio.WriteFile(filepath.Join(root, chartPath), []byte(chart(list)), 0o644); err != nil {
 			return errors.WithStack(err)
 		}
 	}
@@ -71,7 +71,8 @@ func fillPage(page string, all records) (string, error) {
 		blocks["machine"] = "\n" + machineTable(contests, all).markdown()
 		blocks["targets"] = "\n" + targetTable(contests, all).markdown()
 	}
-	if chart(all) != "" {
+	if list := standings(all); list != nil {
+		blocks["suite"] = "\n" + suiteTable(list).markdown()
 		blocks["chart"] = fmt.Sprintf("\n![%s](%s)\n", chartTitle, filepath.Base(chartPath))
 	}
 	for name, block := range blocks {

@@ -3,9 +3,11 @@ package main
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"regexp"
@@ -26,7 +28,7 @@ type (
 	hello struct {
 		Version string
 		Load    time.Duration
-		Output  []float64
+		Output  []byte // of float32s
 	}
 	turn struct {
 		Calls       int64
@@ -35,6 +37,15 @@ type (
 		Allocations float64 // on the Go heap, for each call
 	}
 )
+
+// decode reads the bytes of float32s.
+func decode(raw []byte) []float64 {
+	values := make([]float64, len(raw)/4)
+	for i := range values {
+		values[i] = float64(math.Float32frombits(binary.NativeEndian.Uint32(raw[4*i:])))
+	}
+	return values
+}
 
 // process is a running worker. Between turns it is stopped, so that its idle
 // threads cannot spin against the others.

@@ -39,10 +39,10 @@ var runtimes = []struct {
 	{oursInt8, worker{job: job{Kind: "predict", File: exportedFile, Precision: model.Int8}}},
 	{oursScript, worker{job: job{Kind: "predict", File: tracedFile}}},
 	{oursCompiled, worker{job: job{Kind: "predict", File: compiledFile}}},
-	{eager, worker{host: inPyTorch, job: job{Kind: "eager", File: eagerFile}}},
-	{channelsLast, worker{host: inPyTorch, job: job{Kind: "channels-last", File: eagerFile}}},
-	{compiled, worker{host: inPyTorch, job: job{Kind: "aoti", File: compiledFile}}},
-	{onnxRuntime, worker{host: inONNXRuntime, job: job{Kind: "onnx", File: onnxFile}}},
+	{eager, worker{host: inPython, job: job{Kind: "eager", File: eagerFile}}},
+	{channelsLast, worker{host: inPython, job: job{Kind: "channels-last", File: eagerFile}}},
+	{compiled, worker{host: inPython, job: job{Kind: "aoti", File: compiledFile}}},
+	{onnxRuntime, worker{host: inPython, job: job{Kind: "onnx", File: onnxFile}}},
 }
 
 // speed sets every runtime against the others on one model.
@@ -53,8 +53,7 @@ func speed(net *network, batch, cores int) *contest {
 	}
 	var single, wide, loaded []entrant
 	for _, r := range runtimes {
-		// Channels last is a layout for images, and int8 leaves convolutions as they are.
-		if r.name == channelsLast && net != resnet || r.name == oursInt8 && net == resnet {
+		if r.name == channelsLast && net != resnet { // It is a layout for images.
 			continue
 		}
 		one, all := r.worker, r.worker
@@ -95,10 +94,7 @@ func speedTargets(net *network) []target {
 		minilm: {overEager(oursFloat32, 1.4), overEager(oursInt8, 2.5)},
 		mlp:    {overEager(oursFloat32, 1.5)},
 	}
-	return append(floors[net], target{
-		what:    "speed of fp32 against ONNX Runtime" + oneThread,
-		measure: quickness, of: oursFloat32 + oneThread, against: []string{onnxRuntime + oneThread}, atLeast: 1, aim: true,
-	})
+	return floors[net]
 }
 
 func speedTable(rec *record) table {

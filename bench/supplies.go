@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -38,16 +39,24 @@ func newSupplies(ctx context.Context, root string) (*supplies, error) {
 
 func (s *supplies) peer(name string) string { return filepath.Join(s.root, "bench", "peers", name) }
 
-// torchPython is the interpreter that the tests use too.
-func (s *supplies) torchPython(ctx context.Context) (string, error) {
+// python returns the command that runs Python with the tests' PyTorch and the peers' packages.
+func (s *supplies) python(ctx context.Context) ([]string, error) {
+	python, err := s.interpreter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	packages, err := s.made(ctx, "packages", python, "packages.txt", func(dir string) *exec.Cmd {
+		return exec.CommandContext(ctx, python, "-m", "pip", "install", "--no-deps", "--target", dir, "-r", s.peer("packages.txt"))
+	})
+	return []string{"env", "PYTHONPATH=" + packages, python}, err
+}
+
+// interpreter is the one that the tests use too.
+func (s *supplies) interpreter(ctx context.Context) (string, error) {
 	if python := os.Getenv("NDTORCH_PYTHON"); python != "" {
 		return exec.LookPath(python)
 	}
-	return condaPython(ctx, "python", filepath.Join(s.root, "scripts", "ci", "python.txt"))
-}
-
-func condaPython(ctx context.Context, name, listPath string) (string, error) {
-	list, err := os.ReadFile(listPath)
+	list, err := os.ReadFile(filepath.Join(s.root, "scripts", "ci", "python.txt"))
 	if err != nil {
 		return "", errors.WithStack(err)
 	}
@@ -56,15 +65,21 @@ func condaPython(ctx context.Context, name, listPath string) (string, error) {
 		return "", err
 	}
 	specs := regexp.MustCompile(`(?m)^[^#\s]\S*`).FindAllString(string(list), -1)
-	prefix, err := install.Store{Dir: cache, Progress: os.Stderr}.Conda(ctx, name, specs...)
+	prefix, err := install.Store{Dir: cache, Progress: os.Stderr}.Conda(ctx, "python", specs...)
 	return filepath.Join(prefix, "bin", "python"), err
 }
 
 // made returns a folder that a command fills, again whenever its tool or one of its sources changes.
-func (s *supplies) made(ctx context.Context, name, tool string, sources []string, command func(dir string) *exec.Cmd) (string, error) {
+// The sources are patterns of files in peers, with spaces between them.
+func (s *supplies) made(ctx context.Context, name, tool, sources string, command func(dir string) *exec.Cmd) (string, error) {
+	var files []string
+	for pattern := range strings.FieldsSeq(sources) {
+		matches, _ := fs.Glob(os.DirFS(s.peer("")), pattern)
+		files = append(files, matches...)
+	}
 	sum := sha256.New()
-	for _, source := range sources {
-		text, err := os.ReadFile(s.peer(source))
+	for _, file := range files {
+		text, err := os.ReadFile(s.peer(file))
 		if err != nil {
 			return "", errors.WithStack(err)
 		}
@@ -80,16 +95,22 @@ func (s *supplies) made(ctx context.Context, name, tool string, sources []string
 	})
 }
 
-// export returns the folder that peers/export.py fills, given these arguments.
-func (s *supplies) export(ctx context.Context, args ...string) (string, error) {
-	python, err := s.torchPython(ctx)
+// export returns the folder that a network's script fills, given these further arguments.
+func (s *supplies) export(ctx context.Context, net *network, args ...string) (string, error) {
+	python, err := s.python(ctx)
 	if err != nil {
 		return "", err
 	}
-	return s.made(ctx, strings.Join(args, "-"), python, []string{"export.py", "modules.py"}, func(dir string) *exec.Cmd {
-		cmd := exec.CommandContext(ctx, python, append([]string{s.peer("export.py"), dir}, args...)...)
+	args = append([]string{net.name}, args...)
+	name, script, sources := strings.Join(args, "-"), "export.py", "export.py modules.py"
+	if net.inSuite {
+		name, script, sources = "suite-"+name, "suite/export.py", "suite/*.py"
+	}
+	interpreter := python[len(python)-1]
+	return s.made(ctx, name, interpreter, sources, func(dir string) *exec.Cmd {
+		cmd := exec.CommandContext(ctx, python[0], slices.Concat(python[1:], []string{s.peer(script), dir}, args)...)
 		// With conda's PyTorch, Inductor's probe for vector instructions fails without this.
-		sleef := filepath.Join(filepath.Dir(python), "..", "lib", "libsleef.so")
+		sleef := filepath.Join(filepath.Dir(interpreter), "..", "lib", "libsleef.so")
 		if _, err := os.Stat(sleef); err == nil {
 			cmd.Env = append(os.Environ(), "LD_PRELOAD="+sleef)
 		}
@@ -97,31 +118,36 @@ func (s *supplies) export(ctx context.Context, args ...string) (string, error) {
 	})
 }
 
-// want returns eager PyTorch's result for a model's inputs.
-func (s *supplies) want(ctx context.Context, c *contest) (values []float64, err error) {
-	if c.net == nil {
-		return nil, nil
-	}
-	dir, err := s.export(ctx, c.net.name)
+// exported reads one of the files in a network's folder.
+func (s *supplies) exported(ctx context.Context, net *network, file string) ([]byte, error) {
+	dir, err := s.export(ctx, net)
 	if err != nil {
 		return nil, err
 	}
-	text, err := os.ReadFile(filepath.Join(dir, fmt.Sprintf("want%d.json", c.batch)))
-	if err != nil {
-		return nil, errors.WithStack(err)
+	data, err := os.ReadFile(filepath.Join(dir, file))
+	return data, errors.WithStack(err)
+}
+
+// want returns eager PyTorch's result for a model's inputs.
+func (s *supplies) want(ctx context.Context, c *contest) ([]float64, error) {
+	if c.net == nil {
+		return nil, nil
 	}
-	err = json.Unmarshal(text, &values)
-	return values, errors.WithStack(err)
+	raw, err := s.exported(ctx, c.net, fmt.Sprintf("want%d.f32", c.batch))
+	return decode(raw), err
 }
 
 // command returns the command line of a contest's worker.
 func (s *supplies) command(ctx context.Context, c *contest, w *worker) ([]string, error) {
 	j := w.job
+	if w.host == inCPP {
+		return s.compiled(ctx, c.net, j)
+	}
 	if c.net != nil {
-		dir, err := s.export(ctx, c.net.name)
+		dir, err := s.export(ctx, c.net)
 		j.Inputs, j.InputNames = filepath.Join(dir, fmt.Sprintf("inputs%d.npz", c.batch)), c.net.inputs
 		if err == nil && j.File == compiledFile {
-			dir, err = s.export(ctx, c.net.name, strconv.Itoa(c.batch))
+			dir, err = s.export(ctx, c.net, strconv.Itoa(c.batch))
 		}
 		if err != nil {
 			return nil, err
@@ -132,31 +158,32 @@ func (s *supplies) command(ctx context.Context, c *contest, w *worker) ([]string
 	if err != nil {
 		return nil, errors.WithStack(err)
 	}
-	switch w.host {
-	case inPyTorch:
-		python, err := s.torchPython(ctx)
-		return []string{python, s.peer("worker.py"), string(text)}, err
-	case inONNXRuntime:
-		python, err := condaPython(ctx, "onnxruntime", s.peer("onnxruntime.txt"))
-		return []string{python, s.peer("worker.py"), string(text)}, err
-	case inCPP:
-		program, err := s.compileAdd(ctx)
-		return []string{program, strconv.Itoa(j.Repeat)}, err
+	if w.host == inPython {
+		python, err := s.python(ctx)
+		return append(python, s.peer("worker.py"), string(text)), err
 	}
 	self, err := os.Executable()
 	return []string{self, workerArg, string(text)}, errors.WithStack(err)
 }
 
-// compileAdd builds the C++ peer against the libtorch that ndtorch uses.
-func (s *supplies) compileAdd(ctx context.Context) (string, error) {
-	lib := filepath.Join(s.libtorch, "lib")
-	dir, err := s.made(ctx, "add", install.Fingerprint(s.libtorch)+" "+lib, []string{"add.cpp"}, func(dir string) *exec.Cmd {
-		args := slices.Concat(
-			[]string{"-std=c++20", "-O2", "-DNDEBUG", "-Wall", "-Wextra", "-Werror", "-isystem", filepath.Join(s.libtorch, "include")},
-			[]string{s.peer("add.cpp"), "-o", filepath.Join(dir, "add")},
-			[]string{"-L", lib, "-Wl,-rpath," + lib, "-Wl,--allow-shlib-undefined", "-ltorch_cpu", "-lc10"},
-		)
-		return exec.CommandContext(ctx, cmp.Or(os.Getenv("CXX"), "c++"), args...)
+// compiled returns the command line of a C++ worker. Its argument is how much work makes a call.
+func (s *supplies) compiled(ctx context.Context, net *network, j job) ([]string, error) {
+	amount, flags, tool := int64(j.Repeat), []string{"-march=native", "-ffp-contract=fast"}, newRecord().CPU
+	if net == nil {
+		lib := filepath.Join(s.libtorch, "lib")
+		flags = []string{"-isystem", filepath.Join(s.libtorch, "include"), "-L", lib, "-Wl,-rpath," + lib, "-Wl,--allow-shlib-undefined", "-ltorch_cpu", "-lc10"}
+		tool = install.Fingerprint(s.libtorch) + " " + lib
+	} else {
+		var work struct{ FLOPs, WeightBytes int64 }
+		text, err := s.exported(ctx, net, "work.json")
+		if err = cmp.Or(err, json.Unmarshal(text, &work)); err != nil {
+			return nil, errors.WithStack(err)
+		}
+		amount = map[string]int64{"multiply": work.FLOPs, "read": work.WeightBytes}[j.Kind]
+	}
+	dir, err := s.made(ctx, j.Kind, tool, j.Kind+".cpp *.h", func(dir string) *exec.Cmd {
+		args := []string{"-std=c++20", "-O2", "-DNDEBUG", "-Wall", "-Wextra", "-Werror", s.peer(j.Kind + ".cpp"), "-o", filepath.Join(dir, j.Kind)}
+		return exec.CommandContext(ctx, cmp.Or(os.Getenv("CXX"), "c++"), append(args, flags...)...)
 	})
-	return filepath.Join(dir, "add"), err
+	return []string{filepath.Join(dir, j.Kind), strconv.FormatInt(amount, 10)}, err
 }

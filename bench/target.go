@@ -13,7 +13,6 @@ type target struct {
 	of              string
 	against         []string
 	atLeast, atMost float64 // one is set, which also says whether more is better
-	aim             bool    // a hope, where the others are promises
 }
 
 type measure func(*figure) float64
@@ -47,9 +46,8 @@ func (t target) value(rec *record) float64 {
 	return of(t.of) / best
 }
 
-// row gives the target's bound, its value and the verdict.
-func (t target) row(rec *record) []string {
-	v := t.value(rec)
+// verdict gives the target's bound, its value and whether that meets it.
+func (t target) verdict(v float64) []string {
 	bound, met, towardsMiss := fmt.Sprint("≥ ", t.atLeast), v >= t.atLeast, math.Floor
 	if t.atLeast == 0 {
 		bound, met, towardsMiss = fmt.Sprint("≤ ", t.atMost), v <= t.atMost, math.Ceil
@@ -62,9 +60,6 @@ func (t target) row(rec *record) []string {
 		}
 		bound, measured = bound+" ×", fmt.Sprintf("%.2f ×", shown)
 	}
-	if t.aim {
-		bound += " (aim)"
-	}
 	switch {
 	case math.IsNaN(v):
 		return []string{bound, absent, "not measured"}
@@ -76,11 +71,11 @@ func (t target) row(rec *record) []string {
 
 // targetTable judges the targets of the contests that have a record.
 func targetTable(contests []*contest, records records) table {
-	t := table{{"Work", "Measure", "Target", "Measured", "Verdict"}}
+	t := append(table{{"Work", "Measure", "Target", "Measured", "Verdict"}}, suiteTargets(standings(records))...)
 	for _, c := range contests {
 		if rec := records[c.key]; rec != nil {
 			for _, target := range c.targets {
-				t = append(t, append([]string{c.title, target.what}, target.row(rec)...))
+				t = append(t, append([]string{c.title, target.what}, target.verdict(target.value(rec))...))
 			}
 		}
 	}

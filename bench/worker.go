@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -24,7 +25,7 @@ const workerArg = "worker"
 
 // job tells a Go or Python worker what to run.
 type job struct {
-	Kind       string // a key of goJobs, or a case in peers/worker.py
+	Kind       string // a key of goJobs, a case in peers/worker.py, or a C++ file in peers
 	File       string
 	Inputs     string // an npz file
 	InputNames []string
@@ -72,8 +73,8 @@ func work(jobJSON string, requests io.Reader, replies io.Writer) error {
 	if err != nil {
 		return err
 	}
-	for _, v := range first {
-		h.Output = append(h.Output, float64(v))
+	if h.Output, err = binary.Append(nil, binary.NativeEndian, first); err != nil {
+		return errors.WithStack(err)
 	}
 	out := json.NewEncoder(replies)
 	for reply := any(h); ; {

@@ -5,11 +5,9 @@ With BATCH it compiles an AOTInductor package for that size, since Inductor pack
 float32 linear layers only for fixed shapes.
 """
 
-import json
 import sys
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import torch
@@ -65,7 +63,7 @@ def save_portable(folder: Path, module: nn.Module, inputs: dict[str, Tensor]) ->
         rows = first_rows(inputs, batch)
         arrays: dict[str, Any] = {name: t.numpy() for name, t in zip(inputs, rows, strict=True)}
         np.savez(folder / f"inputs{batch}.npz", **arrays)
-        (folder / f"want{batch}.json").write_text(json.dumps(module(*rows).flatten().tolist()))
+        module(*rows).numpy().tofile(folder / f"want{batch}.f32")
 
     example = first_rows(inputs, 2)
     torch.save(module, folder / "eager.pt")
@@ -77,21 +75,17 @@ def save_portable(folder: Path, module: nn.Module, inputs: dict[str, Tensor]) ->
     program = torch.export.export(module, example, dynamic_shapes=[sizes] * len(example))
     torch.export.save(program, folder / "exported.pt2")
 
-    # This step adds custom functions, of which there are none. It alone needs the onnx package,
-    # which conda-forge cannot install beside this PyTorch.
-    step = "torch.onnx._internal.torchscript_exporter.onnx_proto_utils._add_onnxscript_fn"
     axes = {axis: size.__name__ for axis, size in sizes.items()}
-    with mock.patch(step, lambda model, _: model):
-        torch.onnx.export(
-            module,
-            example,
-            folder / "model.onnx",
-            dynamo=False,
-            opset_version=17,
-            input_names=list(inputs),
-            output_names=["output"],
-            dynamic_axes=dict.fromkeys(inputs, axes) | {"output": {0: "batch"}},
-        )
+    torch.onnx.export(
+        module,
+        example,
+        folder / "model.onnx",
+        dynamo=False,
+        opset_version=17,
+        input_names=list(inputs),
+        output_names=["output"],
+        dynamic_axes=dict.fromkeys(inputs, axes) | {"output": {0: "batch"}},
+    )
 
 
 def save_compiled(folder: Path, module: nn.Module, example: tuple[Tensor, ...]) -> None:

@@ -1,5 +1,6 @@
 """A Python peer: worker.py JOB, where JOB is JSON. process.go describes the exchange."""
 
+import base64
 import contextlib
 import functools
 import json
@@ -39,6 +40,22 @@ def onnx_runtime() -> tuple[str, Callable[[], Call]]:
         return functools.partial(session.run, ["output"], read_inputs())
 
     return f"ONNX Runtime {onnxruntime.__version__}", load
+
+
+def open_vino() -> tuple[str, Callable[[], Call]]:
+    import openvino
+
+    def load() -> Call:
+        settings = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_NUM_THREADS": job["Threads"]["IntraOp"],
+        }
+        request = openvino.Core().compile_model(job["File"], "CPU", settings).create_infer_request()
+        inputs = read_inputs()
+        return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
+
+    return f"OpenVINO {openvino.__version__.split('-')[0]}", load
 
 
 def pytorch() -> tuple[str, Callable[[], Call]]:
@@ -102,13 +119,14 @@ def reply(**message: Any) -> None:
 
 def main() -> None:
     global call
-    version, load = onnx_runtime() if job["Kind"] == "onnx" else pytorch()
+    version, load = {"onnx": onnx_runtime, "openvino": open_vino}.get(job["Kind"], pytorch)()
     start = time.perf_counter_ns()
     call = load()
     loaded = time.perf_counter_ns() - start
     first = call()
     output = first[0] if isinstance(first, list) else first
-    reply(Version=version, Load=loaded, Output=output.flatten().tolist())
+    raw = np.asarray(output).tobytes()
+    reply(Version=version, Load=loaded, Output=base64.b64encode(raw).decode())
 
     pool = None
     for line in sys.stdin:
