@@ -3,47 +3,44 @@
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 from onnxruntime.transformers.optimizer import optimize_model
+from torch import Tensor
 from torch.onnx import symbolic_helper
 
 
-@symbolic_helper.parse_args("v", "v", "v", "v", "f", "b", "f", "b")
-def attention(
-    g: Any,
-    query: Any,
-    key: Any,
-    value: Any,
-    mask: Any = None,
-    dropout: float = 0,
-    causal: bool = False,
-    scale: float | None = None,
-    grouped: bool = False,
-) -> Any:
-    """Spells scaled_dot_product_attention as MultiHeadAttention."""
+class MultiHeadAttention(torch.autograd.Function):
+    """ONNX Runtime's operator. Export needs only the shape of its result."""
 
-    def constant(values: Any) -> Any:
-        return g.op("Constant", value_t=torch.tensor(values))
+    @staticmethod
+    def forward(_: Any, heads: int, scale: float, query: Tensor, *others: Tensor) -> Tensor:
+        return query.clone()
 
-    def swap(x: Any) -> Any:
-        return g.op("Transpose", x, perm_i=[0, 2, 1, 3])
-
-    def shape(x: Any, start: int, end: int) -> Any:
-        return g.op("Shape", x, start_i=start, end_i=end)
-
-    heads = query.type().varyingSizes()[1]
-    operands = [g.op("Reshape", swap(x), constant([0, 0, -1])) for x in (query, key, value)]
-    if not symbolic_helper._is_none(mask):
-        if mask.type().dtype() == torch.bool:
-            mask = g.op("Where", mask, constant(0.0), constant(-1e30))
-        sizes = g.op("Concat", constant([1, 1]), shape(query, 2, 3), shape(key, 2, 3), axis_i=0)
+    @staticmethod
+    def symbolic(g: Any, heads: int, scale: float, *operands: Any) -> Any:
         absent = symbolic_helper._optional_input_placeholder_tensor(g)
-        operands += [absent, absent, g.op("Expand", mask, sizes)]
-    settings = {"num_heads_i": heads, "unidirectional_i": causal, "scale_f": scale or 0.0}
-    joined = g.op("com.microsoft::MultiHeadAttention", *operands, **settings)
-    joined.setType(operands[0].type())
-    return swap(g.op("Reshape", joined, constant([0, 0, heads, -1])))
+        inputs = [*operands[:3], absent, absent, *operands[3:]]
+        out = g.op("com.microsoft::MultiHeadAttention", *inputs, num_heads_i=heads, scale_f=scale)
+        return out.setType(operands[0].type())
+
+
+def attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    scale: float | None = None,
+    **_: Any,
+) -> Tensor:
+    heads = int(query.size(1))
+    operands = [x.transpose(1, 2).flatten(2) for x in (query, key, value)]
+    if attn_mask is not None:
+        scores = torch.where(attn_mask, 0.0, -1e30) if attn_mask.dtype == torch.bool else attn_mask
+        operands.append(scores.expand(-1, -1, query.size(2), key.size(2)))
+    out = MultiHeadAttention.apply(heads, float(scale or 0), *operands)
+    return out.reshape(query.size(0), query.size(2), heads, -1).transpose(1, 2)
 
 
 def save_fused(path: Path, save_onnx: Callable[[Path], None]) -> None:
@@ -51,6 +48,6 @@ def save_fused(path: Path, save_onnx: Callable[[Path], None]) -> None:
 
     The optimizer alone finds attention only in the spellings that it knows.
     """
-    torch.onnx.register_custom_op_symbolic("aten::scaled_dot_product_attention", attention, 14)
-    save_onnx(path)
+    with mock.patch("torch.nn.functional.scaled_dot_product_attention", attention):
+        save_onnx(path)
     optimize_model(str(path), opt_level=0).save_model_to_file(str(path))
