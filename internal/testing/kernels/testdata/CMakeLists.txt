@@ -2,7 +2,16 @@ cmake_minimum_required(VERSION 3.18)
 project(tester LANGUAGES CXX)
 
 add_subdirectory(../../../../cgo/kernels kernels)
-add_executable(tester tester.cpp)
-target_link_libraries(tester PRIVATE kernels)
-# The references need no speed, and compile sooner this way.
-set_source_files_properties(tester.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# Only the tables are built, and not the operators that use them.
+get_target_property(tables kernels SOURCES)
+list(FILTER tables INCLUDE REGEX "cgo/kernels/(table\\.cpp|[^/]+/[^/]+)$")
+set_target_properties(kernels PROPERTIES SOURCES "${tables}")
+
+file(GLOB sources *.cpp)
+add_executable(tester ${sources})
+
+# The references need no speed, and compile sooner this way. The option comes from a library so
+# that it follows the kernels' own.
+add_library(unoptimized INTERFACE)
+target_compile_options(unoptimized INTERFACE -O0)
+target_link_libraries(tester PRIVATE kernels unoptimized)

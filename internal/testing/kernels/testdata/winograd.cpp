@@ -1,0 +1,127 @@
+// Checks Winograd's transforms against matrices that are built from their points.
+
+#include "activations.h"
+#include "checks.h"
+
+namespace ndt::kernel {
+namespace {
+
+using Coefficients = std::vector<std::vector<double>>;
+
+// The points in the order of their terms. Infinity comes after them.
+std::vector<double> points_for(int side) {
+  if (side == 2) return {0, 1, -1};
+  return {0, kWinogradNear, -kWinogradNear, kWinogradFar, -kWinogradFar};
+}
+
+// Row i is the polynomial whose roots are all the points but the i-th.
+Coefficients input_matrix(int side) {
+  const std::vector<double> points = points_for(side);
+  Coefficients matrix(side + 2, std::vector<double>(side + 2));
+  for (int i = 0; i < side + 2; ++i) {
+    std::vector<double>& row = matrix[i];
+    row[0] = 1;
+    for (int j = 0; j <= side; ++j) {
+      for (int power = side + 1; j != i && power >= 0; --power) {
+        row[power] = (power > 0 ? row[power - 1] : 0) - points[j] * row[power];
+      }
+    }
+  }
+  return matrix;
+}
+
+// Row i is the i-th power of each point.
+Coefficients output_matrix(int side) {
+  Coefficients matrix(side);
+  for (int i = 0; i < side; ++i) {
+    for (const double point : points_for(side)) matrix[i].push_back(std::pow(point, i));
+    matrix[i].push_back(i == side - 1);
+  }
+  return matrix;
+}
+
+// Element (y, x) of M D M', where D is a square in one column of a grid, a line after a line.
+Sum transformed(const Coefficients& m, int y, int x, const Grid& d, int64_t column) {
+  const int n = m[0].size();
+  Sum sum;
+  for (int i = 0; i < n * n; ++i) {
+    const double factor = m[y][i / n] * m[x][i % n];
+    if (factor != 0) sum.add(factor * d(i, column));
+  }
+  return sum;
+}
+
+// Pixels come a line after a line, and terms a column after a column.
+void check_input(const Kernels& k, int side) {
+  const Coefficients matrix = input_matrix(side);
+  const int n = side + 2;
+  for (const int64_t channels : edge_lengths(k, 3)) {
+    describe("%ld channels", channels);
+    const Grid image({n * n, channels});
+    Grid terms({n * n, channels});
+    Array<const float*> pixels(n * n);
+    for (int t = 0; t < n * n; ++t) {
+      pixels[t] = image.data() + t * image.step;
+      for (int64_t c = 0; c < channels; ++c) {
+        terms.want(t, c, transformed(matrix, t % n, t / n, image, c));
+      }
+    }
+    k.winograd[side / 4].input(pixels.data(), channels, terms.out());
+    terms.check("terms");
+  }
+}
+
+void check_one_output(const Kernels& k, int side, int height, int width, int64_t channels) {
+  const Coefficients matrix = output_matrix(side);
+  const Activation activation = any_activation();
+  const bool adds = pick(0, 1);
+  describe("%ld x %ld pixels, %ld channels, activation %ld, residual %ld", height, width, channels,
+           activation.kind, adds);
+  const Extent extent = {(side + 2) * (side + 2), channels};
+  Grid terms(extent);
+  const Grid bias(channels);
+  const Image residual(height, width, channels);
+  Image out(height, width, channels);
+  const auto run = [&] {
+    return k.winograd[side / 4].output(terms.in(), channels, bias.data(),
+                                       adds ? residual.window : Window{}, activation, out.window);
+  };
+  // Says what is wanted, and returns whether every sum is finite.
+  const auto reference = [&] {
+    bool finite = true;
+    for (int i = 0; i < height * width; ++i) {
+      const int y = i / width, x = i % width;
+      for (int64_t c = 0; c < channels; ++c) {
+        Sum sum = transformed(matrix, x, y, terms, c);
+        finite = finite && std::isfinite(sum.value);
+        sum.add(bias[c]);
+        if (adds) sum.add(residual(residual.pixel(y, x), c));
+        out.want(out.pixel(y, x), c, activated(activation, sum));
+      }
+    }
+    return finite;
+  };
+  expect("finite", 0, run(), reference());
+  out.check();
+  spoil(terms, extent);
+  expect("finite", 1, run(), reference());
+}
+
+void check_output(const Kernels& k, int side) {
+  for (const int64_t channels : edge_lengths(k, 3)) {
+    for (int height = 1; height <= side; ++height) {
+      for (int width = 1; width <= side; ++width) {
+        for (int round = 0; round < 3; ++round) check_one_output(k, side, height, width, channels);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void check_winograd2_input(const Kernels& k) { check_input(k, 2); }
+void check_winograd2_output(const Kernels& k) { check_output(k, 2); }
+void check_winograd4_input(const Kernels& k) { check_input(k, 4); }
+void check_winograd4_output(const Kernels& k) { check_output(k, 4); }
+
+}  // namespace ndt::kernel
