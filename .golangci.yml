@@ -86,6 +86,7 @@ linters:
             - github.com/ndtorch/ndtorch/internal/format
             - github.com/ndtorch/ndtorch/internal/compile/build
             - github.com/ndtorch/ndtorch/internal/compile/graph
+            - github.com/ndtorch/ndtorch/internal/compile/method
             - github.com/ndtorch/ndtorch/internal/compile/program
             - github.com/ndtorch/ndtorch/internal/compile/signature
             - github.com/ndtorch/ndtorch/internal/compile/sym

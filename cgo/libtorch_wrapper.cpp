@@ -12,6 +12,7 @@
 #include <map>
 #include <random>
 
+#include "cgo/torch/memory.h"
 #include "cgo/torch/runtime.h"
 #include "cgo/torch/wire.h"
 

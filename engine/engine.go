@@ -169,6 +169,8 @@ type Stats struct {
 	Arrays, Managers, Models int64
 	// NativeBytes is what live arrays and models hold. PeakNativeBytes is the most that it has been.
 	NativeBytes, PeakNativeBytes int64
+	// WorkspaceBytes is what is kept besides, for the next calls to work in. [Engine.Trim] frees it.
+	WorkspaceBytes int64
 	// Running and Queued count heavy calls: predictions and large operators.
 	Running, Queued int64
 }
@@ -182,7 +184,7 @@ func (e *Engine) Stats() Stats {
 	active, queued := gate.Of(e).Load()
 	return Stats{
 		Arrays: core.Open.Arrays.Load(), Managers: core.Open.Managers.Load(), Models: core.Open.Models.Load(),
-		NativeBytes: memory.Live, PeakNativeBytes: memory.Peak,
+		NativeBytes: memory.Live, PeakNativeBytes: memory.Peak, WorkspaceBytes: memory.Idle,
 		Running: int64(active), Queued: int64(queued),
 	}
 }

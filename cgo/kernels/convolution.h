@@ -1,48 +1,53 @@
-// Convolutions and pooling. Arguments are trusted here: cgo/layers checks them.
+// Convolutions. Arguments are trusted here: cgo/layers checks them.
 
 #pragma once
 
-#include <array>
 #include <memory>
+#include <vector>
 
-#include "cgo/kernels/product.h"
+#include "cgo/kernels/matrix.h"
 
 namespace ndt::kernel {
 
-using Pair = std::array<int64_t, 2>;  // height, width
-
-// A contiguous, channels-last batch.
-struct Images {
-  float* data;
-  int64_t count, height, width, channels;
-  Quantization quantization = {};  // the steps that the values lie on, for an 8-bit convolution
+// What a direct convolution does to its input as it reads it: activation(in * gain + shift).
+struct Prelude {
+  In gain = {};  // a row for each image; with none, there is no such step
+  const float* shift = nullptr;
+  Activation activation = {};
+  const Quantization* steps = nullptr;  // that the values lie on, for 8-bit weights
 };
 
-// How a window slides over an image.
-struct Sliding {
-  Pair size, stride, padding, dilation;
+// out = activation(convolution of in + residual). `residual` may have no data.
+struct Convolving {
+  Images in, out, residual = {};
+  Activation activation = {};
+  Prelude prelude = {};
 };
 
 struct Convolution {
   virtual ~Convolution() = default;
-  // out = activation(convolution of in + residual). `residual` may be null.
-  virtual void run(const Images& in, const float* residual, Activation activation,
-                   const Images& out) const = 0;
+  virtual void run(const Convolving& job) const = 0;
   // Whether `residual` may be `out` itself.
   virtual bool works_in_place() const { return true; }
 };
 
-// The matrix has a column for each output, and a tap for each pixel of the window.
-std::unique_ptr<Convolution> direct_convolution(Matrix matrix, const Sliding& sliding);
+// Each group's matrix has a column for each output, and a tap for each pixel of the window.
+std::unique_ptr<Convolution> direct_convolution(std::vector<Matrix> groups, const Sliding& sliding);
 
-// The weights of these have the shape [outputs, height, width, inputs]. `bias` may be null.
-// For one input to each output.
-std::unique_ptr<Convolution> depthwise_convolution(const float* weights, const float* bias,
-                                                   int64_t channels, const Sliding& sliding);
-// For 3 x 3 weights, without stride or dilation.
-std::unique_ptr<Convolution> winograd_convolution(const float* weights, const float* bias,
-                                                  int64_t outputs, int64_t inputs, Pair padding);
+// For 3 x 3 weights in float32, without stride or dilation. A tile's side is 2 or 4.
+std::unique_ptr<Convolution> winograd_convolution(const Matrix& weights, int side, Pair padding);
 
-void max_pool(const Images& in, const Sliding& sliding, const Images& out);
+// The weights of a convolution, of shape [outputs, height, width, inputs]. `bias` may be null.
+struct Filters {
+  const float *weights, *bias;
+  int64_t outputs, inputs;
+};
+
+// For groups that have as many outputs as inputs: a power of 2 that fits in a vector.
+std::unique_ptr<Convolution> depthwise_convolution(const Filters& filters, const Sliding& sliding);
+
+// For a window that is no smaller than its stride, without dilation.
+std::unique_ptr<Convolution> transposed_convolution(Precision precision, const Filters& filters,
+                                                    const Sliding& sliding);
 
 }  // namespace ndt::kernel

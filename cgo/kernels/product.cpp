@@ -1,315 +1,254 @@
-// Packing matrices, and cutting their products into tiles that suit the caches.
+// Cutting matrix products into parts that suit the threads, and tiles that suit the caches.
 
 #include "cgo/kernels/product.h"
 
-#include <algorithm>
-#include <cmath>
-#include <cstring>
-#include <numeric>
+#include <cstdlib>
 
 namespace ndt::kernel {
+int64_t tune(const char* name, int64_t otherwise) { const char* v = getenv(name); return v ? atol(v) : otherwise; }
 namespace {
 
-// The words of depth that a tile sums at once. With the next block, which is on its way from
-// memory, that much of a panel stays in the second-level cache.
-constexpr int64_t kDepthBlock = 512;
-// A matrix this small fits in that cache whole. It takes the rows in short blocks, which read and
+// The words of depth that a tile sums at once. That much of a block of rows stays in the
+// second-level cache, beside a panel and the next one, which is on its way from memory.
+const int64_t kDepthBlock = tune("DB", 768);
+// Weights this few fit in that cache whole. They take the rows in short blocks, which read and
 // write memory in order.
-constexpr int64_t kCachedWords = 131072;
-constexpr int64_t kShortBlockRows = 24;
-// A larger matrix is fetched again for each block of rows, so it takes long blocks.
-constexpr int64_t kLongBlockRows = 120;
+const int64_t kCachedWords = tune("CW", 131072);
+const int64_t kShortBlockRows = tune("SB", 24);
+// More are fetched again for each block of rows, so they take long blocks.
+const int64_t kLongBlockRows = tune("LB", 144);
 constexpr int64_t kCacheLine = 64;
-// Roughly what it costs to multiply one word of a row by a panel.
-constexpr int64_t kCyclesPerWord = 4;
 
 int64_t panel_count(const Product& p) {
-  return divide_up(p.columns, p.matrix->kernels->panel_width);
+  return divide_up(p.weights.columns, p.weights.kernels->panel_width);
 }
 
-// The last panel may be narrower than the rest, but is still made of whole vectors.
-int64_t panel_width(const Matrix& m, int64_t first_column) {
-  return std::min(m.kernels->panel_width, round_up(m.columns - first_column, m.kernels->lanes));
-}
+// Some rows of a product: where each is read, and the stretches in which they are written.
+struct Block {
+  struct Stretch {
+    int64_t count;
+    float* out;
+    const float* residual;
+  };
 
-template <class T>
-Buffer<T> zeros(int64_t count) {
-  Buffer<T> buffer(count);
-  std::fill_n(buffer.get(), count, 0);
-  return buffer;
-}
-
-// Rounds one column's weights to [-127, 127], and returns their scale.
-float quantize_column(const float* weights, int64_t count, int8_t* out) {
-  float most = 0, poison = 0;  // The poison becomes NaN if a weight is not finite.
-  for (int64_t i = 0; i < count; ++i) {
-    most = std::max(most, std::abs(weights[i]));
-    poison += weights[i] * 0;
+  void find(const Product& p, Range range) {
+    count = range.size();
+    stretch_count = 0;
+    const auto along = [&](const Images& images, bool is_one_line, auto visit) {
+      if (is_one_line) return visit(count, 0, 0, range.begin);
+      int64_t x = range.begin % images.width, line = range.begin / images.width;
+      for (int64_t left = count, length; left > 0; left -= length, x = 0, ++line) {
+        length = std::min(left, images.width - x);
+        visit(length, line / images.height, line % images.height, x);
+      }
+    };
+    const Word** next = rows;
+    along(p.rows, p.rows.is_one_line(), [&](int64_t length, int64_t image, int64_t y, int64_t x) {
+      for (const Word* row = p.rows.at(image, y, x); length > 0; --length, row += p.rows.pixel_step) {
+        *next++ = row;
+      }
+    });
+    const bool adds = p.residual.data;
+    along(p.out, p.out.is_one_line() && (!adds || p.residual.is_one_line()),
+          [&](int64_t length, int64_t image, int64_t y, int64_t x) {
+            stretches[stretch_count++] = {length, p.out.at(image, y, x), adds ? p.residual.at(image, y, x) : nullptr};
+          });
   }
-  const float scale = most / 127 + poison;
-  for (int64_t i = 0; i < count; ++i) {
-    const float level = std::isnormal(scale) ? weights[i] / scale : 0;
-    out[i] = static_cast<int8_t>(level + std::copysign(0.5F, level));
+
+  int64_t count, stretch_count;
+  const Word* rows[1024];
+  Stretch stretches[1024];
+};
+
+// The part of the depth that a tile sums at once: some whole runs, or a piece of one.
+class Slices {
+ public:
+  struct Slice {
+    Run piece;
+    const Run* runs;  // null for the piece
+    int64_t run_count, run_length;
+    bool opens, closes;
+  };
+
+  explicit Slices(const Product& p) : runs_(p.runs), length_(p.run_length), piece_(length_) {
+    if (std::ssize(runs_) * length_ <= kDepthBlock) return;
+    if (length_ <= kDepthBlock) {
+      count = divide_up(std::ssize(runs_), kDepthBlock / length_);
+      return;
+    }
+    piece_ = round_up(divide_up(length_, divide_up(length_, kDepthBlock)), words_for(p.weights.precision, 1));
+    count = std::ssize(runs_) * divide_up(length_, piece_);
   }
-  return scale;
-}
 
-void transpose_four(const Word* from, int64_t from_step, Word* to, int64_t to_step) {
-  using Four = float __attribute__((vector_size(16)));
-  Four in[4];
-#pragma GCC unroll 4
-  for (int i = 0; i < 4; ++i) std::memcpy(&in[i], from + i * from_step, sizeof(Four));
-  const auto low = [](Four a, Four b) { return Four{a[0], b[0], a[1], b[1]}; };
-  const auto high = [](Four a, Four b) { return Four{a[2], b[2], a[3], b[3]}; };
-  const Four a = low(in[0], in[2]), b = low(in[1], in[3]), c = high(in[0], in[2]),
-             d = high(in[1], in[3]);
-  const Four out[] = {low(a, b), high(a, b), low(c, d), high(c, d)};
-#pragma GCC unroll 4
-  for (int i = 0; i < 4; ++i) std::memcpy(to + i * to_step, &out[i], sizeof(Four));
-}
-
-void find_rows(const Rows& rows, int64_t first, int64_t count, const Word** found) {
-  int64_t x = first % rows.width, y = first / rows.width % rows.height;
-  const Word* image = rows.first + first / rows.width / rows.height * rows.image_step;
-  for (int64_t i = 0; i < count; ++i) {
-    found[i] = image + y * rows.line_step + x * rows.step;
-    if (++x < rows.width) continue;
-    x = 0;
-    if (++y < rows.height) continue;
-    y = 0;
-    image += rows.image_step;
+  Slice operator[](int64_t i) const {
+    const bool opens = i == 0, closes = i == count - 1;
+    if (piece_ == length_) {
+      const Range some = Range{0, std::ssize(runs_)}.part(i, count);
+      return {runs_[some.begin], &runs_[some.begin], some.size(), length_, opens, closes};
+    }
+    const int64_t pieces = count / std::ssize(runs_), k = i % pieces * piece_;
+    const Run run = runs_[i / pieces];
+    return {{run.offset + k, run.depth + k}, nullptr, 1, std::min(piece_, length_ - k), opens, closes};
   }
-}
 
-// Returns how many of `count` rows go through a panel at once.
-int64_t choose_block_rows(const Matrix& m, int64_t count, int64_t panels) {
-  const int64_t tile_rows = m.kernels->tile_rows;
-  if (count <= 2 * tile_rows) return count;
-  const bool stays_cached = m.depth * m.columns <= kCachedWords;
-  const int64_t most = (stays_cached ? kShortBlockRows : kLongBlockRows) / tile_rows;
-  const int64_t all_tiles = divide_up(count, tile_rows), threads = thread_count();
-  // Shorter blocks are worth it while more than an eighth of the threads' time would be idle.
-  int64_t tiles = divide_up(all_tiles, divide_up(all_tiles, most));
-  for (; tiles > 2; --tiles) {
-    const int64_t busiest = divide_up(divide_up(all_tiles, tiles) * panels, threads) * tiles;
-    if (threads == 1 || 7 * busiest * threads <= 8 * all_tiles * panels) break;
-  }
-  return tiles * tile_rows;
-}
+  int64_t count = 1;
 
-// Multiplies `count` rows, from row `first` on, by the panel that starts at `column`.
-void multiply_panel(const Product& p, const Word* const* rows, int64_t first, int64_t count,
-                    int64_t column) {
-  const Matrix& m = *p.matrix;
-  const int64_t width = panel_width(m, column), vectors = width / m.kernels->lanes;
-  const auto& kernels = m.kernels->tile[static_cast<int>(m.precision)];
-  const int64_t tiles = divide_up(count, m.kernels->tile_rows);
-  const int64_t short_tile = count / tiles, tall_tiles = count % tiles;
+ private:
+  std::span<const Run> runs_;
+  int64_t length_, piece_;
+};
 
-  // A block of depth is some whole runs, or a piece of one. Integer sums must not be split.
-  const int64_t runs = std::ssize(p.rows.runs), run_length = p.depth / runs;
-  const int64_t block = m.precision == Precision::kInt8 ? m.depth : kDepthBlock;
-  const int64_t runs_at_once = std::max<int64_t>(1, block / run_length);
-  const int64_t piece = divide_up(run_length, divide_up(run_length, block));
+// Multiplies a slice of a block by the panel that starts at `column`, and fetches `next` meanwhile.
+void multiply_panel(const Product& p, const Block& block, const Slices::Slice& slice,
+                    int64_t column, const Word* next) {
+  const Panels& w = p.weights;
+  const int64_t width = w.width(column), vectors = width >> __builtin_ctzll(w.kernels->lanes);
+  const auto& kernels = w.kernels->tile[static_cast<int>(w.precision)];
+  const auto most = static_cast<int32_t>(w.kernels->tile_rows[vectors - 1]);
+  const auto tiles_for = [most](int64_t rows) { return (static_cast<int32_t>(rows) + most - 1) / most; };
 
   Tile t;
-  t.weights = m.panels.get() + column * m.depth;
-  t.columns = std::min(width, m.columns - column);
-  t.out_stride = p.out_stride;
-  t.prefetch_step = std::min(kCacheLine, divide_up(width * sizeof(Word), tiles));
-  if (m.precision == Precision::kInt8) {
-    t.column_scales = m.scales.get() + column;
-    t.column_sums = m.sums.get() + column;
-  }
-  for (int64_t run = 0; run < runs; run += runs_at_once) {
-    for (int64_t k = 0; k < run_length; k += piece) {
-      const int64_t offset = p.rows.runs[run] + k;
-      t.offsets = k == 0 ? &p.rows.runs[run] : &offset;
-      t.runs = std::min(runs_at_once, runs - run);
-      t.run_length = std::min(piece, run_length - k);
-      const bool opens = run == 0 && k == 0;
-      const bool closes = run + t.runs == runs && k + t.run_length == run_length;
-      t.start_stride = opens ? 0 : p.out_stride;
-      t.activation = closes ? p.activation : Activation{};
-
-      const int64_t words = t.runs * t.run_length;
-      const Word* next = t.weights + words * width;
-      const bool wraps = closes && column + width >= m.columns;
-      t.prefetch = reinterpret_cast<const char*>(
-          wraps && first + count < p.rows.count ? m.panels.get() : next);
-      for (int64_t i = 0, row = 0; i < tiles; ++i) {
-        const int64_t height = short_tile + (i < tall_tiles);
-        const int64_t at = (first + row) * p.out_stride + column;
-        t.rows = rows + row;
-        t.out = p.out + at;
-        t.start = opens ? m.bias.get() + column : t.out;
-        t.residual = opens && p.residual ? p.residual + at : nullptr;
-        if (p.rows.quantization) t.row_quantization = p.rows.quantization + first + row;
-        kernels[height - 1][vectors - 1](t);
-        t.prefetch += words * t.prefetch_step;
-        row += height;
-      }
-      t.weights = next;
+  t.rows = block.rows;
+  t.runs = slice.runs ? slice.runs : &slice.piece;
+  t.run_count = slice.run_count;
+  t.run_length = slice.run_length;
+  t.panel = w.panel(column);
+  t.columns = std::min(width, w.columns - column);
+  t.prefetch = reinterpret_cast<const char*>(next ? next : t.panel);
+  t.prefetch_step = next ? std::min(kCacheLine, divide_up(width * sizeof(Word), tiles_for(block.count))) : 0;
+  t.activation = slice.closes ? p.activation : Activation{};
+  for (const auto& [count, out, residual] : std::span(block.stretches, block.stretch_count)) {
+    t.out = {out + column, p.out.pixel_step};
+    t.residual = {slice.opens && residual ? residual + column : nullptr, p.residual.pixel_step};
+    const int32_t tiles = tiles_for(count), short_tile = static_cast<int32_t>(count) / tiles;
+    for (int64_t i = 0, tall_tiles = count - short_tile * tiles; i < tiles; ++i) {
+      const int64_t height = short_tile + (i < tall_tiles);
+      t.start = slice.opens ? In{w.bias ? w.bias + column : nullptr} : In{t.out.first, t.out.step};
+      kernels[height - 1][vectors - 1](t);
+      t.prefetch += t.run_count * t.run_length * t.prefetch_step;
+      t.rows += height;
+      t.out.first += height * t.out.step;
+      if (t.residual.first) t.residual.first += height * t.residual.step;
     }
   }
+}
+
+// Walks over a range of the panels of some products, which are numbered end to end.
+class Cursor {
+ public:
+  Cursor(std::span<const Product> products, Range panels, bool backwards)
+      : product(products.data()),
+        left(panels.size()),
+        width_(product->weights.kernels->panel_width),
+        backwards_(backwards) {
+    int64_t panel = backwards ? panels.end - 1 : panels.begin;
+    for (; panel > 0 && panel >= panel_count(*product); ++product) panel -= panel_count(*product);
+    column = panel * width_;
+  }
+
+  void advance() {
+    if (--left == 0) return;
+    column += backwards_ ? -width_ : width_;
+    if (column < 0) {
+      column = (panel_count(*--product) - 1) * width_;
+    } else if (column >= product->weights.columns) {
+      ++product;
+      column = 0;
+    }
+  }
+
+  const Word* weights(int64_t depth) const {
+    return product->weights.panel(column) + depth * product->weights.width(column);
+  }
+
+  const Product* product;
+  int64_t column, left;
+
+ private:
+  int64_t width_;
+  bool backwards_;
+};
+
+// One thread's part.
+void multiply_part(std::span<const Product> products, Range rows, Range panels, bool backwards) {
+  const Product& any = products[0];
+  const Slices slices(any);
+  const Cursor start(products, panels, backwards);
+  const int64_t words = panels.size() * any.weights.width(0) * std::ssize(any.runs) * any.run_length;
+  const bool cached = words <= kCachedWords;
+  // Blocks are cut between whole tiles, of any height.
+  constexpr int64_t kUnit = 24;
+  const int64_t units = divide_up(rows.size(), kUnit);
+  const int64_t blocks = divide_up(units, (cached ? kShortBlockRows : kLongBlockRows) / kUnit);
+  Block block;
+  for (int64_t b = 0; b < blocks; ++b) {
+    const Range some = Range{0, units}.part(b, blocks);
+    const Product* found = nullptr;
+    for (int64_t s = 0; s < slices.count; ++s) {
+      const Slices::Slice slice = slices[s];
+      for (Cursor at = start, next = start; at.left > 0; at = next) {
+        if (at.product != found) {
+          block.find(*(found = at.product), {rows.begin + some.begin * kUnit, std::min(rows.end, rows.begin + some.end * kUnit)});
+        }
+        next.advance();
+        const Word* ahead = next.left > 0   ? next.weights(slice.piece.depth)
+                            : !slice.closes ? start.weights(slices[s + 1].piece.depth)
+                            : b + 1 < blocks ? start.weights(any.runs[0].depth)
+                                             : nullptr;
+        multiply_panel(*at.product, block, slice, at.column, cached && b > 0 ? nullptr : ahead);
+      }
+    }
+  }
+}
+
+// Returns into how many parts the panels should be cut; the rows are cut among the other threads.
+// Besides its sums, a thread pays for the weights and the rows that it must fetch.
+int64_t choose_column_parts(int64_t rows, int64_t panels, int64_t columns, int64_t width, int64_t threads) {
+  constexpr int64_t kWeightCost = 10, kRowCost = 20;  // in multiplications
+  int64_t best = 1, least = INT64_MAX;
+  for (int64_t parts = 1; parts <= std::min(threads, panels); ++parts) {
+    const int64_t own_rows = divide_up(rows, threads / parts);
+    const int64_t own_columns = std::min(columns, divide_up(panels, parts) * width);
+    const int64_t cost = (own_rows + kWeightCost) * (own_columns + kRowCost);
+    if (cost < least) std::tie(best, least) = std::pair(parts, cost);
+  }
+  return best;
 }
 
 }  // namespace
 
-Matrix::Matrix(Precision precision, int64_t columns, int64_t depth)
-    : precision(precision), kernels(kernels_for(precision)), columns(columns), depth(depth) {
-  const int64_t padded = round_up(columns, kernels->lanes);
-  panels = Buffer<float>(padded * depth);
-  bias = zeros<float>(padded);
-  if (precision == Precision::kInt8) {
-    scales = zeros<float>(padded);
-    sums = zeros<int32_t>(padded);
+void multiply(std::span<const Product> products, bool backwards) {
+  const Product& any = products[0];
+  const int64_t rows = any.out.pixels();
+  if (rows == 0) return;
+  int64_t panels = 0, columns = 0;
+  bool has_denormals = false;
+  for (const Product& p : products) {
+    panels += panel_count(p);
+    columns += p.weights.columns;
+    has_denormals |= p.weights.has_denormals;
   }
-}
-
-void Matrix::fill(const Word* from, int64_t column_step, int64_t step) {
-  constexpr int64_t kLineWords = kCacheLine / sizeof(Word);
-  for (int64_t first = 0; first < columns; first += kernels->panel_width) {
-    const int64_t width = panel_width(*this, first), used = std::min(width, columns - first);
-    Word* panel = panels.get() + first * depth;
-    if (used < width) std::fill_n(panel, width * depth, 0);
-    if (column_step == 1) {
-      for (int64_t k = 0; k < depth; ++k) {
-        std::memcpy(panel + k * width, from + first + k * step, used * sizeof(Word));
-      }
-      continue;
-    }
-    const Word* source = from + first * column_step;
-    const int64_t quick_columns = step == 1 ? used / 4 * 4 : 0, quick_depth = depth / 4 * 4;
-    for (int64_t line = 0; line < quick_depth; line += kLineWords) {
-      for (int64_t c = 0; c < quick_columns; c += 4) {
-        for (int64_t k = line; k < std::min(quick_depth, line + kLineWords); k += 4) {
-          transpose_four(source + c * column_step + k, column_step, panel + k * width + c, width);
-        }
-      }
-    }
-    for (int64_t c = 0; c < used; ++c) {
-      for (int64_t k = c < quick_columns ? quick_depth : 0; k < depth; ++k) {
-        panel[k * width + c] = source[c * column_step + k * step];
-      }
-    }
-  }
-}
-
-void Matrix::copy_column(int64_t column, Word* to) const {
-  const int64_t first = column - column % kernels->panel_width, width = panel_width(*this, first);
-  const Word* from = panels.get() + first * depth + column - first;
-  for (int64_t k = 0; k < depth; ++k) to[k] = from[k * width];
-}
-
-void to_words(Precision precision, const float* values, int64_t count, Quantization quantization,
-              Word* out) {
-  if (precision == Precision::kFloat32) {
-    std::memcpy(out, values, count * sizeof(float));
-    return;
-  }
-  const Kernels& kernels = *kernels_for(precision);
-  out[divide_up(count, values_per_word(precision)) - 1] = 0;
-  if (precision == Precision::kBFloat16) {
-    kernels.to_bfloat16(values, count, reinterpret_cast<uint16_t*>(out));
-  } else {
-    kernels.to_uint8(values, count, quantization, reinterpret_cast<uint8_t*>(out));
-  }
-}
-
-Matrix pack_float32(const float* weights, const float* bias, int64_t columns, int64_t depth,
-                    int64_t column_step, int64_t step) {
-  Matrix m(Precision::kFloat32, columns, depth);
-  if (bias) std::copy_n(bias, columns, m.bias.get());
-  m.fill(weights, column_step, step);
-  return m;
-}
-
-Matrix pack_int8(const int8_t* weights, const float* scales, const float* bias, int64_t columns,
-                 int64_t taps, int64_t channels) {
-  const int64_t tap_words = divide_up(channels, values_per_word(Precision::kInt8));
-  Matrix m(Precision::kInt8, columns, taps * tap_words);
-  if (bias) std::copy_n(bias, columns, m.bias.get());
-  std::copy_n(scales, columns, m.scales.get());
-  const Buffer<float> words = zeros<float>(columns * m.depth);
-  for (int64_t i = 0; i < columns * taps; ++i, weights += channels) {
-    std::memcpy(words.get() + i * tap_words, weights, channels);
-    m.sums.get()[i / taps] += std::accumulate(weights, weights + channels, 0);
-  }
-  m.fill(words.get(), m.depth, 1);
-  return m;
-}
-
-Matrix pack(Precision precision, const float* weights, const float* bias, int64_t columns,
-            int64_t taps, int64_t channels) {
-  const int64_t depth = taps * channels;
-  if (precision == Precision::kFloat32)
-    return pack_float32(weights, bias, columns, depth, depth, 1);
-  if (precision == Precision::kInt8) {
-    const Buffer<int8_t> levels(columns * depth);
-    const Buffer<float> scales(columns);
-    for (int64_t c = 0; c < columns; ++c) {
-      scales.get()[c] = quantize_column(weights + c * depth, depth, levels.get() + c * depth);
-    }
-    return pack_int8(levels.get(), scales.get(), bias, columns, taps, channels);
-  }
-  const int64_t tap_words = divide_up(channels, values_per_word(precision));
-  Matrix m(precision, columns, taps * tap_words);
-  if (bias) std::copy_n(bias, columns, m.bias.get());
-  const Buffer<float> words(columns * m.depth);
-  for (int64_t i = 0; i < columns * taps; ++i) {
-    to_words(precision, weights + i * channels, channels, {}, words.get() + i * tap_words);
-  }
-  m.fill(words.get(), m.depth, 1);
-  return m;
-}
-
-void multiply(std::span<const Product> products) {
-  const Matrix& shape = *products[0].matrix;
-  const int64_t count = products[0].rows.count;
-  if (count == 0) return;
-
-  // A task is one block of rows by one panel.
-  int64_t all_panels = 0;
-  for (const Product& p : products) all_panels += panel_count(p);
-  const int64_t block_rows = choose_block_rows(shape, count, all_panels);
-  const int64_t blocks = divide_up(count, block_rows);
-  const int64_t cycles =
-      std::min(count, block_rows) * shape.depth * kCyclesPerWord / values_per_word(shape.precision);
-  parallel(blocks * all_panels, cycles, [&](int64_t begin, int64_t end) {
-    const Word* rows[kLongBlockRows];
-    for (const Product& p : products) {
-      const int64_t panels = panel_count(p), own = blocks * panels;
-      for (int64_t task = std::max<int64_t>(begin, 0); task < std::min(end, own); ++task) {
-        const int64_t first = task / panels * block_rows, panel = task % panels;
-        const int64_t height = std::min(block_rows, count - first);
-        if (panel == 0 || task == begin) find_rows(p.rows, first, height, rows);
-        multiply_panel(p, rows, first, height, panel * p.matrix->kernels->panel_width);
-      }
-      begin -= own;
-      end -= own;
-    }
+  // A core does two vectors of multiplications in a cycle. Reading weights is like four more rows.
+  const int64_t width = any.weights.width(0), depth = std::ssize(any.runs) * any.run_length;
+  const int64_t threads = threads_for((rows + 4) * panels, (depth + 8) * width / (2 * any.weights.kernels->lanes));
+  const int64_t column_parts = threads == 1 ? 1 : choose_column_parts(rows, panels, columns, width, threads);
+  const int64_t row_parts = std::min(rows, threads / column_parts);
+  on_threads(row_parts * column_parts, [&](int64_t thread) {
+    flushing_if(has_denormals, [&] {
+      multiply_part(products, Range{0, rows}.part(thread / column_parts, row_parts),
+                    Range{0, panels}.part(thread % column_parts, column_parts), backwards);
+    });
   });
 }
 
-ConvertedRows::ConvertedRows(Precision precision, const float* values, int64_t count,
-                             int64_t length, std::optional<Quantization> given)
-    : rows{values, count, divide_up(length, values_per_word(precision))} {
+ConvertedRows::ConvertedRows(Precision precision, const Images& line, const Quantization* given)
+    : rows(line) {
   if (precision == Precision::kFloat32) return;
-  const Kernels& kernels = *kernels_for(precision);
-  words_ = Buffer<float>(count * rows.step);
-  if (precision == Precision::kInt8) quantization_ = Buffer<Quantization>(count);
-  rows.first = words_.get();
-  rows.quantization = quantization_.get();
-  parallel(count, length / 4, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const float* row = values + i * length;
-      Quantization steps = {};
-      if (precision == Precision::kInt8) {
-        steps = quantization_.get()[i] = given ? *given : kernels.choose_quantization(row, length);
-      }
-      to_words(precision, row, length, steps, words_.get() + i * rows.step);
-    }
+  const int64_t step = words_for(precision, line.channels);
+  words_ = Buffer<float>(line.width * step);
+  rows = Images::rows(words_.get(), line.width, step, step);
+  parallel(line.width, line.channels / 2, [&](int64_t begin, int64_t end) {
+    to_words(precision, {line.at(0, 0, begin), line.pixel_step}, {end - begin, line.channels}, given, rows.at(0, 0, begin));
   });
 }
 

@@ -10,55 +10,89 @@
 namespace ndt::kernel {
 
 // What one lane of a multiplication takes: a float32, two bfloat16s or four 8-bit integers.
-// Counting in words lets one loop serve every precision.
+// Counting in words lets one driver serve every precision.
 using Word [[gnu::may_alias]] = float;
 
 enum class Precision { kFloat32, kBFloat16, kInt8 };
 inline constexpr int kPrecisions = 3;
 
-constexpr int64_t values_per_word(Precision precision) { return 1 << static_cast<int>(precision); }
+// 8-bit values come in groups, so that a huge one costs only its own group their precision. A
+// group is its levels and then two floats. In a row, the levels are unsigned, and stand for
+// level * first + second. In weights they are signed, and stand for level * first; the second is
+// the sum of what they stand for.
+inline constexpr int kGroupValues = 32, kGroupLevelWords = kGroupValues / 4;
+inline constexpr int kGroupWords = kGroupLevelWords + 2;
 
-struct Activation {
-  enum Kind { kNone, kClamp, kGelu, kGeluTanh, kSilu, kHardSwish } kind = kNone;
-  float low = 0, high = 0;  // of kClamp
-};
-
-// An 8-bit value q stands for (q - zero) * scale.
+// A level q stands for (q - zero) * scale.
 struct Quantization {
   float scale;
   int32_t zero;
+};
+
+struct Activation {
+  // kLeakyRelu has the slope `low`.
+  enum Kind {
+    kNone,
+    kClamp,
+    kLeakyRelu,
+    kGelu,
+    kGeluTanh,
+    kSilu,
+    kHardSwish,
+    kHardSigmoid,
+    kSigmoid,
+    kTanh,
+    kRound
+  } kind = kNone;
+  float low = 0, high = 0;
+};
+
+enum class Arithmetic { kAdd, kSubtract, kMultiply, kDivide };
+
+// Rows of floats, which start `step` apart.
+template <class T>
+struct Strip {
+  T* first = nullptr;
+  int64_t step = 0;
+};
+using In = Strip<const float>;
+using Out = Strip<float>;
+
+struct Extent {
+  int64_t rows, length;
+};
+
+struct Operand {
+  In rows;
+  bool repeats = false;  // Each row is one value, which stands for all of it.
 };
 
 // The table's room for tiles. Each instruction set fills as much as its registers allow.
 inline constexpr int kMostTileRows = 8;
 inline constexpr int kMostTileVectors = 4;
 
+// A piece of a row: where it starts in the row, and the depth of the weights that it meets.
+struct Run {
+  int64_t offset, depth;
+};
+
 // The part of a matrix product that fits in registers: a few rows, by one panel of columns.
 struct Tile {
-  // Each row is read in `runs` pieces of `run_length` words, which start at `offsets`.
   const Word* const* rows;
-  const int64_t* offsets;
-  int64_t runs, run_length;
-  const Word* weights;
+  const Run* runs;
+  int64_t run_count, run_length;
+  const Word* panel;
   int64_t columns;
 
   // Memory to bring into the cache meanwhile, and by how many bytes to advance for each word.
   const char* prefetch;
   int64_t prefetch_step;
 
-  // out = activation(product + start + residual). `start` is the bias, with a stride of 0, or an
-  // earlier part of the sum. `residual` may be null, and has the stride of `out`.
-  const float* start;
-  int64_t start_stride;
-  const float* residual;
+  // out = activation(product + start + residual). `start` is the bias, with a step of 0, or an
+  // earlier part of the sum. It and `residual` may be null.
+  In start, residual;
   Activation activation;
-  float* out;
-  int64_t out_stride;
-
-  // For kInt8 alone.
-  const Quantization* row_quantization;
-  const float* column_scales;
-  const int32_t* column_sums;
+  Out out;
 };
 
 // Where a sliding window meets a channels-last image, for one output pixel.
@@ -68,39 +102,90 @@ struct Window {
   int64_t line_step, pixel_step;
 };
 
+// One output line of a convolution whose groups each lie inside a vector.
+struct Line {
+  Window in;  // the whole of the input lines that the window meets
+  int64_t size, stride, padding, dilation;  // across
+  int64_t channels, group;                  // `group` is the channels in one, a power of 2
+  // A row for each vector of channels: [line, channel of the group, tap across, lane].
+  In weights;
+  const float* bias;
+  In residual;
+  Activation activation;
+  Out out;
+  int64_t width;  // of `out`
+};
+
+// Winograd's transforms for tiles of n x n outputs, which have (n + 2) x (n + 2) terms.
+struct WinogradTransforms {
+  void (*input)(const float* const* pixels, int64_t channels, Out terms);
+  // Writes the pixels that lie in `out`. `residual` is a window of the same size, or has no first.
+  // Returns whether every sum was finite.
+  bool (*output)(In terms, int64_t channels, const float* bias, const Window& residual,
+                 Activation activation, const Window& out);
+};
+// The transforms of 4 x 4 tiles evaluate at 0, infinity, and plus and minus these. The usual 1 and
+// 2 round several times worse.
+inline constexpr float kWinogradNear = 0.625F, kWinogradFar = 1.5F;
+
+// Some keys' scores for some queries, in a softmax that meets its keys a block at a time.
+struct Scores {
+  Out rows;
+  Extent extent;
+  float scale;
+  In mask;          // added after scaling; may be null
+  int64_t visible;  // Row i sees this many keys and i more.
+  // For each row: the largest score so far, and the sum of the powers, which is relative to that.
+  // `fade` is set to the factor that brings earlier powers to the new largest score.
+  float *most, *sum, *fade;
+};
+
+// One step of a recurrent layer for one sequence. The gates are the products of its input and of
+// the last output. `state` is an LSTM's cell, or a GRU's last output.
+using Cell = void (*)(const float* input_gates, const float* hidden_gates, int64_t width,
+                      float* state, float* out);
+
 struct Kernels {
   const char* name;       // of the instruction set
   int64_t lanes;          // floats in a vector
-  int64_t tile_rows;      // the most rows in a tile
   int64_t panel_width;    // the most columns in a tile
-  int64_t largest_uint8;  // the largest input that an 8-bit tile takes
+  int64_t largest_uint8;  // the largest level that an 8-bit tile takes in a row
+  int64_t tile_rows[kMostTileVectors];  // the most rows in a tile, by vectors - 1
 
   // By precision, rows - 1 and vectors - 1.
   void (*tile[kPrecisions][kMostTileRows][kMostTileVectors])(const Tile&);
 
   void (*to_bfloat16)(const float* in, int64_t count, uint16_t* out);
-  // Finds the steps that cover a row. One that holds a NaN or an infinity gets a scale of NaN.
-  Quantization (*choose_quantization)(const float* in, int64_t count);
-  void (*to_uint8)(const float* in, int64_t count, Quantization quantization, uint8_t* out);
+  // Writes each row as whole groups, end to end. Each group gets the steps that cover it, unless
+  // they are `given`. One that holds a NaN or an infinity gets a scale that is not finite.
+  void (*to_groups)(In in, Extent extent, const Quantization* given, Word* out);
 
-  // row = softmax(row * scale + mask), or zeros if that is all -inf. `mask` may be null.
-  void (*softmax)(float* row, int64_t count, float scale, const float* mask);
+  // In these, `out` may be an input.
+  void (*activate)(Activation activation, In in, Extent extent, Out out);
+  void (*combine)(Arithmetic how, Operand a, Operand b, Extent extent, Out out);
+  void (*blend)(In a, float a_share, In b, float b_share, Extent extent, Out out);
+  // out = activation(in * gain + shift), with a gain and a shift, or none, for each column.
+  void (*affine)(In in, const float* gain, const float* shift, Activation activation, Extent extent,
+                 Out out);
+  // Layer norm, or RMS norm if it does not centre. The gain and the shift may be null.
+  void (*normalize)(In in, bool centres, float epsilon, const float* gain, const float* shift,
+                    Extent extent, Out out);
+
+  // The extent is that of `out`.
+  void (*transpose)(In in, Extent extent, Out out);
+  // Finds each column's mean and, unless `spread` is null, its sum of squares about that.
+  void (*moments)(In in, Extent extent, float* mean, float* spread);
+  // Replaces each score by e^(score - most), or by 0 if it is hidden.
+  void (*exponentiate)(const Scores& scores);
 
   void (*max_pool)(const Window& window, int64_t channels, float* out);
-  // `weights` starts at the weight of the window's first pixel, and its lines lie `weights_line`
-  // floats apart.
-  void (*depthwise)(const Window& window, int64_t channels, const float* weights,
-                    int64_t weights_line, const float* bias, const float* residual,
-                    Activation activation, float* out);
+  void (*average_pool)(const Window& window, int64_t channels, float divisor, float* out);
+  void (*depthwise)(const Line& line);
+  WinogradTransforms winograd[2];  // for tiles of 2 x 2 and 4 x 4
+  Cell lstm, gru;
 
-  // Turns 4 x 4 pixels into Winograd's 16 terms, which lie `step` floats apart.
-  void (*winograd_input)(const float* const pixels[16], int64_t channels, float* terms,
-                         int64_t step);
-  // Turns 16 terms into 2 x 2 pixels, at `offsets` in `out` and `residual`; one of -1 is skipped.
-  // Returns whether every sum was finite.
-  bool (*winograd_output)(const float* terms, int64_t step, int64_t channels, const float* bias,
-                          const float* residual, Activation activation, float* out,
-                          const int64_t offsets[4]);
+  // Calls work(with) while this thread takes denormal numbers for zero.
+  void (*without_denormals)(void (*work)(void*), void* with);
 };
 
 // One instruction set's kernels for one precision.
@@ -116,6 +201,6 @@ struct Variant {
 std::vector<Variant> variants(std::string_view capability);
 
 // Returns the table that serves a precision, or null if this CPU has none. It is chosen once.
-const Kernels* kernels_for(Precision precision);
+const Kernels* kernels_for(Precision precision = Precision::kFloat32);
 
 }  // namespace ndt::kernel

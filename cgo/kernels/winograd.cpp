@@ -1,158 +1,205 @@
-// 3 x 3 convolutions by Winograd's F(2 x 2, 3 x 3), which takes 16 multiplications for four
-// pixels in place of 36. Its transforms only add and halve, so it rounds about as little as the
-// direct sum; those for larger tiles do not.
+// 3 x 3 convolutions by Winograd's method. A tile of 2 x 2 outputs takes 16 multiplications in place
+// of 36, and one of 4 x 4 takes 36 in place of 144.
 
-#include <algorithm>
 #include <atomic>
-#include <vector>
+#include <cstring>
 
 #include "cgo/kernels/convolution.h"
 #include "cgo/kernels/product.h"
 
 namespace ndt::kernel {
+int64_t tune(const char* name, int64_t otherwise);
 namespace {
 
-constexpr int kTerms = 16;
+constexpr int kMostTerms = 36;
 
-// Turns three weights, `step` apart, into four terms.
-void spread(const float* g, float* terms, int64_t step, int64_t term_step, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    const float left = g[i], middle = g[step + i], right = g[2 * step + i];
-    terms[i] = left;
-    terms[term_step + i] = (left + right + middle) / 2;
-    terms[2 * term_step + i] = (left + right - middle) / 2;
-    terms[3 * term_step + i] = right;
+// How three taps make the terms of one axis, and how the terms give the taps back.
+template <int Terms>
+struct Mixes {
+  explicit Mixes(const std::array<double, Terms - 1>& points) {
+    double divisors[Terms - 1];
+    for (int i = 0; i < Terms - 1; ++i) {
+      divisors[i] = 1;
+      for (const double other : points) divisors[i] *= other == points[i] ? 1 : points[i] - other;
+      to_terms[i][0] = 1 / divisors[i];
+      to_terms[i][1] = points[i] / divisors[i];
+      to_terms[i][2] = points[i] * points[i] / divisors[i];
+    }
+    to_terms[Terms - 1][2] = to_taps[2][Terms - 1] = 1;
+    to_taps[0][0] = divisors[0];
+    to_taps[1][2] = -(to_taps[1][1] = divisors[1] / (2 * points[1]));
+  }
+  float to_terms[Terms][3] = {}, to_taps[3][Terms] = {};
+};
+
+// Applies a mix along both axes of a square of arrays, and transposes the square. `count` is a
+// multiple of 4.
+template <int To, int From>
+void mix_square(const float (&mix)[To][From], float* const* from, int64_t count, float* const* to) {
+  using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
+  for (int64_t i = 0; i < count; i += 4) {
+    Four half[From][To] = {};
+#pragma GCC unroll 128
+    for (int n = 0; n < From * To * From; ++n) {
+      const int y = n / From / To, x = n / From % To, k = n % From;
+      half[y][x] += mix[x][k] * *reinterpret_cast<const Four*>(from[y * From + k] + i);
+    }
+#pragma GCC unroll 36
+    for (int n = 0; n < To * To; ++n) {
+      Four sum = {};
+#pragma GCC unroll 6
+      for (int k = 0; k < From; ++k) sum += mix[n % To][k] * half[k][n / To];
+      *reinterpret_cast<Four*>(to[n] + i) = sum;
+    }
   }
 }
 
 class Winograd final : public Convolution {
  public:
-  Winograd(const float* weights, const float* bias, int64_t outputs, int64_t inputs, Pair padding)
-      : padding_(padding), bias_(outputs), zeros_(inputs) {
-    std::fill_n(zeros_.get(), inputs, 0);
-    const Buffer<float> terms(outputs * kTerms * inputs), down(4 * 3 * inputs);
-    for (int64_t o = 0; o < outputs; ++o) {
-      bias_.get()[o] = bias ? bias[o] : 0;
-      spread(weights + o * 9 * inputs, down.get(), 3 * inputs, 3 * inputs, 3 * inputs);
-      for (int64_t y = 0; y < 4; ++y) {
-        spread(down.get() + y * 3 * inputs, terms.get() + (o * kTerms + 4 * y) * inputs, inputs,
-               inputs, inputs);
-      }
-    }
-    for (int64_t t = 0; t < kTerms; ++t) {
-      matrices_.emplace_back(Precision::kFloat32, outputs, inputs)
-          .fill(terms.get() + t * inputs, kTerms * inputs, 1);
-    }
+  Winograd(const Matrix& weights, int side, Pair padding)
+      : side_(side),
+        terms_((side + 2) * (side + 2)),
+        padding_(padding),
+        shape_{Precision::kFloat32, weights.columns, weights.depth / 9, nullptr, nullptr, weights.has_denormals},
+        words_(terms_ * shape_.size()),
+        bias_(shape_.columns),
+        zeros_(shape_.depth) {
+    std::fill_n(zeros_.get(), shape_.depth, 0);
+    for (int64_t i = 0; i < shape_.columns; ++i) bias_.get()[i] = weights.bias ? weights.bias[i] : 0;
+    each_panel(weights, [](const auto& mixes, auto taps, auto terms, int64_t count) {
+      mix_square(mixes.to_terms, taps, count, terms);
+    });
   }
 
-  void run(const Images& in, const float* residual, Activation activation,
-           const Images& out) const override {
+  void run(const Convolving& job) const override {
     // The transforms can turn an infinity into a NaN, so such an input takes the direct sum.
-    if (!run_finite(in, residual, activation, out)) direct()->run(in, residual, activation, out);
+    if (!run_finite(job)) direct()->run(job);
   }
 
   // Falling back to the direct sum needs the residual as it was.
   bool works_in_place() const override { return false; }
 
  private:
-  // The image, line and column of a tile's first output pixel.
-  static std::array<int64_t, 3> locate(int64_t tile, const Images& out) {
-    const int64_t down = divide_up(out.height, 2), across = divide_up(out.width, 2);
-    return {tile / across / down, tile / across % down * 2, tile % across * 2};
+  Panels term(int64_t index) const {
+    Panels panels = shape_;
+    panels.words = words_.get() + index * shape_.size();
+    return panels;
   }
 
-  bool run_finite(const Images& in, const float* residual, Activation activation,
-                  const Images& out) const {
-    const Kernels& kernels = *matrices_[0].kernels;
-    const int64_t tiles = out.count * divide_up(out.height, 2) * divide_up(out.width, 2);
-    if (tiles == 0) return true;
-
-    // Tiles go in groups whose terms stay in the cache. The terms lie an odd number of cache
-    // lines apart, so that they fall in different cache sets.
-    constexpr int64_t kGroupTiles = 54;
-    const int64_t group = divide_up(tiles, divide_up(tiles, kGroupTiles * thread_count()));
-    const int64_t in_step = round_up(group * in.channels, 32) + 16;
-    const int64_t out_step = round_up(group * out.channels, 32) + 16;
-    const Buffer<float> in_terms(kTerms * in_step), out_terms(kTerms * out_step);
-
-    std::atomic<bool> finite = true;
-    for (int64_t first = 0; first < tiles && finite; first += group) {
-      const int64_t count = std::min(group, tiles - first);
-      parallel(count, 4 * in.channels, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          const auto [image, top, left] = locate(first + i, out);
-          const float* pixels[kTerms];
-          for (int t = 0; t < kTerms; ++t) {
-            const int64_t y = top + t / 4 - padding_[0], x = left + t % 4 - padding_[1];
-            const bool inside = y >= 0 && y < in.height && x >= 0 && x < in.width;
-            pixels[t] = inside ? in.data + ((image * in.height + y) * in.width + x) * in.channels
-                               : zeros_.get();
-          }
-          kernels.winograd_input(pixels, in.channels, in_terms.get() + i * in.channels, in_step);
-        }
-      });
-
-      std::vector<Product> products;
-      products.reserve(kTerms);
-      for (int t = 0; t < kTerms; ++t) {
-        products.push_back({&matrices_[t],
-                            {in_terms.get() + t * in_step, count, in.channels},
-                            out_terms.get() + t * out_step});
-      }
-      multiply(products);
-
-      parallel(count, 4 * out.channels, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          const auto [image, top, left] = locate(first + i, out);
-          int64_t offsets[4];
-          for (int p = 0; p < 4; ++p) {
-            const int64_t y = top + p / 2, x = left + p % 2;
-            const bool inside = y < out.height && x < out.width;
-            offsets[p] = inside ? ((image * out.height + y) * out.width + x) * out.channels : -1;
-          }
-          if (!kernels.winograd_output(out_terms.get() + i * out.channels, out_step, out.channels,
-                                       bias_.get(), residual, activation, out.data, offsets)) {
-            finite = false;
-          }
-        }
+  // Calls visit(mixes, the 9 taps, the terms, their length) for each panel of direct weights.
+  template <class Visit>
+  void each_panel(const Matrix& weights, Visit visit) const {
+    for (int64_t first = 0; first < shape_.columns; first += shape_.kernels->panel_width) {
+      const int64_t count = shape_.width(first) * shape_.depth;
+      float *taps[9], *terms[kMostTerms];
+      for (int i = 0; i < 9; ++i) taps[i] = weights.panel(first) + i * count;
+      for (int i = 0; i < terms_; ++i) terms[i] = term(i).panel(first);
+      flushing_if(shape_.has_denormals, [&] {
+        if (side_ == 2) return visit(Mixes<4>({0, 1, -1}), taps, terms, count);
+        visit(Mixes<6>({0, kWinogradNear, -kWinogradNear, kWinogradFar, -kWinogradFar}), taps, terms, count);
       });
     }
-    return finite;
   }
 
   // Recovers the weights from their terms, so that they need not be kept twice.
   std::unique_ptr<Convolution> direct() const {
-    const int64_t outputs = matrices_[0].columns, inputs = matrices_[0].depth;
-    const auto gather = [](int tap, auto term) {
-      return tap == 0 ? term(0) : tap == 1 ? term(1) - term(2) : term(3);
-    };
-    const Buffer<float> weights(outputs * 9 * inputs), terms(kTerms * inputs);
-    float* next = weights.get();
-    for (int64_t o = 0; o < outputs; ++o) {
-      for (int t = 0; t < kTerms; ++t) matrices_[t].copy_column(o, terms.get() + t * inputs);
-      for (int tap = 0; tap < 9; ++tap) {
-        for (int64_t i = 0; i < inputs; ++i) {
-          *next++ = gather(tap / 3, [&](int y) {
-            return gather(tap % 3, [&](int x) { return terms.get()[(4 * y + x) * inputs + i]; });
-          });
-        }
-      }
-    }
-    return direct_convolution(
-        pack(Precision::kFloat32, weights.get(), bias_.get(), outputs, 9, inputs),
-        {{3, 3}, {1, 1}, padding_, {1, 1}});
+    std::vector<Matrix> group;
+    group.emplace_back(Precision::kFloat32, shape_.columns, 9 * shape_.depth, bias_.get());
+    each_panel(group[0], [](const auto& mixes, auto taps, auto terms, int64_t count) {
+      mix_square(mixes.to_taps, terms, count, taps);
+    });
+    return direct_convolution(std::move(group), {{3, 3}, {1, 1}, padding_, {1, 1}});
   }
 
+  // Tiles go in bands whose terms stay in the cache. Each band reads all the weights, so where those
+  // do not stay there too, it must be long enough to repay that.
+  bool run_finite(const Convolving& job) const {
+    const int64_t tiles = job.out.count * divide_up(job.out.height, side_) * divide_up(job.out.width, side_);
+    if (tiles == 0) return true;
+    static const int64_t kCachedWords = tune("WC", 200000), kShortBand = tune("WS", 24), kLongBand = tune("WL", 66);
+    const int64_t weights = terms_ * shape_.size(), threads = thread_count();
+    const int64_t most = weights <= kCachedWords ? kShortBand : kLongBand;
+    int64_t bands = divide_up(tiles, most);
+    if (2 * tiles >= threads * most) bands = round_up(bands, threads);
+    // The terms lie an odd number of cache lines apart, so that they fall in different cache sets.
+    const auto step = [&](int64_t channels) { return round_up(divide_up(tiles, bands) * channels, 32) + 16; };
+    const int64_t in_step = step(shape_.depth), out_step = step(shape_.columns);
+
+    std::atomic<bool> finite = true;
+    parallel(bands, if_even(bands, tiles / bands * weights / 32), terms_ * (in_step + out_step),
+             [&](int64_t begin, int64_t end, float* scratch) {
+               const Out in = {scratch, in_step}, out = {scratch + terms_ * in_step, out_step};
+               std::vector<Product> products;
+               products.reserve(terms_);
+               for (int64_t i = begin; i < end && finite; ++i) {
+                 const Range band = Range{0, tiles}.part(i, bands);
+                 products.clear();
+                 for (int t = 0; t < terms_; ++t) {
+                   products.push_back({term(t), Images::rows(in.first + t * in.step, band.size(), shape_.depth, shape_.depth),
+                                       Images::rows(out.first + t * out.step, band.size(), shape_.columns, shape_.columns)});
+                 }
+                 to_terms(job, band, in);
+                 multiply(products);
+                 if (!from_terms(job, band, {out.first, out.step})) finite = false;
+               }
+             });
+    return finite;
+  }
+
+  // Calls visit(number in the band, image, top, left) for each tile of a band.
+  template <class Visit>
+  void each_tile(const Images& out, Range band, int64_t channels, Visit visit) const {
+    const int64_t down = divide_up(out.height, side_), across = divide_up(out.width, side_);
+    parallel(band.size(), terms_ * channels / 4, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t tile = band.begin + i;
+        visit(i, tile / across / down, tile / across % down * side_, tile % across * side_);
+      }
+    });
+  }
+
+  void to_terms(const Convolving& job, Range band, Out terms) const {
+    const Images& in = job.in;
+    const auto transform = shape_.kernels->winograd[side_ / 4].input;
+    each_tile(job.out, band, in.channels, [&](int64_t i, int64_t image, int64_t top, int64_t left) {
+      const float *pixels[kMostTerms], **next = pixels;
+      for (int64_t y = top - padding_[0]; y < top - padding_[0] + side_ + 2; ++y) {
+        const int64_t width = y >= 0 && y < in.height ? in.width : 0;
+        for (int64_t x = left - padding_[1]; x < left - padding_[1] + side_ + 2; ++x) {
+          *next++ = x >= 0 && x < width ? in.at(image, y, x) : zeros_.get();
+        }
+      }
+      transform(pixels, in.channels, {terms.first + i * in.channels, terms.step});
+    });
+  }
+
+  bool from_terms(const Convolving& job, Range band, In terms) const {
+    const Images& out = job.out;
+    const auto transform = shape_.kernels->winograd[side_ / 4].output;
+    std::atomic<bool> finite = true;
+    each_tile(out, band, out.channels, [&](int64_t i, int64_t image, int64_t top, int64_t left) {
+      const auto window = [&](const Images& of) {
+        return Window{of.data ? of.at(image, top, left) : nullptr, std::min(side_, out.height - top),
+                      std::min(side_, out.width - left), of.line_step, of.pixel_step};
+      };
+      if (!transform({terms.first + i * out.channels, terms.step}, out.channels, bias_.get(),
+                     window(job.residual), job.activation, window(out))) {
+        finite = false;
+      }
+    });
+    return finite;
+  }
+
+  const int64_t side_, terms_;
   const Pair padding_;
-  const Buffer<float> bias_, zeros_;
-  std::vector<Matrix> matrices_;  // one for each term
+  const Panels shape_;  // of each term
+  const Buffer<float> words_, bias_, zeros_;
 };
 
 }  // namespace
 
-std::unique_ptr<Convolution> winograd_convolution(const float* weights, const float* bias,
-                                                  int64_t outputs, int64_t inputs, Pair padding) {
-  return std::make_unique<Winograd>(weights, bias, outputs, inputs, padding);
+std::unique_ptr<Convolution> winograd_convolution(const Matrix& weights, int side, Pair padding) {
+  return std::make_unique<Winograd>(weights, side, padding);
 }
 
 }  // namespace ndt::kernel

@@ -1,31 +1,17 @@
-// Reading the arguments that the layers have in common, and making their results.
+// Reading the arguments that the layers have in common.
 
 #pragma once
 
-#include <ATen/EmptyTensor.h>
-#include <ATen/core/Tensor.h>
-
-#include <algorithm>
-
-#include "cgo/kernels/product.h"
-#include "cgo/torch/values.h"
+#include "cgo/kernels/matrix.h"
+#include "cgo/layers/layouts.h"
 
 namespace ndt::layers {
-
-using namespace kernel;
-using at::Tensor;
-using c10::IValue;
 
 template <class Packed>
 const Packed& unpack(const IValue& value) {
   const auto* packed = dynamic_cast<const Packed*>(value.toCapsule().get());
   TORCH_CHECK(packed, "these weights were packed for another operator");
   return *packed;
-}
-
-inline Precision supported(Precision precision) {
-  TORCH_CHECK(kernels_for(precision), "this CPU lacks the instructions for this operator");
-  return precision;
 }
 
 inline Precision read_precision(std::string_view name) {
@@ -35,34 +21,17 @@ inline Precision read_precision(std::string_view name) {
   return Precision::kFloat32;
 }
 
-// Reads three arguments: the activation's name, and the bounds of a clamp.
+inline Activation read_activation(std::string_view name, double low, double high) {
+  constexpr std::string_view kNames[] = {"", "clamp", "leaky_relu", "gelu", "gelu_tanh", "silu", "hardswish",
+                                         "hardsigmoid", "sigmoid", "tanh", "round"};
+  const auto* found = std::ranges::find(kNames, name);
+  TORCH_CHECK(found != std::end(kNames), "unknown activation ", name);
+  return {static_cast<Activation::Kind>(found - kNames), static_cast<float>(low), static_cast<float>(high)};
+}
+
+// Reads the three arguments of kActivation.
 inline Activation read_activation(const IValue* args) {
-  constexpr std::string_view kNames[] = {"", "clamp", "gelu", "gelu_tanh", "silu", "hardswish"};
-  const auto* found = std::ranges::find(kNames, args[0].toStringView());
-  TORCH_CHECK(found != std::end(kNames), "unknown activation ", args[0].toStringView());
-  return {static_cast<Activation::Kind>(found - kNames), static_cast<float>(args[1].toDouble()),
-          static_cast<float>(args[2].toDouble())};
-}
-
-// The tensor's elements, which must be float32; null for no tensor.
-inline float* floats(const Tensor& tensor) {
-  return tensor.defined() ? tensor.data_ptr<float>() : nullptr;
-}
-
-inline Tensor read_bias(const IValue& value, int64_t outputs) {
-  return value.isNone() ? Tensor() : value.toTensor().expand({outputs}).contiguous();
-}
-
-// Packs weights of shape [outputs, ..., inputs]. With `scales`, they are 8-bit already.
-inline Matrix read_weights(Precision precision, const Tensor& weight, const Tensor& bias,
-                           const IValue& scales) {
-  const Tensor dense = weight.contiguous();
-  const int64_t outputs = dense.size(0), inputs = dense.size(-1);
-  const int64_t taps = dense.numel() / outputs / inputs;
-  if (scales.isNone()) return pack(precision, floats(dense), floats(bias), outputs, taps, inputs);
-  TORCH_CHECK(precision == Precision::kInt8, "only 8-bit weights have scales");
-  const Tensor each = scales.toTensor().to(at::kFloat).flatten().expand({outputs}).contiguous();
-  return pack_int8(dense.data_ptr<int8_t>(), floats(each), floats(bias), outputs, taps, inputs);
+  return read_activation(args[0].toStringView(), args[1].toDouble(), args[2].toDouble());
 }
 
 // Reads two arguments, which may be absent: the scale and the zero point of a layer's input.
@@ -72,16 +41,41 @@ inline std::optional<Quantization> read_quantization(const IValue* args) {
                       static_cast<int32_t>(args[1].toTensor().item<int64_t>())};
 }
 
-// Lays a residual out like `out`.
-inline Tensor read_residual(const IValue& value, const Tensor& out, at::MemoryFormat format) {
-  if (value.isNone()) return {};
-  const Tensor& residual = value.toTensor();
-  return (residual.sizes() == out.sizes() ? residual : residual.expand(out.sizes()))
-      .contiguous(format);
+inline Pair read_pair(const IValue& value, int64_t least) {
+  constexpr int64_t kMost = 1 << 14;  // No sum or product of these can overflow.
+  const auto list = value.toDimVector();
+  TORCH_CHECK(list.size() == 2 && std::min(list[0], list[1]) >= least &&
+                  std::max(list[0], list[1]) <= kMost,
+              "expected two numbers from ", least, " to ", kMost, ", got ", at::IntArrayRef(list));
+  return {list[0], list[1]};
 }
 
-inline Tensor empty(at::IntArrayRef sizes, at::MemoryFormat format = at::MemoryFormat::Contiguous) {
-  return at::detail::empty_cpu(sizes, at::kFloat, /*pin_memory=*/false, format);
+// Reads the three arguments of kSliding.
+inline Sliding read_sliding(Pair size, const IValue* args) {
+  return {size, read_pair(args[0], 1), read_pair(args[1], 0), read_pair(args[2], 1)};
 }
+
+// Returns weights of any float type as contiguous float32.
+inline Tensor read_floats(const Tensor& given) { return contiguous(given.to(at::kFloat)); }
+
+// Reads a value for each of some channels, or none.
+inline Tensor read_vector(const IValue& value, int64_t channels) {
+  if (value.isNone()) return {};
+  const Tensor& given = value.toTensor();
+  return read_floats(given.sizes().equals({channels}) ? given : given.expand({channels}));
+}
+
+// Reads the scales of weights that are 8-bit already, or none.
+inline Tensor read_scales(const IValue& value, Precision precision, const Tensor& weight) {
+  if (value.isNone()) return {};
+  TORCH_CHECK(precision == Precision::kInt8 && weight.scalar_type() == at::kChar, "only 8-bit weights have scales");
+  return read_vector(value.toTensor().flatten(), weight.size(0));
+}
+
+struct PackedLinear final : torch::CustomClassHolder {
+  PackedLinear(Matrix matrix, int64_t inputs) : matrix(std::move(matrix)), inputs(inputs) {}
+  const Matrix matrix;
+  const int64_t inputs;
+};
 
 }  // namespace ndt::layers

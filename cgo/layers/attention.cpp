@@ -13,31 +13,31 @@
 namespace ndt::layers {
 namespace {
 
-// Whether the kernel takes these: four dimensions that need no broadcasting, and contiguous
-// features.
-bool suits_attention(const Tensor& query, const Tensor& key, const Tensor& value) {
+// Whether the kernel takes these: four dimensions, of which only the heads of keys and values may be
+// fewer than those of the queries.
+bool suits_attention(const Tensor& query, const Tensor& key, const Tensor& value, bool grouped) {
   for (const Tensor* t : {&query, &key, &value}) {
-    if (t->dim() != 4 || t->numel() == 0 || t->stride(3) != 1 ||
-        t->sizes().slice(0, 2) != query.sizes().slice(0, 2)) {
-      return false;
-    }
+    if (t->dim() != 4 || t->numel() == 0 || t->size(0) != query.size(0)) return false;
   }
-  // A few queries, as in decoding, would not repay the packing of many keys.
-  const int64_t tile_rows = kernels_for(Precision::kFloat32)->tile_rows;
-  return key.size(3) == query.size(3) && (query.size(2) >= tile_rows || key.size(2) <= 64);
+  const int64_t heads = query.size(1), shared = key.size(1);
+  return value.size(1) == shared && key.size(3) == query.size(3) &&
+         (shared == heads || shared == 1 || (grouped && heads % shared == 0));
 }
 
 IValue attention(const IValue* args) {
-  supported(Precision::kFloat32);
-  const Tensor &query = args[0].toTensor(), &key = args[1].toTensor(), &value = args[2].toTensor();
+  Tensor query = args[0].toTensor(), key = args[1].toTensor(), value = args[2].toTensor();
   const auto given_mask = args[3].toOptional<Tensor>();
-  const bool causal = args[4].toBool();
+  const bool causal = args[4].toBool(), grouped = args[6].toBool(), blind_is_nan = args[7].toBool();
   const auto scale = args[5].toOptional<double>();
   TORCH_CHECK(key.size(-2) == value.size(-2), "there are ", key.size(-2), " keys but ",
               value.size(-2), " values");
-  if (!suits_attention(query, key, value) || (causal && given_mask)) {
-    return at::_ops::scaled_dot_product_attention::call(query, key, value, given_mask, 0, causal,
-                                                        scale, false);
+  // A few queries, as in decoding, would not repay the packing of many keys.
+  const bool pays = blind_is_nan || query.size(-2) >= 6 || key.size(-2) <= 64;
+  if (!suits_attention(query, key, value, grouped) || !pays || (causal && given_mask)) {
+    return at::_ops::scaled_dot_product_attention::call(query, key, value, given_mask, 0, causal, scale, grouped);
+  }
+  for (Tensor* t : {&query, &key, &value}) {
+    if (t->stride(3) != 1) *t = contiguous(*t);
   }
 
   const int64_t batch = query.size(0), heads = query.size(1), queries = query.size(2);
@@ -45,7 +45,7 @@ IValue attention(const IValue* args) {
   Tensor mask;
   if (given_mask) {
     mask = given_mask->expand({batch, heads, queries, keys});
-    if (mask.stride(3) != 1) mask = mask.contiguous();
+    if (mask.stride(3) != 1) mask = contiguous(mask);
   }
   // Models concatenate the heads next. In this layout that needs no copy.
   Tensor out = at::detail::empty_strided_cpu(
@@ -56,7 +56,7 @@ IValue attention(const IValue* args) {
   };
   attend({view(query), view(key), view(value), view(out), view(mask), batch, heads, queries, keys,
           features, value_features, static_cast<float>(scale.value_or(1 / std::sqrt(features))),
-          causal});
+          causal, blind_is_nan, heads / key.size(1)});
   return out;
 }
 
@@ -65,7 +65,7 @@ IValue attention(const IValue* args) {
 TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
   define<attention>(library, "attention",
                     "(Tensor query, Tensor key, Tensor value, Tensor? mask, bool is_causal, "
-                    "float? scale) -> Tensor");
+                    "float? scale, bool enable_gqa=False, bool blind_is_nan=False) -> Tensor");
 }
 
 }  // namespace ndt::layers

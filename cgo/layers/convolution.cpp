@@ -1,9 +1,11 @@
-// Convolutions and pooling.
+// Convolutions.
 
 #include "cgo/kernels/convolution.h"
 
-#include "cgo/layers/arguments.h"
+#include <bit>
+
 #include "cgo/layers/registration.h"
+#include "cgo/layers/windows.h"
 
 namespace ndt::layers {
 namespace {
@@ -11,132 +13,124 @@ namespace {
 struct PackedConvolution final : torch::CustomClassHolder {
   std::unique_ptr<Convolution> kernel;
   Sliding sliding;
+  Pair surplus;  // how much more padding there is at the end; if transposed, how much more output
   int64_t inputs, outputs;
-  Precision precision;
-  bool one_dimensional;  // It runs as a convolution of images that have one line.
+  int64_t rank;  // With 3, it runs on images that have one line.
+  bool direct, transposed;
+
+  Pair extent(const Images& in, at::IntArrayRef shape) const {
+    if (!transposed) return count_windows(in, sliding, surplus, /*ceil_mode=*/false, shape);
+    const auto along = [&](int axis, int64_t size) {
+      const int64_t outputs = (size - 1) * sliding.stride[axis] - 2 * sliding.padding[axis] + sliding.size[axis] + surplus[axis];
+      TORCH_CHECK(size > 0 && outputs > 0, "the shape ", shape, " is too small for this transposed convolution");
+      return outputs;
+    };
+    return {along(0, in.height), along(1, in.width)};
+  }
 };
 
-Pair read_pair(const IValue& value, int64_t least) {
-  constexpr int64_t kMost = 1 << 14;  // No sum or product of these can overflow.
-  const auto list = value.toDimVector();
-  TORCH_CHECK(list.size() == 2 && std::min(list[0], list[1]) >= least &&
-                  std::max(list[0], list[1]) <= kMost,
-              "expected two numbers from ", least, " to ", kMost, ", got ", at::IntArrayRef(list));
-  return {list[0], list[1]};
-}
-
-// Reads a stride, a padding and a dilation.
-Sliding read_sliding(Pair size, const IValue* args) {
-  return {size, read_pair(args[0], 1), read_pair(args[1], 0), read_pair(args[2], 1)};
+std::unique_ptr<Convolution> make_kernel(std::string_view method, Precision precision, const Filters& f,
+                                         int64_t groups, const Sliding& s, const float* scales) {
+  const auto matrix = [&](int64_t group) {
+    const int64_t taps = s.size[0] * s.size[1], columns = f.outputs / groups, first = group * columns;
+    return pack(precision, f.weights + first * taps * f.inputs, f.bias ? f.bias + first : nullptr,
+                columns, taps, f.inputs, scales ? scales + first : nullptr);
+  };
+  const bool exact = precision == Precision::kFloat32, plain = groups == 1 && s.dilation == Pair{1, 1};
+  if (method == "direct" && (exact || groups == 1)) {
+    std::vector<Matrix> matrices;
+    for (int64_t group = 0; group < groups; ++group) matrices.push_back(matrix(group));
+    return direct_convolution(std::move(matrices), s);
+  }
+  if (method == "depthwise" && exact && f.inputs * groups == f.outputs &&
+      std::has_single_bit<uint64_t>(f.inputs) && f.inputs <= kernels_for()->lanes) {
+    return depthwise_convolution(f, s);
+  }
+  if (method == "transposed" && plain && !scales && s.size[0] >= s.stride[0] && s.size[1] >= s.stride[1]) {
+    return transposed_convolution(precision, f, s);
+  }
+  TORCH_CHECK((method == "winograd2" || method == "winograd4") && exact && plain &&
+                  (s.size == Pair{3, 3} && s.stride == Pair{1, 1}),
+              "the method ", method, " does not suit these weights");
+  return winograd_convolution(matrix(0), method.back() - '0', s.padding);
 }
 
 IValue pack_convolution(const IValue* args) {
   const Tensor& given = args[0].toTensor();
-  const Tensor weight =
-      (given.dim() == 3 ? given.unsqueeze(2) : given).permute({0, 2, 3, 1}).contiguous();
-  TORCH_CHECK(weight.numel() > 0, "the weights are empty");
-  const int64_t outputs = weight.size(0), inputs = weight.size(3);
-  const Tensor bias = read_bias(args[1], outputs);
-  const Sliding sliding = read_sliding({weight.size(1), weight.size(2)}, args + 2);
   const std::string_view method = args[5].toStringView();
   const Precision precision = supported(read_precision(args[6].toStringView()));
-  TORCH_CHECK(precision == Precision::kFloat32 || method == "direct", "the method ", method,
-              " lacks this precision");
+  const int64_t groups = args[8].toInt(), transposed = method == "transposed";
+  const Tensor weight = read_floats((given.dim() == 3 ? given.unsqueeze(2) : given).permute({transposed, 2, 3, !transposed}));
+  TORCH_CHECK(weight.numel() > 0 && groups > 0 && weight.size(0) % groups == 0, "weights of the shape ",
+              given.sizes(), " do not make ", groups, " groups");
 
   auto layer = c10::make_intrusive<PackedConvolution>();
-  layer->sliding = sliding;
-  layer->precision = precision;
-  layer->outputs = outputs;
-  layer->inputs = inputs;
-  layer->one_dimensional = given.dim() == 3;
-  if (method == "direct") {
-    layer->kernel = direct_convolution(read_weights(precision, weight, bias, args[7]), sliding);
-  } else if (method == "depthwise" && inputs == 1) {
-    layer->kernel = depthwise_convolution(floats(weight), floats(bias), outputs, sliding);
-    layer->inputs = outputs;
-  } else {
-    TORCH_CHECK((method == "winograd" && sliding.size == Pair{3, 3} &&
-                 sliding.stride == Pair{1, 1} && sliding.dilation == Pair{1, 1}),
-                "the method ", method, " does not suit these weights");
-    layer->kernel =
-        winograd_convolution(floats(weight), floats(bias), outputs, inputs, sliding.padding);
-  }
+  layer->sliding = read_sliding({weight.size(1), weight.size(2)}, args + 2);
+  layer->surplus = read_pair(args[9], -(1 << 14));
+  layer->outputs = weight.size(0);
+  layer->inputs = weight.size(3) * groups;
+  layer->rank = given.dim();
+  layer->direct = method == "direct";
+  layer->transposed = transposed;
+  const Tensor bias = read_vector(args[1], layer->outputs), scales = read_scales(args[7], precision, given);
+  layer->kernel = make_kernel(method, precision, {floats(weight), floats(bias), layer->outputs, weight.size(3)},
+                              groups, layer->sliding, floats(scales));
   return IValue::make_capsule(std::move(layer));
 }
 
-// The input and the output of a window that slides over images, or over one image with no batch.
-// The output is `spare`, if that fits.
-struct Slide {
-  Slide(const Tensor& input, const Sliding& s, std::optional<int64_t> channels, bool ceil_mode,
-        const Tensor& spare = {})
-      : batched(input.dim() != 3), in(batched ? input : input.unsqueeze(0)) {
-    TORCH_CHECK(in.dim() == 4, "expected 3 or 4 dimensions, got the shape ", input.sizes());
-    in = in.contiguous(at::MemoryFormat::ChannelsLast);
-    Pair extent;
-    for (int axis = 0; axis < 2; ++axis) {
-      const int64_t size = in.size(2 + axis), stride = s.stride[axis];
-      const int64_t slack = size + 2 * s.padding[axis] - (s.size[axis] - 1) * s.dilation[axis] - 1 +
-                            (ceil_mode ? stride - 1 : 0);
-      TORCH_CHECK(slack >= 0 && size > 0, "the shape ", input.sizes(), " is too small for a ",
-                  s.size[0], " x ", s.size[1], " kernel");
-      extent[axis] = slack / stride + 1;
-      if (ceil_mode && (extent[axis] - 1) * stride >= size + s.padding[axis]) --extent[axis];
-    }
-    const std::array sizes = {in.size(0), channels.value_or(in.size(1)), extent[0], extent[1]};
-    const bool fits = spare.defined() && spare.sizes().equals(sizes) &&
-                      spare.is_contiguous(at::MemoryFormat::ChannelsLast) && !spare.is_alias_of(in);
-    out = fits ? spare : empty(sizes, at::MemoryFormat::ChannelsLast);
-  }
-
-  static Images images(const Tensor& t) {
-    return {floats(t), t.size(0), t.size(2), t.size(3), t.size(1)};
-  }
-  Tensor result() const { return batched ? out : out.squeeze(0); }
-
-  const bool batched;
-  Tensor in, out;
-};
+// Whether a result may take the place of a residual.
+bool is_spare(const Tensor& residual, at::IntArrayRef sizes, const Tensor& input) {
+  return residual.sizes() == sizes && residual.stride(1) == 1 && residual.is_non_overlapping_and_dense() &&
+         !residual.is_alias_of(input);
+}
 
 template <bool MayOverwriteResidual>
 IValue convolution(const IValue* args) {
   const auto& layer = unpack<PackedConvolution>(args[1]);
   const Tensor& input = args[0].toTensor();
-  const IValue added =
-      layer.one_dimensional && !args[2].isNone() ? args[2].toTensor().unsqueeze(-2) : args[2];
-  const bool overwrites = MayOverwriteResidual && layer.kernel->works_in_place();
-  const Slide slide(layer.one_dimensional ? input.unsqueeze(-2) : input, layer.sliding,
-                    layer.outputs, /*ceil_mode=*/false, overwrites ? added.toTensor() : Tensor());
-  TORCH_CHECK(slide.in.size(1) == layer.inputs, "a convolution of ", layer.inputs,
-              " input channels cannot take the shape ", input.sizes());
-  const Tensor residual = read_residual(added, slide.out, at::MemoryFormat::ChannelsLast);
-  Images in = Slide::images(slide.in);
-  if (layer.precision == Precision::kInt8) in.quantization = read_quantization(args + 6).value();
-  layer.kernel->run(in, floats(residual), read_activation(args + 3), Slide::images(slide.out));
-  return layer.one_dimensional ? slide.result().squeeze(-2) : slide.result();
-}
+  return batched(input, layer.rank, [&](const Held& in) {
+    TORCH_CHECK(in.images.channels == layer.inputs, "a convolution of ", layer.inputs,
+                " input channels cannot take the shape ", input.sizes());
+    const auto [height, width] = layer.extent(in.images, input.sizes());
+    at::DimVector sizes = {in.images.count, layer.outputs, height, width};
+    if (layer.rank == 3) sizes.erase(sizes.begin() + 2);
+    const Held residual = args[2].isNone() ? Held{} : as_images(expanded(args[2].toTensor(), sizes));
+    const bool overwrites = MayOverwriteResidual && layer.kernel->works_in_place() && is_spare(residual.tensor, sizes, in.tensor);
+    const Held out = overwrites ? residual : as_images(new_images(sizes, args + 11));
 
-IValue max_pool2d(const IValue* args) {
-  supported(Precision::kFloat32);
-  const Sliding sliding = read_sliding(read_pair(args[1], 1), args + 2);
-  const Slide slide(args[0].toTensor(), sliding, std::nullopt, args[5].toBool());
-  max_pool(Slide::images(slide.in), sliding, Slide::images(slide.out));
-  return slide.result();
+    const auto steps = read_quantization(args + 6);
+    Prelude prelude = {.steps = steps ? &*steps : nullptr};
+    Held gain;
+    const Tensor shift = read_vector(args[9], layer.inputs);
+    if (!args[8].isNone()) {
+      TORCH_CHECK(layer.direct, "only a direct convolution takes a gain");
+      at::DimVector each(layer.rank, 1);
+      each[0] = in.images.count;
+      each[1] = layer.inputs;
+      gain = as_images(expanded(args[8].toTensor(), each));
+      prelude.gain = {gain.images.data, gain.images.image_step};
+      prelude.shift = floats(shift);
+      if (args[10].toBool()) prelude.activation = {Activation::kClamp, 0, INFINITY};
+    }
+    layer.kernel->run({in.images, out.images, residual.images, read_activation(args + 3), prelude});
+    return out.tensor;
+  });
 }
 
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
-  const std::string sliding = "int[2] stride, int[2] padding, int[2] dilation";
   define<pack_convolution>(library, "pack_convolution",
-                           "(Tensor weight, Tensor? bias, " + sliding +
-                               ", str method, str precision, Tensor? scales=None) -> Capsule");
-  define<convolution<false>>(library, "convolution", kLayerSignature);
+                           "(Tensor weight, Tensor? bias, " + kSliding +
+                               ", str method, str precision, Tensor? scales=None, int groups=1, "
+                               "int[2] surplus=[0, 0]) -> Capsule");
+  // With a gain, it convolves input * gain + shift, through a ReLU if it rectifies. The gain has a
+  // value for each channel, and may have one for each image; the shift is a vector.
+  const std::string rest = kFinish + ", Tensor? gain=None, Tensor? shift=None, bool rectifies=False, " + kPlace;
+  define<convolution<false>>(library, "convolution",
+                             "(Tensor input, Capsule weights, Tensor? residual=None, " + rest + ") -> Tensor");
   define<convolution<true>>(library, "convolution_",
-                            "(Tensor input, Capsule weights, Tensor(a!) residual, str activation, "
-                            "float low, float high, Tensor? scale, Tensor? zero) -> Tensor(a!)");
-  define<max_pool2d>(
-      library, "max_pool2d",
-      "(Tensor self, int[2] kernel_size, " + sliding + ", bool ceil_mode) -> Tensor");
+                            "(Tensor input, Capsule weights, Tensor(a!) residual, " + rest + ") -> Tensor(a!)");
 }
 
 }  // namespace ndt::layers

@@ -9,6 +9,7 @@
 #include <atomic>
 
 #include "cgo/layers/arguments.h"
+#include "cgo/torch/memory.h"
 
 // From ATen/Parallel.h, whose loops run on one thread in code that is built without OpenMP.
 namespace at {
@@ -19,19 +20,17 @@ TORCH_API bool in_parallel_region();
 namespace ndt::kernel {
 
 std::string cpu_capability() { return at::get_cpu_capability(); }
-void* allocate(size_t bytes) { return c10::GetCPUAllocator()->raw_allocate(bytes); }
+void* allocate(size_t bytes) { return bytes == 0 ? nullptr : allocate_scratch(bytes); }
 void release(void* data) { c10::GetCPUAllocator()->raw_deallocate(data); }
 int64_t thread_count() { return at::in_parallel_region() ? 1 : at::get_num_threads(); }
 
-void run_on_threads(int64_t count, int64_t grain, void (*body)(int64_t, int64_t, void*),
-                    void* with) {
-  if (thread_count() == 1) return body(0, count, with);
+void run_on_threads(int64_t threads, void (*body)(int64_t, void*), void* with) {
   // torch_parallel_for would log an exception and drop it, so the first one is kept and rethrown.
   std::exception_ptr failure;
   std::atomic_flag failed;
   auto guarded = [&](int64_t begin, int64_t end) {
     try {
-      body(begin, end, with);
+      for (int64_t thread = begin; thread < end; ++thread) body(thread, with);
     } catch (...) {
       if (!failed.test_and_set()) failure = std::current_exception();
     }
@@ -39,7 +38,7 @@ void run_on_threads(int64_t count, int64_t grain, void (*body)(int64_t, int64_t,
   const auto run = [](int64_t begin, int64_t end, void* f) {
     (*static_cast<decltype(guarded)*>(f))(begin, end);
   };
-  TORCH_CHECK(torch_parallel_for(0, count, grain, run, &guarded) == 0, "a parallel loop failed");
+  TORCH_CHECK(torch_parallel_for(0, threads, 1, run, &guarded) == 0, "a parallel loop failed");
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -10,22 +10,13 @@
 namespace ndt::layers {
 namespace {
 
-struct PackedLinear final : torch::CustomClassHolder {
-  PackedLinear(Matrix matrix, int64_t inputs) : matrix(std::move(matrix)), inputs(inputs) {}
-  const Matrix matrix;
-  const int64_t inputs;
-};
-
 IValue pack_linear(const IValue* args) {
   const Tensor& weight = args[0].toTensor();
   const Precision precision = supported(read_precision(args[2].toStringView()));
   TORCH_CHECK(weight.dim() == 2 && weight.numel() > 0, "expected a matrix of weights");
   const int64_t outputs = weight.size(0), inputs = weight.size(1);
-  const Tensor bias = read_bias(args[1], outputs);
-  Matrix matrix = precision == Precision::kFloat32
-                      ? pack_float32(floats(weight), floats(bias), outputs, inputs,
-                                     weight.stride(0), weight.stride(1))
-                      : read_weights(precision, weight, bias, args[3]);
+  Matrix matrix = pack(precision, floats(read_floats(weight)), floats(read_vector(args[1], outputs)), outputs,
+                       1, inputs, floats(read_scales(args[3], precision, weight)));
   return IValue::make_capsule(c10::make_intrusive<PackedLinear>(std::move(matrix), inputs));
 }
 
@@ -38,14 +29,13 @@ Tensor linear_output(const Tensor& input, const PackedLinear& layer) {
 }
 
 IValue linear(const IValue* args) {
-  const Tensor input = args[0].toTensor().contiguous();
   const auto& layer = unpack<PackedLinear>(args[1]);
-  Tensor out = linear_output(input, layer);
-  const Tensor residual = read_residual(args[2], out, at::MemoryFormat::Contiguous);
-  const ConvertedRows converted(layer.matrix.precision, floats(input), input.numel() / layer.inputs,
-                                layer.inputs, read_quantization(args + 6));
-  const Product product = {&layer.matrix,        converted.rows,   floats(out),
-                           layer.matrix.columns, floats(residual), read_activation(args + 3)};
+  Tensor out = linear_output(args[0].toTensor(), layer);
+  const Held input = as_rows(args[0].toTensor());
+  const Held residual = args[2].isNone() ? Held{} : as_rows(expanded(args[2].toTensor(), out.sizes()));
+  const auto steps = read_quantization(args + 6);
+  const ConvertedRows converted(layer.matrix.precision, input.images, steps ? &*steps : nullptr);
+  const Product product = {layer.matrix, converted.rows, as_rows(out).images, residual.images, read_activation(args + 3)};
   multiply({&product, 1});
   return out;
 }
@@ -61,16 +51,18 @@ IValue any_linear(const IValue* args) {
     const IValue plain[] = {input, args[1], {}, "", 0.0, 0.0, {}, {}};
     return linear(plain);
   }
-  const Tensor weight = empty({matrix.columns, layer.inputs}), bias = empty({matrix.columns});
+  const Tensor weight = empty({matrix.columns, layer.inputs});
+  const Tensor bias = matrix.bias ? empty({matrix.columns}) : Tensor();
   for (int64_t i = 0; i < matrix.columns; ++i) {
     matrix.copy_column(i, floats(weight) + i * layer.inputs);
   }
-  std::copy_n(matrix.bias.get(), matrix.columns, floats(bias));
+  if (matrix.bias) std::copy_n(matrix.bias, matrix.columns, floats(bias));
   return at::_ops::linear::call(input, weight, bias);
 }
 
 IValue linears(const IValue* args) {
-  const Tensor input = args[0].toTensor().contiguous();
+  const Tensor& input = args[0].toTensor();
+  Held rows;
   c10::List<Tensor> outs;
   std::optional<ConvertedRows> converted;
   std::vector<Product> products;
@@ -78,11 +70,9 @@ IValue linears(const IValue* args) {
     const auto& layer = unpack<PackedLinear>(packed);
     const Precision precision = layer.matrix.precision;
     Tensor out = linear_output(input, layer);
-    if (!converted) {
-      converted.emplace(precision, floats(input), input.numel() / layer.inputs, layer.inputs);
-    }
-    products.push_back({&layer.matrix, converted->rows, floats(out)});
-    TORCH_CHECK(precision == products[0].matrix->precision, "the layers differ in precision");
+    if (!converted) converted.emplace(precision, (rows = as_rows(input)).images);
+    products.push_back({layer.matrix, converted->rows, as_rows(out).images});
+    TORCH_CHECK(precision == products[0].weights.precision, "the layers differ in precision");
     outs.push_back(std::move(out));
   }
   if (converted) multiply(products);
@@ -113,7 +103,7 @@ TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
   define<pack_linear>(
       library, "pack_linear",
       "(Tensor weight, Tensor? bias, str precision, Tensor? scales=None) -> Capsule");
-  define<linear>(library, "linear", kLayerSignature);
+  define<linear>(library, "linear", "(Tensor input, Capsule weights, Tensor? residual=None, " + kFinish + ") -> Tensor");
   library.def("any_linear(Tensor input, Capsule weights) -> Tensor",
               torch::CppFunction::makeFromBoxedFunction<boxed<any_linear>>());
   define<linears>(library, "linears", "(Tensor input, Capsule[] weights) -> Tensor[]");

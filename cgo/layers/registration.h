@@ -11,14 +11,23 @@
 
 namespace ndt::layers {
 
-// The signature of a layer with packed weights: activation(layer(input) + residual).
-// An 8-bit layer may be told that its input is (q - zero) * scale, for whole q from 0 to 255.
-inline constexpr const char* kLayerSignature =
-    "(Tensor input, Capsule weights, Tensor? residual=None, str activation='', float low=0., "
-    "float high=0., Tensor? scale=None, Tensor? zero=None) -> Tensor";
+// Parts of signatures.
+inline const std::string kActivation = "str activation='', float low=0., float high=0.";
+inline const std::string kSliding = "int[2] stride, int[2] padding, int[2] dilation";
+// A layer with packed weights gives activation(layer(input) + residual). An 8-bit one may be told
+// that its input is (q - zero) * scale, for whole q from 0 to 255.
+inline const std::string kFinish = kActivation + ", Tensor? scale=None, Tensor? zero=None";
+// Where a result's channels go; see new_images.
+inline const std::string kPlace = "int[] place=[], Tensor? beside=None";
+
+inline Precision supported(Precision precision) {
+  TORCH_CHECK(kernels_for(precision), "this CPU lacks the instructions for this operator");
+  return precision;
+}
 
 template <IValue (*Operator)(const IValue*)>
 void boxed(const c10::OperatorHandle& op, Stack* stack) {
+  supported(Precision::kFloat32);
   const auto first = stack->end() - std::ssize(op.schema().arguments());
   *first = Operator(&*first);
   stack->erase(first + 1, stack->end());

@@ -9,6 +9,8 @@
 #include <chrono>
 #include <sstream>
 
+#include "cgo/torch/memory.h"
+
 // From ATen/autocast_mode.h, which takes longer to compile than all the rest of this file.
 namespace at::autocast {
 TORCH_API bool is_autocast_enabled(DeviceType device_type);
@@ -73,6 +75,7 @@ class Frame {
       : plan_(plan), slots_(slots), stack_(stack), cancellation_(cancellation) {}
 
   c10::SmallVector<Memory, 8> inputs, state;
+  Lease* lease = nullptr;
   std::vector<int64_t> nanoseconds;  // for each instruction; empty unless the call is timed
 
   void run(const Block& block) {
@@ -135,6 +138,7 @@ class Frame {
     try {
       for (const auto& argument : step.arguments) stack_.push_back(load(argument));
       for (const auto index : step.written) check_write(stack_[index]);
+      if (lease) lease->site = step.site.get();
       execute(step);
       store(step.outputs);
       free(step.frees);
@@ -261,6 +265,7 @@ struct Instance final : Callable {
       : plan(std::move(plan)), state(std::move(state)), timed(timed) {}
 
   void run(Stack& stack, Cancellation cancellation) const override {
+    Lease lease;
     Frame frame(*plan, plan->body_slots, stack, cancellation);
     for (auto& input : stack) {
       if (!input.isTensor()) continue;
@@ -275,9 +280,12 @@ struct Instance final : Callable {
       stack.push_back(storage);
     }
     if (timed) frame.nanoseconds.resize(plan->instruction_count);
+    frame.lease = &lease;
     frame.run(plan->body);
+    lease.site = nullptr;
     for (auto& output : stack) {
       if (frame.belongs_to_model(memory_of(output))) output = output.toTensor().clone();
+      if (memory_of(output)) move_to_heap(*output.toTensor().storage().unsafeGetStorageImpl());
     }
     if (timed) stack.emplace_back(std::move(frame.nanoseconds));
   }

@@ -9,6 +9,7 @@
 
 #include "cgo/plan/scalar.h"
 #include "cgo/torch/values.h"
+#include "cgo/torch/workspace.h"
 
 namespace ndt::plan {
 
@@ -42,9 +43,12 @@ struct Instruction {
   std::vector<Block> blocks;
   uint32_t number = 0;  // in a timed call's list
   std::string label;
+  std::unique_ptr<Site> site = std::make_unique<Site>();
 };
 
 struct Plan final : Object {
+  ~Plan() override { drop_idle_workspaces(); }
+
   // Takes the storages, and gives the constants and then the state as loaded.
   Block init;
   // Takes the caller's inputs and then the state.

@@ -2,24 +2,21 @@
 
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/alignment.h>
+#include <c10/core/StorageImpl.h>
 #include <malloc.h>
 #include <sys/mman.h>
 
 #include <atomic>
 #include <cstdlib>
 
-#include "cgo/torch/runtime.h"
+#include "cgo/torch/memory.h"
 #include "cgo/torch/wire.h"
+#include "cgo/torch/workspace.h"
 
 namespace ndt {
 namespace {
 
-// Sits just before each block. Aligning by hand keeps malloc's per-thread cache in use, which
-// posix_memalign bypasses.
-struct BlockHeader {
-  void* base;
-  int64_t size;
-};
+constexpr size_t kAddressSpace = size_t{1} << 48;
 
 int64_t byte_limit;
 std::atomic<int64_t> live_bytes, peak_bytes, total_bytes;
@@ -28,8 +25,9 @@ thread_local bool inline_call;
 
 void free_block(void* data) {
   if (!data) return;
-  const BlockHeader header = static_cast<BlockHeader*>(data)[-1];
-  live_bytes.fetch_sub(header.size, std::memory_order_relaxed);
+  BlockHeader& header = header_of(data);
+  if (header.workspace) return header.workspace->free(header);
+  uncount_bytes(header.size);
   std::free(header.base);
 }
 
@@ -47,39 +45,35 @@ void prefer_huge_pages(void* base, size_t size) {
   madvise(reinterpret_cast<void*>(aligned), (first + size - aligned) & -kHugePage, MADV_HUGEPAGE);
 }
 
-void* allocate_block(size_t size) {
-  if (size > NDT_INLINE_BYTES && inline_call) throw Fault(NDT_TOO_LARGE);
-  if (failure_countdown.load(std::memory_order_relaxed) > 0 && --failure_countdown == 0) {
-    refuse(size, "and a failure was injected");
-  }
-  constexpr size_t kAddressSpace = size_t{1} << 48;
-  void* base =
-      size < kAddressSpace ? std::malloc(size + sizeof(BlockHeader) + c10::gAlignment) : nullptr;
+// Aligning by hand keeps malloc's per-thread cache in use, which posix_memalign bypasses.
+void* allocate_on_heap(size_t size) {
+  void* base = size < kAddressSpace ? std::malloc(size + sizeof(BlockHeader) + c10::gAlignment) : nullptr;
   if (!base) refuse(size, "which the system cannot give");
   prefer_huge_pages(base, size);
 
   const auto bytes = static_cast<int64_t>(size);
-  int64_t before = live_bytes.load(std::memory_order_relaxed);
-  do {
-    if (byte_limit > 0 && before + bytes > byte_limit) {
-      std::free(base);
-      refuse(size, c10::str("with ", before, " in use and a limit of ", byte_limit));
-    }
-  } while (!live_bytes.compare_exchange_weak(before, before + bytes, std::memory_order_relaxed));
-  total_bytes.fetch_add(bytes, std::memory_order_relaxed);
-  int64_t peak = peak_bytes.load(std::memory_order_relaxed);
-  while (peak < before + bytes && !peak_bytes.compare_exchange_weak(peak, before + bytes)) {
+  if (!count_bytes(bytes) && (drop_idle_workspaces(), !count_bytes(bytes))) {
+    std::free(base);
+    refuse(size, c10::str("with ", live_bytes.load(), " in use and a limit of ", byte_limit));
   }
-
   const uintptr_t first = reinterpret_cast<uintptr_t>(base) + sizeof(BlockHeader);
-  auto* data = reinterpret_cast<BlockHeader*>((first + c10::gAlignment - 1) & -c10::gAlignment);
-  data[-1] = {base, bytes};
+  void* data = reinterpret_cast<void*>((first + c10::gAlignment - 1) & -c10::gAlignment);
+  new (&header_of(data)) BlockHeader{.base = base, .size = bytes};
   return data;
+}
+
+void* allocate_block(size_t size, bool is_scratch) {
+  if (size > NDT_INLINE_BYTES && inline_call) throw Fault(NDT_TOO_LARGE);
+  if (failure_countdown.load(std::memory_order_relaxed) > 0 && --failure_countdown == 0) {
+    refuse(size, "and a failure was injected");
+  }
+  void* data = size < kAddressSpace ? Lease::allocate(size, is_scratch) : nullptr;
+  return data ? data : allocate_on_heap(size);
 }
 
 struct CountingAllocator final : c10::Allocator {
   c10::DataPtr allocate(size_t size) override {
-    void* data = size == 0 ? nullptr : allocate_block(size);
+    void* data = size == 0 ? nullptr : allocate_block(size, /*is_scratch=*/false);
     return {data, data, &free_block, c10::Device(c10::kCPU)};
   }
   // oneDNN allocates packed weights through the raw interface.
@@ -99,15 +93,47 @@ void start_allocator(int64_t limit) {
 
 void limit_to_inline(bool on) { inline_call = on; }
 
-// -> live bytes, peak bytes, bytes ever allocated
+void* allocate_scratch(size_t size) { return allocate_block(size, /*is_scratch=*/true); }
+
+int64_t memory_limit() { return byte_limit; }
+
+bool count_bytes(int64_t bytes) {
+  int64_t before = live_bytes.load(std::memory_order_relaxed);
+  do {
+    if (byte_limit > 0 && before + bytes > byte_limit) return false;
+  } while (!live_bytes.compare_exchange_weak(before, before + bytes, std::memory_order_relaxed));
+  total_bytes.fetch_add(bytes, std::memory_order_relaxed);
+  const int64_t used = before + bytes - idle_workspace_bytes();
+  int64_t peak = peak_bytes.load(std::memory_order_relaxed);
+  while (peak < used && !peak_bytes.compare_exchange_weak(peak, used)) {
+  }
+  return true;
+}
+
+void uncount_bytes(int64_t bytes) { live_bytes.fetch_sub(bytes, std::memory_order_relaxed); }
+
+void move_to_heap(c10::StorageImpl& storage) {
+  void* data = storage.mutable_data();
+  if (!data || storage.data_ptr().get_deleter() != &free_block || !header_of(data).workspace) return;
+  c10::DataPtr copy = c10::GetCPUAllocator()->allocate(storage.nbytes());
+  std::copy_n(static_cast<const char*>(data), storage.nbytes(), static_cast<char*>(copy.get()));
+  if (Site* site = header_of(data).site) site->outlives_call = true;
+  storage.set_data_ptr_noswap(std::move(copy));
+}
+
+// -> bytes in use, their peak, bytes ever allocated, bytes in idle workspaces
 NDT_ENTRY(memory_in_use) {
-  out.integer(live_bytes);
-  out.integer(peak_bytes);
+  const int64_t idle = idle_workspace_bytes(), used = std::max<int64_t>(0, live_bytes - idle);
+  out.integer(used);
+  out.integer(std::max(used, peak_bytes.load()));
   out.integer(total_bytes);
+  out.integer(idle);
 }
 
 // ->
-NDT_ENTRY(memory_trim) { malloc_trim(0); }
+NDT_ENTRY(memory_trim) {
+ drop_idle_workspaces();
+ malloc_trim(0); }
 
 // n -> what was left of the previous n. The nth allocation from now fails; 0 for none.
 NDT_ENTRY(memory_fail_after) { out.integer(failure_countdown.exchange(in.integer())); }

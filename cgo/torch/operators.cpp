@@ -5,6 +5,7 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/csrc/jit/runtime/operator.h>
 
+#include "cgo/torch/memory.h"
 #include "cgo/torch/runtime.h"
 #include "cgo/torch/values.h"
 

@@ -39,16 +39,17 @@ func LoadLibrary(path string) error {
 	return err
 }
 
-// Memory counts the bytes that libtorch has allocated: now, at most, and in all.
-type Memory struct{ Live, Peak, Total int64 }
+// Memory counts the bytes that libtorch has allocated: now, at most, and in all. Idle counts those of
+// the workspaces that no call is using, which Live leaves out.
+type Memory struct{ Live, Peak, Total, Idle int64 }
 
 // MemoryInUse reads the allocator's counters.
 func MemoryInUse() Memory {
 	reply, _ := memoryInUse.RunBrief(nil, make([]uint64, 8)) // It cannot fail.
-	return Memory{Live: reply.Int(), Peak: reply.Int(), Total: reply.Int()}
+	return Memory{Live: reply.Int(), Peak: reply.Int(), Total: reply.Int(), Idle: reply.Int()}
 }
 
-// Trim returns malloc's free pages to the system.
+// Trim returns idle workspaces and malloc's free pages to the system.
 func Trim() { _, _ = memoryTrim.Do() }
 
 // FailAllocation makes the nth allocation from now fail, or none if n is 0. It

@@ -1,11 +1,14 @@
 package native
 
+import "slices"
+
 var (
 	scriptLoad          = NewEntry("script_load")
 	scriptFreeze        = NewEntry("script_freeze")
 	scriptDropUnread    = NewEntry("script_drop_unread")
 	scriptFoldBatchNorm = NewEntry("script_fold_batch_norm")
-	scriptPackLinears   = NewEntry("script_pack_linears")
+	scriptConvolutions = NewEntry("script_convolutions")
+	scriptPackLayers = NewEntry("script_pack_layers")
 	scriptCopy          = NewEntry("script_copy")
 	scriptGraphs        = NewEntry("script_graphs")
 	scriptMethod        = NewEntry("script_method")
@@ -72,10 +75,38 @@ func (s Script) FoldBatchNorm() error {
 	return err
 }
 
-// PackLinears moves the float32 linear layers that have at least so many outputs to our kernels,
-// in a frozen module that has not run. The module can no longer be copied.
-func (s Script) PackLinears(fewestOutputs int64) error {
-	_, err := scriptPackLinears.Do(s.Object, fewestOutputs)
+// ScriptConvolution is a float32 convolution whose weights and settings are constants. One of a
+// single dimension has images of one line.
+type ScriptConvolution struct {
+	Weights          [4]int64 // their shape
+	Stride, Dilation [2]int64
+	Groups           int64
+	Transposed       bool
+}
+
+// Convolutions lists those of a frozen module that our kernels may take.
+func (s Script) Convolutions() ([]ScriptConvolution, error) {
+	r, err := scriptConvolutions.Do(s.Object)
+	pair := func() [2]int64 { return [2]int64{r.Int(), r.Int()} }
+	var list []ScriptConvolution
+	for r.More() {
+		list = append(list, ScriptConvolution{[4]int64{r.Int(), r.Int(), r.Int(), r.Int()}, pair(), pair(), r.Int(), r.Bool()})
+	}
+	return list, err
+}
+
+// ScriptPacking says which layers of a module go to our kernels.
+type ScriptPacking struct {
+	FewestOutputs int64    // of a linear layer
+	Methods       []string // for each of Convolutions; "" leaves it as it is
+	// AnyLayout has the operators that may get a convolution's result with the channels last. Each gives
+	// a new tensor, and its in-place twin is included.
+	AnyLayout []string
+}
+
+// PackLayers rewrites a frozen module that has not run. The module can no longer be copied.
+func (s Script) PackLayers(p ScriptPacking) error {
+	_, err := scriptPackLayers.Do(append(s.with(slices.Concat(p.Methods, p.AnyLayout)), p.FewestOutputs)...)
 	return err
 }
 

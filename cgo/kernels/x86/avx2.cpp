@@ -9,10 +9,8 @@ namespace {
 
 constexpr int kLanes = 8;
 // A tile's 12 sums, 2 vectors of weights and one of a row fit in the 16 registers.
-constexpr int kTileRows = 6;
+constexpr int kTileSums = 12;
 constexpr int kPanelVectors = 2;
-// vpmaddubsw adds two products in 16 bits. Inputs above 127 could overflow that sum.
-constexpr float kLargestUint8 = 127;
 
 using Floats = float __attribute__((vector_size(32)));
 using Ints = int32_t __attribute__((vector_size(32)));
@@ -33,34 +31,21 @@ void store_part(float* to, Floats v, int64_t count) {
 Floats larger(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 Floats smaller(Floats a, Floats b) { return _mm256_min_ps(a, b); }
 
-void prevent_fusion(Floats& v) { asm("" : "+v"(v)); }
+Floats fused(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+Floats nearest(Floats v) { return _mm256_round_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
 
-template <Precision P>
-Floats multiply_add(Floats sum, Floats row, Floats weights) {
-  if constexpr (P == Precision::kFloat32) {
-    return _mm256_fmadd_ps(row, weights, sum);
-  } else {
-    Floats products;  // With intrinsics, GCC keeps many of these at once and spills the sums.
-    asm("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
-        : "+x"(sum), "=&x"(products)
-        : "x"(row), "xm"(weights), "xm"(_mm256_set1_epi16(1)));
-    return sum;
-  }
-}
-
-void store_uint8(uint8_t* to, Ints v, int64_t count) {
-  const auto all = reinterpret_cast<__m256i>(v);
-  const __m128i shorts =
-      _mm_packs_epi32(_mm256_castsi256_si128(all), _mm256_extracti128_si256(all, 1));
-  const __m128i bytes = _mm_packus_epi16(shorts, shorts);
-  __builtin_memcpy(to, &bytes, count);
+void store_uint8(uint8_t* to, Ints v) {
+  const __m256i bytes = _mm256_shuffle_epi8(reinterpret_cast<__m256i>(v), _mm256_set1_epi32(0x0c080400));
+  _mm_storeu_si64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes), _mm256_extracti128_si256(bytes, 1)));
 }
 
 }  // namespace
 }  // namespace ndt::kernel
 
-#include "cgo/kernels/simd.h"
+#include "cgo/kernels/x86/common.h"
+// This one needs that one.
+#include "cgo/kernels/simd/kernels.h"
 
 namespace ndt::kernel {
-extern constinit const Kernels kAvx2 = make_kernels<nullptr>("avx2");
+extern constinit const Kernels kAvx2 = make_kernels<PairMultiplier>("avx2");
 }

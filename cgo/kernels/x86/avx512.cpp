@@ -1,4 +1,5 @@
-// The kernels for AVX-512. Those for bfloat16 and int8 also need its BF16 and VNNI extensions.
+// The kernels for AVX-512. Those for bfloat16 also need its BF16 extension. Those for int8 come with
+// and without VNNI.
 
 #include <immintrin.h>
 
@@ -9,9 +10,8 @@ namespace {
 
 constexpr int kLanes = 16;
 // A tile's 24 sums, 4 vectors of weights and one of a row fit in the 32 registers.
-constexpr int kTileRows = 6;
+constexpr int kTileSums = 24;
 constexpr int kPanelVectors = 4;
-constexpr float kLargestUint8 = 255;
 
 using Floats = float __attribute__((vector_size(64)));
 using Ints = int32_t __attribute__((vector_size(64)));
@@ -30,39 +30,55 @@ void store_part(float* to, Floats v, int64_t count) {
 Floats larger(Floats a, Floats b) { return _mm512_maskz_max_ps(0xffff, a, b); }
 Floats smaller(Floats a, Floats b) { return _mm512_maskz_min_ps(0xffff, a, b); }
 
-void prevent_fusion(Floats& v) { asm("" : "+v"(v)); }
+Floats fused(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+Floats nearest(Floats v) { return _mm512_maskz_roundscale_ps(0xffff, v, _MM_FROUND_TO_NEAREST_INT); }
 
-template <Precision P>
-Floats multiply_add(Floats sum, Floats row, Floats weights) {
-  if constexpr (P == Precision::kFloat32) {
-    return _mm512_fmadd_ps(row, weights, sum);
-  } else if constexpr (P == Precision::kBFloat16) {
-    return _mm512_dpbf16_ps(sum, reinterpret_cast<__m512bh>(row),
-                            reinterpret_cast<__m512bh>(weights));
-  } else {
-    // With the intrinsic, GCC spills the sums to memory.
+void store_uint8(uint8_t* to, Ints v) {
+  _mm512_mask_cvtepi32_storeu_epi8(to, 0xffff, reinterpret_cast<__m512i>(v));
+}
+
+struct VnniMultiplier {
+  static constexpr Precision kPrecision = Precision::kInt8;
+  static constexpr int kLargestUint8 = 255;
+
+  // With the intrinsic, GCC spills the sums to memory.
+  static Floats add(Floats sum, Floats row, Floats weights) {
     asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(row), "v"(weights));
     return sum;
   }
-}
 
-void store_uint8(uint8_t* to, Ints v, int64_t count) {
-  _mm512_mask_cvtepi32_storeu_epi8(to, first_lanes(count), reinterpret_cast<__m512i>(v));
-}
-
-void to_bfloat16(const float* in, int64_t count, uint16_t* out) {
-  for (int64_t i = 0; i < count; i += kLanes) {
-    const int64_t part = count - i < kLanes ? count - i : kLanes;
-    const auto halves = reinterpret_cast<__m256i>(_mm512_cvtneps_pbh(load_part(in + i, part)));
-    _mm256_mask_storeu_epi16(out + i, first_lanes(part), halves);
+  static Floats first(Floats row, Floats weights) {
+    Floats sum;
+    asm("vpxord %x0, %x0, %x0; vpdpbusd %2, %1, %0" : "=&v"(sum) : "v"(row), "v"(weights));
+    return sum;
   }
-}
+};
+
+struct BFloat16Multiplier {
+  static constexpr Precision kPrecision = Precision::kBFloat16;
+
+  static Floats add(Floats sum, Floats row, Floats weights) {
+    return _mm512_dpbf16_ps(sum, reinterpret_cast<__m512bh>(row),
+                            reinterpret_cast<__m512bh>(weights));
+  }
+
+  static void convert(const float* in, int64_t count, uint16_t* out) {
+    for (int64_t i = 0; i < count; i += kLanes) {
+      const int64_t part = count - i < kLanes ? count - i : kLanes;
+      const auto halves = reinterpret_cast<__m256i>(_mm512_cvtneps_pbh(load_part(in + i, part)));
+      _mm256_mask_storeu_epi16(out + i, first_lanes(part), halves);
+    }
+  }
+};
 
 }  // namespace
 }  // namespace ndt::kernel
 
-#include "cgo/kernels/simd.h"
+#include "cgo/kernels/x86/common.h"
+// This one needs that one.
+#include "cgo/kernels/simd/kernels.h"
 
 namespace ndt::kernel {
-extern constinit const Kernels kAvx512 = make_kernels<to_bfloat16>("avx512");
-}
+extern constinit const Kernels kAvx512 = make_kernels<PairMultiplier, BFloat16Multiplier>("avx512");
+extern constinit const Kernels kAvx512Vnni = make_kernels<VnniMultiplier>("avx512vnni");
+}  // namespace ndt::kernel

@@ -4,7 +4,7 @@
 
 namespace ndt::kernel {
 
-extern const Kernels kAvx2, kAvx512;
+extern const Kernels kAvx2, kAvx512, kAvx512Vnni;
 
 std::vector<Variant> variants(std::string_view capability) {
   const bool allows_avx512 = capability.empty() || capability == "AVX512";
@@ -15,7 +15,8 @@ std::vector<Variant> variants(std::string_view capability) {
   return {
       {&kAvx512, Precision::kFloat32, avx512},
       {&kAvx512, Precision::kBFloat16, avx512 && __builtin_cpu_supports("avx512bf16")},
-      {&kAvx512, Precision::kInt8, avx512 && __builtin_cpu_supports("avx512vnni")},
+      {&kAvx512Vnni, Precision::kInt8, avx512 && __builtin_cpu_supports("avx512vnni")},
+      {&kAvx512, Precision::kInt8, avx512},
       {&kAvx2, Precision::kFloat32, avx2},
       {&kAvx2, Precision::kInt8, avx2},
   };

@@ -11,7 +11,7 @@ import (
 func channelsLast(g *graph.Graph) {
 	copied := map[*graph.Node]bool{}
 	exposedStrides(g, func(n *graph.Node) bool {
-		copied[n] = (n.Op == "aten::conv1d" || n.Op == "aten::conv2d") && isFloat32(n.Outputs[0]) && exportedContiguous(n.Outputs[0])
+		copied[n] = convolutionRanks[n.Op] > 0 && isFloat32(n.Outputs[0]) && exportedContiguous(n.Outputs[0])
 		return copied[n]
 	})
 	expand(g, func(n *graph.Node) []*graph.Node {

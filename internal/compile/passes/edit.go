@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
 )
 
 // become changes what a node calls, with operands by position. It keeps the node's outputs, and
@@ -46,4 +47,18 @@ func expand(g *graph.Graph, with func(*graph.Node) []*graph.Node) {
 		nodes = append(nodes, with(n)...)
 	}
 	g.Body.Nodes = nodes
+}
+
+// before returns a node that does part of the work of n, and has its source line.
+func before(n *graph.Node, out *graph.Value, op string, operands ...any) *graph.Node {
+	part := graph.NewNode(op, []*graph.Value{out}, operands...)
+	part.Source = n.Source
+	return part
+}
+
+// unsqueezed returns a node that gives x one more dimension, for n.
+func unsqueezed(n *graph.Node, x *graph.Value, axis int) *graph.Node {
+	out := like(x, "unsqueezed")
+	out.Shape = slices.Insert(slices.Clone(x.Shape), axis, sym.Int(1))
+	return before(n, out, "aten::unsqueeze", x, int64(axis))
 }

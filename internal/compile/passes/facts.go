@@ -6,8 +6,6 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/compile/plan"
-	"github.com/ndtorch/ndtorch/internal/compile/sym"
-	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // facts is what a pass knows of a graph, as it was when the pass began.
@@ -61,6 +59,9 @@ func (f *facts) feeder(v *graph.Value) *graph.Node {
 	return n
 }
 
+// packing returns the node that packed a layer's weights, or nil.
+func (f *facts) packing(layer *graph.Node) *graph.Node { return f.producers[layer.Input("weights")] }
+
 // atenSet returns the set of the ATen operators that are named, without overloads.
 func atenSet(names string) map[string]bool {
 	set := map[string]bool{}
@@ -98,28 +99,6 @@ func pure(n *graph.Node) bool {
 // isView reports whether a node's outputs may share memory with an argument.
 func isView(n *graph.Node) bool {
 	return n.Op == graph.OpUnpack || slices.ContainsFunc(n.Args, func(a graph.Arg) bool { return a.Aliased })
-}
-
-// isFloat32 reports whether an operand is a tensor that is known to be float32.
-func isFloat32(operand any) bool {
-	v, _ := operand.(*graph.Value)
-	return v != nil && v.Kind == graph.Tensor && v.Shape != nil && v.DType == tensor.Float32
-}
-
-// alike reports whether two tensors are known to have the same dtype and shape.
-func alike(v, w *graph.Value) bool {
-	return v != nil && w != nil && v.Shape != nil && w.Shape != nil && v.DType != 0 && v.DType == w.DType &&
-		slices.EqualFunc(v.Shape, w.Shape, (*sym.Expr).Equal)
-}
-
-// byteSize returns the size of a tensor's elements, if its shape is fixed.
-func byteSize(v *graph.Value) (float64, bool) {
-	shape, fixed := v.FixedShape()
-	size := float64(v.DType.Size())
-	for _, n := range shape {
-		size *= float64(n)
-	}
-	return size, fixed
 }
 
 // number returns a literal that is a real number.

@@ -1,6 +1,11 @@
 package passes
 
-import "github.com/ndtorch/ndtorch/internal/compile/graph"
+import (
+	"slices"
+
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/tensor"
+)
 
 // negligibleBytes is how much memory a rewrite may add for one tensor without our asking whether
 // it pays.
@@ -28,7 +33,7 @@ var alwaysViews = atenSet(`view t transpose permute expand slice select narrow s
 
 // grows reports whether a node's outputs outweigh the arguments that folding it would free.
 func grows(n *graph.Node, f *facts) bool {
-	if alwaysViews[name(n)] || n.Op == graph.OpUnpack {
+	if alwaysViews[name(n)] || n.Op == graph.OpUnpack || f.widensWeights(n) {
 		return false
 	}
 	var made, freed float64
@@ -41,6 +46,18 @@ func grows(n *graph.Node, f *facts) bool {
 	}
 	n.EachRead(func(v *graph.Value) { freed += f.freedWith(v) })
 	return made > freed+negligibleBytes
+}
+
+// widensWeights reports whether a node turns 16-bit weights into float32 for a layer. That is packed
+// in float32 or less, and so need not be converted on each call.
+func (f *facts) widensWeights(n *graph.Node) bool {
+	from := n.Input("self")
+	if name(n) != "aten::to" && n.Op != "aten::_to_copy" || !isFloat32(n.Outputs[0]) || from.DType != tensor.Float16 && from.DType != tensor.BFloat16 {
+		return false
+	}
+	return f.freedWith(from) > 0 && !slices.ContainsFunc(f.uses[n.Outputs[0]], func(user *graph.Node) bool {
+		return user == nil || user.Op != "aten::linear" && convolutionRanks[user.Op] == 0
+	})
 }
 
 // freedWith returns the bytes that would be freed if one use of a constant went away.

@@ -9,12 +9,12 @@ func fuseResiduals(g *graph.Graph) {
 	moved, fused := map[*graph.Node]bool{}, map[*graph.Node]bool{}
 	for _, n := range g.Body.Nodes {
 		a, b := n.Input("self"), n.Input("other")
-		if alpha, _ := number(n.Arg("alpha")); n.Op != "aten::add.Tensor" || alpha != 1 || !alike(a, b) || exposed[n.Outputs[0]] {
+		if how, _, _ := arithmetic(n); how != "add" || b == nil || exposed[n.Outputs[0]] {
 			continue
 		}
 		for _, sides := range [][2]*graph.Value{{a, b}, {b, a}} {
 			layer := f.feeder(sides[0])
-			if fused[layer] || !isPacked(layer) || layer.Arg("residual") != nil || layer.Arg("activation") != "" || f.touchesWritten(layer) {
+			if fused[layer] || !alike(sides[0], n.Outputs[0]) || !isPacked(layer) || layer.Arg("residual") != nil || layer.Arg("activation") != "" || f.touchesWritten(layer) {
 				continue
 			}
 			moved[layer], fused[n] = true, true

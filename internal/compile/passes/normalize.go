@@ -2,6 +2,8 @@ package passes
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/compile/sym"
@@ -22,15 +24,13 @@ func normalize(g *graph.Graph) {
 				asLinear(g, f, n, n.Arg("mat1"), n.Arg("mat2"), bias)
 			}
 		case "aten::convolution":
-			if n.Arg("transposed") == false {
-				asConvolution(n, n.Arg("padding"))
-			}
-		case "aten::conv1d.padding", "aten::conv2d.padding":
-			if padding := namedPadding(n); padding != nil {
-				asConvolution(n, padding)
+			asConvolution(n)
+		case "aten::max_pool2d_with_indices", "aten::native_layer_norm", "aten::native_group_norm":
+			if f.onlyFirstIsUsed(n) {
+				asFirstResult(n)
 			}
 		case "aten::_native_batch_norm_legit_no_training":
-			if len(f.uses[n.Outputs[1]])+len(f.uses[n.Outputs[2]]) == 0 {
+			if f.onlyFirstIsUsed(n) {
 				n.Outputs = n.Outputs[:1]
 				become(n, "aten::batch_norm", n.Arg("input"), n.Arg("weight"), n.Arg("bias"),
 					n.Arg("running_mean"), n.Arg("running_var"), false, n.Arg("momentum"), n.Arg("eps"), false)
@@ -49,30 +49,29 @@ func asLinear(g *graph.Graph, f *facts, n *graph.Node, input, matrix, bias any) 
 	become(n, "aten::linear", input, atLoad(g, transposed, "aten::t", w), bias)
 }
 
-func asConvolution(n *graph.Node, padding any) {
-	if w := n.Input("weight"); w != nil && len(w.Shape) >= 3 && len(w.Shape) <= 5 {
-		become(n, fmt.Sprintf("aten::conv%dd", len(w.Shape)-2),
-			n.Arg("input"), w, n.Arg("bias"), n.Arg("stride"), padding, n.Arg("dilation"), n.Arg("groups"))
+func asConvolution(n *graph.Node) {
+	w := n.Input("weight")
+	if w == nil || len(w.Shape) < 3 || len(w.Shape) > 5 {
+		return
+	}
+	operands := []any{n.Arg("input"), w, n.Arg("bias"), n.Arg("stride"), n.Arg("padding")}
+	if n.Arg("transposed") == false {
+		become(n, fmt.Sprintf("aten::conv%dd", len(w.Shape)-2), append(operands, n.Arg("dilation"), n.Arg("groups"))...)
+	} else if op := map[int]string{3: "aten::conv_transpose1d", 4: "aten::conv_transpose2d.input"}[len(w.Shape)]; op != "" && n.Arg("transposed") == true {
+		become(n, op, append(operands, n.Arg("output_padding"), n.Arg("groups"), n.Arg("dilation"))...)
 	}
 }
 
-// namedPadding returns "valid" or "same" as numbers, or nil if the two sides would differ.
-func namedPadding(n *graph.Node) []any {
-	w := n.Input("weight")
-	dilation, ok := pair(n.Arg("dilation"))
-	if w == nil || !ok || len(w.Shape) < 3 || len(w.Shape) > 4 {
-		return nil
+func (f *facts) onlyFirstIsUsed(n *graph.Node) bool {
+	return !slices.ContainsFunc(n.Outputs[1:], func(v *graph.Value) bool { return len(f.uses[v]) > 0 })
+}
+
+// asFirstResult calls the twin of an operator that gives only its first result.
+func asFirstResult(n *graph.Node) {
+	n.Outputs = n.Outputs[:1]
+	if n.Op == "aten::native_group_norm" {
+		become(n, "aten::group_norm", n.Arg("input"), n.Arg("group"), n.Arg("weight"), n.Arg("bias"), n.Arg("eps"))
+	} else {
+		n.Op = strings.NewReplacer("native_", "", "_with_indices", "").Replace(n.Op)
 	}
-	var padding []any
-	for axis, extent := range w.Shape[2:] {
-		size, fixed := extent.Fixed()
-		total := dilation[axis] * (size - 1)
-		if n.Arg("padding") == "valid" {
-			total = 0
-		} else if !fixed || total%2 != 0 {
-			return nil
-		}
-		padding = append(padding, total/2)
-	}
-	return padding
 }

@@ -44,7 +44,7 @@ func (f *facts) mayOverwrite(n *graph.Node, v *graph.Value) bool {
 	if _, outermost := f.position[source]; !outermost {
 		return false
 	}
-	if isView(source) || !allocates[name(source)] && !strings.HasPrefix(source.Op, "ndtorch::") {
+	if isView(source) || isPlaced(source) || !allocates[name(source)] && !strings.HasPrefix(source.Op, "ndtorch::") {
 		return false
 	}
 	for _, user := range slices.Backward(f.uses[v]) {

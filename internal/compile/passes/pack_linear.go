@@ -2,13 +2,10 @@ package passes
 
 import (
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/method"
 	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
-
-// A layer with fewer inputs gains nothing from int8, and they are often raw features of very
-// different scales. With more, its 32-bit sums could overflow.
-const fewestInt8Inputs, mostInt8Inputs = 32, 1 << 16
 
 // packLinears lays the weights of linear layers out for our kernels, once, at a precision.
 func packLinears(g *graph.Graph, precision tensor.Precision) {
@@ -31,8 +28,8 @@ func packLinears(g *graph.Graph, precision tensor.Precision) {
 		}
 		// A layer that is tied to a table stays exact, and look-ups read its packed weights.
 		weight := n.Input("weight")
-		layers[n], tied[weight] = precision, tables[weight]
-		if tied[weight] || precision == tensor.InInt8 && (shape[1] < fewestInt8Inputs || shape[1] > mostInt8Inputs) {
+		layers[n], tied[weight] = method.Linear(shape[0], shape[1], precision), tables[weight]
+		if tied[weight] {
 			layers[n] = tensor.AsExported
 		}
 	}

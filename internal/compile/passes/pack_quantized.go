@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/method"
 	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
@@ -17,8 +18,8 @@ func packQuantized(g *graph.Graph) {
 	}
 	f, exposed := study(g), exposedStrides(g, nil)
 	expand(g, func(n *graph.Node) []*graph.Node {
-		s, convolves := convolutionSliding(n)
-		convolves = convolves && n.Arg("groups") == int64(1) && !exposed[n.Outputs[0]]
+		c, convolves := readConvolution(n)
+		convolves = convolves && c.Groups == 1 && !c.Transposed && !exposed[n.Outputs[0]]
 		if !convolves && (n.Op != "aten::linear" || len(n.Input("weight").Shape) != 2) {
 			return []*graph.Node{n}
 		}
@@ -27,11 +28,12 @@ func packQuantized(g *graph.Graph) {
 			return []*graph.Node{n}
 		}
 
-		op, packer, operands := opLinear, opPackLinear, []any{w.levels, n.Arg("bias")}
+		precision, scales := string(tensor.InInt8), asTensor(g, w.scale)
+		op, packer, operands := opLinear, opPackLinear, []any{w.levels, n.Arg("bias"), precision, scales}
 		if convolves {
-			op, packer, operands = opConvolution, opPackConvolution, append(append(operands, s.operands()...), direct)
+			op, packer, operands = opConvolution, opPackConvolution, c.packing(w.levels, n.Arg("bias"), method.Direct, precision, scales)
 		}
-		packed := atLoad(g, packedValue(w.levels), packer, append(operands, string(tensor.InInt8), asTensor(g, w.scale))...)
+		packed := atLoad(g, packedValue(w.levels), packer, operands...)
 		var nodes []*graph.Node
 		zero := x.zero
 		if number, literal := zero.(int64); literal {
@@ -103,7 +105,7 @@ func (f *facts) suitsWeights(w *steps) bool {
 		return false
 	}
 	shape, fixed := w.levels.FixedShape()
-	if size, _ := byteSize(w.levels); !fixed || size == 0 || size/float64(shape[0]) > mostInt8Inputs {
+	if size, _ := byteSize(w.levels); !fixed || size == 0 {
 		return false
 	}
 	column := append([]int64{-1}, slices.Repeat([]int64{1}, len(shape)-1)...)

@@ -8,6 +8,7 @@ package passes
 
 import (
 	"log/slog"
+	"slices"
 
 	"github.com/pkg/errors"
 
@@ -26,7 +27,15 @@ const (
 	opEmbedding       = "ndtorch::embedding"
 	opPackConvolution = "ndtorch::pack_convolution"
 	opConvolution     = "ndtorch::convolution"
-	opMaxPool         = "ndtorch::max_pool2d"
+	opRecurrence      = "ndtorch::recurrence"
+	opPool            = "ndtorch::pool"
+	opAverage         = "ndtorch::average"
+	opResize          = "ndtorch::resize"
+	opLayerNorm       = "ndtorch::layer_norm"
+	opGroupNorm       = "ndtorch::group_norm"
+	opFormula         = "ndtorch::formula"
+	opCat             = "ndtorch::cat"
+	opReshape         = "ndtorch::reshape"
 	opAttention       = "ndtorch::attention"
 )
 
@@ -44,7 +53,7 @@ func Run(g *graph.Graph, options program.Options) error {
 		return err
 	}
 	if precision != tensor.AsExported && !reduced(g) {
-		slog.Warn("ndtorch: the model has no float32 layer that this precision applies to, and runs as exported",
+		slog.Warn("ndtorch: the model has no float32 layer that this precision would speed up, and runs as exported",
 			"precision", string(precision))
 	}
 	return nil
@@ -52,6 +61,7 @@ func Run(g *graph.Graph, options program.Options) error {
 
 func pipeline(options program.Options) []pass {
 	packing := []pass{
+		func(g *graph.Graph) { splitRecurrences(g, options.Precision) },
 		func(g *graph.Graph) { packLinears(g, options.Precision) },
 		func(g *graph.Graph) { packConvolutions(g, options.Precision) },
 	}
@@ -62,12 +72,15 @@ func pipeline(options program.Options) []pass {
 		// Only what it takes to find the layers and give them their precision.
 		return append(append([]pass{foldConstants, mergeDuplicates, normalize, channelsLast}, packing...), restoreStrides, mergeDuplicates, dropDeadCode)
 	}
-	passes := []pass{dropIdentities, dropChecks, dropDeadCode, removeWrites, foldConstants, mergeDuplicates, normalize, recognizeActivations, dropDeadCode, foldBatchNorm}
-	if native.HasKernels(tensor.AsExported) {
-		passes = append(append(passes, channelsLast, packQuantized), packing...)
-		passes = append(passes, replacePooling, replaceAttention, fuseResiduals, fuseActivations, mergeDuplicates, mergeProjections, restoreStrides)
+	simplifying := []pass{dropIdentities, dropChecks, dropDeadCode, removeWrites, foldConstants, mergeDuplicates, normalize, recognizeActivations, dropDeadCode, foldAffine}
+	if !native.HasKernels(tensor.AsExported) {
+		return append(simplifying, dropDeadCode, orderLoading, reuseBuffers)
 	}
-	return append(passes, dropDeadCode, reuseBuffers)
+	return slices.Concat(simplifying,
+		[]pass{channelsLast, packQuantized}, packing,
+		[]pass{replaceResampling, replaceNorms, replaceAttention, dropDeadCode, spellOutBatchNorms},
+		[]pass{fuseResiduals, fuseActivations, fuseGains, mergeDuplicates, dropDeadCode, fuseFormulas, mergeProjections},
+		[]pass{relaxCopies, placeParts, restoreStrides, replaceCopies, dropDeadCode, orderLoading, reuseBuffers})
 }
 
 func apply(g *graph.Graph, passes ...pass) error {

@@ -66,6 +66,16 @@ func restoreStrides(g *graph.Graph) {
 	g.Body.Nodes = nodes
 }
 
+// changesStrides reports whether a node may lay its result out otherwise than what it replaced, even
+// from the same arguments. An alias stands where a copy was left out.
 func changesStrides(n *graph.Node) bool {
-	return n.Op == opConvolution || n.Op == opMaxPool || n.Op == opAttention || n.Op == opLinear && n.Arg("residual") != nil
+	switch n.Op {
+	case opLinear:
+		return n.Arg("residual") != nil
+	case opLinears, opEmbedding:
+		return false
+	case opLayerNorm:
+		return n.Arg("centres") == false
+	}
+	return strings.HasPrefix(n.Op, "ndtorch::") || n.Op == "aten::alias"
 }

@@ -20,7 +20,8 @@ func reuseBuffers(g *graph.Graph) {
 	var chosen []*graph.Node
 	for _, n := range g.Body.Nodes {
 		if elementwise[name(n)] && !n.Writes() && f.consumes(n) && !exposed[n.Outputs[0]] ||
-			n.Op == opConvolution && f.mayOverwrite(n, n.Input("residual")) {
+			n.Op == opFormula && !isPlaced(n) && f.mayOverwrite(n, n.Input("self")) ||
+			n.Op == opConvolution && !isPlaced(n) && f.mayOverwrite(n, n.Input("residual")) {
 			chosen = append(chosen, n)
 		}
 	}

@@ -44,7 +44,7 @@ func dependsOnStrides(n *graph.Node) bool {
 
 func alwaysContiguous(n *graph.Node) bool {
 	switch n.Op {
-	case "aten::linear", opLinear, opLinears:
+	case "aten::linear", opLinear, opLinears, opLayerNorm:
 		return true
 	case "aten::clone":
 		return n.Arg("memory_format") == graph.Contiguous

@@ -116,22 +116,6 @@ func freeze(module native.Script, methods, written []string) (native.Script, *su
 	return native.Script{}, nil
 }
 
-// fewestPackedOutputs keeps the kernels' padding of a layer from more than doubling its size.
-const fewestPackedOutputs = native.VectorLanes / 2
-
-// optimize rewrites a frozen module.
-func optimize(module native.Script, s *survey, stateful bool) error {
-	if err := module.FoldBatchNorm(); err != nil {
-		return err
-	}
-	// A stateful module is copied for each clone. A with block may be autocast,
-	// which would not know a packed layer.
-	if stateful || s.has("prim::Enter") || !native.HasKernels(tensor.AsExported) {
-		return nil
-	}
-	return module.PackLinears(fewestPackedOutputs)
-}
-
 func read(file format.File, qnnpack bool) (native.Script, native.ScriptFacts, error) {
 	if f, ok := file.ReaderAt.(*os.File); ok {
 		defer runtime.KeepAlive(f)

@@ -13,8 +13,7 @@ inline constexpr Activation kActivations[] = {
     {Activation::kLeakyRelu, 0.1F},
     {Activation::kGelu},
     {Activation::kGeluTanh},
-    {Activation::kSilu, 1},
-    {Activation::kSilu, 1.702F},
+    {Activation::kSilu},
     {Activation::kHardSwish},
     {Activation::kHardSigmoid},
     {Activation::kSigmoid},
@@ -37,7 +36,7 @@ inline double activated(Activation a, double x) {
     case Activation::kGeluTanh:
       return x * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2;
     case Activation::kSilu:
-      return x * logistic(a.low * x);
+      return x * logistic(x);
     case Activation::kHardSwish:
       return x * std::clamp<double>(x + 3, 0, 6) / 6;
     case Activation::kHardSigmoid:

@@ -1,0 +1,131 @@
+// Packing weights and rows for products.
+
+#include "cgo/kernels/matrix.h"
+
+#include <cmath>
+#include <cstring>
+
+namespace ndt::kernel {
+namespace {
+
+using FourFloats = float __attribute__((vector_size(16)));
+using FourInts = int32_t __attribute__((vector_size(16)));
+
+// Writes up to a group of weights as one. If there is a scale, they are its levels already.
+void to_group(const float* weights, int64_t count, const float* given, Word* out) {
+  FourFloats values[kGroupValues / 4] = {}, most = {}, poison = {};
+  std::memcpy(values, weights, count * sizeof(float));
+  for (const FourFloats v : values) {
+    const auto size = reinterpret_cast<FourFloats>(reinterpret_cast<FourInts>(v) & 0x7fffffff);
+    most = size > most ? size : most;
+    poison += v - v;  // It becomes NaN if a weight is not finite.
+  }
+  float scale = std::max({most[0], most[1], most[2], most[3]}) / 127;
+  scale = given ? *given : (std::isnormal(scale) ? scale : 0) + poison[0] + poison[1] + poison[2] + poison[3];
+  const float inverse = given ? 1 : std::isnormal(scale) ? 1 / scale : 0;
+
+  // Adding this rounds a number to a whole one, which the sum's low bits then hold.
+  constexpr float kRounder = 0x1.8p23F;
+  FourFloats sum = {};
+  for (int i = 0; i < kGroupLevelWords; ++i) {
+    const FourFloats rounded = values[i] * inverse + kRounder;
+    const auto levels = reinterpret_cast<FourInts>(rounded) & 0xff;
+    const int32_t word = levels[0] | levels[1] << 8 | levels[2] << 16 | levels[3] << 24;
+    std::memcpy(out + i, &word, sizeof word);
+    sum += rounded - kRounder;
+  }
+  out[kGroupLevelWords] = scale;
+  out[kGroupLevelWords + 1] = (sum[0] + sum[1] + sum[2] + sum[3]) * scale;
+}
+
+}  // namespace
+
+bool any_denormal(const float* values, int64_t count) {
+  FourInts found = {};
+  int64_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    FourInts bits;
+    std::memcpy(&bits, values + i, sizeof bits);
+    found |= ((bits & 0x7f800000) == 0) & bits;
+  }
+  const auto denormal = [](float x) { return std::fpclassify(x) == FP_SUBNORMAL; };
+  return ((found[0] | found[1] | found[2] | found[3]) & 0x7fffffff) != 0 ||
+         std::any_of(values + i, values + count, denormal);
+}
+
+void to_words(Precision precision, In values, Extent extent, const Quantization* given, Word* out) {
+  const Kernels& kernels = *kernels_for(precision);
+  if (precision == Precision::kInt8) return kernels.to_groups(values, extent, given, out);
+  const int64_t words = words_for(precision, extent.length);
+  if (values.step == extent.length && extent.rows > 1 && words_for(precision, 2 * extent.length) == 2 * words) {
+    return to_words(precision, values, {1, extent.rows * extent.length}, given, out);
+  }
+  if (precision == Precision::kFloat32) return kernels.activate({}, values, extent, {out, words});
+  for (int64_t r = 0; r < extent.rows; ++r, out += words) {
+    out[words - 1] = 0;
+    kernels.to_bfloat16(values.first + r * values.step, extent.length, reinterpret_cast<uint16_t*>(out));
+  }
+}
+
+Panels Panels::some_columns(Range range) const {
+  const int64_t end = std::min(columns, round_up(range.end, kernels->panel_width));
+  return {precision, end - range.begin, depth, panel(range.begin), nullptr, has_denormals, kernels};
+}
+
+void Panels::fill_columns(In from) const {
+  for (int64_t first = 0; first < columns; first += kernels->panel_width) {
+    const int64_t step = width(first), used = std::min(step, columns - first);
+    if (used < step) std::fill_n(panel(first), step * depth, 0);
+    kernels->transpose({from.first + first * from.step, from.step}, {depth, used}, {panel(first), step});
+  }
+}
+
+void Panels::fill_depths(In from) const {
+  for (int64_t first = 0; first < columns; first += kernels->panel_width) {
+    const int64_t step = width(first), used = std::min(step, columns - first);
+    if (used < step) std::fill_n(panel(first), step * depth, 0);
+    kernels->activate({}, {from.first + first, from.step}, {depth, used}, {panel(first), step});
+  }
+}
+
+void Panels::copy_column(int64_t column, Word* to) const {
+  const int64_t first = column - column % kernels->panel_width, step = width(first);
+  const Word* from = panel(first) + column - first;
+  for (int64_t k = 0; k < depth; ++k) to[k] = from[k * step];
+}
+
+Matrix::Matrix(Precision precision, int64_t columns, int64_t depth, const float* given)
+    : Panels{precision, columns, depth}, words_(size()), bias_(given ? columns : 0) {
+  words = words_.get();
+  if (!given) return;
+  bias = bias_.get();
+  std::copy_n(given, columns, bias_.get());
+}
+
+Matrix pack(Precision precision, const float* weights, const float* bias, int64_t columns,
+            int64_t taps, int64_t channels, const float* scales) {
+  const int64_t depth = taps * channels;
+  Matrix m(precision, columns, taps * words_for(precision, channels), bias);
+  m.has_denormals = bias && any_denormal(bias, columns);
+  const int64_t width = m.kernels->panel_width;
+  const Buffer<float> converted(precision == Precision::kFloat32 ? 0 : width * m.depth);
+  for (int64_t first = 0; first < columns; first += width, weights += width * depth) {
+    const Panels panel = m.some_columns({first, first + 1});
+    m.has_denormals = m.has_denormals || any_denormal(weights, panel.columns * depth);
+    if (precision == Precision::kBFloat16) {
+      to_words(precision, {weights, channels}, {panel.columns * taps, channels}, nullptr, converted.get());
+    } else if (precision == Precision::kInt8) {
+      Word* out = converted.get();
+      for (int64_t tap = 0; tap < panel.columns * taps; ++tap) {
+        for (int64_t i = 0; i < channels; i += kGroupValues, out += kGroupWords) {
+          to_group(weights + tap * channels + i, std::min<int64_t>(kGroupValues, channels - i),
+                   scales ? scales + first + tap / taps : nullptr, out);
+        }
+      }
+    }
+    panel.fill_columns({precision == Precision::kFloat32 ? weights : converted.get(), m.depth});
+  }
+  return m;
+}
+
+}  // namespace ndt::kernel

@@ -1,0 +1,68 @@
+// The operands of matrix products, in the form that tiles read.
+
+#pragma once
+
+#include "cgo/kernels/images.h"
+
+namespace ndt::kernel {
+
+// How many words some values take.
+constexpr int64_t words_for(Precision precision, int64_t values) {
+  if (precision == Precision::kInt8) return divide_up(values, kGroupValues) * kGroupWords;
+  return precision == Precision::kBFloat16 ? divide_up(values, 2) : values;
+}
+
+// Writes rows of float32 as the words of a precision, end to end. For kInt8, the steps may be
+// `given`.
+void to_words(Precision precision, In values, Extent extent, const Quantization* given, Word* out);
+
+// The right-hand side of a product, in panels of columns that a tile reads straight through.
+// It does not own its memory.
+struct Panels {
+  Precision precision;
+  int64_t columns, depth;  // the depth is in words
+  Word* words = nullptr;
+  const float* bias = nullptr;
+  bool has_denormals = false;
+  const Kernels* kernels = kernels_for(precision);
+
+  int64_t size() const { return round_up(columns, kernels->lanes) * depth; }
+  // The last panel may be narrower than the rest, but is still made of whole vectors.
+  int64_t width(int64_t first_column) const {
+    return std::min(kernels->panel_width, (columns - first_column + kernels->lanes - 1) & -kernels->lanes);
+  }
+  Word* panel(int64_t first_column) const { return words + first_column * depth; }
+  // The whole panels that hold some columns, which start at a panel's first. They have no bias.
+  Panels some_columns(Range range) const;
+
+  // These set the weights from a row of words for each column, or for each depth.
+  void fill_columns(In from) const;
+  void fill_depths(In from) const;
+  void copy_column(int64_t column, Word* to) const;
+};
+
+// Panels with memory of their own. The bias is copied, and the weights start unset.
+class Matrix : public Panels {
+ public:
+  Matrix(Precision precision, int64_t columns, int64_t depth, const float* bias = nullptr);
+
+ private:
+  Buffer<float> words_, bias_;
+};
+
+// Packs weights of shape [columns, taps, channels]. Each tap is padded to whole words. With
+// `scales`, one for each column, the weights are 8-bit levels already.
+Matrix pack(Precision precision, const float* weights, const float* bias, int64_t columns,
+            int64_t taps, int64_t channels, const float* scales = nullptr);
+
+bool any_denormal(const float* values, int64_t count);
+
+// Calls work(), with denormal numbers taken for zero if `flush`. An x86 core takes about 100 times
+// as long to multiply one.
+template <class Work>
+void flushing_if(bool flush, Work work) {
+  if (!flush) return work();
+  kernels_for()->without_denormals([](void* with) { (*static_cast<Work*>(with))(); }, &work);
+}
+
+}  // namespace ndt::kernel

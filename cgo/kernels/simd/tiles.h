@@ -1,0 +1,114 @@
+// The innermost loops of matrix products.
+
+#pragma once
+
+#include "cgo/kernels/simd/activations.h"
+
+namespace ndt::kernel {
+namespace {
+
+// A multiplier says how an instruction set multiplies words. It has kPrecision, and
+// add(sum, row, weights). One for kInt8 also has first(row, weights), and kLargestUint8.
+struct Float32Multiplier {
+  static constexpr Precision kPrecision = Precision::kFloat32;
+  NDT_INLINE static Floats add(Floats sum, Floats a, Floats b) { return fused(a, b, sum); }
+};
+
+constexpr int tile_rows(int vectors) {
+  return kTileSums / vectors < kMostTileRows ? kTileSums / vectors : kMostTileRows;
+}
+
+#define NDT_EACH_SUM \
+  NDT_UNROLL for (int r = 0; r < Rows; ++r) NDT_UNROLL for (int v = 0; v < Vectors; ++v)
+
+template <class Multiplier, int Rows, int Vectors>
+void tile(const Tile& t) {
+  constexpr int64_t kWidth = Vectors * kLanes;
+  Floats sums[Rows][Vectors];
+  NDT_EACH_SUM sums[r][v] = Floats{};
+
+  const Out out = t.out;
+  const In start = t.start, residual = t.residual;
+  NDT_EACH_SUM __builtin_prefetch(row(out, r) + v * kLanes);
+  if (residual.first) NDT_EACH_SUM __builtin_prefetch(row(residual, r) + v * kLanes);
+
+  const char* prefetch = t.prefetch;
+  const int64_t prefetch_step = t.prefetch_step, length = t.run_length;
+  const Run* run = t.runs;
+  do {
+    const Word* rows[Rows];
+    NDT_UNROLL for (int r = 0; r < Rows; ++r) rows[r] = t.rows[r] + run->offset;
+    const Word* weights = t.panel + run->depth * kWidth;
+    Floats panel[Vectors];
+    const auto next_weights = [&]() NDT_LAMBDA {
+      NDT_UNROLL for (int v = 0; v < Vectors; ++v) panel[v] = load(weights + v * kLanes);
+      __builtin_prefetch(prefetch, 0, 2);
+      weights += kWidth;
+      prefetch += prefetch_step;
+    };
+    int64_t k = 0;
+    do {
+      next_weights();
+      if constexpr (Multiplier::kPrecision != Precision::kInt8) {
+        NDT_EACH_SUM sums[r][v] = Multiplier::add(sums[r][v], splat(rows[r][k]), panel[v]);
+        ++k;
+      } else {
+        // A group's whole numbers take the registers, so the sums wait in memory.
+        asm("" : "+m"(sums));
+        Floats whole[Rows][Vectors];
+        NDT_EACH_SUM whole[r][v] = Multiplier::first(splat(rows[r][k]), panel[v]);
+        const int64_t end = k + kGroupLevelWords;
+        for (++k; k < end; ++k) {
+          next_weights();
+          NDT_EACH_SUM whole[r][v] = Multiplier::add(whole[r][v], splat(rows[r][k]), panel[v]);
+        }
+        next_weights();
+        NDT_EACH_SUM {
+          whole[r][v] = __builtin_convertvector(reinterpret_cast<Ints>(whole[r][v]), Floats) * panel[v];
+          asm volatile("" : "+v"(whole[r][v]));
+        }
+        next_weights();
+        NDT_EACH_SUM {
+          sums[r][v] = fused(splat(rows[r][k + 1]), panel[v],
+                             fused(splat(rows[r][k]), whole[r][v], sums[r][v]));
+          asm volatile("" : "+m"(sums[r][v]));
+        }
+        k += 2;
+      }
+    } while (k < length);
+  } while (++run < t.runs + t.run_count);
+
+  const Activation activation = t.activation;
+  const auto finish = [&](int64_t last) NDT_LAMBDA {
+    const auto lanes = [last](int v) { return v == Vectors - 1 ? last : kLanes; };
+    if (start.first) NDT_EACH_SUM sums[r][v] += load(row(start, r) + v * kLanes, lanes(v));
+    if (residual.first) NDT_EACH_SUM sums[r][v] += load(row(residual, r) + v * kLanes, lanes(v));
+    if (activation.kind == Activation::kClamp) {
+      NDT_EACH_SUM sums[r][v] = before_store(activation, sums[r][v]);
+    }
+    NDT_EACH_SUM store(row(out, r) + v * kLanes, sums[r][v], lanes(v));
+  };
+  if (t.columns == kWidth) {
+    finish(kLanes);
+  } else {
+    finish(t.columns & (kLanes - 1));
+  }
+  after_store(activation, {Rows, t.columns}, out);
+}
+
+#undef NDT_EACH_SUM
+
+template <class Multiplier, int N = 0>
+constexpr void add_tiles(Kernels& kernels) {
+  if constexpr (N < kMostTileRows * kPanelVectors) {
+    constexpr int r = N / kPanelVectors, v = N % kPanelVectors;
+    if constexpr (r < tile_rows(v + 1)) {
+      kernels.tile[static_cast<int>(Multiplier::kPrecision)][r][v] = tile<Multiplier, r + 1, v + 1>;
+      kernels.tile_rows[v] = r + 1;
+    }
+    add_tiles<Multiplier, N + 1>(kernels);
+  }
+}
+
+}  // namespace
+}  // namespace ndt::kernel

@@ -1,0 +1,31 @@
+// The allocator of all native memory.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace c10 {
+struct StorageImpl;
+}
+
+namespace ndt {
+
+// Replaces libtorch's CPU allocator with one that counts bytes. A limit of 0 is none.
+void start_allocator(int64_t limit);
+int64_t memory_limit();
+
+// While `on`, a large allocation by the calling thread throws a Fault of NDT_TOO_LARGE.
+void limit_to_inline(bool on);
+
+// Allocates a kernel's own memory, which may be in the workspace whatever its operator gives.
+void* allocate_scratch(size_t size);
+
+// If a call's result is in its workspace, this moves it out, and has later calls allocate it apart.
+void move_to_heap(c10::StorageImpl& storage);
+
+// Counts memory, unless that would pass the limit.
+bool count_bytes(int64_t bytes);
+void uncount_bytes(int64_t bytes);
+
+}  // namespace ndt

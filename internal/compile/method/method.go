@@ -1,0 +1,121 @@
+// Package method chooses how our kernels compute a layer, and at what precision.
+package method
+
+import (
+	"math/bits"
+	"os"
+	"strconv"
+
+	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/tensor"
+)
+
+// The ways in which our kernels convolve.
+const (
+	Direct     = "direct"
+	Depthwise  = "depthwise"
+	Transposed = "transposed"
+	Winograd2  = "winograd2"
+	Winograd4  = "winograd4"
+)
+
+func tune(name string, v int64) int64 {
+	if n, err := strconv.Atoi(os.Getenv(name)); err == nil {
+		return int64(n)
+	}
+	return v
+}
+
+// Convolution describes a layer. Each pair is down, then across.
+type Convolution struct {
+	Weights          [4]int64 // their shape, as PyTorch has it
+	Stride, Dilation [2]int64
+	Groups           int64
+	Transposed       bool
+	// The size of the result. Each is 0 if it is not known at load.
+	Batch int64
+	Image [2]int64
+}
+
+// Choose returns a method and its precision, which is the one asked for only where that is faster.
+// The method is "" for a layer that is better left to libtorch.
+func (c *Convolution) Choose(asked tensor.Precision) (string, tensor.Precision) {
+	outputs, inputs, taps := c.Weights[0], c.Weights[1], float64(c.Weights[2]*c.Weights[3])
+	strides := float64(c.Stride[0] * c.Stride[1])
+	switch {
+	case c.Transposed:
+		if c.Groups > 1 || c.Dilation != [2]int64{1, 1} || c.Weights[2] < c.Stride[0] || c.Weights[3] < c.Stride[1] {
+			return "", tensor.AsExported
+		}
+		return Transposed, reduce(asked, outputs, float64(inputs)*taps/strides, 1)
+	case c.Groups > 1:
+		return grouped(inputs, outputs/c.Groups), tensor.AsExported
+	}
+	how, work := c.winograd()
+	if precision := reduce(asked, inputs, float64(outputs)*taps/strides, work); precision != tensor.AsExported {
+		return Direct, precision
+	}
+	return how, tensor.AsExported
+}
+
+// grouped chooses by the channels of one group.
+func grouped(inputs, outputs int64) string {
+	const fewestLanes = 8 // of any instruction set
+	switch {
+	case inputs == outputs && bits.OnesCount64(uint64(inputs)) == 1 && inputs <= tune("GL", fewestLanes):
+		return Depthwise
+	case outputs >= fewestLanes/2:
+		return Direct
+	}
+	return ""
+}
+
+// winograd returns the fastest float32 method, and the time that it takes beside the direct one.
+// With few channels, Winograd's transforms outweigh the products that they save. Its weights are
+// 16/9 or 4 times the size, so a layer with few tiles would spend its time waiting for them.
+func (c *Convolution) winograd() (string, float64) {
+	const largestCachedLayer = 128 * 128
+	fewestChannels := tune("WM", 16)
+	outputs, inputs := c.Weights[0], c.Weights[1]
+	one := [2]int64{1, 1}
+	if c.Weights[2] != 3 || c.Weights[3] != 3 || c.Stride != one || c.Dilation != one || min(outputs, inputs) < fewestChannels {
+		return Direct, 1
+	}
+	tiles := func(side int64) int64 {
+		return max(c.Batch, 1) * ((c.Image[0] + side - 1) / side) * ((c.Image[1] + side - 1) / side)
+	}
+	switch unknown := tiles(1) == 0; {
+	case tiles(4) >= tune("W4", 25) || unknown && outputs*inputs <= largestCachedLayer:
+		return Winograd4, 0.4
+	case tiles(2) >= tune("W2", 16) || unknown:
+		return Winograd2, 0.6
+	}
+	return Direct, 1
+}
+
+// Linear returns the precision for a linear layer: the one asked for, if that is faster.
+func Linear(outputs, inputs int64, asked tensor.Precision) tensor.Precision {
+	return reduce(asked, inputs, float64(outputs), 1)
+}
+
+// int8Speed is how many times as fast as float32 each instruction set multiplies 8-bit groups.
+var int8Speed = map[string]float64{"avx2": 1.6, "avx512": 1.1, "avx512vnni": 2.7}
+
+// reduce returns a precision if it beats a float32 method that takes `work` of the direct one's time.
+// Each of the inputs is converted once, and then multiplied `uses` times.
+func reduce(asked tensor.Precision, inputs int64, uses, work float64) tensor.Precision {
+	const group, conversion = 32, 12 // A conversion takes as long as so many multiplications.
+	switch asked {
+	case tensor.InBFloat16:
+		if work > 0.5 {
+			return asked
+		}
+	case tensor.InInt8:
+		// Fewer inputs than a group are often raw features, of very different scales.
+		padding := float64((inputs+group-1)/group*group) / float64(inputs)
+		if inputs >= group && padding*(uses/int8Speed[native.KernelsFor(asked)]+conversion) < work*uses {
+			return asked
+		}
+	}
+	return tensor.AsExported
+}
