@@ -15,7 +15,7 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/compile/build"
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
-	"github.com/ndtorch/ndtorch/internal/compile/sym"
+	"github.com/ndtorch/ndtorch/internal/compile/method"
 	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
@@ -28,7 +28,15 @@ var tolerances = map[tensor.Precision]float64{tensor.AsExported: rounding, tenso
 var kernelChecks = map[string]func(*testing.T){
 	"linear":      eachPrecision(checkLinear),
 	"convolution": eachPrecision(checkConvolution),
+	"transposed":  eachPrecision(checkTransposed),
+	"gains":       eachPrecision(checkGains),
+	"recurrence":  eachPrecision(checkRecurrence),
 	"pooling":     checkPooling,
+	"resizing":    checkResizing,
+	"norms":       checkNorms,
+	"formulas":    checkFormulas,
+	"copies":      checkCopies,
+	"denormals":   checkDenormalWeights,
 	"attention":   checkAttention,
 	"activations": checkActivations,
 	"not finite":  checkNotFinite,
@@ -81,7 +89,7 @@ func (b *builder) finish(y value) value {
 	if pick(b, true, false) {
 		y = y.Add(b.input(shapeOf(y)...))
 	}
-	return pick(b, func(y value) value { return y }, value.ReLU, value.GELU)(y)
+	return pick(b, func(y value) value { return y }, value.ReLU, value.GELU, value.SiLU)(y)
 }
 
 func checkLinear(t *testing.T, precision tensor.Precision) {
@@ -91,59 +99,7 @@ func checkLinear(t *testing.T, precision tensor.Precision) {
 		if precision != tensor.AsExported && elements(shapeOf(out)) == 1 {
 			b.terms = 1 // Rounding the operands costs as much when a lone sum happens to cancel.
 		}
-		require.Equal(b.t, opLinear, strings.TrimSuffix(b.check(tolerances[precision], all(precision), out), " contiguous"))
-	})
-}
-
-func checkConvolution(t *testing.T, precision tensor.Precision) {
-	seeded(t, 90, func(b *builder) {
-		inputs, outputs, groups := pick(b, 1, 3, 8, 33, 181), pick(b, 1, 20, 35, 70), 1
-		two := func(choices ...int) []int { return []int{pick(b, choices...), pick(b, choices...)} }
-		image, size, stride, padding, dilation := two(9, 12, 15), two(1, 2, 3, 5), two(1, 1, 2, 3), two(0, 1, 3), two(1, 1, 2)
-		switch pick(b, direct, winograd, depthwise, "one dimension") {
-		case winograd:
-			inputs, outputs, image, size, stride, dilation = max(inputs, 32), max(outputs, 32), two(12, 13, 22), two(3), two(1), two(1)
-		case depthwise:
-			outputs, groups = inputs, inputs
-		case "one dimension":
-			image, size, stride, padding, dilation = image[1:], size[1:], stride[1:], padding[1:], dilation[1:]
-		}
-		x := b.input(slices.Concat(pick(b, []int{}, []int{0}, []int{1}, []int{1}, []int{3}), []int{inputs}, image)...)
-		weight := b.weight(append([]int{outputs, inputs / groups}, size...)...)
-		bias := pick(b, value{}, b.weight(outputs))
-		out := b.finish(build.Conv{Weight: weight, Bias: bias, Stride: stride, Padding: padding, Dilation: dilation, Groups: groups}.Apply(x))
-		tolerance := map[bool]float64{true: tolerances[precision], false: rounding}[precision == tensor.InBFloat16]
-		require.Equal(b.t, "ndtorch::convolution contiguous", b.check(tolerance, all(precision), out))
-	})
-}
-
-func checkPooling(t *testing.T) {
-	seeded(t, 40, func(b *builder) {
-		x := b.conv(b.input(2, 2, pick(b, 5, 8), pick(b, 6, 9)), pick(b, 1, 16, 21), 1)
-		out := build.MaxPool{
-			Size: pick(b, []int{2}, []int{3, 2}), Stride: pick(b, []int{}, []int{1}, []int{2, 3}),
-			Padding: []int{pick(b, 0, 1)}, Dilation: []int{pick(b, 1, 2)}, Ceil: pick(b, true, false),
-		}.Apply(x)
-		b.expect("ndtorch::convolution ndtorch::max_pool2d contiguous", all(""), out)
-	})
-}
-
-func checkAttention(t *testing.T) {
-	seeded(t, 60, func(b *builder) {
-		batch, heads, queries, keys, features := pick(b, 0, 1, 2, 2), pick(b, 1, 3), pick(b, 1, 7, 100), pick(b, 1, 7, 70, 600), pick(b, 4, 33)
-		q := b.input(batch, queries, heads, features).Transpose(1, 2)
-		keyHeads := pick(b, heads, heads, heads, 1)
-		k, v := b.input(batch, keyHeads, keys, features), b.input(batch, keyHeads, keys, pick(b, features, 70))
-		var mask value
-		kind := pick(b, "none", "causal", "scores", "boolean")
-		switch shape := pick(b, []int{queries, keys}, []int{batch, 1, 1, keys}, []int{heads, queries, 1}); kind {
-		case "scores":
-			mask = b.input(shape...)
-		case "boolean": // Some queries see no key at all.
-			mask = b.Op("gt.Scalar", tensor.Bool, sym.Ints(shape...), b.input(shape...), 0)
-		}
-		out := build.Attention{Mask: mask, Causal: kind == "causal", Scale: pick(b, 0, 0.7)}.Apply(q, k, v)
-		require.Contains(b.t, b.check(rounding, all(""), out), opAttention)
+		require.Equal(b.t, opLinear, strings.TrimSuffix(b.check(tolerances[precision], all(precision), out), " ndtorch::contiguous"))
 	})
 }
 
@@ -152,7 +108,8 @@ func checkActivations(t *testing.T) {
 	for x := -12.0; x < 12; x += 1.0 / 64 {
 		values = append(values, float32(x))
 	}
-	for _, call := range [][]any{{"relu"}, {"relu6"}, {"hardtanh", -0.5, 2}, {"gelu"}, {"gelu", "tanh"}, {"silu"}, {"hardswish"}} {
+	for _, call := range [][]any{{"relu"}, {"relu6"}, {"hardtanh", -0.5, 2}, {"gelu"}, {"gelu", "tanh"}, {"silu"}, {"hardswish"},
+		{"hardsigmoid"}, {"sigmoid"}, {"tanh"}, {"leaky_relu", 0.1}, {"clamp", nil, 3}, {"round"}} {
 		b := newBuilder(t)
 		x := build.Linear{Weight: b.weightOf([]float32{1}, 1, 1)}.Apply(b.inputOf(ndarray.FromSlice(b.m, values, len(values), 1)))
 		out := b.same(call[0].(string), x, call[1:]...)
@@ -197,14 +154,32 @@ func checkNotFinite(t *testing.T) {
 	}
 }
 
+// Only the weights count as zeros, and only inside their own layers.
+func checkDenormalWeights(t *testing.T) {
+	b := newBuilder(t)
+	tiny := func(shape ...int) value { return b.weightOf(b.uniform(1e-39, 2e-39, shape...), shape...) }
+	x := b.input(1, 16, 24, 24).Scale(1e30)
+	outputs := []value{
+		build.Linear{Weight: tiny(16, 24)}.Apply(x), build.Conv{Weight: tiny(16, 16, 1, 1)}.Apply(x),
+		build.Conv{Weight: tiny(16, 16, 3, 3)}.Apply(x), build.Conv{Weight: tiny(16, 1, 3, 3), Groups: 16}.Apply(x),
+		b.input(40).Scale(1e-39),
+	}
+	results, err := b.run(b.rewritten(all(""), outputs...), 1)
+	require.NoError(t, err)
+	for i, result := range results {
+		numbers := b.numbers(result)
+		assert.Equal(t, i < 4, slices.Min(numbers) == 0 && slices.Max(numbers) == 0, outputs[i])
+	}
+}
+
 func checkBadRowSpoilsNoOther(t *testing.T, precision tensor.Precision) {
 	for _, odd := range notFinite {
 		b := newBuilder(t)
-		out := b.linear(b.spoiled(odd).View(2, -1), 20)
+		out := b.linear(b.spoiled(odd).View(2, -1), 200)
 		results, err := b.run(b.rewritten(all(precision), out), 1)
 		require.NoError(t, err)
 		for i, y := range b.numbers(results[0]) {
-			require.Equal(t, i < 20, math.IsNaN(y) || math.IsInf(y, 0), "%q, element %d", precision, i)
+			require.Equal(t, i < 200, math.IsNaN(y) || math.IsInf(y, 0), "%q, element %d", precision, i)
 		}
 	}
 }
@@ -225,6 +200,7 @@ func TestKernelsGiveTheSameBitsOnAnyNumberOfThreads(t *testing.T) {
 		b := newBuilder(t)
 		x := build.MaxPool{Size: []int{2}}.Apply(b.conv(b.conv(b.input(2, 32, 40, 40), 70, 3), 16, 3))
 		x = build.Conv{Weight: b.weight(16, 1, 7, 7), Padding: []int{3}, Groups: 16}.Apply(x)
+		x = b.same("group_norm", x, 4).SiLU().Mul(x.Sigmoid())
 		x = build.Attention{}.Apply(b.linear(x, 200), b.linear(x, 200), x)
 		results, err := b.run(b.rewritten(all(""), x), 1)
 		require.NoError(t, err)
@@ -250,7 +226,7 @@ func TestKernelsRefuseArgumentsThatDoNotFit(t *testing.T) {
 		b.Node(op, []*graph.Value{packed}, operands...)
 		return packed
 	}
-	linear, conv := pack(opPackLinear, b.weight(4, 3), nil, ""), pack(opPackConvolution, b.weight(4, 3, 3, 3), nil, 1, 0, 1, direct, "")
+	linear, conv := pack(opPackLinear, b.weight(4, 3), nil, ""), pack(opPackConvolution, b.weight(4, 3, 3, 3), nil, 1, 0, 1, method.Direct, "")
 	image := b.input(1, 3, 4, 4)
 	for want, call := range map[string][]any{
 		"3 inputs cannot take the shape [2, 5]": {opLinear, b.input(2, 5), linear},
@@ -261,13 +237,23 @@ func TestKernelsRefuseArgumentsThatDoNotFit(t *testing.T) {
 		"3 input channels cannot take":          {opConvolution, b.input(1, 2, 4, 4), conv},
 		"too small for a 3 x 3 kernel":          {opConvolution, b.input(1, 3, 2, 4), conv},
 		"expected 3 or 4 dimensions":            {opConvolution, b.input(3, 4), conv},
-		"expected two numbers from 1":           {opMaxPool, image, 2, 0, 0, 1, false},
+		"expected two numbers from 1":           {opPool, image, 2, 0, 0, 1, false, "max"},
+		"unknown pooling":                       {opPool, image, 2, 1, 0, 1, false, "median"},
+		"cannot resize":                         {opResize, image, []int{0, 3}, false, "nearest", true},
+		"does not make 2 groups":                {opGroupNorm, image, 2, nil, nil, 1e-5},
+		"has no operand 1":                      {opFormula, image, []value{}, []any{"add"}, []int{0, 1}, []any{0.0, 0.0}},
+		"cannot join the shapes":                {opCat, []value{image, b.input(1, 3, 4, 5)}, 1, true},
+		"cannot take gates":                     {opRecurrence, b.input(2, 1, 4), linear, b.input(1, 3), nil, false, false},
 		"4 keys but 5 values":                   {opAttention, image, image, b.input(1, 3, 5, 4), nil, false, nil},
 		"index out of range":                    {opEmbedding, linear, b.inputOf(ndarray.FromSlice(b.m, []int64{-1}))},
-		"does not suit these weights":           {opPackConvolution, b.weight(4, 3, 1, 1), nil, 1, 0, 1, winograd, ""},
+		"does not suit these weights":           {opPackConvolution, b.weight(4, 3, 1, 1), nil, 1, 0, 1, method.Winograd2, ""},
 	} {
 		before := *b.Builder
-		b.Node(call[0].(string), []*graph.Value{{}}, call[1:]...)
+		out := &graph.Value{}
+		if call[0] == opRecurrence {
+			out.Kind = graph.List
+		}
+		b.Node(call[0].(string), []*graph.Value{out}, call[1:]...)
 		_, err := b.run(b.graph(), 1)
 		*b.Builder = before
 		assert.ErrorContains(t, err, want)

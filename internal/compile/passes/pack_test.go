@@ -10,6 +10,7 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/compile/build"
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/method"
 	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/compile/sym"
 	"github.com/ndtorch/ndtorch/internal/native"
@@ -47,7 +48,7 @@ func TestWeightsAreKeptOnce(t *testing.T) {
 			ids := b.inputOf(ndarray.FromSlice(b.m, []int32{0, size - 1, 70, 7}, 2, 2))
 			return build.Linear{Weight: w}.Apply(build.Embedding{Weight: w}.Apply(ids))
 		},
-		"linear mul_ sum": func(b *builder, x, w value) value {
+		"linear ndtorch::formula_ sum ndtorch::contiguous": func(b *builder, x, w value) value {
 			return b.floats("sum", nil, build.Linear{Weight: w}.Apply(x).Mul(w.Select(0, 1)))
 		},
 	} {
@@ -64,21 +65,59 @@ func TestWeightsAreKeptOnce(t *testing.T) {
 	}
 }
 
-func TestPackConvolutionsChoosesAMethod(t *testing.T) {
+func TestPackConvolutionsGivesEachItsMethod(t *testing.T) {
 	b := newKernelBuilder(t)
-	x := b.input(1, 32, 10, 10)
-	small := build.Conv{Weight: b.weight(32, 32, 3, 3), Stride: []int{2}}.Apply(x)
+	x := b.input(1, 32, 24, 24)
 	outputs := []value{
-		b.conv(x, 32, 3), b.conv(x, 8, 3), b.conv(small, 32, 3),
+		b.conv(x, 32, 3), b.conv(x, 8, 1),
 		build.Conv{Weight: b.weight(32, 1, 3, 3), Groups: 32}.Apply(x),
-		build.Conv{Weight: b.weight(32, 8, 3, 3), Groups: 4}.Apply(x),
+		build.Conv{Weight: b.weight(64, 1, 3, 3), Groups: 32}.Apply(x),
 	}
-	b.expect(strings.Repeat("ndtorch::convolution ", 5)+"conv2d", only(exactConvolutions), outputs...)
+	b.expect(strings.Repeat("ndtorch::convolution ", 3)+"conv2d", only(exactConvolutions), outputs...)
 	var methods []any
 	for _, n := range b.rewritten(only(exactConvolutions), outputs...).Init {
 		methods = append(methods, n.Arg("method"))
 	}
-	assert.Equal(t, []any{direct, winograd, direct, direct, depthwise}, methods)
+	assert.Equal(t, []any{method.Winograd4, method.Direct, method.Depthwise}, methods)
+}
+
+func TestPackConvolutionsAbsorbsAPadOfZeros(t *testing.T) {
+	for name, c := range map[string]struct {
+		operands []any
+		shape    []int
+		absorbed bool
+	}{
+		"uneven":        {[]any{[]int{0, 1, 2, 0}}, []int{2, 4, 8, 7}, true},
+		"across only":   {[]any{[]int{3, 3}, "constant", 0.0}, []int{2, 4, 6, 12}, true},
+		"with ones":     {[]any{[]int{1, 1}, "constant", 1.0}, []int{2, 4, 6, 8}, false},
+		"reflected":     {[]any{[]int{1, 1, 1, 1}, "reflect"}, []int{2, 4, 8, 8}, false},
+		"that crops":    {[]any{[]int{-1, 1}}, []int{2, 4, 6, 6}, false},
+		"with channels": {[]any{[]int{0, 0, 0, 0, 1, 0}}, []int{2, 5, 6, 6}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newKernelBuilder(t)
+			x := b.floats("pad", c.shape, append([]any{b.input(2, 4, 6, 6)}, c.operands...)...)
+			out := build.Conv{Weight: b.weight(8, c.shape[1], 3, 3), Stride: []int{2}, Padding: []int{1}}.Apply(x)
+			assert.Equal(t, c.absorbed, b.check(rounding, only(exactConvolutions, dropDeadCode), out) == opConvolution)
+		})
+	}
+}
+
+func TestWeightsOfAnyFloatTypeArePacked(t *testing.T) {
+	for _, dtype := range []tensor.DType{tensor.Float16, tensor.BFloat16, tensor.Float64} {
+		b := newKernelBuilder(t)
+		stored := func(shape ...int) value { return b.weight(shape...).To(dtype).To(tensor.Float32) }
+		x := build.Conv{Weight: stored(8, 8, 3, 3)}.Apply(b.input(1, 8, 3, 102))
+		b.expect("ndtorch::convolution ndtorch::linear", all(""), build.Linear{Weight: stored(30, 100)}.Apply(x))
+	}
+}
+
+func TestOrderLoadingFinishesOneLayerAtATime(t *testing.T) {
+	b := newKernelBuilder(t)
+	out := build.Linear{Weight: b.weight(4, 4).Exp()}.Apply(build.Linear{Weight: b.weight(4, 4).Neg()}.Apply(b.input(2, 4)))
+	passes := only(foldConstants, exactLinears, orderLoading)
+	b.expect("ndtorch::linear ndtorch::linear", passes, out)
+	assert.Equal(t, "neg ndtorch::pack_linear exp ndtorch::pack_linear", listing(&graph.Graph{Body: &graph.Block{Nodes: b.rewritten(passes, out).Init}}))
 }
 
 func TestChannelsLastShieldsWhatSeesStrides(t *testing.T) {
@@ -115,27 +154,6 @@ func TestRestoreStrides(t *testing.T) {
 	assert.True(t, contiguous(results[2]))
 }
 
-func TestReplacePoolingOnlyAfterOurConvolutions(t *testing.T) {
-	b := newKernelBuilder(t)
-	x := b.input(2, 3, 6, 6)
-	b.expect("max_pool2d ndtorch::convolution ndtorch::max_pool2d", only(exactConvolutions, replacePooling),
-		build.MaxPool{Size: []int{2}}.Apply(b.conv(build.MaxPool{Size: []int{2}}.Apply(x), 4, 3)))
-}
-
-func TestReplaceAttentionSharesTheMask(t *testing.T) {
-	b := newKernelBuilder(t)
-	x, mask := b.input(2, 3, 5, 4), b.inputOf(ndarray.FromSlice(b.m, []bool{true, false, true, true, false}, 1, 5))
-	for range 2 {
-		x = build.Attention{Mask: mask}.Apply(x, x, x)
-	}
-	b.expect("where ndtorch::attention ndtorch::attention", only(replaceAttention, mergeDuplicates), x)
-
-	b = newKernelBuilder(t)
-	x = b.input(2, 3, 5, 4)
-	g := b.rewritten(only(replaceAttention), b.same("scaled_dot_product_attention", x, x, x, nil, 0.5))
-	assert.Equal(t, "scaled_dot_product_attention", listing(g))
-}
-
 func TestFuseResiduals(t *testing.T) {
 	for want, write := range map[string]func(b *builder, x value) []value{
 		"exp ndtorch::linear": func(b *builder, x value) []value {
@@ -145,6 +163,7 @@ func TestFuseResiduals(t *testing.T) {
 		"ndtorch::linear add": func(b *builder, x value) []value {
 			return []value{b.linear(x, 4).Add(b.input(3, 4, 4))}
 		},
+		"ndtorch::linear": func(b *builder, x value) []value { return []value{b.linear(x, 4).Add(b.input(4))} },
 		"ndtorch::linear add neg": func(b *builder, x value) []value {
 			y := b.linear(x, 4)
 			return []value{y.Add(x), y.Neg()}
@@ -174,7 +193,7 @@ func TestConvolutionOverwritesAResidualThatIsDone(t *testing.T) {
 		own := b.conv(y, 32, size).Add(y)
 		kept := b.conv(b.conv(own, 32, 1), 32, size).Add(own)
 		listed := b.check(rounding, all(""), kept.Sub(own))
-		assert.Equal(t, "convolution convolution convolution_ convolution_ convolution convolution sub_ contiguous", strings.ReplaceAll(listed, "ndtorch::", ""))
+		assert.Equal(t, "convolution convolution convolution_ convolution_ convolution convolution formula_ contiguous", strings.ReplaceAll(listed, "ndtorch::", ""))
 	}
 }
 
@@ -182,6 +201,10 @@ func TestFuseActivationsOnlyOfAResultWithOneUse(t *testing.T) {
 	b := newKernelBuilder(t)
 	x := b.linear(b.linear(b.input(2, 3), 4).ReLU().SiLU(), 4)
 	b.expect("ndtorch::linear silu ndtorch::linear relu", only(exactLinears, fuseActivations), x, x.ReLU())
+
+	b = newKernelBuilder(t)
+	x = b.same("group_norm", b.conv(b.input(2, 3, 4, 4), 6, 1), 2).SiLU()
+	b.expect("ndtorch::convolution ndtorch::group_norm", only(exactConvolutions, replaceNorms, fuseActivations), x)
 }
 
 func TestMergeProjections(t *testing.T) {
@@ -198,7 +221,7 @@ func TestMergeProjections(t *testing.T) {
 func TestPrecisionAppliesWithoutOptimization(t *testing.T) {
 	needKernels(t, tensor.InInt8)
 	b := newBuilder(t)
-	out := b.linear(b.input(2, 64), 8).ReLU()
+	out := b.linear(b.input(2, 64), 200).ReLU()
 	passes := pipeline(program.Options{Precision: tensor.InInt8, Unoptimized: true})
 	assert.Equal(t, "ndtorch::linear relu", b.check(0.03, passes, out))
 	assert.True(t, reduced(b.rewritten(passes, out)))

@@ -16,7 +16,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
-var graphs = flag.Int("graphs", 300, "how many random graphs to try")
+var graphs = flag.Int("graphs", 500, "how many random graphs to try")
 
 // grower adds random nodes to a graph, rich in views, shared weights and writes.
 type grower struct {
@@ -54,7 +54,7 @@ func (g *grower) propose() value {
 	b, x := g.builder, g.some()
 	shape := append(shapeOf(x), 1, 1)
 	channels, last, dim := shape[1], shape[max(len(x.Shape)-1, 0)], g.rand.IntN(max(len(x.Shape), 1))
-	switch g.rand.IntN(14) {
+	switch g.rand.IntN(18) {
 	case 0, 1:
 		size := pick(b, 1, 3)
 		return build.Conv{Weight: g.shared(4, channels, size, size), Bias: pick(b, value{}, g.shared(4)), Padding: []int{size / 2}}.Apply(x)
@@ -85,6 +85,10 @@ func (g *grower) propose() value {
 			func() value { return build.MaxPool{Size: []int{3}, Stride: []int{1}, Padding: []int{1}}.Apply(x) },
 			func() value { return build.Attention{}.Apply(x, g.partner(x), g.partner(x)) },
 			func() value { return x.Cat(0, g.partner(x)) })
+	case 13, 14:
+		return x.Cat(1, g.either(func() value { return g.partner(x) }, x.ReLU, g.some))
+	case 15, 16:
+		return g.onImages(x)
 	}
 	return g.either(
 		func() value {
@@ -93,6 +97,28 @@ func (g *grower) propose() value {
 		},
 		func() value { return b.floats("ones", shapeOf(x), shapeOf(x)) },
 		func() value { return g.shared(last).Add(x) })
+}
+
+// onImages adds one of the operators that lie between convolutions.
+func (g *grower) onImages(x value) value {
+	b, shape := g.builder, shapeOf(x)
+	if len(shape) != 4 {
+		return x.Sigmoid()
+	}
+	return g.either(
+		func() value {
+			return x.Mul(b.floats("mean.dim", []int{shape[0], shape[1], 1, 1}, x, []int{2, 3}, true).Sigmoid())
+		},
+		func() value { return x.Mul(g.shared(shape[1], 1, 1)) },
+		func() value { return b.same("group_norm", x, 1, nil, nil, 0.1) },
+		func() value { return b.same("layer_norm", x, shape[3:], nil, nil, 0.1) },
+		func() value { return b.same("avg_pool2d", x, 3, 1, 1) },
+		func() value {
+			return b.floats("pad", []int{shape[0], shape[1], shape[2], shape[3] + 1}, x, []int{0, 1})
+		},
+		func() value {
+			return b.floats("upsample_bilinear2d", []int{shape[0], shape[1], 4, 4}, x, []int{4, 4}, false)
+		})
 }
 
 func (g *grower) either(choices ...func() value) value { return pick(g.builder, choices...)() }
@@ -154,7 +180,8 @@ func TestRandomGraphsGiveTheSameResults(t *testing.T) {
 			reached[op] = true
 		}
 	})
-	assert.Subset(t, slices.Collect(maps.Keys(reached)), []string{opLinear, opLinears, opConvolution, opMaxPool, opAttention, "tanh_", "as_strided"})
+	assert.Subset(t, slices.Collect(maps.Keys(reached)), []string{opLinear, opLinears, opConvolution, opPool, opAttention,
+		opFormula + "_", opCat, opResize, opGroupNorm, opLayerNorm, opReshape, "as_strided"})
 }
 
 func TestComparisonSeesAnErrorInSmallOutputs(t *testing.T) {

@@ -45,7 +45,10 @@ func (f *facts) isMadeHere(v *graph.Value) bool {
 }
 
 func makesContiguous(n *graph.Node) bool {
-	return (n.Op == "aten::contiguous" || n.Op == "aten::clone") && n.Arg("memory_format") == graph.Contiguous
+	if format, given := n.Arg("memory_format").(graph.MemoryFormat); given {
+		return format == graph.Contiguous && (n.Op == "aten::contiguous" || n.Op == "aten::clone")
+	}
+	return n.Op == "aten::contiguous"
 }
 
 // replaceCopies gives the copies that are left to our kernel, which transposes in vectors. The results

@@ -164,10 +164,14 @@ func TestNormalize(t *testing.T) {
 	normed.Value = like(x.Value, "normed")
 	outputs := []*graph.Value{normed.Value, {Name: "mean", DType: tensor.Float32, Shape: sym.Ints(0)}, {Name: "deviation", DType: tensor.Float32, Shape: sym.Ints(0)}}
 	b.Node("_native_batch_norm_legit_no_training", outputs, x, nil, nil, b.weight(2), b.weightOf([]float32{1, 2}, 2), 0.1, 1e-5)
-	b.expect("conv2d convolution conv2d conv2d batch_norm", only(normalize), normed)
-	for _, n := range b.rewritten(only(normalize), normed).Body.Nodes {
-		require.NotEqual(t, "aten::conv2d.padding", n.Op)
-	}
+	b.expect("conv2d conv_transpose2d conv2d conv2d batch_norm", only(normalize), normed)
+
+	b = newBuilder(t)
+	x = b.input(2, 4, 6)
+	normed = x
+	normed.Value = like(x.Value, "normed")
+	b.Node("native_layer_norm", []*graph.Value{normed.Value, {Name: "mean"}, {Name: "deviation"}}, x, []int{6}, nil, nil, 1e-5)
+	b.expect("layer_norm", only(normalize), normed)
 }
 
 func TestRecognizeActivations(t *testing.T) {
@@ -182,6 +186,11 @@ func TestRecognizeActivations(t *testing.T) {
 	b.expect("gelu silu", passes, x.Sigmoid().Mul(x))
 
 	b = newBuilder(t)
+	x = b.input(3, 50)
+	x = x.Scale(0.5).Mul(b.same("erf", b.same("div.Tensor", x, math.Sqrt2)).Shift(1))
+	b.expect("gelu hardswish", passes, x.Mul(b.same("hardsigmoid", x)))
+
+	b = newBuilder(t)
 	b.expect("mul pow mul add mul tanh add mul", passes, gelu(b, b.input(3, 50), 0.05))
 
 	b = newBuilder(t)
@@ -192,7 +201,7 @@ func TestRecognizeActivations(t *testing.T) {
 	b.expect("sigmoid mul neg_ mul", passes, other, x.Mul(gate))
 }
 
-func TestFoldBatchNorm(t *testing.T) {
+func TestFoldAffine(t *testing.T) {
 	for want, write := range map[string]func(b *builder) []value{
 		"conv2d": func(b *builder) []value { return []value{b.batchNorm(b.conv(b.input(2, 3, 5, 5), 4, 3), false)} },
 		"linear": func(b *builder) []value { return []value{b.batchNorm(b.linear(b.input(2, 3), 4), false)} },
@@ -200,7 +209,16 @@ func TestFoldBatchNorm(t *testing.T) {
 			x := build.Conv{Weight: b.weight(6, 2, 3), Groups: 2}.Apply(b.input(2, 4, 5))
 			return []value{build.BatchNorm{Mean: b.weight(6), Variance: b.weightOf(b.uniform(0, 1, 6), 6), Epsilon: 0.01}.Apply(x)}
 		},
+		"conv2d neg": func(b *builder) []value {
+			x := b.conv(b.input(2, 3, 5, 5), 4, 3).Mul(b.weight(4, 1, 1)).Sub(b.weight(1, 4, 1, 1))
+			return []value{b.same("div.Tensor", b.weight(1).Add(x), 3).Neg()}
+		},
+		"conv_transpose2d": func(b *builder) []value {
+			return []value{b.batchNorm(b.floats("conv_transpose2d.input", []int{2, 4, 6, 6}, b.input(2, 3, 5, 5), b.weight(3, 4, 2, 2)), false)}
+		},
+		"linear sub": func(b *builder) []value { return []value{b.weight(4).Sub(b.linear(b.input(2, 3), 4))} },
 		// The channels are not the layer's.
+		"conv2d mul":        func(b *builder) []value { return []value{b.conv(b.input(2, 3, 4, 4), 4, 3).Mul(b.weight(4))} },
 		"linear batch_norm": func(b *builder) []value { return []value{b.batchNorm(b.linear(b.input(2, 4, 3), 4), false)} },
 		"conv2d batch_norm": func(b *builder) []value { return []value{b.batchNorm(b.conv(b.input(2, 3, 5, 5), 4, 3), true)} },
 		"linear batch_norm neg": func(b *builder) []value {
@@ -217,7 +235,13 @@ func TestFoldBatchNorm(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			b := newBuilder(t)
-			b.expect(want, only(foldBatchNorm), write(b)...)
+			b.expect(want, only(foldAffine), write(b)...)
 		})
 	}
+}
+
+func TestSpellOutBatchNormsThatAreFrozen(t *testing.T) {
+	b := newBuilder(t)
+	x := b.batchNorm(b.input(2, 3, 4, 5), false)
+	b.expect("mul add batch_norm", only(spellOutBatchNorms), b.batchNorm(x, true))
 }

@@ -25,17 +25,17 @@ type origin struct {
 
 type loaded struct {
 	*origin
-	methods map[string]method
+	methods map[string]entry
 }
 
-type method struct {
+type entry struct {
 	target native.Object
 	schema *native.Schema
 }
 
 func (o *origin) instantiate() (_ *loaded, err error) {
 	o.users.Inc()
-	p := &loaded{origin: o, methods: map[string]method{}}
+	p := &loaded{origin: o, methods: map[string]entry{}}
 	defer func() {
 		if err != nil {
 			p.Close()
@@ -60,7 +60,7 @@ func (o *origin) instantiate() (_ *loaded, err error) {
 		if err != nil {
 			return nil, err
 		}
-		p.methods[name] = method{target, schema}
+		p.methods[name] = entry{target, schema}
 	}
 	return p, nil
 }
