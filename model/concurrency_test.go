@@ -26,7 +26,7 @@ func occupy(t *testing.T) (workers int64, release func()) {
 	require.NoError(t, err)
 	var grants []func()
 	for range gate.Of(e).Limits().Workers {
-		grant, err := gate.Of(e).Acquire(t.Context(), true)
+		grant, err := gate.Of(e).Acquire(t.Context(), new(gate.Source), true)
 		require.NoError(t, err)
 		grants = append(grants, func() { gate.Of(e).Release(grant) })
 	}
@@ -166,7 +166,12 @@ func TestACallThatWasAdmittedIsNeverRefused(t *testing.T) {
 		// Others take every worker and fill the queue, and stay until the calls have come back to the gate.
 		leave := make(chan struct{})
 		for range workers + 2 {
-			wg.Go(func() { g.Occupy(func() { <-leave }) })
+			wg.Go(func() {
+				// A new source goes behind those that are waiting.
+				grant, _ := g.Acquire(gate.Admitted(context.Background()), new(gate.Source), true)
+				<-leave
+				g.Release(grant)
+			})
 		}
 		await(t, workers, waiting+workers+2)
 		release()

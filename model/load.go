@@ -12,6 +12,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/format/loader"
 	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/ops"
 	"github.com/ndtorch/ndtorch/internal/rows"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
@@ -117,7 +118,7 @@ func load(name string, options []Option, open func() (fs.File, error)) (_ *Model
 			return nil, err
 		}
 	}
-	model := newModel(name, p, g, s.batching)
+	model := newModel(name, p, g, new(ops.Pace), s.batching)
 	model.warmUp()
 	return model, nil
 }

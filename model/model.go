@@ -37,7 +37,7 @@ type Model struct {
 	name     string
 	program  program.Program
 	gate     *gate.Gate
-	pace     ops.Pace
+	pace     *ops.Pace     // shared with clones, so that cloning wins no more of the cores
 	turn     chan struct{} // nil unless the model is stateful
 	batching *rows.Limits  // nil without WithBatching, as is the queue
 	queue    *rows.Queue
@@ -48,8 +48,8 @@ type Model struct {
 	cleanup runtime.Cleanup
 }
 
-func newModel(name string, p program.Program, g *gate.Gate, batching *rows.Limits) *Model {
-	model := &Model{name: name, program: p, gate: g, batching: batching, drained: make(chan struct{})}
+func newModel(name string, p program.Program, g *gate.Gate, pace *ops.Pace, batching *rows.Limits) *Model {
+	model := &Model{name: name, program: p, gate: g, pace: pace, batching: batching, drained: make(chan struct{})}
 	if p.Info().Stateful {
 		model.turn = make(chan struct{}, 1)
 	}
@@ -182,7 +182,7 @@ func (model *Model) run(ctx context.Context, m *core.Manager, method string, arg
 		}
 		defer func() { <-model.turn }()
 	}
-	results, err := ops.Invoke(ctx, m, call.Target, call.Args, &model.pace)
+	results, err := ops.Invoke(ctx, m, call.Target, call.Args, model.pace)
 	if err != nil {
 		return nil, err
 	}
@@ -224,7 +224,7 @@ func (model *Model) Clone() (*Model, error) {
 	if err != nil {
 		return nil, errors.Wrapf(err, "model: clone %q", model.name)
 	}
-	return newModel(model.name, p, model.gate, model.batching), nil
+	return newModel(model.name, p, model.gate, model.pace, model.batching), nil
 }
 
 // Close refuses new calls, waits for those in flight, queued ones included, and

@@ -54,7 +54,7 @@ func (model *Model) profile(ctx context.Context, m *ndarray.NDManager, inputs []
 	scope := m.NewSubManager()
 	defer scope.Close()
 
-	timed := &Model{program: p, gate: model.gate, turn: model.turn}
+	timed := &Model{program: p, gate: model.gate, pace: model.pace, turn: model.turn}
 	steps, err := timed.invoke(ctx, (*core.Manager)(scope), "forward", inputs)
 	if err != nil {
 		return nil, err

@@ -20,7 +20,7 @@ func Admitted(ctx context.Context) context.Context {
 func isAdmitted(ctx context.Context) bool { return ctx.Value(admittedKey{}) != nil }
 
 func (g *Gate) full() bool {
-	return g.limits.MaxQueued > 0 && g.queue.Len()+int(g.elsewhere.Load()) >= g.limits.MaxQueued
+	return g.limits.MaxQueued > 0 && g.schedule.state.queued+int(g.elsewhere.Load()) >= g.limits.MaxQueued
 }
 
 // BeginWait counts a call that waits for something before the gate, such as a batch or a model's

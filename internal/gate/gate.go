@@ -3,7 +3,6 @@
 package gate
 
 import (
-	"container/list"
 	"context"
 	"sync"
 	"time"
@@ -12,65 +11,60 @@ import (
 	"go.uber.org/atomic"
 )
 
-// Gate hands out thread tokens, first come first served. It is safe to share.
+// Gate hands out thread tokens, fairly among the sources of calls. It is safe to share.
 type Gate struct {
 	limits Limits
+	epoch  time.Time
 	light  chan struct{}
 
 	elsewhere atomic.Int64 // calls that wait for something else first
 	loading   sync.Mutex
+	loads     Source
 
-	mu    sync.Mutex
-	state state
-	queue list.List // of *waiter
-	teams []*team
-	// emptied is when the last caller left, if there is a peak to forget.
-	emptied time.Time
-}
-
-type waiter struct {
-	brief   bool
-	granted chan Grant
+	mu       sync.Mutex
+	schedule schedule
+	teams    []*team
 }
 
 // Grant is the right to run one call. It must be given back with Release.
 type Grant struct {
 	Threads int
 	team    *team // nil for one thread
+	source  *Source
+	paid    coreTime
+	started time.Duration
 }
 
 // New returns an idle gate.
 func New(limits Limits) *Gate {
-	return &Gate{limits: limits, light: make(chan struct{}, limits.Tokens+2)}
+	return &Gate{limits: limits, epoch: time.Now(), light: make(chan struct{}, limits.Tokens+2), schedule: schedule{limits: limits}}
 }
 
 // Limits returns the gate's sizes.
 func (g *Gate) Limits() Limits { return g.limits }
 
-// Acquire waits for a worker slot and tokens. A brief call gets one token unless
-// the configuration fixes its count.
-func (g *Gate) Acquire(ctx context.Context, brief bool) (Grant, error) {
+// now is cheaper than time.Now, since it reads only the monotonic clock.
+func (g *Gate) now() time.Duration { return time.Since(g.epoch) }
+
+// Acquire waits for a worker slot and tokens, which count against source until they are released.
+// A brief call gets one token unless the configuration fixes its count.
+func (g *Gate) Acquire(ctx context.Context, source *Source, brief bool) (Grant, error) {
 	if err := ctx.Err(); err != nil {
 		return Grant{}, errors.WithStack(err)
 	}
+	now := g.now()
 	g.mu.Lock()
-	if !g.emptied.IsZero() {
-		g.state, g.emptied = rest(g.state, time.Since(g.emptied)), time.Time{}
-	}
-	g.state.queued++
-	if g.queue.Len() == 0 {
-		if grant := g.grant(brief); grant.Threads > 0 {
-			g.mu.Unlock()
-			return grant, nil
-		}
+	if grant, ok := g.schedule.arrive(source, brief, now); ok {
+		grant.team = g.teamFor(grant.Threads)
+		g.mu.Unlock()
+		return grant, nil
 	}
 	if g.full() && !isAdmitted(ctx) {
-		g.state.queued--
 		g.mu.Unlock()
 		return Grant{}, errors.WithStack(ErrBusy)
 	}
-	w := &waiter{brief: brief, granted: make(chan Grant, 1)}
-	place := g.queue.PushBack(w)
+	w := &waiter{source: source, brief: brief, granted: make(chan Grant, 1)}
+	g.schedule.push(w)
 	g.mu.Unlock()
 
 	select {
@@ -82,46 +76,34 @@ func (g *Gate) Acquire(ctx context.Context, brief bool) (Grant, error) {
 	defer g.mu.Unlock()
 	select {
 	case grant := <-w.granted:
-		g.release(grant)
+		g.release(grant, g.now())
 	default:
-		g.queue.Remove(place)
-		g.state.queued--
+		g.schedule.withdraw(w)
 	}
 	return Grant{}, errors.WithStack(ctx.Err())
 }
 
 // Release gives a grant back and wakes the calls that now fit.
 func (g *Gate) Release(grant Grant) {
+	now := g.now()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.release(grant)
+	g.release(grant, now)
 }
 
-func (g *Gate) release(grant Grant) {
-	g.state.running--
-	g.state.used -= grant.Threads
+func (g *Gate) release(grant Grant, now time.Duration) {
+	g.schedule.finish(grant, now)
 	if grant.team != nil {
 		grant.team.busy = false
 	}
-	if g.state.running+g.state.queued == 0 && g.state.peak > 1 {
-		g.emptied = time.Now()
-	}
-	for first := g.queue.Front(); first != nil; first = g.queue.Front() {
-		w := first.Value.(*waiter)
-		next := g.grant(w.brief)
-		if next.Threads == 0 {
+	for {
+		w, next := g.schedule.next(now)
+		if w == nil {
 			return
 		}
-		g.queue.Remove(first)
+		next.team = g.teamFor(next.Threads)
 		w.granted <- next
 	}
-}
-
-func (g *Gate) grant(brief bool) (grant Grant) {
-	if grant.Threads, g.state = admit(g.limits, g.state, brief); grant.Threads > 1 {
-		grant.team = g.idleTeam()
-	}
-	return grant
 }
 
 // EnterLight admits a call that is too short to queue behind heavy ones, but
@@ -136,5 +118,5 @@ func (g *Gate) LeaveLight() { <-g.light }
 func (g *Gate) Load() (running, queued int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.state.running, g.queue.Len() + int(g.elsewhere.Load())
+	return g.schedule.state.running, g.schedule.state.queued + int(g.elsewhere.Load())
 }

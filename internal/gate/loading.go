@@ -16,7 +16,7 @@ func (g *Gate) LoadTurn() (done func()) {
 // Occupy runs work on the caller's goroutine, in a worker's place. It waits its turn like any
 // call, but is never refused. The work must not come to the gate itself.
 func (g *Gate) Occupy(work func()) {
-	grant, _ := g.Acquire(Admitted(context.Background()), true)
+	grant, _ := g.Acquire(Admitted(context.Background()), &g.loads, true)
 	defer g.Release(grant)
 	work()
 }

@@ -37,7 +37,7 @@ func rest(s state, empty time.Duration) state {
 	return s
 }
 
-// admit decides on the first of the queued calls. It returns the call's tokens,
+// admit decides on the queued call whose turn it is. It returns the call's tokens,
 // 0 if it must wait, and the state after that. A brief call is one that handing
 // to other threads would only slow down.
 func admit(l Limits, s state, brief bool) (int, state) {

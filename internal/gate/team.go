@@ -17,9 +17,12 @@ type Job interface {
 	RunOn(threads int)
 }
 
-// idleTeam prefers the oldest, so a later team is only used, with fewer threads,
-// while all before it are busy. There are at most Tokens/2.
-func (g *Gate) idleTeam() *team {
+// teamFor returns an idle team, or nil for one thread. It prefers the oldest, so a later team is only
+// used, with fewer threads, while all before it are busy. There are at most Tokens/2.
+func (g *Gate) teamFor(threads int) *team {
+	if threads == 1 {
+		return nil
+	}
 	for _, t := range g.teams {
 		if !t.busy {
 			t.busy = true

@@ -289,7 +289,7 @@ func (c *Call) run(work int) {
 		return
 	}
 	gate := c.owner.Gate()
-	grant, err := gate.Acquire(c.owner.Context(), !outgrew && work <= briefWork)
+	grant, err := gate.Acquire(c.owner.Context(), &c.op.source, !outgrew && work <= briefWork)
 	if err != nil {
 		c.failure = err
 		return

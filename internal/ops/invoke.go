@@ -8,6 +8,7 @@ import (
 	"go.uber.org/atomic"
 
 	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/internal/native"
 )
 
@@ -16,8 +17,10 @@ import (
 const briefTime = 200 * time.Microsecond
 
 // Pace remembers how fast a model is, so that its brief calls stay on the
-// caller's thread. The zero value knows nothing, and expects a long call.
+// caller's thread, and holds its share of the gate. The zero value knows nothing,
+// and expects a long call.
 type Pace struct {
+	source gate.Source
 	// briefUpTo is the most input elements with which a call is expected to be brief, plus one.
 	briefUpTo atomic.Int64
 }
@@ -64,7 +67,7 @@ func Invoke(ctx context.Context, m *core.Manager, target native.Object, args []a
 		elements += int64(a.Len())
 	}
 
-	grant, err := m.Gate().Acquire(ctx, elements < pace.briefUpTo.Load())
+	grant, err := m.Gate().Acquire(ctx, &pace.source, elements < pace.briefUpTo.Load())
 	if err != nil {
 		return nil, err
 	}

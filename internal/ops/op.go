@@ -8,6 +8,7 @@ import (
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
 
+	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/internal/native"
 )
 
@@ -27,6 +28,7 @@ var sampling = []string{"aten::embedding", "aten::gather", "aten::index", "aten:
 type Op struct {
 	name     string
 	resolved atomic.Pointer[resolvedOp]
+	source   gate.Source
 }
 
 type resolvedOp struct {
