@@ -124,7 +124,7 @@ func TestLoadRunsATracedModelSoThatNoCallerHasTo(t *testing.T) {
 		assert.NotContains(t, string(after), "cache_miss")
 		return
 	}
-	net, m, want := open(t, scriptPath("conv_traced")), ndtest.NewManager(t), scriptResults(t)["conv_traced"]
+	net, m, want := open(t, scriptPath("conv_traced"), model.WithoutOptimization()), ndtest.NewManager(t), scriptResults(t)["conv_traced"]
 	_, _ = os.Stdout.WriteString("loaded\n")
 	for range 20 {
 		predict(t, net, m, ndarray.FromSlice(m, want.Input, want.Shape...))

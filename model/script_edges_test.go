@@ -1,12 +1,15 @@
 package model_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/engine"
+	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/ndtest"
@@ -17,6 +20,18 @@ import (
 func TestTorchScriptKeepsEagerResultsThroughEveryRewrite(t *testing.T) {
 	for _, name := range []string{"numbers", "identities", "unbatched_norm"} {
 		t.Run(name, func(t *testing.T) { replayBothWays(t, scriptPath("edges/"+name), 1e-6) })
+	}
+}
+
+func TestTorchScriptConvolutionsArePacked(t *testing.T) {
+	for _, name := range []string{"edges/convolutions_scripted", "edges/convolutions_traced"} {
+		t.Run(name, func(t *testing.T) {
+			replayBothWays(t, scriptPath(name), 1e-5)
+			m := ndtest.NewManager(t)
+			_, err := open(t, scriptPath(name)).Predict(t.Context(), m, m.Ones(ndarray.Float32, 2, 5, 6, 6))
+			require.Error(t, err)
+			assert.Equal(t, native.HasKernels(tensor.AsExported), strings.Contains(err.Error(), "a convolution of 4 input channels"), err)
+		})
 	}
 }
 

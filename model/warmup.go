@@ -15,6 +15,9 @@ const (
 	warmUpTime = 2 * time.Second
 	// warmUpElements is the largest example worth running.
 	warmUpElements = 1 << 22
+	// briefParameters is the size up to which a model's first call costs much more than the next,
+	// even if it has no kernels to compile.
+	briefParameters = 1 << 19
 )
 
 // warmKernels makes MKL and oneDNN load and choose their kernels, which each does
@@ -32,9 +35,11 @@ var kernelsWarm sync.Once
 func (model *Model) warmUp() {
 	m := core.NewManager(model.gate, core.Options{})
 	defer m.Close()
-	kernelsWarm.Do(func() { warmKernels(m) })
 	info := model.program.Info()
-	if info.Stateful || len(info.Inputs) == 0 {
+	if !info.SetUp {
+		kernelsWarm.Do(func() { warmKernels(m) })
+	}
+	if info.Stateful || len(info.Inputs) == 0 || info.SetUp && info.Parameters > briefParameters {
 		return
 	}
 	var args ops.Arguments

@@ -12,9 +12,10 @@ namespace ndt::kernel {
 int64_t tune(const char* name, int64_t otherwise);
 namespace {
 
-const int64_t kQueryBlock = tune("QB", 48), kKeyBlock = tune("KB", 512);
+#define kQueryBlock tune("QB", 48)
+#define kKeyBlock tune("KB", 512)
 // The rows of scores lie an odd number of cache lines apart.
-const int64_t kScoreStep = kKeyBlock + 16;
+#define kScoreStep (kKeyBlock + 16)
 
 bool all_hidden(const float* mask, int64_t count) {
   return mask[0] == -INFINITY && std::memcmp(mask, mask + 1, (count - 1) * sizeof(float)) == 0;

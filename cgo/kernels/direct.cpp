@@ -81,7 +81,7 @@ class Direct final : public Convolution {
     if (reads_in_place(job, inputs)) return convolve(job, job.in.part(inputs), zone, taps);
 
     // Each band fetches the weights again, so it must have enough pixels to repay that.
-    static const int64_t kBandWords = tune("BW", 32768), kFewestPixels = tune("BP", 120);
+    const int64_t kBandWords = tune("BW", 32768), kFewestPixels = tune("BP", 120);
     const int64_t pixels = volume(zone), threads = thread_count();
     int64_t count = std::clamp<int64_t>(pixels / kFewestPixels, 1, divide_up(volume(inputs) * pixel_words_, kBandWords));
     if (pixels >= threads * kFewestPixels) count = round_up(count, threads);

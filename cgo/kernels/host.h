@@ -10,9 +10,11 @@
 
 namespace ndt::kernel {
 
+enum class Lifetime { kCall, kModel };
+
 // cgo/layers/host.cpp defines these with libtorch.
 std::string cpu_capability();  // the instruction set that libtorch uses, such as "AVX2"
-void* allocate(size_t bytes);
+void* allocate(size_t bytes, Lifetime lifetime);
 void release(void* data);
 int64_t thread_count();
 void run_on_threads(int64_t threads, void (*body)(int64_t thread, void*), void* with);
@@ -35,7 +37,8 @@ template <class T>
 class Buffer {
  public:
   Buffer() = default;
-  explicit Buffer(int64_t count) : data_(allocate(count * sizeof(T))) {}
+  explicit Buffer(int64_t count, Lifetime lifetime = Lifetime::kCall)
+      : data_(allocate(count * sizeof(T), lifetime)) {}
   T* get() const { return static_cast<T*>(data_.get()); }
 
  private:
@@ -49,7 +52,8 @@ class Buffer {
 // takes a few thousand, and what they write must then cross to other cores.
 inline int64_t threads_for(int64_t count, int64_t cycles) {
   constexpr double kCyclesWorthAThread = 12000;
-  const double worth = static_cast<double>(count) * static_cast<double>(cycles) / kCyclesWorthAThread;
+  const double worth =
+      static_cast<double>(count) * static_cast<double>(cycles) / kCyclesWorthAThread;
   if (worth < 2) return 1;
   return static_cast<int64_t>(std::min<double>(worth, std::min(count, thread_count())));
 }
@@ -58,7 +62,8 @@ inline int64_t threads_for(int64_t count, int64_t cycles) {
 template <class Body>
 void on_threads(int64_t threads, Body body) {
   if (threads == 1) return body(0);
-  run_on_threads(threads, [](int64_t thread, void* with) { (*static_cast<Body*>(with))(thread); }, &body);
+  run_on_threads(
+      threads, [](int64_t thread, void* with) { (*static_cast<Body*>(with))(thread); }, &body);
 }
 
 // Calls body(begin, end) over parts of [0, count). An item takes about `cycles`.
@@ -71,8 +76,8 @@ void parallel(int64_t count, int64_t cycles, Body body) {
   });
 }
 
-// The same, but calls body(begin, end, scratch), where each thread has `floats` of its own. They are
-// allocated here because only the calling thread has the call's workspace.
+// The same, but calls body(begin, end, scratch), where each thread has `floats` of its own. They
+// are allocated here because only the calling thread has the call's workspace.
 template <class Body>
 void parallel(int64_t count, int64_t cycles, int64_t floats, Body body) {
   const int64_t threads = threads_for(count, cycles), step = round_up(floats, 32);

@@ -21,7 +21,9 @@ void to_group(const float* weights, int64_t count, const float* given, Word* out
     poison += v - v;  // It becomes NaN if a weight is not finite.
   }
   float scale = std::max({most[0], most[1], most[2], most[3]}) / 127;
-  scale = given ? *given : (std::isnormal(scale) ? scale : 0) + poison[0] + poison[1] + poison[2] + poison[3];
+  scale = given
+              ? *given
+              : (std::isnormal(scale) ? scale : 0) + poison[0] + poison[1] + poison[2] + poison[3];
   const float inverse = given ? 1 : std::isnormal(scale) ? 1 / scale : 0;
 
   // Adding this rounds a number to a whole one, which the sum's low bits then hold.
@@ -57,13 +59,15 @@ void to_words(Precision precision, In values, Extent extent, const Quantization*
   const Kernels& kernels = *kernels_for(precision);
   if (precision == Precision::kInt8) return kernels.to_groups(values, extent, given, out);
   const int64_t words = words_for(precision, extent.length);
-  if (values.step == extent.length && extent.rows > 1 && words_for(precision, 2 * extent.length) == 2 * words) {
+  if (values.step == extent.length && extent.rows > 1 &&
+      words_for(precision, 2 * extent.length) == 2 * words) {
     return to_words(precision, values, {1, extent.rows * extent.length}, given, out);
   }
   if (precision == Precision::kFloat32) return kernels.activate({}, values, extent, {out, words});
   for (int64_t r = 0; r < extent.rows; ++r, out += words) {
     out[words - 1] = 0;
-    kernels.to_bfloat16(values.first + r * values.step, extent.length, reinterpret_cast<uint16_t*>(out));
+    kernels.to_bfloat16(values.first + r * values.step, extent.length,
+                        reinterpret_cast<uint16_t*>(out));
   }
 }
 
@@ -76,7 +80,8 @@ void Panels::fill_columns(In from) const {
   for (int64_t first = 0; first < columns; first += kernels->panel_width) {
     const int64_t step = width(first), used = std::min(step, columns - first);
     if (used < step) std::fill_n(panel(first), step * depth, 0);
-    kernels->transpose({from.first + first * from.step, from.step}, {depth, used}, {panel(first), step});
+    kernels->transpose({from.first + first * from.step, from.step}, {depth, used},
+                       {panel(first), step});
   }
 }
 
@@ -94,8 +99,9 @@ void Panels::copy_column(int64_t column, Word* to) const {
   for (int64_t k = 0; k < depth; ++k) to[k] = from[k * step];
 }
 
-Matrix::Matrix(Precision precision, int64_t columns, int64_t depth, const float* given)
-    : Panels{precision, columns, depth}, words_(size()), bias_(given ? columns : 0) {
+Matrix::Matrix(Precision precision, int64_t columns, int64_t depth, const float* given,
+               Lifetime lifetime)
+    : Panels{precision, columns, depth}, words_(size(), lifetime), bias_(given ? columns : 0) {
   words = words_.get();
   if (!given) return;
   bias = bias_.get();
@@ -103,9 +109,9 @@ Matrix::Matrix(Precision precision, int64_t columns, int64_t depth, const float*
 }
 
 Matrix pack(Precision precision, const float* weights, const float* bias, int64_t columns,
-            int64_t taps, int64_t channels, const float* scales) {
+            int64_t taps, int64_t channels, const float* scales, Lifetime lifetime) {
   const int64_t depth = taps * channels;
-  Matrix m(precision, columns, taps * words_for(precision, channels), bias);
+  Matrix m(precision, columns, taps * words_for(precision, channels), bias, lifetime);
   m.has_denormals = bias && any_denormal(bias, columns);
   const int64_t width = m.kernels->panel_width;
   const Buffer<float> converted(precision == Precision::kFloat32 ? 0 : width * m.depth);
@@ -113,7 +119,8 @@ Matrix pack(Precision precision, const float* weights, const float* bias, int64_
     const Panels panel = m.some_columns({first, first + 1});
     m.has_denormals = m.has_denormals || any_denormal(weights, panel.columns * depth);
     if (precision == Precision::kBFloat16) {
-      to_words(precision, {weights, channels}, {panel.columns * taps, channels}, nullptr, converted.get());
+      to_words(precision, {weights, channels}, {panel.columns * taps, channels}, nullptr,
+               converted.get());
     } else if (precision == Precision::kInt8) {
       Word* out = converted.get();
       for (int64_t tap = 0; tap < panel.columns * taps; ++tap) {

@@ -29,7 +29,8 @@ struct Panels {
   int64_t size() const { return round_up(columns, kernels->lanes) * depth; }
   // The last panel may be narrower than the rest, but is still made of whole vectors.
   int64_t width(int64_t first_column) const {
-    return std::min(kernels->panel_width, (columns - first_column + kernels->lanes - 1) & -kernels->lanes);
+    return std::min(kernels->panel_width,
+                    (columns - first_column + kernels->lanes - 1) & -kernels->lanes);
   }
   Word* panel(int64_t first_column) const { return words + first_column * depth; }
   // The whole panels that hold some columns, which start at a panel's first. They have no bias.
@@ -44,7 +45,7 @@ struct Panels {
 // Panels with memory of their own. The bias is copied, and the weights start unset.
 class Matrix : public Panels {
  public:
-  Matrix(Precision precision, int64_t columns, int64_t depth, const float* bias = nullptr);
+  Matrix(Precision precision, int64_t columns, int64_t depth, const float* bias, Lifetime lifetime);
 
  private:
   Buffer<float> words_, bias_;
@@ -53,7 +54,8 @@ class Matrix : public Panels {
 // Packs weights of shape [columns, taps, channels]. Each tap is padded to whole words. With
 // `scales`, one for each column, the weights are 8-bit levels already.
 Matrix pack(Precision precision, const float* weights, const float* bias, int64_t columns,
-            int64_t taps, int64_t channels, const float* scales = nullptr);
+            int64_t taps, int64_t channels, const float* scales = nullptr,
+            Lifetime lifetime = Lifetime::kModel);
 
 bool any_denormal(const float* values, int64_t count);
 

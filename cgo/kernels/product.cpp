@@ -10,13 +10,13 @@ namespace {
 
 // The words of depth that a tile sums at once. That much of a block of rows stays in the
 // second-level cache, beside a panel and the next one, which is on its way from memory.
-const int64_t kDepthBlock = tune("DB", 768);
+#define kDepthBlock tune("DB", 768)
 // Weights this few fit in that cache whole. They take the rows in short blocks, which read and
 // write memory in order.
-const int64_t kCachedWords = tune("CW", 131072);
-const int64_t kShortBlockRows = tune("SB", 24);
+#define kCachedWords tune("CW", 131072)
+#define kShortBlockRows tune("SB", 24)
 // More are fetched again for each block of rows, so they take long blocks.
-const int64_t kLongBlockRows = tune("LB", 144);
+#define kLongBlockRows tune("LB", 144)
 constexpr int64_t kCacheLine = 64;
 
 int64_t panel_count(const Product& p) {

@@ -1,5 +1,5 @@
-// 3 x 3 convolutions by Winograd's method. A tile of 2 x 2 outputs takes 16 multiplications in place
-// of 36, and one of 4 x 4 takes 36 in place of 144.
+// 3 x 3 convolutions by Winograd's method. A tile of 2 x 2 outputs takes 16 multiplications in
+// place of 36, and one of 4 x 4 takes 36 in place of 144.
 
 #include <atomic>
 #include <cstring>
@@ -60,12 +60,14 @@ class Winograd final : public Convolution {
       : side_(side),
         terms_((side + 2) * (side + 2)),
         padding_(padding),
-        shape_{Precision::kFloat32, weights.columns, weights.depth / 9, nullptr, nullptr, weights.has_denormals},
-        words_(terms_ * shape_.size()),
+        shape_{Precision::kFloat32,  weights.columns, weights.depth / 9, nullptr, nullptr,
+               weights.has_denormals},
+        words_(terms_ * shape_.size(), Lifetime::kModel),
         bias_(shape_.columns),
         zeros_(shape_.depth) {
     std::fill_n(zeros_.get(), shape_.depth, 0);
-    for (int64_t i = 0; i < shape_.columns; ++i) bias_.get()[i] = weights.bias ? weights.bias[i] : 0;
+    for (int64_t i = 0; i < shape_.columns; ++i)
+      bias_.get()[i] = weights.bias ? weights.bias[i] : 0;
     each_panel(weights, [](const auto& mixes, auto taps, auto terms, int64_t count) {
       mix_square(mixes.to_terms, taps, count, terms);
     });
@@ -96,7 +98,8 @@ class Winograd final : public Convolution {
       for (int i = 0; i < terms_; ++i) terms[i] = term(i).panel(first);
       flushing_if(shape_.has_denormals, [&] {
         if (side_ == 2) return visit(Mixes<4>({0, 1, -1}), taps, terms, count);
-        visit(Mixes<6>({0, kWinogradNear, -kWinogradNear, kWinogradFar, -kWinogradFar}), taps, terms, count);
+        visit(Mixes<6>({0, kWinogradNear, -kWinogradNear, kWinogradFar, -kWinogradFar}), taps,
+              terms, count);
       });
     }
   }
@@ -104,25 +107,30 @@ class Winograd final : public Convolution {
   // Recovers the weights from their terms, so that they need not be kept twice.
   std::unique_ptr<Convolution> direct() const {
     std::vector<Matrix> group;
-    group.emplace_back(Precision::kFloat32, shape_.columns, 9 * shape_.depth, bias_.get());
+    group.emplace_back(Precision::kFloat32, shape_.columns, 9 * shape_.depth, bias_.get(),
+                       Lifetime::kCall);
     each_panel(group[0], [](const auto& mixes, auto taps, auto terms, int64_t count) {
       mix_square(mixes.to_taps, terms, count, taps);
     });
     return direct_convolution(std::move(group), {{3, 3}, {1, 1}, padding_, {1, 1}});
   }
 
-  // Tiles go in bands whose terms stay in the cache. Each band reads all the weights, so where those
-  // do not stay there too, it must be long enough to repay that.
+  // Tiles go in bands whose terms stay in the cache. Each band reads all the weights, so where
+  // those do not stay there too, it must be long enough to repay that.
   bool run_finite(const Convolving& job) const {
-    const int64_t tiles = job.out.count * divide_up(job.out.height, side_) * divide_up(job.out.width, side_);
+    const int64_t tiles =
+        job.out.count * divide_up(job.out.height, side_) * divide_up(job.out.width, side_);
     if (tiles == 0) return true;
-    static const int64_t kCachedWords = tune("WC", 200000), kShortBand = tune("WS", 24), kLongBand = tune("WL", 66);
+    const int64_t kCachedWords = tune("WC", 200000), kShortBand = tune("WS", 24),
+                         kLongBand = tune("WL", 66);
     const int64_t weights = terms_ * shape_.size(), threads = thread_count();
     const int64_t most = weights <= kCachedWords ? kShortBand : kLongBand;
     int64_t bands = divide_up(tiles, most);
     if (2 * tiles >= threads * most) bands = round_up(bands, threads);
     // The terms lie an odd number of cache lines apart, so that they fall in different cache sets.
-    const auto step = [&](int64_t channels) { return round_up(divide_up(tiles, bands) * channels, 32) + 16; };
+    const auto step = [&](int64_t channels) {
+      return round_up(divide_up(tiles, bands) * channels, 32) + 16;
+    };
     const int64_t in_step = step(shape_.depth), out_step = step(shape_.columns);
 
     std::atomic<bool> finite = true;
@@ -135,8 +143,11 @@ class Winograd final : public Convolution {
                  const Range band = Range{0, tiles}.part(i, bands);
                  products.clear();
                  for (int t = 0; t < terms_; ++t) {
-                   products.push_back({term(t), Images::rows(in.first + t * in.step, band.size(), shape_.depth, shape_.depth),
-                                       Images::rows(out.first + t * out.step, band.size(), shape_.columns, shape_.columns)});
+                   products.push_back({term(t),
+                                       Images::rows(in.first + t * in.step, band.size(),
+                                                    shape_.depth, shape_.depth),
+                                       Images::rows(out.first + t * out.step, band.size(),
+                                                    shape_.columns, shape_.columns)});
                  }
                  to_terms(job, band, in);
                  multiply(products);
@@ -179,8 +190,9 @@ class Winograd final : public Convolution {
     std::atomic<bool> finite = true;
     each_tile(out, band, out.channels, [&](int64_t i, int64_t image, int64_t top, int64_t left) {
       const auto window = [&](const Images& of) {
-        return Window{of.data ? of.at(image, top, left) : nullptr, std::min(side_, out.height - top),
-                      std::min(side_, out.width - left), of.line_step, of.pixel_step};
+        return Window{of.data ? of.at(image, top, left) : nullptr,
+                      std::min(side_, out.height - top), std::min(side_, out.width - left),
+                      of.line_step, of.pixel_step};
       };
       if (!transform({terms.first + i * out.channels, terms.step}, out.channels, bias_.get(),
                      window(job.residual), job.activation, window(out))) {

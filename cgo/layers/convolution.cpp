@@ -21,38 +21,45 @@ struct PackedConvolution final : torch::CustomClassHolder {
   Pair extent(const Images& in, at::IntArrayRef shape) const {
     if (!transposed) return count_windows(in, sliding, surplus, /*ceil_mode=*/false, shape);
     const auto along = [&](int axis, int64_t size) {
-      const int64_t outputs = (size - 1) * sliding.stride[axis] - 2 * sliding.padding[axis] + sliding.size[axis] + surplus[axis];
-      TORCH_CHECK(size > 0 && outputs > 0, "the shape ", shape, " is too small for this transposed convolution");
+      const int64_t outputs = (size - 1) * sliding.stride[axis] - 2 * sliding.padding[axis] +
+                              sliding.size[axis] + surplus[axis];
+      TORCH_CHECK(size > 0 && outputs > 0, "the shape ", shape,
+                  " is too small for this transposed convolution");
       return outputs;
     };
     return {along(0, in.height), along(1, in.width)};
   }
 };
 
-std::unique_ptr<Convolution> make_kernel(std::string_view method, Precision precision, const Filters& f,
-                                         int64_t groups, const Sliding& s, const float* scales) {
-  const auto matrix = [&](int64_t group) {
-    const int64_t taps = s.size[0] * s.size[1], columns = f.outputs / groups, first = group * columns;
+std::unique_ptr<Convolution> make_kernel(std::string_view method, Precision precision,
+                                         const Filters& f, int64_t groups, const Sliding& s,
+                                         const float* scales) {
+  const auto matrix = [&](int64_t group, Lifetime lifetime) {
+    const int64_t taps = s.size[0] * s.size[1], columns = f.outputs / groups,
+                  first = group * columns;
     return pack(precision, f.weights + first * taps * f.inputs, f.bias ? f.bias + first : nullptr,
-                columns, taps, f.inputs, scales ? scales + first : nullptr);
+                columns, taps, f.inputs, scales ? scales + first : nullptr, lifetime);
   };
-  const bool exact = precision == Precision::kFloat32, plain = groups == 1 && s.dilation == Pair{1, 1};
+  const bool exact = precision == Precision::kFloat32,
+             plain = groups == 1 && s.dilation == Pair{1, 1};
   if (method == "direct" && (exact || groups == 1)) {
     std::vector<Matrix> matrices;
-    for (int64_t group = 0; group < groups; ++group) matrices.push_back(matrix(group));
+    for (int64_t group = 0; group < groups; ++group)
+      matrices.push_back(matrix(group, Lifetime::kModel));
     return direct_convolution(std::move(matrices), s);
   }
   if (method == "depthwise" && exact && f.inputs * groups == f.outputs &&
       std::has_single_bit<uint64_t>(f.inputs) && f.inputs <= kernels_for()->lanes) {
     return depthwise_convolution(f, s);
   }
-  if (method == "transposed" && plain && !scales && s.size[0] >= s.stride[0] && s.size[1] >= s.stride[1]) {
+  if (method == "transposed" && plain && !scales && s.size[0] >= s.stride[0] &&
+      s.size[1] >= s.stride[1]) {
     return transposed_convolution(precision, f, s);
   }
   TORCH_CHECK((method == "winograd2" || method == "winograd4") && exact && plain &&
                   (s.size == Pair{3, 3} && s.stride == Pair{1, 1}),
               "the method ", method, " does not suit these weights");
-  return winograd_convolution(matrix(0), method.back() - '0', s.padding);
+  return winograd_convolution(matrix(0, Lifetime::kCall), method.back() - '0', s.padding);
 }
 
 IValue pack_convolution(const IValue* args) {
@@ -60,9 +67,10 @@ IValue pack_convolution(const IValue* args) {
   const std::string_view method = args[5].toStringView();
   const Precision precision = supported(read_precision(args[6].toStringView()));
   const int64_t groups = args[8].toInt(), transposed = method == "transposed";
-  const Tensor weight = read_floats((given.dim() == 3 ? given.unsqueeze(2) : given).permute({transposed, 2, 3, !transposed}));
-  TORCH_CHECK(weight.numel() > 0 && groups > 0 && weight.size(0) % groups == 0, "weights of the shape ",
-              given.sizes(), " do not make ", groups, " groups");
+  const Tensor weight = read_floats(
+      (given.dim() == 3 ? given.unsqueeze(2) : given).permute({transposed, 2, 3, !transposed}));
+  TORCH_CHECK(weight.numel() > 0 && groups > 0 && weight.size(0) % groups == 0,
+              "weights of the shape ", given.sizes(), " do not make ", groups, " groups");
 
   auto layer = c10::make_intrusive<PackedConvolution>();
   layer->sliding = read_sliding({weight.size(1), weight.size(2)}, args + 2);
@@ -72,16 +80,18 @@ IValue pack_convolution(const IValue* args) {
   layer->rank = given.dim();
   layer->direct = method == "direct";
   layer->transposed = transposed;
-  const Tensor bias = read_vector(args[1], layer->outputs), scales = read_scales(args[7], precision, given);
-  layer->kernel = make_kernel(method, precision, {floats(weight), floats(bias), layer->outputs, weight.size(3)},
-                              groups, layer->sliding, floats(scales));
+  const Tensor bias = read_vector(args[1], layer->outputs),
+               scales = read_scales(args[7], precision, given);
+  layer->kernel =
+      make_kernel(method, precision, {floats(weight), floats(bias), layer->outputs, weight.size(3)},
+                  groups, layer->sliding, floats(scales));
   return IValue::make_capsule(std::move(layer));
 }
 
 // Whether a result may take the place of a residual.
 bool is_spare(const Tensor& residual, at::IntArrayRef sizes, const Tensor& input) {
-  return residual.sizes() == sizes && residual.stride(1) == 1 && residual.is_non_overlapping_and_dense() &&
-         !residual.is_alias_of(input);
+  return residual.sizes() == sizes && residual.stride(1) == 1 &&
+         residual.is_non_overlapping_and_dense() && !residual.is_alias_of(input);
 }
 
 template <bool MayOverwriteResidual>
@@ -94,8 +104,10 @@ IValue convolution(const IValue* args) {
     const auto [height, width] = layer.extent(in.images, input.sizes());
     at::DimVector sizes = {in.images.count, layer.outputs, height, width};
     if (layer.rank == 3) sizes.erase(sizes.begin() + 2);
-    const Held residual = args[2].isNone() ? Held{} : as_images(expanded(args[2].toTensor(), sizes));
-    const bool overwrites = MayOverwriteResidual && layer.kernel->works_in_place() && is_spare(residual.tensor, sizes, in.tensor);
+    const Held residual =
+        args[2].isNone() ? Held{} : as_images(expanded(args[2].toTensor(), sizes));
+    const bool overwrites = MayOverwriteResidual && layer.kernel->works_in_place() &&
+                            is_spare(residual.tensor, sizes, in.tensor);
     const Held out = overwrites ? residual : as_images(new_images(sizes, args + 11));
 
     const auto steps = read_quantization(args + 6);
@@ -126,11 +138,14 @@ TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
                                "int[2] surplus=[0, 0]) -> Capsule");
   // With a gain, it convolves input * gain + shift, through a ReLU if it rectifies. The gain has a
   // value for each channel, and may have one for each image; the shift is a vector.
-  const std::string rest = kFinish + ", Tensor? gain=None, Tensor? shift=None, bool rectifies=False, " + kPlace;
-  define<convolution<false>>(library, "convolution",
-                             "(Tensor input, Capsule weights, Tensor? residual=None, " + rest + ") -> Tensor");
-  define<convolution<true>>(library, "convolution_",
-                            "(Tensor input, Capsule weights, Tensor(a!) residual, " + rest + ") -> Tensor(a!)");
+  const std::string rest =
+      kFinish + ", Tensor? gain=None, Tensor? shift=None, bool rectifies=False, " + kPlace;
+  define<convolution<false>>(
+      library, "convolution",
+      "(Tensor input, Capsule weights, Tensor? residual=None, " + rest + ") -> Tensor");
+  define<convolution<true>>(
+      library, "convolution_",
+      "(Tensor input, Capsule weights, Tensor(a!) residual, " + rest + ") -> Tensor(a!)");
 }
 
 }  // namespace ndt::layers

@@ -20,7 +20,10 @@ TORCH_API bool in_parallel_region();
 namespace ndt::kernel {
 
 std::string cpu_capability() { return at::get_cpu_capability(); }
-void* allocate(size_t bytes) { return bytes == 0 ? nullptr : allocate_scratch(bytes); }
+void* allocate(size_t bytes, Lifetime lifetime) {
+  if (bytes == 0) return nullptr;
+  return lifetime == Lifetime::kModel ? allocate_weights(bytes) : allocate_scratch(bytes);
+}
 void release(void* data) { c10::GetCPUAllocator()->raw_deallocate(data); }
 int64_t thread_count() { return at::in_parallel_region() ? 1 : at::get_num_threads(); }
 

@@ -67,8 +67,8 @@ IValue convert(const IValue& value, const c10::Type& expected) {
   }
 }
 
-// One run of a plan's init or body. Its stack carries the arguments and results of each block and
-// instruction in turn, and is empty between them.
+// One run of a plan's body, or of a stage of its loading. Its stack carries the arguments and
+// results of each block and instruction in turn, and is empty between them.
 class Frame {
  public:
   Frame(const Plan& plan, size_t slots, Stack& stack, Cancellation cancellation)
@@ -303,32 +303,40 @@ c10::intrusive_ptr<Instance> instantiate(c10::intrusive_ptr<Plan> plan) {
 
 }  // namespace
 
-// storages, init, its slot count, body, its slot count, state count -> a plan, not yet started
-NDT_ENTRY(plan_new) {
-  auto plan = c10::make_intrusive<Plan>();
-  plan->constants = read_value(in, nullptr).toList().vec();
-  size_t init_instructions = 0;
-  plan->init = read_block(in, init_instructions);
-  plan->init_slots = in.integer();
-  plan->body = read_block(in, plan->instruction_count);
-  plan->body_slots = in.integer();
-  plan->state_count = in.integer();
-  out.object(std::move(plan));
+// -> a plan, which is empty
+NDT_ENTRY(plan_new) { out.object(c10::make_intrusive<Plan>()); }
+
+// block, its slot count, the constants that it is the last to need, plan, its inputs ->
+// It runs one stage of loading, and adds the block's outputs to the constants.
+NDT_ENTRY(plan_load) {
+  size_t instructions = 0;
+  const Block block = read_block(in, instructions);
+  const size_t slots = in.integer();
+  const Indices done = read_indices(in);
+  const auto plan = in.object<Plan>();
+  Stack values;
+  while (!in.done()) values.emplace_back(read_tensor(in));
+  const ndt_word never = 0;
+  Frame(*plan, slots, values, Cancellation(&never)).run(block);
+  std::ranges::move(values, back_inserter(plan->constants));
+  for (const auto index : done) plan->constants[index] = IValue();
 }
 
-// plan -> its first instance. This runs init. It is apart from plan_new so that Go can let go of
-// the storages in between, and each is freed as soon as what is made from it has replaced it.
+// body, its slot count, the constants that are the state, plan -> its first instance
 NDT_ENTRY(plan_start) {
+  size_t instructions = 0;
+  Block body = read_block(in, instructions);
+  const size_t slots = in.integer();
+  const Indices state = read_indices(in);
   const auto plan = in.object<Plan>();
-  const ndt_word never = 0;
-  Stack values = std::move(plan->constants);
-  Frame(*plan, plan->init_slots, values, Cancellation(&never)).run(std::exchange(plan->init, {}));
-  plan->initial_state.assign(values.end() - plan->state_count, values.end());
-  values.resize(values.size() - plan->state_count);
-  for (const auto& constant : values) {
+  plan->body = std::move(body);
+  plan->body_slots = slots;
+  plan->instruction_count = instructions;
+  for (const auto index : state)
+    plan->initial_state.push_back(std::exchange(plan->constants[index], {}));
+  for (const auto& constant : plan->constants) {
     if (const Memory memory = memory_of(constant)) plan->constant_memory.insert(memory);
   }
-  plan->constants = std::move(values);
   out.object(instantiate(plan));
 }
 

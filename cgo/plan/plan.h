@@ -49,13 +49,11 @@ struct Instruction {
 struct Plan final : Object {
   ~Plan() override { drop_idle_workspaces(); }
 
-  // Takes the storages, and gives the constants and then the state as loaded.
-  Block init;
   // Takes the caller's inputs and then the state.
   Block body;
-  size_t init_slots = 0, body_slots = 0, state_count = 0, instruction_count = 0;
+  size_t body_slots = 0, instruction_count = 0;
 
-  Stack constants;  // until init has run, the storages
+  Stack constants;
   Stack initial_state;
   std::unordered_set<const c10::StorageImpl*> constant_memory;
 };

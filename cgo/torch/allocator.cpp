@@ -1,13 +1,15 @@
 // The CPU allocator: it counts native bytes and enforces the memory limit.
 
 #include <c10/core/CPUAllocator.h>
-#include <c10/core/alignment.h>
 #include <c10/core/StorageImpl.h>
+#include <c10/core/alignment.h>
 #include <malloc.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdlib>
+#include <mutex>
 
 #include "cgo/torch/memory.h"
 #include "cgo/torch/wire.h"
@@ -28,7 +30,8 @@ void free_block(void* data) {
   BlockHeader& header = header_of(data);
   if (header.workspace) return header.workspace->free(header);
   uncount_bytes(header.size);
-  std::free(header.base);
+  if (header.mapped == 0) return std::free(header.base);
+  munmap(header.base, header.mapped);
 }
 
 [[noreturn]] void refuse(size_t size, const std::string& reason) {
@@ -38,35 +41,74 @@ void free_block(void* data) {
 // malloc maps a block this large afresh each time. Without huge pages, faulting it in can take
 // longer than the operator that fills it.
 void prefer_huge_pages(void* base, size_t size) {
-  constexpr size_t kAlwaysMapped = 32 << 20, kHugePage = 2 << 20;
+  constexpr size_t kAlwaysMapped = 32 << 20;
   if (size < kAlwaysMapped) return;
   const auto first = reinterpret_cast<uintptr_t>(base),
              aligned = (first + kHugePage - 1) & -kHugePage;
   madvise(reinterpret_cast<void*>(aligned), (first + size - aligned) & -kHugePage, MADV_HUGEPAGE);
 }
 
+void count_or_refuse(size_t size) {
+  if (count_bytes(size)) return;
+  drop_idle_workspaces();
+  if (count_bytes(size)) return;
+  refuse(size, c10::str("with ", live_bytes.load(), " in use and a limit of ", byte_limit));
+}
+
 // Aligning by hand keeps malloc's per-thread cache in use, which posix_memalign bypasses.
 void* allocate_on_heap(size_t size) {
-  void* base = size < kAddressSpace ? std::malloc(size + sizeof(BlockHeader) + c10::gAlignment) : nullptr;
+  std::unique_ptr<void, void (*)(void*)> base(
+      size < kAddressSpace ? std::malloc(size + sizeof(BlockHeader) + c10::gAlignment) : nullptr,
+      std::free);
   if (!base) refuse(size, "which the system cannot give");
-  prefer_huge_pages(base, size);
-
-  const auto bytes = static_cast<int64_t>(size);
-  if (!count_bytes(bytes) && (drop_idle_workspaces(), !count_bytes(bytes))) {
-    std::free(base);
-    refuse(size, c10::str("with ", live_bytes.load(), " in use and a limit of ", byte_limit));
-  }
-  const uintptr_t first = reinterpret_cast<uintptr_t>(base) + sizeof(BlockHeader);
+  prefer_huge_pages(base.get(), size);
+  count_or_refuse(size);
+  const uintptr_t first = reinterpret_cast<uintptr_t>(base.get()) + sizeof(BlockHeader);
   void* data = reinterpret_cast<void*>((first + c10::gAlignment - 1) & -c10::gAlignment);
-  new (&header_of(data)) BlockHeader{.base = base, .size = bytes};
+  new (&header_of(data)) BlockHeader{.base = base.release(), .size = static_cast<int64_t>(size)};
   return data;
 }
 
-void* allocate_block(size_t size, bool is_scratch) {
+// Hands out the pages of a large mapping in order. Each block is unmapped on its own.
+class Pages {
+ public:
+  void* take(size_t size) {
+    const std::lock_guard guard(lock_);
+    if (size > left_) {
+      unmap_rest();
+      left_ = (std::max(size, kStep) + kHugePage - 1) & -kHugePage;
+      if (!(next_ = map_huge_pages(left_, PROT_READ | PROT_WRITE))) left_ = 0;
+      if (!next_) return nullptr;
+    }
+    left_ -= size;
+    return std::exchange(next_, next_ + size);
+  }
+
+  void trim() {
+    const std::lock_guard guard(lock_);
+    unmap_rest();
+  }
+
+ private:
+  static constexpr size_t kStep = 128 << 20;
+  void unmap_rest() {
+    if (left_ > 0) munmap(next_, std::exchange(left_, 0));
+  }
+
+  std::mutex lock_;
+  char* next_ = nullptr;
+  size_t left_ = 0;
+} weight_pages;
+
+void admit(size_t size) {
   if (size > NDT_INLINE_BYTES && inline_call) throw Fault(NDT_TOO_LARGE);
   if (failure_countdown.load(std::memory_order_relaxed) > 0 && --failure_countdown == 0) {
     refuse(size, "and a failure was injected");
   }
+}
+
+void* allocate_block(size_t size, bool is_scratch) {
+  admit(size);
   void* data = size < kAddressSpace ? Lease::allocate(size, is_scratch) : nullptr;
   return data ? data : allocate_on_heap(size);
 }
@@ -95,6 +137,34 @@ void limit_to_inline(bool on) { inline_call = on; }
 
 void* allocate_scratch(size_t size) { return allocate_block(size, /*is_scratch=*/true); }
 
+void* allocate_weights(size_t size) {
+  admit(size);
+  static const size_t page = sysconf(_SC_PAGESIZE);
+  // Rounding a small block up to pages would waste too much.
+  if (kSanitized || size < 8 * page || size >= kAddressSpace) return allocate_on_heap(size);
+  count_or_refuse(size);
+  const size_t mapped = (c10::gAlignment + size + page - 1) & -page;
+  char* base = static_cast<char*>(weight_pages.take(mapped));
+  if (!base) {
+    uncount_bytes(size);
+    refuse(size, "which the system cannot give");
+  }
+  return new (&header_of(base + c10::gAlignment))
+             BlockHeader{base, static_cast<int64_t>(mapped), static_cast<int64_t>(size)} +
+         1;
+}
+
+char* map_huge_pages(size_t size, int protection) {
+  void* mapped = mmap(nullptr, size + kHugePage, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  char* const first = static_cast<char*>(mapped);
+  const size_t skipped = -reinterpret_cast<uintptr_t>(first) & (kHugePage - 1);
+  if (skipped > 0) munmap(first, skipped);
+  munmap(first + skipped + size, kHugePage - skipped);
+  madvise(first + skipped, size, MADV_HUGEPAGE);
+  return first + skipped;
+}
+
 int64_t memory_limit() { return byte_limit; }
 
 bool count_bytes(int64_t bytes) {
@@ -114,7 +184,8 @@ void uncount_bytes(int64_t bytes) { live_bytes.fetch_sub(bytes, std::memory_orde
 
 void move_to_heap(c10::StorageImpl& storage) {
   void* data = storage.mutable_data();
-  if (!data || storage.data_ptr().get_deleter() != &free_block || !header_of(data).workspace) return;
+  if (!data || storage.data_ptr().get_deleter() != &free_block || !header_of(data).workspace)
+    return;
   c10::DataPtr copy = c10::GetCPUAllocator()->allocate(storage.nbytes());
   std::copy_n(static_cast<const char*>(data), storage.nbytes(), static_cast<char*>(copy.get()));
   if (Site* site = header_of(data).site) site->outlives_call = true;
@@ -132,8 +203,10 @@ NDT_ENTRY(memory_in_use) {
 
 // ->
 NDT_ENTRY(memory_trim) {
- drop_idle_workspaces();
- malloc_trim(0); }
+  drop_idle_workspaces();
+  weight_pages.trim();
+  malloc_trim(0);
+}
 
 // n -> what was left of the previous n. The nth allocation from now fails; 0 for none.
 NDT_ENTRY(memory_fail_after) { out.integer(failure_countdown.exchange(in.integer())); }

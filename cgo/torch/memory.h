@@ -11,6 +11,19 @@ struct StorageImpl;
 
 namespace ndt {
 
+inline constexpr int64_t kHugePage = 2 << 20;
+
+// The sanitizer guards the heap's blocks alone, so under it there are no others.
+#ifdef __SANITIZE_ADDRESS__
+inline constexpr bool kSanitized = true;
+#else
+inline constexpr bool kSanitized = false;
+#endif
+
+// Maps a whole number of huge pages, where the system allows them. It returns null if it cannot
+// map.
+char* map_huge_pages(size_t size, int protection);
+
 // Replaces libtorch's CPU allocator with one that counts bytes. A limit of 0 is none.
 void start_allocator(int64_t limit);
 int64_t memory_limit();
@@ -20,6 +33,10 @@ void limit_to_inline(bool on);
 
 // Allocates a kernel's own memory, which may be in the workspace whatever its operator gives.
 void* allocate_scratch(size_t size);
+
+// Allocates packed weights. They share huge pages, which are quicker both to map and to read
+// through.
+void* allocate_weights(size_t size);
 
 // If a call's result is in its workspace, this moves it out, and has later calls allocate it apart.
 void move_to_heap(c10::StorageImpl& storage);

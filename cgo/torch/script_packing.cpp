@@ -7,11 +7,27 @@
 namespace ndt {
 namespace {
 
-// Whether a node's inputs 1 and 2 are constant float32 weights, and a bias for their outputs or none.
+// Whether a node's inputs 1 and 2 are constant float32 weights, and a bias for their outputs or
+// none.
 bool has_weights(const jit::Node& node, int64_t outputs_axis = 0) {
   const at::Tensor weight = constant_floats(node.input(1)), bias = constant_floats(node.input(2));
   return weight.defined() && weight.dim() >= 2 && weight.numel() > 0 &&
-         (bias.defined() ? bias.sizes().equals({weight.size(outputs_axis)}) : node.input(2)->mustBeNone());
+         (bias.defined() ? bias.sizes().equals({weight.size(outputs_axis)})
+                         : node.input(2)->mustBeNone());
+}
+
+// Returns a constant, or None for any other value. A script builds even a literal list as it runs.
+c10::IValue constant_setting(const jit::Value& value) {
+  if (value.node()->kind() != c10::prim::ListConstruct || value.uses().size() != 1) {
+    return jit::toIValue(&value).value_or(c10::IValue());
+  }
+  std::vector<int64_t> list;
+  for (const jit::Value* item : value.node()->inputs()) {
+    const c10::IValue number = constant_setting(*item);
+    if (!number.isInt()) return {};
+    list.push_back(number.toInt());
+  }
+  return list;
 }
 
 // A convolution of one dimension is one over images that have a single line.
@@ -30,28 +46,34 @@ std::optional<ScriptConvolution> read_convolution(jit::Node& node) {
   if (known == ranks.end() || !node.maybeSchema()) return {};
   const auto setting = [&](const char* name, const c10::IValue& absent = {}) {
     const auto index = node.schema().argumentIndexWithName(name);
-    return index ? jit::toIValue(node.input(*index)).value_or(c10::IValue()) : absent;
+    return index ? constant_setting(*node.input(*index)) : absent;
   };
   const c10::IValue groups = setting("groups");
-  const c10::IValue transposed = setting("transposed", known->first.find("transpose") != std::string_view::npos);
+  const c10::IValue transposed =
+      setting("transposed", known->first.find("transpose") != std::string_view::npos);
   if (!groups.isInt() || !transposed.isBool() || !has_weights(node, transposed.toBool())) return {};
   const at::Tensor weight = constant_floats(node.input(1));
   const int64_t rank = weight.dim();
   // Weights that have their channels last would give that layout to the result.
   bool suits = (rank == 3 || rank == 4) && (known->second == 0 || known->second == rank) &&
-               weight.suggest_memory_format() == at::MemoryFormat::Contiguous && groups.toInt() > 0 &&
-               weight.size(0) % groups.toInt() == 0;
+               weight.suggest_memory_format() == at::MemoryFormat::Contiguous &&
+               groups.toInt() > 0 && weight.size(0) % groups.toInt() == 0;
   const auto pair = [&](const c10::IValue& given, int64_t least) -> std::vector<int64_t> {
     const auto list = given.isIntList() ? given.toIntVector() : std::vector<int64_t>();
-    suits = suits && !list.empty() && std::ssize(list) <= rank - 2 && std::ranges::min(list) >= least &&
-            std::ranges::max(list) <= 1 << 14;
+    suits = suits && !list.empty() && std::ssize(list) <= rank - 2 &&
+            std::ranges::min(list) >= least && std::ranges::max(list) <= 1 << 14;
     if (!suits) return {};
     return {rank == 3 ? least : list.front(), list.back()};
   };
   const c10::IValue none = std::vector<int64_t>{0};
-  ScriptConvolution c = {&node, weight.sizes().vec(), pair(setting("stride"), 1), pair(setting("padding"), 0),
-                         pair(setting("dilation"), 1), pair(transposed.toBool() ? setting("output_padding") : none, 0),
-                         groups.toInt(), transposed.toBool()};
+  ScriptConvolution c = {&node,
+                         weight.sizes().vec(),
+                         pair(setting("stride"), 1),
+                         pair(setting("padding"), 0),
+                         pair(setting("dilation"), 1),
+                         pair(transposed.toBool() ? setting("output_padding") : none, 0),
+                         groups.toInt(),
+                         transposed.toBool()};
   if (!suits || c.surplus[0] >= c.stride[0] || c.surplus[1] >= c.stride[1]) return {};
   if (rank == 3) c.shape.insert(c.shape.begin() + 2, 1);
   return c;
@@ -78,7 +100,8 @@ class Packer {
  public:
   // `packer` takes the node's weight and bias, and then the settings.
   void add(jit::Node& node, const char* op, const char* packer, const Stack& settings) {
-    const auto key = c10::str(identity_of(node.input(1)), identity_of(node.input(2)), c10::IValue(c10::ivalue::Tuple::create(settings)));
+    const auto key = c10::str(identity_of(node.input(1)), identity_of(node.input(2)),
+                              c10::IValue(c10::ivalue::Tuple::create(settings)));
     layers_.try_emplace(key, op, packer, settings).first->second.nodes.push_back(&node);
     nodes_.insert(&node);
   }
@@ -97,7 +120,8 @@ class Packer {
   void pack(jit::Module& module) const {
     for (const auto& [key, layer] : layers_) {
       const jit::Node& any = *layer.nodes[0];
-      if (read_elsewhere_.contains(constant_floats(any.input(1)).storage().unsafeGetStorageImpl())) continue;
+      if (read_elsewhere_.contains(constant_floats(any.input(1)).storage().unsafeGetStorageImpl()))
+        continue;
       Stack stack = {*jit::toIValue(any.input(1)), *jit::toIValue(any.input(2))};
       std::ranges::copy(layer.settings, back_inserter(stack));
       c10::Dispatcher::singleton().findSchemaOrThrow(layer.packer, "").callBoxed(stack);
@@ -109,7 +133,8 @@ class Packer {
 
  private:
   struct Layer {
-    Layer(const char* op, const char* packer, Stack settings) : op(op), packer(packer), settings(std::move(settings)) {}
+    Layer(const char* op, const char* packer, Stack settings)
+        : op(op), packer(packer), settings(std::move(settings)) {}
     const char *op, *packer;
     Stack settings;
     std::vector<jit::Node*> nodes;
@@ -168,8 +193,10 @@ NDT_ENTRY(script_pack_layers) {
   const int64_t fewest_outputs = in.integer();
   for (const auto& [name, graph] : script->graphs) {
     for (jit::Node* node : nodes_of(*graph->block())) {
-      if (node->kind() != c10::aten::linear || node->inputs().size() != 3 || !has_weights(*node)) continue;
-      if (const at::Tensor weight = constant_floats(node->input(1)); weight.dim() == 2 && weight.size(0) >= fewest_outputs) {
+      if (node->kind() != c10::aten::linear || node->inputs().size() != 3 || !has_weights(*node))
+        continue;
+      if (const at::Tensor weight = constant_floats(node->input(1));
+          weight.dim() == 2 && weight.size(0) >= fewest_outputs) {
         packer.add(*node, "ndtorch::any_linear", "ndtorch::pack_linear", {"", {}});
       }
     }

@@ -13,16 +13,11 @@
 namespace ndt {
 namespace {
 
-// Addresses are reserved, so that a workspace can grow in place. What does not fit goes on the heap.
-constexpr int64_t kReserved = int64_t{2} << 30, kHugePage = 2 << 20, kSmallStep = 64 << 10;
+// Addresses are reserved, so that a workspace can grow in place. What does not fit goes on the
+// heap.
+constexpr int64_t kReserved = int64_t{2} << 30, kSmallStep = 64 << 10;
 constexpr int64_t kHeaderRoom = c10::gAlignment;
 static_assert(sizeof(BlockHeader) <= kHeaderRoom);
-
-#ifdef __SANITIZE_ADDRESS__
-constexpr bool kUseWorkspaces = false;  // The sanitizer guards the heap's blocks alone.
-#else
-constexpr bool kUseWorkspaces = true;
-#endif
 
 thread_local Lease* current_lease;
 std::atomic<int64_t> all_bytes, idle_bytes;
@@ -38,20 +33,17 @@ int64_t in_steps(int64_t size, int64_t step) { return (size + step - 1) & -step;
 }  // namespace
 
 Workspace* Workspace::make() {
-  void* mapped = mmap(nullptr, kReserved + kHugePage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (mapped == MAP_FAILED) return nullptr;
-  char* const first = static_cast<char*>(mapped);
-  const int64_t skipped = -reinterpret_cast<uintptr_t>(first) & (kHugePage - 1);
-  if (skipped > 0) munmap(first, skipped);
-  munmap(first + skipped + kReserved, kHugePage - skipped);
-  madvise(first + skipped, kReserved, MADV_HUGEPAGE);
-  return new Workspace(first + skipped);
+  char* base = map_huge_pages(kReserved, PROT_NONE);
+  return base ? new Workspace(base) : nullptr;
 }
 
-BlockHeader& Workspace::header(const Block& block) const { return header_of(base_ + block.begin + kHeaderRoom); }
+BlockHeader& Workspace::header(const Block& block) const {
+  return header_of(base_ + block.begin + kHeaderRoom);
+}
 
 void* Workspace::allocate(int64_t size, Site* site) {
-  std::erase_if(blocks_, [&](const Block& b) { return header(b).freed.load(std::memory_order_acquire); });
+  std::erase_if(blocks_,
+                [&](const Block& b) { return header(b).freed.load(std::memory_order_acquire); });
   // Searching a longer list would cost more than malloc does.
   constexpr size_t kMostBlocks = 256;
   if (blocks_.size() == kMostBlocks) return nullptr;
@@ -71,7 +63,8 @@ void* Workspace::allocate(int64_t size, Site* site) {
 bool Workspace::grow(int64_t size) {
   size = in_steps(size, size < kHugePage / 2 ? kSmallStep : kHugePage);
   const int64_t more = size - size_, limit = memory_limit();
-  if (size > kReserved || (limit > 0 && all_bytes + more > limit / 8) || !count_bytes(more)) return false;
+  if (size > kReserved || (limit > 0 && all_bytes + more > limit / 8) || !count_bytes(more))
+    return false;
   if (mprotect(base_ + size_, more, PROT_READ | PROT_WRITE) != 0) {
     uncount_bytes(more);
     return false;
@@ -107,7 +100,7 @@ Lease::Lease() : outer_(std::exchange(current_lease, this)) {}
 
 void* Lease::allocate(int64_t size, bool is_scratch) {
   Lease* const lease = current_lease;
-  if (!kUseWorkspaces || !lease || !lease->site) return nullptr;
+  if (kSanitized || !lease || !lease->site) return nullptr;
   if (!is_scratch && lease->site->outlives_call.load(std::memory_order_relaxed)) return nullptr;
   Workspace*& workspace = lease->workspace_;
   if (!workspace) {
@@ -125,7 +118,8 @@ Lease::~Lease() {
   current_lease = outer_;
   if (!workspace_) return;
   if (workspace_->holders_.load(std::memory_order_acquire) > 1) {
-    // Something has kept a block, as a custom operator's cache may. After an error, it is the stack.
+    // Something has kept a block, as a custom operator's cache may. After an error, it is the
+    // stack.
     for (const auto& block : workspace_->blocks_) {
       BlockHeader& header = workspace_->header(block);
       if (!header.freed && std::uncaught_exceptions() == 0) header.site->outlives_call = true;

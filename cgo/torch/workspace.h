@@ -21,7 +21,8 @@ class Workspace;
 
 // Sits just before each block, on the heap or in a workspace.
 struct BlockHeader {
-  void* base = nullptr;  // what malloc gave
+  void* base = nullptr;  // what malloc gave, or the first page
+  int64_t mapped = 0;    // bytes, if it has whole pages
   int64_t size;
   Workspace* workspace = nullptr;
   Site* site = nullptr;
@@ -53,7 +54,7 @@ class Workspace {
   char* const base_;
   int64_t size_ = 0, needed_ = 0;  // what is mapped, and how much of that this call has used
   std::chrono::steady_clock::time_point last_needed_ = std::chrono::steady_clock::now();
-  std::vector<Block> blocks_;       // in order; some may have been freed since
+  std::vector<Block> blocks_;         // in order; some may have been freed since
   std::atomic<int64_t> holders_ = 1;  // its blocks, and its lease or the pool
 };
 

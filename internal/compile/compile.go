@@ -4,6 +4,9 @@
 package compile
 
 import (
+	"regexp"
+	"slices"
+
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
@@ -21,6 +24,9 @@ type compiled struct {
 	arrange   func([]any) any
 	plan      *plan.Plan
 }
+
+// setsUpLazily matches the operators that run on MKL or oneDNN.
+var setsUpLazily = regexp.MustCompile(`^aten::.*(conv|mm|matmul|linear|einsum|attention|lstm|gru|rnn|gelu)`)
 
 // Compile makes a graph ready to run, and reads its weights. The graph takes the signature's
 // inputs that have a Value, and gives the leaves of its Result. Compile changes the graph.
@@ -44,6 +50,7 @@ func Compile(g *graph.Graph, s *signature.Signature, options program.Options) (p
 		return nil, err
 	}
 	c.info.Stateful = c.plan.Stateful
+	c.info.SetUp = !slices.ContainsFunc(c.plan.Steps, func(step plan.Step) bool { return setsUpLazily.MatchString(step.Op) })
 	return c, nil
 }
 

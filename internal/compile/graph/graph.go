@@ -36,6 +36,7 @@ type Node struct {
 	Outputs []*Value // one for each of the operator's results
 	Blocks  []*Block
 	Source  string // the Python file, line and code that made the node, if the file records them
+	BoundTo string // what Op was when the node was last bound
 }
 
 // Arg is an argument of a node.

@@ -86,7 +86,7 @@ func pipeline(options program.Options) []pass {
 func apply(g *graph.Graph, passes ...pass) error {
 	for _, p := range passes {
 		p(g)
-		if err := plan.Bind(g); err != nil {
+		if err := plan.BindNew(g); err != nil {
 			return errors.WithMessage(err, "optimize the graph (WithoutOptimization skips this)")
 		}
 	}

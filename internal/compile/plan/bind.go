@@ -38,9 +38,20 @@ func Find(op string) *native.Operator {
 // Bind fits each node to its operator's schema; see [graph.Arg]. It reports all the missing
 // operators at once, and refuses those that reach outside the process.
 func Bind(g *graph.Graph) error {
+	for n := range g.Nodes() {
+		n.BoundTo = ""
+	}
+	return BindNew(g)
+}
+
+// BindNew is Bind for the nodes that have been added since, or that call something else now.
+func BindNew(g *graph.Graph) error {
 	missing := map[string]bool{}
 	var first error
 	for n := range g.Nodes() {
+		if n.BoundTo == n.Op && len(n.Args) > 0 && n.Args[0].Name != "" {
+			continue
+		}
 		var err error
 		if arity, ok := scalarArity[n.Op]; ok {
 			if len(n.Args) != arity || len(n.Outputs) != 1 {
@@ -126,6 +137,7 @@ func bind(n *graph.Node, op *native.Operator) error {
 		return err
 	}
 	markEffects(n, op)
+	n.BoundTo = n.Op
 	return nil
 }
 

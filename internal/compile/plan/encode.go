@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pkg/errors"
+
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/native"
 )
@@ -35,12 +37,21 @@ type encoder struct {
 	undefined *graph.Value // the first that was read out of scope
 }
 
-func newEncoder(constants []*graph.Value) *encoder {
-	e := &encoder{slots: map[*graph.Value]int64{}, constants: map[*graph.Value]int64{}}
-	for i, v := range constants {
-		e.constants[v] = int64(i)
+func newEncoder(constants map[*graph.Value]int64) *encoder {
+	return &encoder{slots: map[*graph.Value]int64{}, constants: constants}
+}
+
+// whole writes an outermost block, and its number of slots.
+func (e *encoder) whole(b *graph.Block) {
+	e.block(b, 0)
+	e.Int(e.slotCount)
+}
+
+func (e *encoder) err() error {
+	if e.undefined != nil {
+		return errors.Errorf("%v is used where it is not defined", e.undefined)
 	}
-	return e
+	return nil
 }
 
 // lastUses returns the block's own values that each of its nodes is the last to need, and then
@@ -121,6 +132,13 @@ func (e *encoder) slotsOf(values []*graph.Value) {
 	e.List(len(values))
 	for _, v := range values {
 		e.Int(e.slots[v])
+	}
+}
+
+func (e *encoder) constantsOf(values []*graph.Value) {
+	e.List(len(values))
+	for _, v := range values {
+		e.Int(e.constants[v])
 	}
 }
 

@@ -2,16 +2,13 @@
 package plan
 
 import (
-	"github.com/pkg/errors"
-
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
-	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/native"
-	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 var (
 	planNew   = native.NewEntry("plan_new")
+	planLoad  = native.NewEntry("plan_load")
 	planStart = native.NewEntry("plan_start")
 	planClone = native.NewEntry("plan_clone")
 	planTimed = native.NewEntry("plan_timed")
@@ -40,50 +37,34 @@ func Lower(g *graph.Graph) (*Plan, error) {
 		return nil, err
 	}
 	parts := separate(g)
-	if err := Bind(g); err != nil {
+	if err := BindNew(g); err != nil {
 		return nil, err
 	}
-	unstarted, steps, err := send(parts)
+	stages, constants := inStages(g, parts)
+	body := newEncoder(constants)
+	body.whole(g.Body)
+	body.constantsOf(parts.state)
+	if err := body.err(); err != nil {
+		return nil, err
+	}
+
+	reply, err := planNew.Do()
 	if err != nil {
 		return nil, err
 	}
+	unstarted := reply.Object()
 	defer unstarted.Release()
-	reply, err := planStart.Do(unstarted)
-	if err != nil {
-		return nil, errors.WithMessage(err, "prepare the weights")
-	}
-	return &Plan{Target: reply.Object(), Stateful: len(parts.state) > 0, Steps: steps}, nil
-}
-
-// send makes the native plan, which on return is the only holder of the storages.
-func send(parts *parts) (native.Object, []Step, error) {
-	init, body := newEncoder(nil), newEncoder(parts.constants)
-	init.block(parts.init, 0)
-	body.block(parts.body, 0)
-	for _, e := range []*encoder{init, body} {
-		if e.undefined != nil {
-			return 0, nil, errors.Errorf("%v is used where it is not defined", e.undefined)
+	for _, s := range stages {
+		if err := s.run(unstarted, parts.storages, constants); err != nil {
+			return nil, err
 		}
-		e.Int(e.slotCount)
 	}
-
-	var request native.Request
-	request.List(len(parts.storages))
-	for _, storage := range parts.storages {
-		a, err := core.BuildUnowned(tensor.Type{DType: tensor.Uint8, Shape: []int{int(storage.Size)}}, storage.Read)
-		if err != nil {
-			return 0, nil, err
-		}
-		defer a.Close()
-		request.Tensor(a.Handle())
-	}
-	request = append(append(request, init.Request...), body.Request...)
-	request.Int(int64(len(parts.state)))
-	reply, err := planNew.Run(request, make([]uint64, 32))
+	body.Value(unstarted)
+	started, err := planStart.Run(body.Request, make([]uint64, 32))
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
-	return reply.Object(), body.steps, nil
+	return &Plan{Target: started.Object(), Stateful: len(parts.state) > 0, Steps: body.steps}, nil
 }
 
 // Clone returns a plan that shares the constants, and has its own state as it was loaded.

@@ -1,36 +1,35 @@
 package plan
 
 import (
-	"slices"
-
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
 )
 
-// parts is a graph as the executor takes it, with no weights left: init makes them from storages.
+// parts is a graph as the executor takes it, with no weights left: g.Init makes them from storages.
 type parts struct {
-	storages  []*graph.Storage
-	init      *graph.Block // takes the storages; gives the constants, then the state
-	constants []*graph.Value
-	state     []any        // the storages that the body writes
-	body      *graph.Block // takes the caller's inputs, then the state
+	storages map[*graph.Value]*graph.Storage // by the value that stands for their bytes
+	state    []*graph.Value                  // the storages that the body writes, and takes after the caller's inputs
 }
 
-// separate rewrites a bound graph, and returns its parts.
+// separate rewrites a bound graph, and returns its parts. A weight is made just before it is needed.
 func separate(g *graph.Graph) *parts {
-	p := &parts{init: &graph.Block{}, body: g.Body}
+	p := &parts{storages: map[*graph.Value]*graph.Storage{}}
 	aliases := g.Aliases()
 	copyWrittenInputs(g, aliases)
 
-	var fixed, changing []*graph.Node // the nodes that view storages
-	memory := map[*graph.Storage]*graph.Value{}
-	for _, v := range reads(g.Init, g.Body, func(v *graph.Value) bool { return v.Weight != nil }) {
+	var fixed, changing []*graph.Node
+	memory, viewed := map[*graph.Storage]*graph.Value{}, map[*graph.Value]bool{}
+	need := func(v *graph.Value) {
+		if v.Weight == nil || viewed[v] {
+			return
+		}
+		viewed[v] = true
 		storage, written := v.Weight.Storage, aliases.Written(v)
 		if memory[storage] == nil {
 			loaded := &graph.Value{Name: v.Name + "_storage"}
-			p.storages, p.init.Inputs, memory[storage] = append(p.storages, storage), append(p.init.Inputs, loaded), loaded
+			p.storages[loaded], memory[storage] = storage, loaded
 			if written {
 				memory[storage] = &graph.Value{Name: loaded.Name}
-				p.state, p.body.Inputs = append(p.state, loaded), append(p.body.Inputs, memory[storage])
+				p.state, g.Body.Inputs = append(p.state, loaded), append(g.Body.Inputs, memory[storage])
 			}
 		}
 		if written {
@@ -39,37 +38,20 @@ func separate(g *graph.Graph) *parts {
 			fixed = append(fixed, view(v, memory[storage])...)
 		}
 	}
-	g.Init, g.Body.Nodes = append(fixed, g.Init...), append(changing, g.Body.Nodes...)
-	p.init.Nodes = g.Init
-
-	made := map[*graph.Value]bool{}
 	for _, n := range g.Init {
-		for _, v := range n.Outputs {
-			made[v] = true
-		}
+		n.EachRead(need)
+		fixed = append(fixed, n)
 	}
-	p.constants = reads(nil, g.Body, func(v *graph.Value) bool { return made[v] })
-	for _, v := range p.constants {
-		p.init.Outputs = append(p.init.Outputs, v)
-	}
-	p.init.Outputs = append(p.init.Outputs, p.state...)
+	eachRead(g.Body, need)
+	g.Init, g.Body.Nodes = fixed, append(changing, g.Body.Nodes...)
 	return p
 }
 
-// reads returns the values that nodes and block read and that keep accepts, each once, in order.
-func reads(nodes []*graph.Node, block *graph.Block, keep func(*graph.Value) bool) []*graph.Value {
-	var values []*graph.Value
-	seen := map[*graph.Value]bool{}
-	visit := func(v *graph.Value) {
-		if !seen[v] && keep(v) {
-			seen[v], values = true, append(values, v)
-		}
-	}
-	for _, n := range slices.Concat(nodes, block.Nodes) {
+func eachRead(b *graph.Block, visit func(*graph.Value)) {
+	for _, n := range b.Nodes {
 		n.EachRead(visit)
 	}
-	graph.EachValue(block.Outputs, visit)
-	return values
+	graph.EachValue(b.Outputs, visit)
 }
 
 // view returns the nodes that make a weight from the bytes of its storage.

@@ -44,8 +44,10 @@ type Info struct {
 	Inputs, Outputs []Spec
 	Methods         []string // those besides forward
 	Stateful        bool
-	Parameters      int64          // elements in the weights; 0 if the file does not say
-	Operators       map[string]int // uses of each; nil if the file does not say
+	// SetUp means that no operator compiles or chooses its kernels on first use, as libtorch's heavy ones do.
+	SetUp      bool
+	Parameters int64          // elements in the weights; 0 if the file does not say
+	Operators  map[string]int // uses of each; nil if the file does not say
 }
 
 // Spec describes one input or output, as far as the file says.

@@ -163,7 +163,10 @@ func (s *scope) define(u union) (*graph.Value, error) {
 		if v.DType, err = enumeration(dtypes, "dtype", meta.DType); err != nil {
 			return nil, errors.Wrapf(err, "tensor %q", v.Name)
 		}
-		v.Shape, v.Strides = s.exprList(meta.Sizes), s.exprList(meta.Strides)
+		// The passes leave alone a tensor of unknown shape, as they must a sparse one.
+		if layouts[meta.Layout] == graph.Strided {
+			v.Shape, v.Strides = s.exprList(meta.Sizes), s.exprList(meta.Strides)
+		}
 	}
 	return v, nil
 }

@@ -1,0 +1,75 @@
+package method
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ndtorch/ndtorch/engine"
+	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/tensor"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+// layer describes a convolution with a square window and a square result.
+func layer(outputs, inputs, size, stride, groups, image int64) Convolution {
+	return Convolution{
+		Weights: [4]int64{outputs, inputs, size, size}, Stride: [2]int64{stride, stride}, Dilation: [2]int64{1, 1},
+		Groups: groups, Image: [2]int64{image, image},
+	}
+}
+
+func transposed(c Convolution) Convolution {
+	c.Transposed = true
+	return c
+}
+
+func TestEachKindOfConvolutionHasItsMethod(t *testing.T) {
+	for name, c := range map[string]struct {
+		Convolution
+		want string
+	}{
+		"pointwise":                   {layer(64, 64, 1, 1, 1, 56), Direct},
+		"strided":                     {layer(64, 64, 3, 2, 1, 56), Direct},
+		"few channels":                {layer(64, 3, 3, 1, 1, 56), Direct},
+		"a large image":               {layer(64, 64, 3, 1, 1, 56), Winograd4},
+		"a small image":               {layer(512, 512, 3, 1, 1, 7), Winograd2},
+		"a tiny image":                {layer(512, 512, 3, 1, 1, 2), Direct},
+		"any image, few weights":      {layer(64, 64, 3, 1, 1, 0), Winograd4},
+		"any image, many weights":     {layer(512, 512, 3, 1, 1, 0), Winograd2},
+		"depthwise":                   {layer(64, 1, 3, 1, 64, 56), Depthwise},
+		"groups of 4":                 {layer(128, 4, 3, 1, 32, 56), Depthwise},
+		"groups of 24":                {layer(120, 24, 3, 1, 5, 56), Direct},
+		"two outputs for each input":  {layer(128, 1, 3, 1, 64, 56), ""},
+		"transposed":                  {transposed(layer(64, 32, 2, 2, 1, 56)), Transposed},
+		"transposed, leaving gaps":    {transposed(layer(64, 32, 1, 2, 1, 56)), ""},
+		"transposed, and in 2 groups": {transposed(layer(64, 32, 2, 2, 2, 56)), ""},
+	} {
+		how, precision := c.Choose(tensor.AsExported)
+		assert.Equal(t, c.want, how, name)
+		assert.Equal(t, tensor.AsExported, precision, name)
+	}
+}
+
+func TestInt8IsOnlyForLayersThatGain(t *testing.T) {
+	_, err := engine.Get()
+	require.NoError(t, err)
+	if !native.HasKernels(tensor.InInt8) {
+		t.Skip("this CPU has no int8 kernels")
+	}
+	assert.Equal(t, tensor.InInt8, Linear(3072, 768, tensor.InInt8))
+	assert.Equal(t, tensor.AsExported, Linear(2, 768, tensor.InInt8), "too few outputs repay rounding the input")
+	assert.Equal(t, tensor.AsExported, Linear(3072, 20, tensor.InInt8), "less than a group")
+	for want, layers := range map[tensor.Precision][]Convolution{
+		tensor.InInt8:     {layer(1024, 256, 1, 1, 1, 14)},
+		tensor.AsExported: {layer(64, 3, 7, 2, 1, 112), layer(64, 1, 3, 1, 64, 56)},
+	} {
+		for _, c := range layers {
+			_, precision := c.Choose(tensor.InInt8)
+			assert.Equal(t, want, precision, c)
+		}
+	}
+}
