@@ -77,9 +77,9 @@ func encoder(name, title string, inputs []string) *network {
 
 func (net *network) peers() []string {
 	if net.attends {
-		return []string{onnxRuntime, onnxFused, openVINO}
+		return []string{openVINO, onnxRuntime, onnxFused}
 	}
-	return []string{onnxRuntime, openVINO}
+	return []string{openVINO, onnxRuntime}
 }
 
 // suiteContest sets ndtorch against its peers on one model.
@@ -92,20 +92,24 @@ func suiteContest(net *network, cores int) *contest {
 		openVINO:    {host: inPython, job: job{Kind: "openvino", File: onnxFile}},
 	}
 	c := &contest{section: "suite", key: "suite/" + net.name, title: net.title, net: net, batch: 1, table: operationTable}
-	for _, name := range append([]string{oursFloat32, oursInt8}, net.peers()...) {
-		one, all := workers[name], workers[name]
+	// Those that are compared take their turns close together, so that they meet the same noise.
+	c.entrants = []entrant{
+		{read, &worker{inCPP, job{Kind: "read"}, []float64{}}, 1},
+		{multiply, &worker{inCPP, job{Kind: "multiply"}, []float64{}}, 1},
+	}
+	rivals := append([]string{oursFloat32}, net.peers()...)
+	for _, name := range append([]string{oursInt8}, rivals...) {
+		one := workers[name]
 		one.job.Threads = threads.Config{Workers: 1, IntraOp: 1}
 		c.entrants = append(c.entrants, entrant{name + oneThread, &one, 1})
+	}
+	for _, name := range rivals {
+		all := workers[name]
 		if all.host != inGo {
 			all.job.Threads.IntraOp = cores
 		}
-		if name != oursInt8 {
-			c.entrants = append(c.entrants, entrant{name + allCores, &all, 1})
-		}
+		c.entrants = append(c.entrants, entrant{name + allCores, &all, 1})
 	}
-	c.entrants = append(c.entrants,
-		entrant{multiply, &worker{inCPP, job{Kind: "multiply"}, []float64{}}, 1},
-		entrant{read, &worker{inCPP, job{Kind: "read"}, []float64{}}, 1})
 	return c
 }
 

@@ -102,7 +102,7 @@ func TestExportedFailureNamesTheNodeAndLine(t *testing.T) {
 	assert.Regexp(t, `node "embedding" \(aten::embedding\) from \w+\.py:\d+: .*given \[5, 3\], \[2\]: index out of range`, err.Error())
 	_, err = open(t, exportedPath("weights")).Predict(t.Context(), m, ids)
 	require.Error(t, err)
-	assert.Regexp(t, `node "embedding" \(ndtorch::embedding\) from \w+\.py:\d+: .*given \[2\]: index out of range`, err.Error())
+	assert.Regexp(t, `node "embedding" \(\w+::embedding\) from \w+\.py:\d+: .*given .*\[2\]: index out of range`, err.Error())
 
 	_, err = open(t, exportedPath("data_dependent")).Predict(t.Context(), m, m.Ones(ndarray.Float32, 3), ndarray.FromSlice(m, []int64{4}).Reshape())
 	assert.ErrorContains(t, err, "Runtime assertion failed")

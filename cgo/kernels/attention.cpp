@@ -1,5 +1,5 @@
-// Scaled dot-product attention, for one head and one block of queries at a time. Those meet the keys
-// in blocks too, so that the scores stay in the cache however long the input is.
+// Scaled dot-product attention, for one head and one block of queries at a time. Those meet the
+// keys in blocks too, so that the scores stay in the cache however long the input is.
 
 #include "cgo/kernels/attention.h"
 
@@ -7,15 +7,15 @@
 #include <cstring>
 
 #include "cgo/kernels/product.h"
+#include "cgo/kernels/threads.h"
 
 namespace ndt::kernel {
-int64_t tune(const char* name, int64_t otherwise);
 namespace {
 
-#define kQueryBlock tune("QB", 48)
-#define kKeyBlock tune("KB", 512)
+constexpr int64_t kQueryBlock = 96;
+constexpr int64_t kKeyBlock = 512;
 // The rows of scores lie an odd number of cache lines apart.
-#define kScoreStep (kKeyBlock + 16)
+constexpr int64_t kScoreStep = kKeyBlock + 16;
 
 bool all_hidden(const float* mask, int64_t count) {
   return mask[0] == -INFINITY && std::memcmp(mask, mask + 1, (count - 1) * sizeof(float)) == 0;
@@ -29,7 +29,9 @@ class Head {
         keys_{Precision::kFloat32, a.keys, a.features},
         values_{Precision::kFloat32, a.value_features, a.keys} {}
 
-  int64_t scratch_floats() const { return keys_.size() + values_.size() + std::min(a_.queries, kQueryBlock) * kScoreStep; }
+  int64_t scratch_floats() const {
+    return keys_.size() + values_.size() + std::min(a_.queries, kQueryBlock) * kScoreStep;
+  }
 
   void pack(int64_t batch, int64_t head, float* scratch) {
     keys_.words = scratch;
@@ -41,14 +43,18 @@ class Head {
 
   void attend(int64_t batch, int64_t head, Range queries) const {
     const int64_t count = queries.size();
-    const In mask = {a_.mask.data ? a_.mask.at(batch, head, queries.begin) : nullptr, a_.mask.token_step};
-    const Images rows = Images::rows(a_.query.at(batch, head, queries.begin), count, a_.features, a_.query.token_step);
-    const Images out = Images::rows(a_.out.at(batch, head, queries.begin), count, a_.value_features, a_.out.token_step);
+    const In mask = {a_.mask.data ? a_.mask.at(batch, head, queries.begin) : nullptr,
+                     a_.mask.token_step};
+    const Images rows = Images::rows(a_.query.at(batch, head, queries.begin), count, a_.features,
+                                     a_.query.token_step);
+    const Images out = Images::rows(a_.out.at(batch, head, queries.begin), count, a_.value_features,
+                                    a_.out.token_step);
     const auto scale_out = [&](const float* factors) {
-      keys_.kernels->combine(Arithmetic::kMultiply, {{out.data, out.pixel_step}}, {{factors, 1}, true},
-                             {count, out.channels}, {out.data, out.pixel_step});
+      keys_.kernels->combine(Arithmetic::kMultiply, {{out.data, out.pixel_step}},
+                             {{factors, 1}, true}, {count, out.channels},
+                             {out.data, out.pixel_step});
     };
-    float most[256], sum[256], fade[256];
+    float most[kQueryBlock], sum[kQueryBlock], fade[kQueryBlock];
     std::fill_n(most, count, -INFINITY);
     std::fill_n(sum, count, 0);
 
@@ -59,13 +65,19 @@ class Head {
       const Images scores = Images::rows(scores_, count, block.size(), kScoreStep);
       const Product score = {keys_.some_columns(block), rows, scores};
       multiply({&score, 1});
-      keys_.kernels->exponentiate({{scores_, kScoreStep}, {count, block.size()}, a_.scale,
+      keys_.kernels->exponentiate({{scores_, kScoreStep},
+                                   {count, block.size()},
+                                   a_.scale,
                                    {mask.first ? mask.first + block.begin : nullptr, mask.step},
-                                   a_.causal ? queries.begin + 1 - block.begin : block.size(), most, sum, fade});
+                                   a_.causal ? queries.begin + 1 - block.begin : block.size(),
+                                   most,
+                                   sum,
+                                   fade});
       const bool resumes = block.begin > seen.begin;
       if (resumes) scale_out(fade);
       const Run run = {0, block.begin};
-      const Product mix = {values_, scores, out, resumes ? out : Images{}, {}, {&run, 1}, block.size()};
+      const Product mix = {values_, scores,    out,         resumes ? out : Images{},
+                           {},      {&run, 1}, block.size()};
       multiply({&mix, 1});
     }
     for (int64_t i = 0; i < count; ++i) sum[i] = sum[i] == 0 && !a_.blind_is_nan ? 0 : 1 / sum[i];
@@ -73,14 +85,15 @@ class Head {
   }
 
  private:
-  // Leaves out the whole panels of keys, at either end, that none of some queries sees. That is most
-  // of them under a sliding window. One always stays.
+  // Leaves out the whole panels of keys, at either end, that none of some queries sees. That is
+  // most of them under a sliding window. One always stays.
   Range visible(Range queries, In mask) const {
     const int64_t width = keys_.kernels->panel_width;
     Range seen = {0, a_.causal ? std::min(a_.keys, queries.end) : a_.keys};
     const auto hidden = [&](int64_t first) {
       for (int64_t i = 0; i < (mask.step == 0 ? 1 : queries.size()); ++i) {
-        if (!all_hidden(mask.first + i * mask.step + first, std::min(width, seen.end - first))) return false;
+        if (!all_hidden(mask.first + i * mask.step + first, std::min(width, seen.end - first)))
+          return false;
       }
       return true;
     };
@@ -103,16 +116,18 @@ void attend(const Attention& a) {
   const int64_t blocks = divide_up(a.queries, kQueryBlock);
   const int64_t block = std::min(kQueryBlock, round_up(divide_up(a.queries, blocks), 6));
   const int64_t cycles = block * a.keys * (a.features + a.value_features + 32) / 32;
-  parallel(a.batch * a.heads * blocks, cycles, Head(a).scratch_floats(), [&](int64_t begin, int64_t end, float* scratch) {
-    Head packed(a);
-    for (int64_t task = begin; task < end; ++task) {
-      const int64_t batch = task / blocks / a.heads, head = task / blocks % a.heads, first = task % blocks * block;
-      if (task == begin || (first == 0 && head % a.heads_per_key == 0)) {
-        packed.pack(batch, head / a.heads_per_key, scratch);
-      }
-      packed.attend(batch, head, {first, std::min(a.queries, first + block)});
-    }
-  });
+  parallel(a.batch * a.heads * blocks, cycles, Head(a).scratch_floats(),
+           [&](int64_t begin, int64_t end, float* scratch) {
+             Head packed(a);
+             for (int64_t task = begin; task < end; ++task) {
+               const int64_t batch = task / blocks / a.heads, head = task / blocks % a.heads,
+                             first = task % blocks * block;
+               if (task == begin || (first == 0 && head % a.heads_per_key == 0)) {
+                 packed.pack(batch, head / a.heads_per_key, scratch);
+               }
+               packed.attend(batch, head, {first, std::min(a.queries, first + block)});
+             }
+           });
 }
 
 }  // namespace ndt::kernel

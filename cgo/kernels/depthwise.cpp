@@ -1,6 +1,7 @@
 // Convolutions whose groups each lie inside a vector, a line of the output at a time.
 
 #include "cgo/kernels/convolution.h"
+#include "cgo/kernels/threads.h"
 
 namespace ndt::kernel {
 namespace {
@@ -13,7 +14,8 @@ class Depthwise final : public Convolution {
         line_floats_(group_ * s.size[1] * kernels_.lanes),
         weights_(divide_up(f.outputs, kernels_.lanes) * s.size[0] * line_floats_),
         bias_(f.outputs) {
-    const int64_t lanes = kernels_.lanes, size = divide_up(f.outputs, lanes) * s.size[0] * line_floats_;
+    const int64_t lanes = kernels_.lanes,
+                  size = divide_up(f.outputs, lanes) * s.size[0] * line_floats_;
     std::fill_n(weights_.get(), size, 0);
     const float* next = f.weights;
     for (int64_t c = 0; c < f.outputs; ++c) {
@@ -33,7 +35,8 @@ class Depthwise final : public Convolution {
     // A long line, as of a sound, is cut so that threads can share it.
     constexpr int64_t kPiece = 256;
     const int64_t pieces = divide_up(out.width, kPiece);
-    const int64_t cycles = std::min(kPiece, out.width) * out.channels * (8 + group_ * sliding_.size[0] * sliding_.size[1]) / 16;
+    const int64_t cycles = std::min(kPiece, out.width) * out.channels *
+                           (8 + group_ * sliding_.size[0] * sliding_.size[1]) / 16;
     parallel(out.count * out.height * pieces, cycles, [&](int64_t begin, int64_t end) {
       flushing_if(has_denormals_, [&] {
         for (int64_t i = begin; i < end; ++i) {
@@ -54,7 +57,8 @@ class Depthwise final : public Convolution {
       const int64_t start = sliding_.place(1, x), first = (start % gap + gap) % gap;
       kernels_.depthwise(
           {.in = {in.at(image, sliding_.place(0, y, down.begin), first), down.size(),
-                  divide_up(in.width - first, gap), sliding_.dilation[0] * in.line_step, gap * in.pixel_step},
+                  divide_up(in.width - first, gap), sliding_.dilation[0] * in.line_step,
+                  gap * in.pixel_step},
            .size = sliding_.size[1],
            .stride = sliding_.stride[1],
            .padding = (first - start) / gap,
@@ -63,7 +67,8 @@ class Depthwise final : public Convolution {
            .group = group_,
            .weights = {weights_.get() + down.begin * line_floats_, sliding_.size[0] * line_floats_},
            .bias = bias_.get(),
-           .residual = {residual.data ? residual.at(image, y, x) : nullptr, gap * residual.pixel_step},
+           .residual = {residual.data ? residual.at(image, y, x) : nullptr,
+                        gap * residual.pixel_step},
            .activation = activation,
            .out = {out.at(image, y, x), gap * out.pixel_step},
            .width = divide_up(pixels.end - x, gap)});

@@ -5,9 +5,9 @@
 
 #include "cgo/kernels/convolution.h"
 #include "cgo/kernels/product.h"
+#include "cgo/kernels/threads.h"
 
 namespace ndt::kernel {
-int64_t tune(const char* name, int64_t otherwise);
 namespace {
 
 int64_t volume(const Box& box) { return box[0].size() * box[1].size() * box[2].size(); }
@@ -81,9 +81,10 @@ class Direct final : public Convolution {
     if (reads_in_place(job, inputs)) return convolve(job, job.in.part(inputs), zone, taps);
 
     // Each band fetches the weights again, so it must have enough pixels to repay that.
-    const int64_t kBandWords = tune("BW", 32768), kFewestPixels = tune("BP", 120);
+    constexpr int64_t kBandWords = 32768, kFewestPixels = 120;
     const int64_t pixels = volume(zone), threads = thread_count();
-    int64_t count = std::clamp<int64_t>(pixels / kFewestPixels, 1, divide_up(volume(inputs) * pixel_words_, kBandWords));
+    int64_t count = std::clamp<int64_t>(pixels / kFewestPixels, 1,
+                                        divide_up(volume(inputs) * pixel_words_, kBandWords));
     if (pixels >= threads * kFewestPixels) count = round_up(count, threads);
     std::vector<Box> bands;
     cut(zone, count, 0, bands);
@@ -101,25 +102,30 @@ class Direct final : public Convolution {
 
   // Copies a box of the input as words, with zeros for the padding.
   Images gather(const Convolving& job, const Box& box, Word* scratch) const {
-    const Images &in = job.in, copy = {scratch, box[0].size(), box[1].size(), box[2].size(), pixel_words_};
+    const Images &in = job.in,
+                 copy = {scratch, box[0].size(), box[1].size(), box[2].size(), pixel_words_};
     const int64_t left = std::clamp<int64_t>(-box[2].begin, 0, copy.width);
-    const int64_t inside = std::clamp<int64_t>(in.width - box[2].begin - left, 0, copy.width - left);
+    const int64_t inside =
+        std::clamp<int64_t>(in.width - box[2].begin - left, 0, copy.width - left);
     const auto clear = [&](Word* to, int64_t pixels) {
       if (pixels > 0) std::memset(to, 0, pixels * pixel_words_ * sizeof(Word));
     };
-    parallel(copy.count * copy.height, copy.width * in.channels / 2, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t image = box[0].begin + i / copy.height, y = box[1].begin + i % copy.height;
-        Word* to = copy.at(0, i);
-        if (y < 0 || y >= in.height || inside == 0) {
-          clear(to, copy.width);
-          continue;
-        }
-        clear(to, left);
-        convert(job, image, {in.at(image, y, box[2].begin + left), in.pixel_step}, inside, to + left * pixel_words_);
-        clear(to + (left + inside) * pixel_words_, copy.width - left - inside);
-      }
-    });
+    parallel(copy.count * copy.height, copy.width * in.channels / 2,
+             [&](int64_t begin, int64_t end) {
+               for (int64_t i = begin; i < end; ++i) {
+                 const int64_t image = box[0].begin + i / copy.height,
+                               y = box[1].begin + i % copy.height;
+                 Word* to = copy.at(0, i);
+                 if (y < 0 || y >= in.height || inside == 0) {
+                   clear(to, copy.width);
+                   continue;
+                 }
+                 clear(to, left);
+                 convert(job, image, {in.at(image, y, box[2].begin + left), in.pixel_step}, inside,
+                         to + left * pixel_words_);
+                 clear(to + (left + inside) * pixel_words_, copy.width - left - inside);
+               }
+             });
     return copy;
   }
 
@@ -140,13 +146,15 @@ class Direct final : public Convolution {
         const Extent extent = {std::min(rows, pixels - x), std::min(kPiece, channels - c)};
         affine({from.first + x * from.step + c, from.step}, gain + c, shift ? shift + c : nullptr,
                activation, extent, {piece, extent.length});
-        to_words(precision_, {piece, extent.length}, extent, steps, to + x * pixel_words_ + words_for(precision_, c));
+        to_words(precision_, {piece, extent.length}, extent, steps,
+                 to + x * pixel_words_ + words_for(precision_, c));
       }
     }
   }
 
   // `source` starts at the first tap of the first output.
-  void convolve(const Convolving& job, const Images& source, const Box& outputs, const Taps& taps) const {
+  void convolve(const Convolving& job, const Images& source, const Box& outputs,
+                const Taps& taps) const {
     const auto& [size, stride, padding, dilation] = sliding_;
     // Where the taps of a line lie side by side, they are one run.
     const int64_t joined = dilation[1] * source.pixel_step == tap_words_ ? taps[1].size() : 1;
@@ -159,8 +167,14 @@ class Direct final : public Convolution {
       }
     }
     const Images out = job.out.part(outputs), residual = job.residual.part(outputs);
-    const Images windows = {source.data, out.count, out.height, out.width, source.channels,
-                            stride[1] * source.pixel_step, stride[0] * source.line_step, source.image_step};
+    const Images windows = {source.data,
+                            out.count,
+                            out.height,
+                            out.width,
+                            source.channels,
+                            stride[1] * source.pixel_step,
+                            stride[0] * source.line_step,
+                            source.image_step};
     std::vector<Product> products;
     products.reserve(groups_.size());
     for (const Matrix& m : groups_) {
@@ -181,7 +195,8 @@ class Direct final : public Convolution {
 
 }  // namespace
 
-std::unique_ptr<Convolution> direct_convolution(std::vector<Matrix> groups, const Sliding& sliding) {
+std::unique_ptr<Convolution> direct_convolution(std::vector<Matrix> groups,
+                                                const Sliding& sliding) {
   return std::make_unique<Direct>(std::move(groups), sliding);
 }
 

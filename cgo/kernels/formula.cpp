@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "cgo/kernels/host.h"
+#include "cgo/kernels/threads.h"
 
 namespace ndt::kernel {
 namespace {
@@ -48,7 +48,8 @@ struct Walk {
     // An input that lies the other way is transposed, so a block must be long in both ways.
     int64_t longest = kBlockFloats;
     for (size_t i = 1; i < arrays && longest == kBlockFloats; ++i) {
-      Axis* along = std::find_if(axes + 1, axes + count, [&](const Axis& a) { return a.steps[i] == 1; });
+      Axis* along =
+          std::find_if(axes + 1, axes + count, [&](const Axis& a) { return a.steps[i] == 1; });
       if (axes[0].steps[i] <= 1 || along == axes + count) continue;
       std::rotate(axes + 1, along, along + 1);
       longest = kBlockFloats / 16;
@@ -65,12 +66,15 @@ struct Walk {
 
 class Evaluator {
  public:
-  Evaluator(const Walk& walk, std::span<const Strided> inputs, std::span<const Step> steps, float* out)
+  Evaluator(const Walk& walk, std::span<const Strided> inputs, std::span<const Step> steps,
+            float* out)
       : walk_(walk), inputs_(inputs), steps_(steps), out_(out) {}
 
   // Evaluates some blocks, which are numbered in the order of the walk.
   void run(int64_t begin, int64_t end) {
-    const auto stride = [&](int d) { return d == 0 ? walk_.block.length : d == 1 ? walk_.block.rows : 1; };
+    const auto stride = [&](int d) {
+      return d == 0 ? walk_.block.length : d == 1 ? walk_.block.rows : 1;
+    };
     int64_t at[kMostDimensions + 1], rest = begin;
     for (int d = 0; d < walk_.count; ++d) {
       const int64_t blocks = divide_up(walk_.axes[d].size, stride(d));
@@ -86,7 +90,8 @@ class Evaluator {
  private:
   void run_block(const int64_t* at) {
     const Axis &along = walk_.axes[0], &across = walk_.axes[1];
-    const Extent extent = {std::min(walk_.block.rows, across.size - at[1]), std::min(walk_.block.length, along.size - at[0])};
+    const Extent extent = {std::min(walk_.block.rows, across.size - at[1]),
+                           std::min(walk_.block.length, along.size - at[0])};
     const auto offset = [&](size_t array) {
       int64_t sum = 0;
       for (int d = 0; d < walk_.count; ++d) sum += at[d] * walk_.axes[d].steps[array];
@@ -104,7 +109,9 @@ class Evaluator {
     }
     for (const Step& step : steps_) {
       const Out to = &step == &steps_.back() ? out : Out{spare_[n], extent.length};
-      const auto operand = [&](int i) { return i == Step::kNumber ? Operand{{&step.activation.low}, true} : values[i]; };
+      const auto operand = [&](int i) {
+        return i == Step::kNumber ? Operand{{&step.activation.low}, true} : values[i];
+      };
       if (Operand left = operand(step.left); step.arithmetic) {
         kernels_.combine(*step.arithmetic, left, operand(step.right), extent, to);
       } else {
@@ -118,9 +125,11 @@ class Evaluator {
   // Copies rows whose elements lie `step` apart.
   void gather(In rows, int64_t step, Extent extent, Out to) const {
     if (step == 1) return kernels_.activate({}, rows, extent, to);
-    if (rows.step == 1 && extent.length > 1) return kernels_.transpose({rows.first, step}, extent, to);
+    if (rows.step == 1 && extent.length > 1)
+      return kernels_.transpose({rows.first, step}, extent, to);
     for (int64_t r = 0; r < extent.rows; ++r) {
-      for (int64_t i = 0; i < extent.length; ++i) to.first[r * to.step + i] = rows.first[r * rows.step + i * step];
+      for (int64_t i = 0; i < extent.length; ++i)
+        to.first[r * to.step + i] = rows.first[r * rows.step + i * step];
     }
   }
 
@@ -138,10 +147,13 @@ void evaluate(std::span<const int64_t> sizes, std::span<const Strided> inputs,
               std::span<const Step> steps, const Strided& out) {
   if (std::ranges::count(sizes, 0) > 0) return;
   const Walk walk(sizes, inputs, out);
-  int64_t blocks = divide_up(walk.axes[0].size, walk.block.length) * divide_up(walk.axes[1].size, walk.block.rows);
+  int64_t blocks = divide_up(walk.axes[0].size, walk.block.length) *
+                   divide_up(walk.axes[1].size, walk.block.rows);
   for (int d = 2; d < walk.count; ++d) blocks *= walk.axes[d].size;
   const int64_t cycles = 50 + walk.block.rows * walk.block.length * (2 + std::ssize(steps)) / 8;
-  parallel(blocks, cycles, [&](int64_t begin, int64_t end) { Evaluator(walk, inputs, steps, out.data).run(begin, end); });
+  parallel(blocks, cycles, [&](int64_t begin, int64_t end) {
+    Evaluator(walk, inputs, steps, out.data).run(begin, end);
+  });
 }
 
 }  // namespace ndt::kernel

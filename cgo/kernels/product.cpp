@@ -2,21 +2,22 @@
 
 #include "cgo/kernels/product.h"
 
-#include <cstdlib>
+#include "cgo/kernels/threads.h"
 
 namespace ndt::kernel {
-int64_t tune(const char* name, int64_t otherwise) { const char* v = getenv(name); return v ? atol(v) : otherwise; }
 namespace {
 
 // The words of depth that a tile sums at once. That much of a block of rows stays in the
 // second-level cache, beside a panel and the next one, which is on its way from memory.
-#define kDepthBlock tune("DB", 768)
+constexpr int64_t kDepthBlock = 768;
 // Weights this few fit in that cache whole. They take the rows in short blocks, which read and
-// write memory in order.
-#define kCachedWords tune("CW", 131072)
-#define kShortBlockRows tune("SB", 24)
+// write about a first-level cache of memory, in order.
+constexpr int64_t kCachedWords = 131072, kShortBlockWords = 8192;
 // More are fetched again for each block of rows, so they take long blocks.
-#define kLongBlockRows tune("LB", 144)
+constexpr int64_t kLongBlockRows = 144;
+// Blocks are cut between whole tiles, of any height.
+constexpr int64_t kBlockUnit = 24;
+static_assert(kLongBlockRows % kBlockUnit == 0);
 constexpr int64_t kCacheLine = 64;
 
 int64_t panel_count(const Product& p) {
@@ -44,20 +45,22 @@ struct Block {
     };
     const Word** next = rows;
     along(p.rows, p.rows.is_one_line(), [&](int64_t length, int64_t image, int64_t y, int64_t x) {
-      for (const Word* row = p.rows.at(image, y, x); length > 0; --length, row += p.rows.pixel_step) {
+      for (const Word* row = p.rows.at(image, y, x); length > 0;
+           --length, row += p.rows.pixel_step) {
         *next++ = row;
       }
     });
     const bool adds = p.residual.data;
     along(p.out, p.out.is_one_line() && (!adds || p.residual.is_one_line()),
           [&](int64_t length, int64_t image, int64_t y, int64_t x) {
-            stretches[stretch_count++] = {length, p.out.at(image, y, x), adds ? p.residual.at(image, y, x) : nullptr};
+            stretches[stretch_count++] = {length, p.out.at(image, y, x),
+                                          adds ? p.residual.at(image, y, x) : nullptr};
           });
   }
 
   int64_t count, stretch_count;
-  const Word* rows[1024];
-  Stretch stretches[1024];
+  const Word* rows[kLongBlockRows];
+  Stretch stretches[kLongBlockRows];
 };
 
 // The part of the depth that a tile sums at once: some whole runs, or a piece of one.
@@ -76,7 +79,8 @@ class Slices {
       count = divide_up(std::ssize(runs_), kDepthBlock / length_);
       return;
     }
-    piece_ = round_up(divide_up(length_, divide_up(length_, kDepthBlock)), words_for(p.weights.precision, 1));
+    piece_ = round_up(divide_up(length_, divide_up(length_, kDepthBlock)),
+                      words_for(p.weights.precision, 1));
     count = std::ssize(runs_) * divide_up(length_, piece_);
   }
 
@@ -88,7 +92,8 @@ class Slices {
     }
     const int64_t pieces = count / std::ssize(runs_), k = i % pieces * piece_;
     const Run run = runs_[i / pieces];
-    return {{run.offset + k, run.depth + k}, nullptr, 1, std::min(piece_, length_ - k), opens, closes};
+    return {{run.offset + k, run.depth + k}, nullptr, 1,
+            std::min(piece_, length_ - k),   opens,   closes};
   }
 
   int64_t count = 1;
@@ -98,14 +103,22 @@ class Slices {
   int64_t length_, piece_;
 };
 
-// Multiplies a slice of a block by the panel that starts at `column`, and fetches `next` meanwhile.
+// Memory that is needed next.
+struct Ahead {
+  const Word* first = nullptr;
+  int64_t words = 0;
+};
+
+// Multiplies a slice of a block by the panel that starts at `column`, and fetches ahead meanwhile.
 void multiply_panel(const Product& p, const Block& block, const Slices::Slice& slice,
-                    int64_t column, const Word* next) {
+                    int64_t column, Ahead ahead) {
   const Panels& w = p.weights;
   const int64_t width = w.width(column), vectors = width >> __builtin_ctzll(w.kernels->lanes);
   const auto& kernels = w.kernels->tile[static_cast<int>(w.precision)];
   const auto most = static_cast<int32_t>(w.kernels->tile_rows[vectors - 1]);
-  const auto tiles_for = [most](int64_t rows) { return (static_cast<int32_t>(rows) + most - 1) / most; };
+  const auto tiles_for = [most](int64_t rows) {
+    return (static_cast<int32_t>(rows) + most - 1) / most;
+  };
 
   Tile t;
   t.rows = block.rows;
@@ -114,8 +127,10 @@ void multiply_panel(const Product& p, const Block& block, const Slices::Slice& s
   t.run_length = slice.run_length;
   t.panel = w.panel(column);
   t.columns = std::min(width, w.columns - column);
-  t.prefetch = reinterpret_cast<const char*>(next ? next : t.panel);
-  t.prefetch_step = next ? std::min(kCacheLine, divide_up(width * sizeof(Word), tiles_for(block.count))) : 0;
+  t.prefetch = reinterpret_cast<const char*>(ahead.first ? ahead.first : t.panel);
+  const int64_t steps = tiles_for(block.count) * t.run_count * t.run_length;
+  t.prefetch_step =
+      ahead.first ? std::min(kCacheLine, divide_up(ahead.words * sizeof(Word), steps)) : 0;
   t.activation = slice.closes ? p.activation : Activation{};
   for (const auto& [count, out, residual] : std::span(block.stretches, block.stretch_count)) {
     t.out = {out + column, p.out.pixel_step};
@@ -169,41 +184,84 @@ class Cursor {
   bool backwards_;
 };
 
-// One thread's part.
-void multiply_part(std::span<const Product> products, Range rows, Range panels, bool backwards) {
-  const Product& any = products[0];
-  const Slices slices(any);
-  const Cursor start(products, panels, backwards);
-  const int64_t words = panels.size() * any.weights.width(0) * std::ssize(any.runs) * any.run_length;
-  const bool cached = words <= kCachedWords;
-  // Blocks are cut between whole tiles, of any height.
-  constexpr int64_t kUnit = 24;
-  const int64_t units = divide_up(rows.size(), kUnit);
-  const int64_t blocks = divide_up(units, (cached ? kShortBlockRows : kLongBlockRows) / kUnit);
-  Block block;
-  for (int64_t b = 0; b < blocks; ++b) {
-    const Range some = Range{0, units}.part(b, blocks);
+// A rectangle of the result that one thread starts on. Its tasks are each block of rows by each
+// panel.
+class Part {
+ public:
+  Part(std::span<const Product> products, Range rows, int64_t blocks, Range panels, bool cached,
+       bool backwards)
+      : products_(products),
+        slices_(products[0]),
+        rows_(rows),
+        panels_(panels),
+        blocks_(blocks),
+        cached_(cached),
+        backwards_(backwards) {}
+
+  // Multiplies a block by some panels, which are numbered in the order of work.
+  void multiply(int64_t b, Range some) const {
+    const Range rows = rows_of(b);
+    some.end = std::min(some.end, panels_.size());
+    if (rows.size() <= 0 || some.size() <= 0) return;
+    const Cursor start = cursor(some);
+    Block block;
     const Product* found = nullptr;
-    for (int64_t s = 0; s < slices.count; ++s) {
-      const Slices::Slice slice = slices[s];
+    for (int64_t s = 0; s < slices_.count; ++s) {
+      const Slices::Slice slice = slices_[s];
       for (Cursor at = start, next = start; at.left > 0; at = next) {
-        if (at.product != found) {
-          block.find(*(found = at.product), {rows.begin + some.begin * kUnit, std::min(rows.end, rows.begin + some.end * kUnit)});
-        }
+        if (at.product != found) block.find(*(found = at.product), rows);
         next.advance();
-        const Word* ahead = next.left > 0   ? next.weights(slice.piece.depth)
-                            : !slice.closes ? start.weights(slices[s + 1].piece.depth)
-                            : b + 1 < blocks ? start.weights(any.runs[0].depth)
-                                             : nullptr;
-        multiply_panel(*at.product, block, slice, at.column, cached && b > 0 ? nullptr : ahead);
+        const int64_t words =
+            slice.run_count * slice.run_length * at.product->weights.width(at.column);
+        Ahead ahead = {nullptr, words};
+        if (cached_ && b > 0) {
+          ahead = next_rows(*at.product, b, some.end - at.left);
+        } else if (next.left > 0) {
+          ahead.first = next.weights(slice.piece.depth);
+        } else if (!slice.closes) {
+          ahead.first = start.weights(slices_[s + 1].piece.depth);
+        } else if (const int64_t panel = some.end % panels_.size(); panel > 0 || b + 1 < blocks_) {
+          ahead.first = cursor({panel, panel + 1}).weights(slices_[0].piece.depth);
+        }
+        multiply_panel(*at.product, block, slice, at.column, ahead);
       }
     }
   }
-}
+
+ private:
+  Range rows_of(int64_t block) const {
+    const Range units = Range{0, divide_up(rows_.size(), kBlockUnit)}.part(block, blocks_);
+    return {rows_.begin + units.begin * kBlockUnit,
+            std::min(rows_.end, rows_.begin + units.end * kBlockUnit)};
+  }
+
+  Cursor cursor(Range some) const {
+    const int64_t first = backwards_ ? panels_.end - some.end : panels_.begin + some.begin;
+    return {products_, {first, first + some.size()}, backwards_};
+  }
+
+  // A panel's share of the next block's rows, if those lie close together.
+  Ahead next_rows(const Product& p, int64_t block, int64_t panel) const {
+    if (block + 1 == blocks_ || products_.size() > 1 || !p.rows.is_one_line() ||
+        p.rows.pixel_step > 2 * p.run_length)
+      return {};
+    const Range rows = rows_of(block + 1);
+    const Range words = Range{rows.begin * p.rows.pixel_step, rows.end * p.rows.pixel_step}.part(
+        panel, panels_.size());
+    return {p.rows.data + words.begin, words.size()};
+  }
+
+  const std::span<const Product> products_;
+  const Slices slices_;
+  const Range rows_, panels_;
+  const int64_t blocks_;
+  const bool cached_, backwards_;
+};
 
 // Returns into how many parts the panels should be cut; the rows are cut among the other threads.
 // Besides its sums, a thread pays for the weights and the rows that it must fetch.
-int64_t choose_column_parts(int64_t rows, int64_t panels, int64_t columns, int64_t width, int64_t threads) {
+int64_t choose_column_parts(int64_t rows, int64_t panels, int64_t columns, int64_t width,
+                            int64_t threads) {
   constexpr int64_t kWeightCost = 10, kRowCost = 20;  // in multiplications
   int64_t best = 1, least = INT64_MAX;
   for (int64_t parts = 1; parts <= std::min(threads, panels); ++parts) {
@@ -230,13 +288,33 @@ void multiply(std::span<const Product> products, bool backwards) {
   }
   // A core does two vectors of multiplications in a cycle. Reading weights is like four more rows.
   const int64_t width = any.weights.width(0), depth = std::ssize(any.runs) * any.run_length;
-  const int64_t threads = threads_for((rows + 4) * panels, (depth + 8) * width / (2 * any.weights.kernels->lanes));
-  const int64_t column_parts = threads == 1 ? 1 : choose_column_parts(rows, panels, columns, width, threads);
+  const int64_t row_cycles = (depth + 8) * width / (2 * any.weights.kernels->lanes);
+  const int64_t threads = threads_for((rows + 4) * panels, row_cycles);
+  const int64_t column_parts =
+      threads == 1 ? 1 : choose_column_parts(rows, panels, columns, width, threads);
   const int64_t row_parts = std::min(rows, threads / column_parts);
-  on_threads(row_parts * column_parts, [&](int64_t thread) {
+  const int64_t part_rows = divide_up(rows, row_parts),
+                part_panels = divide_up(panels, column_parts);
+  const bool cached = part_panels * width * depth <= kCachedWords;
+  const int64_t short_rows =
+      kBlockUnit *
+      std::clamp<int64_t>(kShortBlockWords / (depth + part_panels * width) / kBlockUnit, 1,
+                          kLongBlockRows / kBlockUnit);
+  const int64_t blocks = divide_up(part_rows, cached ? short_rows : kLongBlockRows);
+  const int64_t parts = row_parts * column_parts,
+                task_cycles = (part_rows / blocks + 4) * row_cycles;
+  on_threads(parts, parts * blocks * part_panels, task_cycles, [&](int64_t, Range tasks) {
     flushing_if(has_denormals, [&] {
-      multiply_part(products, Range{0, rows}.part(thread / column_parts, row_parts),
-                    Range{0, panels}.part(thread % column_parts, column_parts), backwards);
+      for (int64_t line = tasks.begin / part_panels; line * part_panels < tasks.end;) {
+        const int64_t index = line / blocks;
+        const Part part(products, Range{0, rows}.part(index / column_parts, row_parts), blocks,
+                        Range{0, panels}.part(index % column_parts, column_parts), cached,
+                        backwards);
+        for (int64_t b = line % blocks, first;
+             b < blocks && (first = line * part_panels) < tasks.end; ++b, ++line) {
+          part.multiply(b, {std::max<int64_t>(0, tasks.begin - first), tasks.end - first});
+        }
+      }
     });
   });
 }
@@ -248,7 +326,8 @@ ConvertedRows::ConvertedRows(Precision precision, const Images& line, const Quan
   words_ = Buffer<float>(line.width * step);
   rows = Images::rows(words_.get(), line.width, step, step);
   parallel(line.width, line.channels / 2, [&](int64_t begin, int64_t end) {
-    to_words(precision, {line.at(0, 0, begin), line.pixel_step}, {end - begin, line.channels}, given, rows.at(0, 0, begin));
+    to_words(precision, {line.at(0, 0, begin), line.pixel_step}, {end - begin, line.channels},
+             given, rows.at(0, 0, begin));
   });
 }
 

@@ -3,6 +3,7 @@
 #include "cgo/kernels/recurrence.h"
 
 #include "cgo/kernels/product.h"
+#include "cgo/kernels/threads.h"
 
 namespace ndt::kernel {
 
@@ -18,22 +19,28 @@ void recur(const Recurrence& r) {
   // each step's product.
   constexpr int64_t kFewestSequences = 4;
   const int64_t parts = sequences >= kFewestSequences * thread_count() ? thread_count() : 1;
-  parallel(parts, steps * sequences / parts * r.weights.size() / 32, [&](int64_t begin, int64_t end) {
-    const Range own = {Range{0, sequences}.part(begin, parts).begin, Range{0, sequences}.part(end - 1, parts).end};
-    const auto line = [&](const Images& of, int64_t y) { return of.part({Range{0, 1}, {y, y + 1}, own}); };
-    const Images gates = line(all_gates, 0), rows = line(all_rows, 0);
-    Images last = line(r.first, 0);
-    for (int64_t i = 0; i < steps; ++i) {
-      const int64_t step = r.reversed ? steps - 1 - i : i;
-      to_words(precision, {last.data, last.pixel_step}, {own.size(), width}, nullptr, rows.data);
-      const Product product = {r.weights, rows, gates};
-      multiply({&product, 1}, /*backwards=*/i % 2 == 1);
-      for (int64_t s = own.begin; s < own.end; ++s) {
-        r.cell(r.gates.at(0, step, s), all_gates.at(0, 0, s), width, r.state + s * width, r.out.at(0, step, s));
-      }
-      last = line(r.out, step);
-    }
-  });
+  parallel(parts, steps * sequences / parts * r.weights.size() / 32,
+           [&](int64_t begin, int64_t end) {
+             const Range own = {Range{0, sequences}.part(begin, parts).begin,
+                                Range{0, sequences}.part(end - 1, parts).end};
+             const auto line = [&](const Images& of, int64_t y) {
+               return of.part({Range{0, 1}, {y, y + 1}, own});
+             };
+             const Images gates = line(all_gates, 0), rows = line(all_rows, 0);
+             Images last = line(r.first, 0);
+             for (int64_t i = 0; i < steps; ++i) {
+               const int64_t step = r.reversed ? steps - 1 - i : i;
+               to_words(precision, {last.data, last.pixel_step}, {own.size(), width}, nullptr,
+                        rows.data);
+               const Product product = {r.weights, rows, gates};
+               multiply({&product, 1}, /*backwards=*/i % 2 == 1);
+               for (int64_t s = own.begin; s < own.end; ++s) {
+                 r.cell(r.gates.at(0, step, s), all_gates.at(0, 0, s), width, r.state + s * width,
+                        r.out.at(0, step, s));
+               }
+               last = line(r.out, step);
+             }
+           });
 }
 
 }  // namespace ndt::kernel

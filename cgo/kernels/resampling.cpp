@@ -5,6 +5,8 @@
 #include <cmath>
 #include <utility>
 
+#include "cgo/kernels/threads.h"
+
 namespace ndt::kernel {
 namespace {
 
@@ -30,15 +32,19 @@ void slide(const Images& in, const Sliding& s, const Images& out, Visit visit) {
 struct Between {
   // The arithmetic is PyTorch's, in float32, so that the same pixels are picked.
   Between(Interpolation how, int64_t index, int64_t inputs, int64_t outputs) {
-    const auto ratio = [](int64_t a, int64_t b) { return b > 0 ? static_cast<float>(a) / static_cast<float>(b) : 0; };
+    const auto ratio = [](int64_t a, int64_t b) {
+      return b > 0 ? static_cast<float>(a) / static_cast<float>(b) : 0;
+    };
     auto place = static_cast<float>(index);
     if (how == Interpolation::kBilinear) {
       place = std::max(0.F, std::fma(ratio(inputs, outputs), place + 0.5F, -0.5F));
     } else {
-      place *= how == Interpolation::kCorners ? ratio(inputs - 1, outputs - 1) : ratio(inputs, outputs);
+      place *=
+          how == Interpolation::kCorners ? ratio(inputs - 1, outputs - 1) : ratio(inputs, outputs);
     }
     first = std::min(static_cast<int64_t>(place), inputs - 1);
-    second = how == Interpolation::kNearest || inputs == outputs ? first : std::min(first + 1, inputs - 1);
+    second = how == Interpolation::kNearest || inputs == outputs ? first
+                                                                 : std::min(first + 1, inputs - 1);
     share = std::clamp(place - static_cast<float>(first), 0.F, 1.F);
   }
   int64_t first, second;
@@ -53,7 +59,8 @@ class WideLines {
 
   In get(int64_t image, int64_t y) {
     float* line = lines_.at(0, y % 2);
-    if (const float* from = in_.at(image, y); std::exchange(held_[y % 2], from) != from) widen(from, line);
+    if (const float* from = in_.at(image, y); std::exchange(held_[y % 2], from) != from)
+      widen(from, line);
     return {line, in_.channels};
   }
 
@@ -83,7 +90,9 @@ class WideLines {
 
 void max_pool(const Images& in, const Sliding& sliding, const Images& out) {
   const auto kernel = kernels_for()->max_pool;
-  slide(in, sliding, out, [&](const Window& window, int64_t, int64_t, float* to) { kernel(window, in.channels, to); });
+  slide(in, sliding, out, [&](const Window& window, int64_t, int64_t, float* to) {
+    kernel(window, in.channels, to);
+  });
 }
 
 void average_pool(const Images& in, const Sliding& s, bool counts_padding, const Images& out) {
@@ -92,7 +101,8 @@ void average_pool(const Images& in, const Sliding& s, bool counts_padding, const
     return std::min(s.size[axis], extent + s.padding[axis] - s.place(axis, output));
   };
   slide(in, s, out, [&](const Window& window, int64_t y, int64_t x, float* to) {
-    const int64_t count = counts_padding ? padded(0, y, in.height) * padded(1, x, in.width) : window.height * window.width;
+    const int64_t count = counts_padding ? padded(0, y, in.height) * padded(1, x, in.width)
+                                         : window.height * window.width;
     kernel(window, in.channels, static_cast<float>(count), to);
   });
 }
@@ -102,22 +112,25 @@ void resize(const Images& in, Interpolation how, const Images& out) {
   const Buffer<Between> columns(out.width);
   for (int64_t x = 0; x < out.width; ++x) columns.get()[x] = {how, x, in.width, out.width};
   const int64_t line = out.width * out.channels;
-  const Extent extent = out.pixel_step == out.channels ? Extent{1, line} : Extent{out.width, out.channels};
-  const bool blends = how != Interpolation::kNearest && (in.height != out.height || in.width != out.width);
-  parallel(out.count * out.height, line / 2, 2 * line, [&](int64_t begin, int64_t end, float* scratch) {
-    WideLines lines(in, columns.get(), out.width, blends, scratch);
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t image = i / out.height, y = i % out.height;
-      const Between down(how, y, in.height, out.height);
-      const In above = lines.get(image, down.first), below = lines.get(image, down.second);
-      const Out to = {out.at(image, y), out.pixel_step};
-      if (blends) {
-        kernels.blend(above, 1 - down.share, below, down.share, extent, to);
-      } else {
-        kernels.activate({}, above, extent, to);
-      }
-    }
-  });
+  const Extent extent =
+      out.pixel_step == out.channels ? Extent{1, line} : Extent{out.width, out.channels};
+  const bool blends =
+      how != Interpolation::kNearest && (in.height != out.height || in.width != out.width);
+  parallel(out.count * out.height, line / 2, 2 * line,
+           [&](int64_t begin, int64_t end, float* scratch) {
+             WideLines lines(in, columns.get(), out.width, blends, scratch);
+             for (int64_t i = begin; i < end; ++i) {
+               const int64_t image = i / out.height, y = i % out.height;
+               const Between down(how, y, in.height, out.height);
+               const In above = lines.get(image, down.first), below = lines.get(image, down.second);
+               const Out to = {out.at(image, y), out.pixel_step};
+               if (blends) {
+                 kernels.blend(above, 1 - down.share, below, down.share, extent, to);
+               } else {
+                 kernels.activate({}, above, extent, to);
+               }
+             }
+           });
 }
 
 }  // namespace ndt::kernel

@@ -77,6 +77,7 @@ struct Run {
 };
 
 // The part of a matrix product that fits in registers: a few rows, by one panel of columns.
+// It has at least one run, of at least one word.
 struct Tile {
   const Word* const* rows;
   const Run* runs;
@@ -116,7 +117,8 @@ struct Line {
   int64_t width;  // of `out`
 };
 
-// Winograd's transforms for tiles of n x n outputs, which have (n + 2) x (n + 2) terms.
+// Winograd's transforms for tiles of n x n outputs, which have (n + 2) x (n + 2) terms. Pixels go
+// line by line, and terms column by column.
 struct WinogradTransforms {
   void (*input)(const float* const* pixels, int64_t channels, Out terms);
   // Writes the pixels that lie in `out`. `residual` is a window of the same size, or has no first.
@@ -157,14 +159,15 @@ struct Kernels {
 
   void (*to_bfloat16)(const float* in, int64_t count, uint16_t* out);
   // Writes each row as whole groups, end to end. Each group gets the steps that cover it, unless
-  // they are `given`. One that holds a NaN or an infinity gets a scale that is not finite.
+  // they are `given`; the values must then lie on those. One that holds a NaN or an infinity gets a scale that is not finite.
   void (*to_groups)(In in, Extent extent, const Quantization* given, Word* out);
 
   // In these, `out` may be an input.
   void (*activate)(Activation activation, In in, Extent extent, Out out);
   void (*combine)(Arithmetic how, Operand a, Operand b, Extent extent, Out out);
   void (*blend)(In a, float a_share, In b, float b_share, Extent extent, Out out);
-  // out = activation(in * gain + shift), with a gain and a shift, or none, for each column.
+  // out = activation(in * gain + shift), with a gain and a shift for each column. The shift may be
+  // null, and rows may not be empty.
   void (*affine)(In in, const float* gain, const float* shift, Activation activation, Extent extent,
                  Out out);
   // Layer norm, or RMS norm if it does not centre. The gain and the shift may be null.

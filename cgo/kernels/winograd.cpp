@@ -6,9 +6,9 @@
 
 #include "cgo/kernels/convolution.h"
 #include "cgo/kernels/product.h"
+#include "cgo/kernels/threads.h"
 
 namespace ndt::kernel {
-int64_t tune(const char* name, int64_t otherwise);
 namespace {
 
 constexpr int kMostTerms = 36;
@@ -121,8 +121,7 @@ class Winograd final : public Convolution {
     const int64_t tiles =
         job.out.count * divide_up(job.out.height, side_) * divide_up(job.out.width, side_);
     if (tiles == 0) return true;
-    const int64_t kCachedWords = tune("WC", 200000), kShortBand = tune("WS", 24),
-                         kLongBand = tune("WL", 66);
+    constexpr int64_t kCachedWords = 200000, kShortBand = 24, kLongBand = 66;
     const int64_t weights = terms_ * shape_.size(), threads = thread_count();
     const int64_t most = weights <= kCachedWords ? kShortBand : kLongBand;
     int64_t bands = divide_up(tiles, most);

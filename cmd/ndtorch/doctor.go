@@ -66,7 +66,10 @@ func (c checkup) machine() {
 			c.line("note", "cpu", "without AVX2 models run several times slower; in a virtual machine, pass the host's CPU through")
 		}
 		if !cpu.X86.HasAVX512BF16 && !cpu.X86.HasAMXBF16 {
-			c.line("note", "cpu", "no native bf16, so that precision gains nothing here; try int8")
+			c.line("note", "cpu", "no native bf16, so that precision is not available here")
+		}
+		if cpu.X86.HasAVX512F && !cpu.X86.HasAVX512VNNI {
+			c.line("note", "cpu", "AVX-512 without VNNI, so int8 saves memory here but little time")
 		}
 	}
 	c.line("ok", "threads", fmt.Sprintf("a budget of %d, of %d CPUs", threads.Budget(), runtime.NumCPU()))

@@ -21,16 +21,24 @@ constexpr int tile_rows(int vectors) {
 #define NDT_EACH_SUM \
   NDT_UNROLL for (int r = 0; r < Rows; ++r) NDT_UNROLL for (int v = 0; v < Vectors; ++v)
 
+// Calls visit(row, vector, its address) for each vector of a tile.
+template <int Rows, int Vectors, class T, class Visit>
+NDT_INLINE void each_place(Strip<T> strip, Visit visit) {
+  NDT_UNROLL for (int r = 0; r < Rows; ++r, strip.first += strip.step) {
+    asm volatile("" : "+r"(strip.first));  // GCC would keep every address, on the stack.
+    NDT_UNROLL for (int v = 0; v < Vectors; ++v) visit(r, v, strip.first + v * kLanes);
+  }
+}
+
 template <class Multiplier, int Rows, int Vectors>
 void tile(const Tile& t) {
   constexpr int64_t kWidth = Vectors * kLanes;
   Floats sums[Rows][Vectors];
   NDT_EACH_SUM sums[r][v] = Floats{};
 
-  const Out out = t.out;
-  const In start = t.start, residual = t.residual;
-  NDT_EACH_SUM __builtin_prefetch(row(out, r) + v * kLanes);
-  if (residual.first) NDT_EACH_SUM __builtin_prefetch(row(residual, r) + v * kLanes);
+  const auto fetch = [](int, int, const float* at) NDT_LAMBDA { __builtin_prefetch(at); };
+  each_place<Rows, Vectors>(t.out, fetch);
+  if (t.residual.first) each_place<Rows, Vectors>(t.residual, fetch);
 
   const char* prefetch = t.prefetch;
   const int64_t prefetch_step = t.prefetch_step, length = t.run_length;
@@ -64,7 +72,8 @@ void tile(const Tile& t) {
         }
         next_weights();
         NDT_EACH_SUM {
-          whole[r][v] = __builtin_convertvector(reinterpret_cast<Ints>(whole[r][v]), Floats) * panel[v];
+          whole[r][v] =
+              __builtin_convertvector(reinterpret_cast<Ints>(whole[r][v]), Floats) * panel[v];
           asm volatile("" : "+v"(whole[r][v]));
         }
         next_weights();
@@ -79,14 +88,19 @@ void tile(const Tile& t) {
   } while (++run < t.runs + t.run_count);
 
   const Activation activation = t.activation;
+  const Out out = t.out;
+  const In start = t.start, residual = t.residual;
   const auto finish = [&](int64_t last) NDT_LAMBDA {
     const auto lanes = [last](int v) { return v == Vectors - 1 ? last : kLanes; };
-    if (start.first) NDT_EACH_SUM sums[r][v] += load(row(start, r) + v * kLanes, lanes(v));
-    if (residual.first) NDT_EACH_SUM sums[r][v] += load(row(residual, r) + v * kLanes, lanes(v));
+    const auto add = [&](int r, int v, const float* at)
+                         NDT_LAMBDA { sums[r][v] += load(at, lanes(v)); };
+    if (start.first) each_place<Rows, Vectors>(start, add);
+    if (residual.first) each_place<Rows, Vectors>(residual, add);
     if (activation.kind == Activation::kClamp) {
       NDT_EACH_SUM sums[r][v] = before_store(activation, sums[r][v]);
     }
-    NDT_EACH_SUM store(row(out, r) + v * kLanes, sums[r][v], lanes(v));
+    each_place<Rows, Vectors>(
+        out, [&](int r, int v, float* at) NDT_LAMBDA { store(at, sums[r][v], lanes(v)); });
   };
   if (t.columns == kWidth) {
     finish(kLanes);

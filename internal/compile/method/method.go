@@ -3,8 +3,6 @@ package method
 
 import (
 	"math/bits"
-	"os"
-	"strconv"
 
 	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/tensor"
@@ -18,13 +16,6 @@ const (
 	Winograd2  = "winograd2"
 	Winograd4  = "winograd4"
 )
-
-func tune(name string, v int64) int64 {
-	if n, err := strconv.Atoi(os.Getenv(name)); err == nil {
-		return int64(n)
-	}
-	return v
-}
 
 // Convolution describes a layer. Each pair is down, then across.
 type Convolution struct {
@@ -62,7 +53,7 @@ func (c *Convolution) Choose(asked tensor.Precision) (string, tensor.Precision) 
 func grouped(inputs, outputs int64) string {
 	const fewestLanes = 8 // of any instruction set
 	switch {
-	case inputs == outputs && bits.OnesCount64(uint64(inputs)) == 1 && inputs <= tune("GL", fewestLanes):
+	case inputs == outputs && bits.OnesCount64(uint64(inputs)) == 1 && inputs <= fewestLanes:
 		return Depthwise
 	case outputs >= fewestLanes/2:
 		return Direct
@@ -74,8 +65,7 @@ func grouped(inputs, outputs int64) string {
 // With few channels, Winograd's transforms outweigh the products that they save. Its weights are
 // 16/9 or 4 times the size, so a layer with few tiles would spend its time waiting for them.
 func (c *Convolution) winograd() (string, float64) {
-	const largestCachedLayer = 128 * 128
-	fewestChannels := tune("WM", 16)
+	const fewestChannels, largestCachedLayer = 16, 128 * 128
 	outputs, inputs := c.Weights[0], c.Weights[1]
 	one := [2]int64{1, 1}
 	if c.Weights[2] != 3 || c.Weights[3] != 3 || c.Stride != one || c.Dilation != one || min(outputs, inputs) < fewestChannels {
@@ -85,9 +75,9 @@ func (c *Convolution) winograd() (string, float64) {
 		return max(c.Batch, 1) * ((c.Image[0] + side - 1) / side) * ((c.Image[1] + side - 1) / side)
 	}
 	switch unknown := tiles(1) == 0; {
-	case tiles(4) >= tune("W4", 25) || unknown && outputs*inputs <= largestCachedLayer:
-		return Winograd4, 0.4
-	case tiles(2) >= tune("W2", 16) || unknown:
+	case tiles(4) >= 25 || unknown && outputs*inputs <= largestCachedLayer:
+		return Winograd4, 0.36
+	case tiles(2) >= 16 || unknown:
 		return Winograd2, 0.6
 	}
 	return Direct, 1
@@ -99,12 +89,12 @@ func Linear(outputs, inputs int64, asked tensor.Precision) tensor.Precision {
 }
 
 // int8Speed is how many times as fast as float32 each instruction set multiplies 8-bit groups.
-var int8Speed = map[string]float64{"avx2": 1.6, "avx512": 1.1, "avx512vnni": 2.7}
+var int8Speed = map[string]float64{"avx2": 1.6, "avx512": 1.1, "avx512vnni": 2.4}
 
 // reduce returns a precision if it beats a float32 method that takes `work` of the direct one's time.
 // Each of the inputs is converted once, and then multiplied `uses` times.
 func reduce(asked tensor.Precision, inputs int64, uses, work float64) tensor.Precision {
-	const group, conversion = 32, 12 // A conversion takes as long as so many multiplications.
+	const group, conversion = 32, 16 // A conversion takes as long as so many multiplications.
 	switch asked {
 	case tensor.InBFloat16:
 		if work > 0.5 {

@@ -42,7 +42,7 @@ type value = build.Value
 // builder makes a graph with random weights, and random inputs to run it on.
 type builder struct {
 	*build.Builder
-	t       *testing.T
+	t       testing.TB
 	rand    *rand.Rand
 	m       *ndarray.NDManager
 	weights map[string]*graph.Value
@@ -50,7 +50,7 @@ type builder struct {
 	terms   float64 // if set, the size of the terms that an output sums; see compare
 }
 
-func newBuilder(t *testing.T) *builder {
+func newBuilder(t testing.TB) *builder {
 	t.Helper()
 	m, err := ndarray.NewManager()
 	require.NoError(t, err)
@@ -62,7 +62,7 @@ func newBuilder(t *testing.T) *builder {
 func (b *builder) seed(seed uint64) { b.rand = rand.New(rand.NewPCG(seed, 0)) }
 
 // needKernels skips a test on a CPU that has no kernels for a precision.
-func needKernels(t *testing.T, precision tensor.Precision) {
+func needKernels(t testing.TB, precision tensor.Precision) {
 	t.Helper()
 	_, err := engine.Get()
 	require.NoError(t, err)

@@ -110,7 +110,7 @@ func TestValuesAndWeightsAreFreedAfterTheirLastUse(t *testing.T) {
 	if !testenv.Child(t) { // The peak is the whole process's.
 		return
 	}
-	const length, bytes = 1 << 16, 8 << 16
+	const length, bytes = 1 << 22, 8 << 22
 	m, g := newManager(t), &graph.Graph{Body: &graph.Block{}}
 	v := weight(length)
 	for range 10 {
@@ -122,12 +122,28 @@ func TestValuesAndWeightsAreFreedAfterTheirLastUse(t *testing.T) {
 	g.Body.Outputs = []any{emit(&g.Body.Nodes, "aten::item", emit(&g.Body.Nodes, "aten::min", v))}
 	p := lower(t, g)
 	assert.InDelta(t, bytes, native.MemoryInUse().Live, bytes/10)
-	assert.InDelta(t, 2*bytes, native.MemoryInUse().Peak, bytes/10)
+	assert.InDelta(t, 3*bytes, native.MemoryInUse().Peak, bytes/10, "the stored weight stays until its stage ends")
 
 	got, err := run(t, m, p)
 	require.NoError(t, err)
 	assert.Equal(t, []any{int64(21)}, got)
 	assert.InDelta(t, 3*bytes, native.MemoryInUse().Peak, bytes/10)
+}
+
+func TestWeightsAreReadOneLayerAtATime(t *testing.T) {
+	if !testenv.Child(t) {
+		return
+	}
+	const length, bytes, layers = 1 << 17, 8 << 17, 10
+	newManager(t)
+	g := &graph.Graph{Body: &graph.Block{}}
+	for range layers {
+		g.Body.Outputs = append(g.Body.Outputs, emit(&g.Init, "aten::max", weight(length)))
+	}
+	g.Init = append(g.Init, graph.NewNode("aten::stack", []*graph.Value{{Name: "all"}}, g.Body.Outputs))
+	g.Body.Outputs = []any{g.Init[layers].Outputs[0]}
+	lower(t, g)
+	assert.InDelta(t, bytes, native.MemoryInUse().Peak, bytes/10)
 }
 
 func TestWriteThroughAnUndeclaredAliasIsStopped(t *testing.T) {
