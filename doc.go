@@ -1,6 +1,7 @@
 // Package ndtorch runs PyTorch models inside Go programs, on the CPU, through
 // libtorch. The API is in the packages below this one, by task:
 //
+//   - Download a model by its name: package hub.
 //   - Load a model and call it from any goroutine: package model.
 //   - Make inputs, compute on arrays and read results: package ndarray.
 //   - Read and write npy, npz, safetensors and state dicts: package arrayio.
