@@ -42,7 +42,7 @@ comma := ,
 test-versions: ## Run the tests on other builds of libtorch; VERSIONS picks some
 	CONDA="$(CONDA)" scripts/ci/test_versions.sh $(VERSIONS)
 
-bench: ## Measure against Python and ONNX Runtime, and rewrite docs/performance.md; BENCHFLAGS narrows it
+bench: ## Measure against ONNX Runtime, OpenVINO and Python, and rewrite docs/performance.md; BENCHFLAGS narrows it
 	go run -C bench . -write $(BENCHFLAGS)
 
 soak: setup ## Ten minutes of mixed load, then long runs of the property and damage tests

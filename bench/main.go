@@ -48,7 +48,7 @@ func command() error {
 	flag.StringVar(&o.only, "only", "", "run only the entrants whose names match a `regexp`, such as '(fp32|eager|ONNX).*one thread'")
 	flag.DurationVar(&o.each, "time", 0, "the time for each entrant (default 3s, or 1s in the suite and at batch 16)")
 	flag.DurationVar(&o.turn, "turn", 150*time.Millisecond, "the length of a turn")
-	flag.IntVar(&o.rounds, "rounds", 3, "the fewest turns for each entrant")
+	flag.IntVar(&o.rounds, "rounds", 5, "the fewest turns for each entrant")
 	flag.BoolVar(&o.write, "write", false, "rewrite the figures of "+pagePath)
 	flag.BoolVar(&o.prepare, "prepare", false, "only install, export and compile what the run needs")
 	flag.Parse()

@@ -169,10 +169,17 @@ type Stats struct {
 	Arrays, Managers, Models int64
 	// NativeBytes is what live arrays and models hold. PeakNativeBytes is the most that it has been.
 	NativeBytes, PeakNativeBytes int64
-	// WorkspaceBytes is what is kept besides, for the next calls to work in. [Engine.Trim] frees it.
-	WorkspaceBytes int64
 	// Running and Queued count heavy calls: predictions and large operators.
 	Running, Queued int64
+}
+
+// IdleBytes returns how much native memory is kept for the next predictions to work in. It is not part
+// of [Stats.NativeBytes] until one of them takes it. [Engine.Trim] frees it.
+func (e *Engine) IdleBytes() int64 {
+	if !e.started() {
+		return 0
+	}
+	return native.MemoryInUse().Idle
 }
 
 // Stats returns the figures now. They are read one after another, not atomically.
@@ -184,7 +191,7 @@ func (e *Engine) Stats() Stats {
 	active, queued := gate.Of(e).Load()
 	return Stats{
 		Arrays: core.Open.Arrays.Load(), Managers: core.Open.Managers.Load(), Models: core.Open.Models.Load(),
-		NativeBytes: memory.Live, PeakNativeBytes: memory.Peak, WorkspaceBytes: memory.Idle,
+		NativeBytes: memory.Live, PeakNativeBytes: memory.Peak,
 		Running: int64(active), Queued: int64(queued),
 	}
 }

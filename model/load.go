@@ -25,8 +25,8 @@ const (
 	AsExported = Precision(tensor.AsExported)
 	// BFloat16 multiplies in bfloat16, in linear layers and convolutions. It needs AVX-512 BF16.
 	BFloat16 = Precision(tensor.InBFloat16)
-	// Int8 multiplies in 8-bit integers, in linear layers of 32 inputs or more. Each row has its
-	// own scale, so it does not depend on the rest of its batch. It needs AVX2.
+	// Int8 multiplies in 8-bit integers, in the linear layers and convolutions that gain by it. Each
+	// row has its own scales, so it does not depend on the rest of its batch. It needs AVX2.
 	Int8 = Precision(tensor.InInt8)
 )
 

@@ -33,6 +33,11 @@ type Convolution struct {
 func (c *Convolution) Choose(asked tensor.Precision) (string, tensor.Precision) {
 	outputs, inputs, taps := c.Weights[0], c.Weights[1], float64(c.Weights[2]*c.Weights[3])
 	strides := float64(c.Stride[0] * c.Stride[1])
+	// The narrow layers at the start of a network cause nearly all of its error in 8 bits, and gain least.
+	const widestExactLayer = 64
+	if asked == tensor.InInt8 && inputs <= widestExactLayer {
+		asked = tensor.AsExported
+	}
 	switch {
 	case c.Transposed:
 		if c.Groups > 1 || c.Dilation != [2]int64{1, 1} || c.Weights[2] < c.Stride[0] || c.Weights[3] < c.Stride[1] {

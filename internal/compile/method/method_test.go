@@ -65,7 +65,7 @@ func TestInt8IsOnlyForLayersThatGain(t *testing.T) {
 	assert.Equal(t, tensor.AsExported, Linear(3072, 20, tensor.InInt8), "less than a group")
 	for want, layers := range map[tensor.Precision][]Convolution{
 		tensor.InInt8:     {layer(1024, 256, 1, 1, 1, 14)},
-		tensor.AsExported: {layer(64, 3, 7, 2, 1, 112), layer(64, 1, 3, 1, 64, 56)},
+		tensor.AsExported: {layer(64, 3, 7, 2, 1, 112), layer(256, 64, 1, 1, 1, 56), layer(64, 1, 3, 1, 64, 56)},
 	} {
 		for _, c := range layers {
 			_, precision := c.Choose(tensor.InInt8)

@@ -49,7 +49,7 @@ func checkTransposed(t *testing.T, precision tensor.Precision) {
 		if axes == 1 {
 			op = "conv_transpose1d"
 		}
-		inputs, outputs, batch := pick(b, 3, 64), pick(b, 1, 20, 130), pick(b, []int{}, []int{2})
+		inputs, outputs, batch := pick(b, 3, 96), pick(b, 1, 20, 130), pick(b, []int{}, []int{2})
 		var image, size, stride, padding, surplus, result []int
 		for range axes {
 			n, s, p := pick(b, 4, 7), pick(b, 1, 2, 3), pick(b, 0, 1)
@@ -65,7 +65,7 @@ func checkTransposed(t *testing.T, precision tensor.Precision) {
 
 func checkGains(t *testing.T, precision tensor.Precision) {
 	seeded(t, 20, func(b *builder) {
-		channels := pick(b, 5, 64, 4200)
+		channels := pick(b, 5, 96, 4200)
 		x := b.input(2, channels, 3, 4)
 		if pick(b, true, false) {
 			x = b.batchNorm(x, false).ReLU()

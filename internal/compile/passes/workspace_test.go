@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/compile/build"
 	"github.com/ndtorch/ndtorch/internal/compile/plan"
 	"github.com/ndtorch/ndtorch/internal/core"
@@ -40,6 +41,9 @@ func TestASteadyCallAllocatesOnlyItsOutputs(t *testing.T) {
 	b.inputs[0] = b.inputs[1]
 	assert.Equal(t, b.numbers(call()), b.numbers(first))
 
-	native.Trim()
-	assert.Zero(t, native.MemoryInUse().Idle)
+	e, err := engine.Get()
+	require.NoError(t, err)
+	assert.Equal(t, after.Idle, e.IdleBytes())
+	e.Trim()
+	assert.Zero(t, e.IdleBytes())
 }

@@ -154,6 +154,7 @@ func TestInfoDescribesTheProgram(t *testing.T) {
 	loaded, err := fixture(t, "mlp").load(t)
 	require.NoError(t, err)
 	assert.Equal(t, &program.Info{
+		SetUp:      native.HasKernels(tensor.AsExported),
 		Inputs:     []program.Spec{{Name: "input", Annotation: "Tensor", Type: tensor.Type{DType: tensor.Float32, Shape: []int{-1, 4}}, Example: []int{2, 4}}},
 		Outputs:    []program.Spec{{Name: "output_0", Annotation: "Tensor", Type: tensor.Type{DType: tensor.Float32, Shape: []int{-1, 3}}}},
 		Parameters: 4*8 + 8 + 8*3 + 3,
