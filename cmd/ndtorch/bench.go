@@ -148,6 +148,9 @@ func (f *benchFlags) run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	if f.Path, err = resolveModel(ctx, f.Path); err != nil {
+		return err
+	}
 	info, err := readModel(f.Path)
 	if err != nil {
 		return err

@@ -28,7 +28,11 @@ is read from the content.`,
   ndtorch inspect weights.safetensors --json`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			found, err := inspect(args[0])
+			path, err := resolveModel(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			found, err := inspect(path)
 			switch {
 			case err != nil:
 				return printableError{err}

@@ -1,6 +1,6 @@
 // Command ndtorch installs, checks and bundles the native runtime, and
-// inspects, runs and benchmarks PyTorch models. Run "ndtorch --help" for the
-// commands.
+// fetches, inspects, runs and benchmarks PyTorch models. Run "ndtorch --help"
+// for the commands.
 package main
 
 import (

@@ -51,7 +51,11 @@ A column named "id", or an image's file name, is carried into all but .npy.`,
 			if err := f.parse(); err != nil {
 				return err
 			}
-			return f.run(cmd, args[0])
+			path, err := resolveModel(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return f.run(cmd, path)
 		},
 	}
 	flags, usual := cmd.Flags(), vision.ImageNet()
