@@ -1,0 +1,25 @@
+// Package tokenizer turns text into the token ids that a model reads, and ids back
+// into text. It gives the ids, offsets and decoded text of Python's tokenizers
+// library. It is pure Go, and needs neither the engine nor libtorch.
+//
+// # Loading
+//
+// [Load] takes a checkpoint's folder. It reads tokenizer.json or, in older folders,
+// vocab.txt, or vocab.json and merges.txt. WordPiece, BPE, Unigram and WordLevel
+// models are supported. A component that is not is an error that names it.
+//
+// # Encoding
+//
+// [Tokenizer.Encode] and [Tokenizer.EncodePair] add the model's special tokens. They
+// never pad, and cut only when given [WithMaxTokens]: the padding and truncation
+// that a file asks for are ignored. Offsets are bytes, so text[span.Start:span.End]
+// is what a token came from.
+//
+// A special token's spelling inside the text becomes that token, as in Python. For
+// text from people you do not trust, use [WithSpecialTokensAsText].
+//
+// # Decoding
+//
+// [Tokenizer.Decode] returns the text of ids, and [Tokenizer.Token] the vocabulary's
+// spelling of one.
+package tokenizer

@@ -1,0 +1,164 @@
+// Package subword has the models, which turn one word into tokens.
+package subword
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/tokenizer/internal/component"
+)
+
+// Token is an id and the bytes of the word that it stands for.
+type Token struct{ ID, Start, End int32 }
+
+// Scratch is one goroutine's working memory.
+type Scratch struct {
+	key     []byte
+	symbols []symbol
+	queue   queue
+	paths   []path
+}
+
+// Model is safe to share.
+type Model struct {
+	IDs     map[string]int32
+	Size    int    // the id of the first token to be added
+	Prefix  string // marks a token that goes on with a word
+	Unknown int32  // -1 if there is none
+
+	// Tokenize appends the tokens of a word that is not empty. One that needs an
+	// unknown token which the vocabulary lacks has the id -1.
+	Tokenize func(s *Scratch, out []Token, word []byte) []Token
+
+	spellings map[int32]string
+}
+
+// Spelling returns the token that has an id.
+func (m *Model) Spelling(id int32) (string, bool) {
+	token, ok := m.spellings[id]
+	return token, ok
+}
+
+func newModel(ids map[string]int32, unknown *string) (*Model, error) {
+	if len(ids) == 0 {
+		return nil, errors.New("the vocabulary is empty")
+	}
+	m := &Model{IDs: ids, Size: len(ids), Unknown: -1, spellings: make(map[int32]string, len(ids))}
+	for token, id := range ids {
+		if id < 0 {
+			return nil, errors.Errorf("the token %q has the negative id %d", token, id)
+		}
+		// Where tokens share an id, the choice must not follow the order of a map.
+		if other, taken := m.spellings[id]; !taken || token < other {
+			m.spellings[id] = token
+		}
+	}
+	if unknown != nil {
+		m.Unknown = m.find(*unknown)
+	}
+	return m, nil
+}
+
+func (m *Model) find(token string) int32 {
+	if id, ok := m.IDs[token]; ok {
+		return id
+	}
+	return -1
+}
+
+// byteTokens holds the ids of <0x00> to <0xFF>, with -1 for those that are missing.
+type byteTokens [256]int32
+
+func (m *Model) byteTokens() *byteTokens {
+	var ids byteTokens
+	for b := range ids {
+		ids[b] = m.find(fmt.Sprintf("<0x%02X>", b))
+	}
+	return &ids
+}
+
+// cover reports whether every byte of b has a token. A nil table has none.
+func (t *byteTokens) cover(b []byte) bool {
+	for _, c := range b {
+		if t == nil || t[c] < 0 {
+			return false
+		}
+	}
+	return true
+}
+
+type spec struct {
+	Type         string
+	Vocab        json.RawMessage
+	Merges       json.RawMessage
+	UnknownToken *string `json:"unk_token"`
+	UnknownID    *int32  `json:"unk_id"`
+	Prefix       string  `json:"continuing_subword_prefix"`
+	Suffix       string  `json:"end_of_word_suffix"`
+	MaxChars     *int    `json:"max_input_chars_per_word"`
+	FuseUnknown  bool    `json:"fuse_unk"`
+	ByteFallback bool    `json:"byte_fallback"`
+	IgnoreMerges bool    `json:"ignore_merges"`
+	Dropout      float64
+}
+
+// kind tells the type from the fields, for older files that do not name it.
+func (s *spec) kind() string {
+	switch {
+	case s.Type != "":
+		return s.Type
+	case s.Merges != nil:
+		return "BPE"
+	case s.MaxChars != nil:
+		return "WordPiece"
+	case len(s.Vocab) > 0 && s.Vocab[0] == '[':
+		return "Unigram"
+	}
+	return "WordLevel"
+}
+
+// Read returns the model that raw describes.
+func Read(raw json.RawMessage) (*Model, error) {
+	if component.Absent(raw) {
+		return nil, errors.New("it is missing, so this is not a file of Python's tokenizers")
+	}
+	var s spec
+	if err := json.Unmarshal(raw, &s); err != nil {
+		return nil, errors.WithStack(err)
+	}
+	var read func(*spec, map[string]int32) (*Model, error)
+	switch s.kind() {
+	case "Unigram":
+		return readUnigram(&s)
+	case "BPE":
+		read = readBPE
+	case "WordPiece":
+		read = readWordPiece
+	case "WordLevel":
+		read = readWordLevel
+	default:
+		return nil, component.Unsupported(s.Type)
+	}
+	var ids map[string]int32
+	if err := json.Unmarshal(s.Vocab, &ids); err != nil {
+		return nil, errors.Wrap(err, "vocab")
+	}
+	return read(&s, ids)
+}
+
+func readWordLevel(s *spec, ids map[string]int32) (*Model, error) {
+	m, err := newModel(ids, s.UnknownToken)
+	if err != nil {
+		return nil, err
+	}
+	m.Tokenize = func(_ *Scratch, out []Token, word []byte) []Token {
+		id, ok := ids[string(word)]
+		if !ok {
+			id = m.Unknown
+		}
+		return append(out, Token{id, 0, int32(len(word))})
+	}
+	return m, nil
+}

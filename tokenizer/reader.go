@@ -1,0 +1,138 @@
+package tokenizer
+
+import (
+	"unicode/utf8"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/tokenizer/internal/added"
+	"github.com/ndtorch/ndtorch/tokenizer/internal/chars"
+	"github.com/ndtorch/ndtorch/tokenizer/internal/split"
+	"github.com/ndtorch/ndtorch/tokenizer/internal/subword"
+	"github.com/ndtorch/ndtorch/tokenizer/internal/text"
+)
+
+type token struct {
+	id   int32
+	from text.Span
+}
+
+// reader takes a text through the tokenizer's stages. It holds one call's working memory.
+type reader struct {
+	*Tokenizer
+	specialAsText bool
+	maxBytes      int // of one text
+
+	arena   text.Arena
+	scratch subword.Scratch
+	split   split.Sink
+	pieces  []subword.Token
+	most    int // the longest text that the memory has served
+
+	pass
+}
+
+// pass is the state of reading one text, or one prefix of it.
+type pass struct {
+	source string
+	want   int // the model is not run once there are this many tokens
+	tokens []token
+	after  lookahead
+	err    error
+}
+
+// pooledBytes is the longest text whose working memory is kept for another call.
+const pooledBytes = 64 << 10
+
+func (t *Tokenizer) reader() *reader {
+	if r, ok := t.readers.Get().(*reader); ok {
+		return r
+	}
+	r := &reader{Tokenizer: t}
+	r.split = t.splitter.To(&r.arena, r.word)
+	return r
+}
+
+func (r *reader) release() {
+	if r.pass = (pass{}); r.most <= pooledBytes {
+		r.readers.Put(r)
+	}
+}
+
+// run reads source until it has at least want tokens.
+func (r *reader) run(source string, want int) {
+	r.pass = pass{source: source, want: want, tokens: make([]token, 0, min(want, len(source)/3)+8)}
+	r.most = max(r.most, len(source))
+	r.arena.Reset()
+	r.added.Split(r.arena.Original(source), false, r.specialAsText, func(t text.Text, id int32) {
+		if id != added.None {
+			r.addedToken(t, id)
+			return
+		}
+		r.added.Split(r.normalizer.Apply(&r.arena, t), true, r.specialAsText, func(t text.Text, id int32) {
+			if id != added.None {
+				r.addedToken(t, id)
+			} else {
+				r.split(t)
+			}
+		})
+	})
+}
+
+func (r *reader) addedToken(t text.Text, id int32) {
+	if r.enough(t) {
+		return
+	}
+	from := t.Source(0, len(t.Bytes))
+	if r.template.Trims != nil {
+		from = r.trim(from, string(t.Bytes))
+	}
+	r.tokens = append(r.tokens, token{id, from})
+}
+
+func (r *reader) word(t text.Text) {
+	if r.enough(t) {
+		return
+	}
+	r.pieces = r.model.Tokenize(&r.scratch, r.pieces[:0], t.Bytes)
+	for _, piece := range r.pieces[:min(len(r.pieces), r.want-len(r.tokens))] {
+		from := t.Source(int(piece.Start), int(piece.End))
+		if piece.ID < 0 && r.err == nil {
+			r.err = errors.Errorf("the vocabulary cannot spell what is at byte %d, and lacks an unknown token; add one to it", from.Start)
+		}
+		if r.template.Trims != nil {
+			spelling, _ := r.model.Spelling(piece.ID)
+			from = r.trim(from, spelling)
+		}
+		r.tokens = append(r.tokens, token{piece.ID, from})
+	}
+}
+
+// trim moves each end of a token's span inward, by a character for each space at that end of its spelling.
+func (r *reader) trim(span text.Span, spelling string) text.Span {
+	leading, trailing, solid := 0, 0, false
+	for _, c := range spelling {
+		if c != chars.FromByte(' ') && !chars.Space.Has(c) {
+			trailing, solid = 0, true
+		} else if trailing++; !solid {
+			leading++
+		}
+	}
+	for _, trim := range r.template.Trims {
+		if first := len(r.tokens) == 0 || span.Start == 0; !first || !trim.KeepPrefixSpace || leading != 1 {
+			for i := 0; i < leading && span.Start < span.End; i++ {
+				_, size := utf8.DecodeRuneInString(r.source[span.Start:])
+				span.Start += int32(size)
+			}
+		}
+		end, left := span.End, trailing
+		for ; left > 0 && end > 0; left-- {
+			_, size := utf8.DecodeLastRuneInString(r.source[:end])
+			end -= int32(size)
+		}
+		if left == 0 {
+			span.End = max(end, span.Start)
+		}
+	}
+	return span
+}
