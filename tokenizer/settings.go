@@ -52,8 +52,6 @@ type settings struct {
 	Additional tokenList           `json:"additional_special_tokens"`
 	Extra      tokenList           `json:"extra_special_tokens"`
 	Added      map[int]added.Token `json:"added_tokens_decoder"`
-
-	olderAdded map[string]int // added_tokens.json
 }
 
 // namedToken is a special token, given as its spelling or as an object with its flags.
@@ -81,6 +79,10 @@ func (l *tokenList) UnmarshalJSON(data []byte) error {
 		*l = append(*l, named[name])
 	}
 	return err
+}
+
+func (l tokenList) has(content string) bool {
+	return slices.ContainsFunc(l, func(token namedToken) bool { return token.Content == content })
 }
 
 func (f folder) readOptional(name string, into any) error {
@@ -135,7 +137,7 @@ func (f folder) readSettings() (*settings, error) {
 	err = f.readOptional("tokenizer_config.json", s)
 	// transformers reads the two older files only where the newer key is absent.
 	if err == nil && s.Added == nil {
-		err = cmp.Or(f.readOptional("special_tokens_map.json", s), f.readOptional("added_tokens.json", &s.olderAdded))
+		err = f.readOlder(s)
 	}
 	if err == nil && kind != gpt2 && (s.Cls.Content == "" || s.Sep.Content == "") {
 		err = errors.New("cls_token or sep_token is empty; set both in tokenizer_config.json")
@@ -143,31 +145,41 @@ func (f folder) readSettings() (*settings, error) {
 	return s, err
 }
 
+// readOlder adds what special_tokens_map.json and added_tokens.json say.
+func (f folder) readOlder(s *settings) error {
+	// For added_tokens.json, transformers does not count the map's additional tokens as special.
+	special := slices.Concat(s.Additional, s.Extra)
+	var ids map[string]int
+	if err := cmp.Or(f.readOptional("special_tokens_map.json", s), f.readOptional("added_tokens.json", &ids)); err != nil {
+		return err
+	}
+	special = append(special, s.named()...)
+	s.Added = map[int]added.Token{}
+	for content, id := range ids {
+		isSpecial := special.has(content)
+		s.Added[id] = added.Token{Content: content, Normalized: !isSpecial, Special: isSpecial}
+	}
+	return nil
+}
+
+func (s *settings) named() tokenList {
+	return tokenList{s.Bos, s.Eos, s.Unknown, s.Sep, s.Pad, s.Cls, s.Mask}
+}
+
 // addedTokens lists the tokens that have ids, in that order, and then the other special ones.
 func (s *settings) addedTokens() []added.Token {
-	named := slices.Concat([]namedToken{s.Bos, s.Eos, s.Unknown, s.Sep, s.Pad, s.Cls, s.Mask}, s.Additional, s.Extra)
-	special := map[string]bool{}
-	for _, token := range named {
-		special[token.Content] = true
-	}
-	numbered := map[int]added.Token{}
-	maps.Copy(numbered, s.Added)
-	for content, id := range s.olderAdded {
-		numbered[id] = added.Token{Content: content, Normalized: !special[content]}
-	}
 	var tokens []added.Token
 	listed := map[string]bool{}
-	add := func(token added.Token) {
+	for _, id := range slices.Sorted(maps.Keys(s.Added)) {
+		token := s.Added[id]
+		token.Special = token.Special || s.named().has(token.Content)
+		tokens, listed[token.Content] = append(tokens, token), true
+	}
+	for _, token := range slices.Concat(s.named(), s.Additional, s.Extra) {
 		if !listed[token.Content] {
-			token.Special = token.Special || special[token.Content]
-			tokens, listed[token.Content] = append(tokens, token), true
+			token.Special = true
+			tokens, listed[token.Content] = append(tokens, added.Token(token)), true
 		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(numbered)) {
-		add(numbered[id])
-	}
-	for _, token := range named {
-		add(added.Token(token))
 	}
 	return tokens
 }

@@ -81,11 +81,11 @@ func (in *input) cut(n int) {
 // read gets the first want tokens of a text, from the shortest of some growing prefixes that decides them.
 func (r *reader) read(in *input, want int) error {
 	limit := min(len(in.text), r.maxBytes)
-	size := min(limit, 8*want+1024)
-	if r.normalizer.FarSighted || r.splitter.FarSighted {
-		size = limit
-	}
-	for ; ; size = min(4*size, limit) {
+	for size := 8*want + 1024; ; size *= 4 {
+		// A prefix that is much of what may be read would save little, and might be wasted.
+		if size > limit/4 || r.normalizer.FarSighted || r.splitter.FarSighted {
+			size = limit
+		}
 		if size > longestText {
 			return errors.Errorf("%s has %d bytes, and at most %d can be read at once; split it, or use WithMaxTokens", in.name, len(in.text), longestText)
 		}
