@@ -85,8 +85,10 @@ func assemble(layout template.Layout, inputs []input, specials int) Encoding {
 		Special: make([]bool, 0, size), Truncated: truncated,
 	}
 	add := func(id int, item template.Item, span Span) {
-		e.IDs, e.TypeIDs = append(e.IDs, id), append(e.TypeIDs, item.TypeID)
-		e.Offsets, e.Special = append(e.Offsets, span), append(e.Special, item.Special)
+		e.IDs = append(e.IDs, id)
+		e.TypeIDs = append(e.TypeIDs, item.TypeID)
+		e.Offsets = append(e.Offsets, span)
+		e.Special = append(e.Special, item.Special)
 	}
 	for _, item := range layout {
 		if !item.Special {

@@ -106,17 +106,32 @@ func TestAHugeWordWithALimitIsReadOnlyInPart(t *testing.T) {
 	require.True(t, got.Truncated)
 }
 
+// requireLinear compares a text with a 64th of it. Quadratic time would differ 4,096 times.
+func requireLinear(t *testing.T, tok *tokenizer.Tokenizer, unit string, size int) {
+	took := func(size int) time.Duration {
+		text, start := strings.Repeat(unit, size/len(unit)), time.Now()
+		encode(t, tok, text)
+		return time.Since(start)
+	}
+	// A busy machine can slow any one try.
+	for range 5 {
+		if took(size) < 512*took(size/64) {
+			return
+		}
+	}
+	t.Fatalf("time is not linear on %d bytes of %q", size, unit)
+}
+
+func TestTimeIsLinearOnAMegabyteWithNoSpace(t *testing.T) {
+	for _, name := range []string{"bert", "roberta", "xlmr"} {
+		requireLinear(t, load(t, "testdata/"+name), "the", 1<<20)
+	}
+}
+
 func TestTimeIsLinearInTextWithNoWords(t *testing.T) {
 	each(t, "testdata", func(t *testing.T, tok *tokenizer.Tokenizer, _ []recorded) {
 		for _, unit := range []string{"the", " ", "\u0301\u0323", "<|end"} {
-			took := func(size int) time.Duration {
-				text, start := strings.Repeat(unit, size/len(unit)), time.Now()
-				encode(t, tok, text)
-				return time.Since(start)
-			}
-			// Quadratic time would be 4,096 times as long. A busy machine gets more tries.
-			linear := func() bool { return took(32<<10) < 512*took(512) }
-			require.True(t, linear() || linear() || linear() || linear(), "%q", unit)
+			requireLinear(t, tok, unit, 32<<10)
 		}
 	})
 }

@@ -87,7 +87,7 @@ func newBPE(s *spec, ids map[string]int32, merges [][]string) (*Model, error) {
 	if s.ByteFallback {
 		b.bytes = m.byteTokens()
 	}
-	m.Prefix, m.Tokenize = s.Prefix, b.tokenize
+	m.Prefix, m.Tokenize = s.Prefix, cached(b.tokenize)
 	return m, nil
 }
 
@@ -99,6 +99,7 @@ func (b *bpe) tokenize(s *Scratch, out []Token, word []byte) []Token {
 	}
 	b.spell(s, word)
 	b.merge(s)
+	out = slices.Grow(out, len(s.symbols))
 	var at int32
 	for _, symbol := range s.symbols {
 		if symbol.size > 0 {
@@ -112,7 +113,7 @@ func (b *bpe) tokenize(s *Scratch, out []Token, word []byte) []Token {
 // spell makes a symbol of each character. As in Python, a character is dropped if
 // there is no unknown token, and byte tokens overtake an unknown one just before them.
 func (b *bpe) spell(s *Scratch, word []byte) {
-	s.symbols = slices.Grow(s.symbols[:0], len(word))
+	s.symbols = slices.Grow(s.symbols[:0], utf8.RuneCount(word))
 	add := func(id int32, size int) {
 		if n := int32(len(s.symbols)); size > 0 {
 			s.symbols = append(s.symbols, symbol{id, int32(size), n - 1, n + 1})

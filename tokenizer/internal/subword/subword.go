@@ -13,12 +13,13 @@ import (
 // Token is an id and the bytes of the word that it stands for.
 type Token struct{ ID, Start, End int32 }
 
-// Scratch is one goroutine's working memory.
+// Scratch is one goroutine's working memory for one model.
 type Scratch struct {
 	key     []byte
 	symbols []symbol
 	queue   queue
 	paths   []path
+	cache   *cache
 }
 
 // Model is safe to share.

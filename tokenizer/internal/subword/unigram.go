@@ -69,7 +69,7 @@ func readUnigram(s *spec) (*Model, error) {
 	if s.ByteFallback {
 		u.bytes = m.byteTokens()
 	}
-	m.Tokenize = u.tokenize
+	m.Tokenize = cached(u.tokenize)
 	return m, nil
 }
 

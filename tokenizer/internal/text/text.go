@@ -71,17 +71,26 @@ func (a *Arena) End() Text { return Text{a.bytes[a.start:], a.from[a.start:]} }
 
 // Rune writes one character.
 func (a *Arena) Rune(r rune, from Span) {
-	a.bytes = utf8.AppendRune(a.bytes, r)
-	for len(a.from) < len(a.bytes) {
-		a.from = append(a.from, from)
+	if r < utf8.RuneSelf {
+		a.byte(byte(r), from)
+		return
 	}
+	var encoded [utf8.UTFMax]byte
+	for _, b := range utf8.AppendRune(encoded[:0], r) {
+		a.byte(b, from)
+	}
+}
+
+// byte appends in separate statements, which the compiler turns into a change of length with no write barrier.
+func (a *Arena) byte(b byte, from Span) {
+	a.bytes = append(a.bytes, b)
+	a.from = append(a.from, from)
 }
 
 // String writes characters that have one source.
 func (a *Arena) String(s string, from Span) {
-	a.bytes = append(a.bytes, s...)
-	for range len(s) {
-		a.from = append(a.from, from)
+	for i := range len(s) {
+		a.byte(s[i], from)
 	}
 }
 
@@ -94,12 +103,14 @@ func (a *Arena) Copy(t Text) {
 func (a *Arena) Original(s string) Text {
 	a.Begin(len(s))
 	a.bytes = append(a.bytes, s...)
+	from := a.from
 	for i, r := range s {
 		size := utf8.RuneLen(r)
 		for range size {
-			a.from = append(a.from, Span{int32(i), int32(i + size)})
+			from = append(from, Span{int32(i), int32(i + size)})
 		}
 	}
+	a.from = from
 	return a.End()
 }
 
@@ -131,7 +142,11 @@ func (a *Arena) Prepend(s string, t Text) Text {
 func (a *Arena) SpellBytes(t Text) Text {
 	a.Begin(2 * len(t.Bytes))
 	for i, b := range t.Bytes {
-		a.Rune(chars.FromByte(b), t.From[i])
+		if r := chars.FromByte(b); r < utf8.RuneSelf {
+			a.byte(b, t.From[i])
+		} else {
+			a.Rune(r, t.From[i])
+		}
 	}
 	return a.End()
 }
