@@ -74,7 +74,7 @@ func readUnigram(s *spec) (*Model, error) {
 }
 
 // parseScore rounds twice, as Python's JSON reader does: the digits, and then their
-// quotient. The last bit decides between orders of the same pieces, as in "....".
+// quotient. The last bit decides between orders of the same pieces, as in "00000".
 func parseScore(number string) (float64, error) {
 	whole, fraction, _ := strings.Cut(number, ".")
 	digits, err := strconv.ParseInt(whole+fraction, 10, 64)
