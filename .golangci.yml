@@ -71,6 +71,16 @@ linters:
             - github.com/ndtorch/ndtorch/internal/core
             - github.com/ndtorch/ndtorch/internal/ops
             - github.com/ndtorch/ndtorch/internal/compile
+        family:
+          list-mode: lax
+          files: ["${config-path}/internal/family/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/ndtorch/ndtorch/internal/tensor
+            - github.com/ndtorch/ndtorch/internal/compile/build
+            - github.com/ndtorch/ndtorch/internal/compile/graph
+            - github.com/ndtorch/ndtorch/internal/compile/signature
+            - github.com/ndtorch/ndtorch/internal/compile/sym
         # A format only reads, so only the loader may reach the compiler.
         format:
           list-mode: lax
@@ -84,6 +94,7 @@ linters:
             - github.com/ndtorch/ndtorch/internal/ops
             - github.com/ndtorch/ndtorch/internal/file
             - github.com/ndtorch/ndtorch/internal/format
+            - github.com/ndtorch/ndtorch/internal/family
             - github.com/ndtorch/ndtorch/internal/compile/build
             - github.com/ndtorch/ndtorch/internal/compile/graph
             - github.com/ndtorch/ndtorch/internal/compile/method
@@ -131,6 +142,7 @@ linters:
             - github.com/ndtorch/ndtorch/internal/ops
             - github.com/ndtorch/ndtorch/internal/rows
             - github.com/ndtorch/ndtorch/internal/compile/program
+            - github.com/ndtorch/ndtorch/internal/format/checkpoint
             - github.com/ndtorch/ndtorch/internal/format/loader
             - github.com/ndtorch/ndtorch/internal/file
             - github.com/ndtorch/ndtorch/engine

@@ -2,6 +2,8 @@
 // libtorch. The API is in the packages below this one, by task:
 //
 //   - Download a model by its name: package hub.
+//   - Embed, rerank, classify or tag texts, and classify images: package pipeline.
+//   - Turn text into token ids and back: package tokenizer.
 //   - Load a model and call it from any goroutine: package model.
 //   - Make inputs, compute on arrays and read results: package ndarray.
 //   - Read and write npy, npz, safetensors and state dicts: package arrayio.

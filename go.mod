@@ -15,6 +15,7 @@ require (
 	github.com/spf13/cobra v1.10.2
 	github.com/stretchr/testify v1.12.1
 	github.com/valyala/fastjson v1.6.10
+	github.com/x448/float16 v0.8.4
 	go.uber.org/atomic v1.12.0
 	golang.org/x/image v0.48.0
 	golang.org/x/sync v0.25.0

@@ -28,6 +28,8 @@ type network struct {
 	bf16, int8 float64
 
 	inSuite, attends, transformer bool
+	// A network with a script of its own also has one file of inputs.
+	script, inputsFile string
 }
 
 var (
@@ -49,7 +51,7 @@ func allContests(cores int) (all []*contest) {
 		}
 	}
 	return append(all,
-		serving(cores),
+		embedding(cores), serving(cores),
 		policy(minilm, cores), policy(mlp, cores),
 		batching(minilm, 16), batching(mlp, 64),
 		addition(), copying(),

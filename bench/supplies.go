@@ -105,6 +105,8 @@ func (s *supplies) export(ctx context.Context, net *network, args ...string) (st
 	name, script, sources := strings.Join(args, "-"), "export.py", "export.py modules.py"
 	if net.inSuite {
 		name, script, sources = "suite-"+name, "suite/export.py", "suite/*.py"
+	} else if net.script != "" {
+		script, sources = net.script, net.script+" suite/fused_attention.py"
 	}
 	interpreter := python[len(python)-1]
 	return s.made(ctx, name, interpreter, sources, func(dir string) *exec.Cmd {
@@ -145,7 +147,7 @@ func (s *supplies) command(ctx context.Context, c *contest, w *worker) ([]string
 	}
 	if c.net != nil {
 		dir, err := s.export(ctx, c.net)
-		j.Inputs, j.InputNames = filepath.Join(dir, fmt.Sprintf("inputs%d.npz", c.batch)), c.net.inputs
+		j.Inputs, j.InputNames = filepath.Join(dir, cmp.Or(c.net.inputsFile, fmt.Sprintf("inputs%d.npz", c.batch))), c.net.inputs
 		if err == nil && j.File == compiledFile {
 			dir, err = s.export(ctx, c.net, strconv.Itoa(c.batch))
 		}

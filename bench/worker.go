@@ -27,12 +27,13 @@ const workerArg = "worker"
 type job struct {
 	Kind       string // a key of goJobs, a case in peers/worker.py, or a C++ file in peers
 	File       string
-	Inputs     string // an npz file
+	Inputs     string // an npz file, or texts in JSON
 	InputNames []string
 	Threads    threads.Config
 	Precision  model.Precision
 	BatchRows  int // 0: no batching
 	BatchWait  time.Duration
+	Callers    int // that share the texts of one call; 0 for a single list
 	Repeat     int // operations in one timed call, where one is too brief for the clock
 }
 
@@ -41,6 +42,7 @@ type subject func() ([]float32, error)
 
 var goJobs = map[string]func(job, *ndarray.NDManager) (subject, error){
 	"predict":    predict,
+	"embed":      embed,
 	"add":        add,
 	"from-slice": fromSlice,
 	"to-slice":   toSlice,

@@ -2,13 +2,13 @@ package model
 
 import (
 	"io/fs"
-	"os"
 	"time"
 
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/compile/program"
+	"github.com/ndtorch/ndtorch/internal/format/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/format/loader"
 	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/internal/native"
@@ -38,7 +38,7 @@ type settings struct {
 	batching *rows.Limits
 }
 
-// WithPrecision trades accuracy for speed. Only exported programs can change
+// WithPrecision trades accuracy for speed. Only exported programs and checkpoints can change
 // precision; where the format or the CPU cannot, Load says so.
 func WithPrecision(p Precision) Option {
 	return func(s *settings) { s.Precision = tensor.Precision(p) }
@@ -61,21 +61,25 @@ func WithBatching(maxRows int, maxWait time.Duration) Option {
 // Load reads a model, and starts the engine if need be. The kind is read from the
 // content. The file may be replaced as soon as Load returns. Close the model when done.
 //
+// The path may also be a checkpoint's folder, as transformers saves it. The model's inputs and
+// outputs then have the names that transformers gives them, and it computes in float32. If the
+// folder holds a model.pt2, that is the model.
+//
 // A load takes the place of one call at the gate, and is never refused as busy.
 // With a memory limit, loads run one at a time.
 func Load(path string, options ...Option) (*Model, error) {
-	return load(path, options, func() (fs.File, error) { return os.Open(path) })
+	return load(checkpoint.Disk{}, path, options)
 }
 
-// LoadFS is Load for a file in fsys, such as an embed.FS.
+// LoadFS is Load for a file or a folder in fsys, such as an embed.FS.
 func LoadFS(fsys fs.FS, name string, options ...Option) (*Model, error) {
 	if fsys == nil {
 		return nil, errors.Errorf("model: load %q: the file system is nil", name)
 	}
-	return load(name, options, func() (fs.File, error) { return fsys.Open(name) })
+	return load(fsys, name, options)
 }
 
-func load(name string, options []Option, open func() (fs.File, error)) (_ *Model, err error) {
+func load(fsys fs.FS, name string, options []Option) (_ *Model, err error) {
 	defer func() { err = errors.Wrapf(err, "model: load %q", name) }()
 	var s settings
 	for _, option := range options {
@@ -86,15 +90,11 @@ func load(name string, options []Option, open func() (fs.File, error)) (_ *Model
 	if err := s.check(); err != nil {
 		return nil, err
 	}
-	f, err := open()
+	file, err := loader.Open(fsys, name)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = f.Close() }()
-	file, err := loader.Identify(name, f)
-	if err != nil {
-		return nil, err
-	}
+	defer file.Close()
 	e, err := engine.Get()
 	if err != nil {
 		return nil, err

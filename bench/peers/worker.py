@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from embedders import EMBEDDERS
 
 MAX_SAMPLES = 1 << 14
 
@@ -119,7 +120,10 @@ def reply(**message: Any) -> None:
 
 def main() -> None:
     global call
-    version, load = {"onnx": onnx_runtime, "openvino": open_vino}.get(job["Kind"], pytorch)()
+    if job["Kind"] in EMBEDDERS:
+        version, load = EMBEDDERS[job["Kind"]](job)
+    else:
+        version, load = {"onnx": onnx_runtime, "openvino": open_vino}.get(job["Kind"], pytorch)()
     start = time.perf_counter_ns()
     call = load()
     loaded = time.perf_counter_ns() - start

@@ -10,6 +10,7 @@ import (
 	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
+	"github.com/ndtorch/ndtorch/internal/format/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/format/loader"
 )
 
@@ -23,7 +24,7 @@ func inspectCommand() *cobra.Command {
 		Long: `Inspect prints a model's kind, inputs, outputs, parameters and operators, and whether
 it keeps state between calls. For an npy, npz, safetensors or torch.save file, or the
 index of a sharded one, it lists the arrays from the headers alone. The kind
-is read from the content.`,
+is read from the content. A model may be a checkpoint's folder, or hf://OWNER/NAME.`,
 		Example: `  ndtorch inspect model.pt2
   ndtorch inspect weights.safetensors --json`,
 		Args: cobra.ExactArgs(1),
@@ -52,10 +53,11 @@ type description interface{ text() string }
 
 func inspect(path string) (description, error) {
 	arrays, err := arrayfile.IndexPath(path)
-	switch {
+	switch stat, _ := os.Stat(path); {
 	case err == nil:
 		defer arrays.Close()
 		return describeArrays(arrays), nil
+	case stat != nil && stat.IsDir():
 	case !errors.Is(err, arrayfile.ErrModel) && !errors.Is(err, arrayfile.ErrUnknown):
 		return nil, errors.WithMessagef(err, "read %q", path)
 	}
@@ -70,15 +72,11 @@ func inspect(path string) (description, error) {
 // that: an exported program can be read on a machine that cannot load it.
 func readModel(path string) (_ *program.Info, err error) {
 	defer func() { err = errors.WithMessagef(err, "model: load %q", path) }()
-	f, err := os.Open(path)
+	file, err := loader.Open(checkpoint.Disk{}, path)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	file, err := loader.Identify(path, f)
-	if err != nil {
-		return nil, err
-	}
+	defer file.Close()
 	read, err := file.Read()
 	if err != nil {
 		return nil, err

@@ -1,10 +1,9 @@
-// Embed is an HTTP service that turns texts into MiniLM's sentence embeddings.
+// Embed is an HTTP service that turns texts into vectors, and ranks them for a query.
 //
-//	python export.py minilm
-//	go run . -model minilm
+//	go run . -model hf://sentence-transformers/all-MiniLM-L6-v2
 //	curl -d '{"texts": ["Hello, world."]}' http://127.0.0.1:8080/embed
 //
-// SIGHUP reloads the model's folder. SIGINT or SIGTERM stops the service, once
+// SIGHUP reloads the models. SIGINT or SIGTERM stops the service, once
 // the requests in flight have their answers.
 package main
 
@@ -26,14 +25,16 @@ import (
 )
 
 type config struct {
-	folder, address    string
+	embedder, reranker string
+	address            string
 	timeout, batchWait time.Duration
 	maxQueued          int
 }
 
 func main() {
 	var c config
-	flag.StringVar(&c.folder, "model", "minilm", "the `folder` that export.py filled")
+	flag.StringVar(&c.embedder, "model", "minilm", "the embedder's `folder`, or hf://OWNER/NAME")
+	flag.StringVar(&c.reranker, "reranker", "", "a cross-encoder's `folder`, or hf://OWNER/NAME, to serve /rerank with")
 	flag.StringVar(&c.address, "listen", "127.0.0.1:8080", "the `address` to serve on; there is no authentication")
 	flag.DurationVar(&c.timeout, "timeout", 10*time.Second, "how long a request may take before it gets 504")
 	flag.DurationVar(&c.batchWait, "batch-wait", time.Millisecond, "how long a request waits for others to batch with")
@@ -59,11 +60,11 @@ func run(c config) error {
 	if err != nil {
 		return err
 	}
-	s := &service{config: c, engine: e}
-	if err := s.load(); err != nil {
+	s := &service{config: c, engine: e, lobby: lobby{wait: c.batchWait, most: c.maxQueued}}
+	if err := s.load(stopping); err != nil {
 		return err
 	}
-	defer func() { _ = s.current.Load().net.Close() }()
+	defer func() { _ = s.current.Load().close() }()
 
 	listener, err := net.Listen("tcp", c.address)
 	if err != nil {
@@ -79,7 +80,7 @@ func run(c config) error {
 	for {
 		select {
 		case <-reloads:
-			if err := s.load(); err != nil {
+			if err := s.load(stopping); err != nil {
 				metrics.GetOrCreateCounter(`embed_reloads_total{result="failed"}`).Inc()
 				slog.Error("reload failed, so the old model stays", "error", err.Error())
 			} else {

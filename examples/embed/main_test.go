@@ -94,8 +94,10 @@ type response struct {
 	*http.Response
 }
 
-func (p *process) post(body string) (r response, err error) {
-	if r.Response, err = p.client.Post(p.url+"/embed", "application/json", strings.NewReader(body)); err != nil {
+func (p *process) post(body string) (response, error) { return p.postTo("/embed", body) }
+
+func (p *process) postTo(route, body string) (r response, err error) {
+	if r.Response, err = p.client.Post(p.url+route, "application/json", strings.NewReader(body)); err != nil {
 		return r, err
 	}
 	defer r.Body.Close()

@@ -30,35 +30,49 @@ const (
 type service struct {
 	config
 	engine  *engine.Engine
-	current atomic.Pointer[encoder]
+	lobby   lobby
+	current atomic.Pointer[models]
 }
 
-// load reads the model's folder, and swaps it in. If that fails, the old model stays.
-func (s *service) load() error {
-	next, err := loadEncoder(s.folder, model.WithBatching(maxRows, s.batchWait))
+// load reads the models, and swaps them in. If that fails, the old ones stay.
+func (s *service) load(ctx context.Context) error {
+	next, err := loadModels(ctx, s.config)
 	if err != nil {
 		return err
 	}
 	if old := s.current.Swap(next); old != nil {
-		return old.net.Close() // It waits for the calls in flight.
+		return old.close()
 	}
 	return nil
 }
 
-// embed starts again if a reload closes the model under it, so a reply never mixes two models.
-func (s *service) embed(ctx context.Context, texts []string) ([][]float32, error) {
-	for {
-		e := s.current.Load()
-		vectors, err := e.embed(ctx, texts)
-		if !errors.Is(err, model.ErrClosed) || s.current.Load() == e {
-			return vectors, err
-		}
+type request struct {
+	query *string
+	texts []string
+}
+
+// A task is what a route does with the models.
+type task func(context.Context, *models, request) (reply, error)
+
+func embed(ctx context.Context, m *models, r request) (reply, error) {
+	vectors, err := m.embedder.Embed(ctx, r.texts)
+	return reply{Embeddings: vectors}, err
+}
+
+func rerank(ctx context.Context, m *models, r request) (reply, error) {
+	if r.query == nil {
+		return reply{}, errors.Wrap(errRequest, `reranking also needs a "query"`)
 	}
+	scores, err := m.reranker.Score(ctx, *r.query, r.texts)
+	return reply{Scores: scores}, err
 }
 
 func (s *service) routes() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST /embed", s.handleEmbed)
+	mux.HandleFunc("POST /embed", func(w http.ResponseWriter, r *http.Request) { s.handle(w, r, embed) })
+	if s.reranker != "" {
+		mux.HandleFunc("POST /rerank", func(w http.ResponseWriter, r *http.Request) { s.handle(w, r, rerank) })
+	}
 	mux.HandleFunc("GET /metrics", s.handleMetrics)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	return mux
@@ -66,22 +80,23 @@ func (s *service) routes() http.Handler {
 
 type reply struct {
 	Embeddings [][]float32 `json:"embeddings,omitzero"`
+	Scores     []float32   `json:"scores,omitzero"`
 	Error      string      `json:"error,omitzero"`
 }
 
-func (s *service) handleEmbed(w http.ResponseWriter, r *http.Request) {
+func (s *service) handle(w http.ResponseWriter, r *http.Request, do task) {
 	defer metrics.GetOrCreatePrometheusHistogram("embed_request_duration_seconds").UpdateDuration(time.Now())
 	ctx, cancel := context.WithTimeout(r.Context(), s.timeout)
 	defer cancel()
 
-	status, answer := s.answer(ctx, http.MaxBytesReader(w, r.Body, maxBody))
+	status, answer := s.answer(ctx, http.MaxBytesReader(w, r.Body, maxBody), do)
 	body, err := json.Marshal(answer)
 	if err != nil { // JSON has no NaN.
 		status, answer = failure(err)
 		body, _ = json.Marshal(answer)
 	}
 	metrics.GetOrCreateCounter(fmt.Sprintf(`embed_requests_total{status="%d"}`, status)).Inc()
-	metrics.GetOrCreateCounter("embed_texts_total").Add(len(answer.Embeddings))
+	metrics.GetOrCreateCounter("embed_texts_total").Add(len(answer.Embeddings) + len(answer.Scores))
 
 	w.Header().Set("Content-Type", "application/json")
 	if status == http.StatusServiceUnavailable {
@@ -91,44 +106,52 @@ func (s *service) handleEmbed(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(append(body, '\n'))
 }
 
-func (s *service) answer(ctx context.Context, body io.Reader) (int, reply) {
-	texts, err := readTexts(body)
-	if err != nil {
-		return failure(err)
+func (s *service) answer(ctx context.Context, body io.Reader, do task) (int, reply) {
+	r, err := readRequest(body)
+	if err == nil {
+		err = s.lobby.pass(ctx, len(r.texts))
 	}
-	vectors, err := s.embed(ctx, texts)
-	if err != nil {
-		return failure(err)
+	for err == nil {
+		var answer reply
+		m := s.current.Load()
+		if answer, err = do(ctx, m, r); err == nil {
+			return http.StatusOK, answer
+		} else if errors.Is(err, model.ErrClosed) && s.current.Load() != m {
+			err = nil // A reload has just closed these models.
+		}
 	}
-	return http.StatusOK, reply{Embeddings: vectors}
+	return failure(err)
 }
 
 var errRequest = errors.New(`send {"texts": ["...", ...]} in UTF-8`)
 
-func readTexts(body io.Reader) ([]string, error) {
+func readRequest(body io.Reader) (r request, err error) {
 	data, err := io.ReadAll(body)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", err, errRequest)
+		return r, fmt.Errorf("%w: %w", err, errRequest)
 	}
-	var request struct{ Texts []*string }
+	var sent struct {
+		Query *string
+		Texts []*string
+	}
 	// Go's JSON decoder would replace bad bytes, and so embed another text.
 	if !utf8.Valid(data) {
-		return nil, errors.Wrap(errRequest, "the body is in another encoding")
+		return r, errors.Wrap(errRequest, "the body is in another encoding")
 	}
-	if err := json.Unmarshal(data, &request); err != nil {
-		return nil, errors.Wrap(errRequest, err.Error())
+	if err := json.Unmarshal(data, &sent); err != nil {
+		return r, errors.Wrap(errRequest, err.Error())
 	}
-	if request.Texts == nil || len(request.Texts) > maxTexts {
-		return nil, errors.Wrapf(errRequest, `"texts" must be a list of at most %d`, maxTexts)
+	if sent.Texts == nil || len(sent.Texts) > maxTexts {
+		return r, errors.Wrapf(errRequest, `"texts" must be a list of at most %d`, maxTexts)
 	}
-	texts := make([]string, len(request.Texts))
-	for i, text := range request.Texts {
+	texts := make([]string, len(sent.Texts))
+	for i, text := range sent.Texts {
 		if text == nil {
-			return nil, errors.Wrapf(errRequest, "texts[%d] is null", i)
+			return r, errors.Wrapf(errRequest, "texts[%d] is null", i)
 		}
 		texts[i] = *text
 	}
-	return texts, nil
+	return request{sent.Query, texts}, nil
 }
 
 // failure says what a client may know of an error.
@@ -156,7 +179,7 @@ func (s *service) handleMetrics(w http.ResponseWriter, _ *http.Request) {
 	metrics.WritePrometheus(w, true)
 	stats := s.engine.Stats()
 	metrics.WriteGaugeUint64(w, "ndtorch_calls_running", uint64(stats.Running))
-	metrics.WriteGaugeUint64(w, "ndtorch_calls_queued", uint64(stats.Queued))
+	metrics.WriteGaugeUint64(w, "ndtorch_calls_queued", uint64(stats.Queued)+uint64(s.lobby.count()))
 	metrics.WriteGaugeUint64(w, "ndtorch_models_open", uint64(stats.Models))
 	metrics.WriteGaugeUint64(w, "ndtorch_arrays_open", uint64(stats.Arrays))
 	metrics.WriteGaugeUint64(w, "ndtorch_native_bytes", uint64(stats.NativeBytes))

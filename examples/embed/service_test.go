@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -16,6 +17,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/atomic"
+
+	"github.com/ndtorch/ndtorch/internal/testing/reference"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 )
 
 const vocabulary = "[PAD]\n[UNK]\n[CLS]\n[SEP]\ncat\ndog\n##s\n!\n"
@@ -36,7 +40,7 @@ func counts(t *testing.T, folder string, scale int) string {
 // cats returns a text of n cats, and its vector.
 func cats(n, scale int) (string, []float32) {
 	s := float32(scale)
-	return strings.Repeat("cat ", n), []float32{0, 0, s, s, float32(min(n, maxTokens-2)) * s, 0, 0, 0}
+	return strings.Repeat("cat ", n), []float32{0, 0, s, s, float32(min(n, bareTokens-2)) * s, 0, 0, 0}
 }
 
 func TestEachTextGetsItsVectorInOrder(t *testing.T) {
@@ -44,7 +48,7 @@ func TestEachTextGetsItsVectorInOrder(t *testing.T) {
 	texts := []string{"Cats, DÖG!", ""}
 	want := [][]float32{{0, 1, 1, 1, 1, 1, 1, 1}, {0, 0, 1, 1, 0, 0, 0, 0}}
 	for i := 0; len(texts) < maxTexts; i++ {
-		text, vector := cats(i*37%300, 1) // Every width, and some that are cut.
+		text, vector := cats(i*37%300, 1) // Some are cut.
 		texts, want = append(texts, text), append(want, vector)
 	}
 	got, err := p.embed(texts...)
@@ -59,6 +63,25 @@ func TestEachTextGetsItsVectorInOrder(t *testing.T) {
 	assert.EqualValues(t, maxTexts, p.metric("embed_texts_total"))
 	p.awaitMetric("embed_request_duration_seconds_count", 2)
 	p.awaitMetric("ndtorch_arrays_open", 0)
+}
+
+func TestACheckpointEmbedsAndReranksAsPythonDoes(t *testing.T) {
+	fixtures := filepath.Join(testenv.Root(), "pipeline", "testdata")
+	p := start(t, filepath.Join(fixtures, "bert"), "-reranker="+filepath.Join(fixtures, "bert_reranker"))
+	want := reference.PipelineResults(t, filepath.Join(fixtures, "bert"))
+	vectors, err := p.embed(want.Texts...)
+	require.NoError(t, err)
+	assert.InDeltaSlice(t, slices.Concat(want.Vectors...), slices.Concat(vectors...), 1e-5)
+
+	want = reference.PipelineResults(t, filepath.Join(fixtures, "bert_reranker"))
+	body, _ := json.Marshal(map[string]any{"query": want.Query, "texts": want.Texts})
+	r, err := p.postTo("/rerank", string(body))
+	require.NoError(t, err)
+	require.Len(t, r.Scores, len(want.Scores))
+	assert.InDeltaSlice(t, want.Scores, r.Scores, 1e-5)
+	r, err = p.postTo("/rerank", `{"texts": ["cat"]}`)
+	require.NoError(t, err)
+	assert.Contains(t, r.Error, `needs a "query"`)
 }
 
 func TestBadRequestsAreExplained(t *testing.T) {
@@ -107,24 +130,23 @@ func TestAFullQueueGets503UntilAClientLeaves(t *testing.T) {
 
 	leave()
 	p.awaitMetric(`embed_requests_total{status="499"}`, 1)
-	_, err = p.embed(slices.Repeat([]string{"dog"}, maxRows)...)
+	_, err = p.embed(slices.Repeat([]string{"dog"}, enoughTexts)...)
 	assert.NoError(t, err)
 }
 
-// Only a full batch can run here, so an answer shows that the requests were merged.
-func TestRequestsOfUnlikeLengthsShareABatch(t *testing.T) {
+func TestEnoughRequestsEndTheWaitForCompany(t *testing.T) {
 	p := start(t, counts(t, t.TempDir(), 1), "-batch-wait=1h", "-timeout=1m")
 	done := make(chan struct{})
-	for i := range maxRows {
+	for i := range enoughTexts {
 		go func() {
 			defer func() { done <- struct{}{} }()
-			text, want := cats(i%(widthStep-1), 1)
+			text, want := cats(i%(15), 1)
 			got, err := p.embed(text)
 			assert.NoError(t, err)
 			assert.Equal(t, [][]float32{want}, got)
 		}()
 	}
-	for range maxRows {
+	for range enoughTexts {
 		<-done
 	}
 }
@@ -134,7 +156,6 @@ func TestReloadsUnderLoadLoseNoRequest(t *testing.T) {
 	p := start(t, folder)
 	var lastScale atomic.Int64
 	request := func(n int) error {
-		// Two widths make two calls of the model, which a reload can come between.
 		short, _ := cats(n%10, 1)
 		long, _ := cats(40, 1)
 		got, err := p.embed(short, long)
@@ -170,8 +191,7 @@ func TestAFailedReloadKeepsTheOldModel(t *testing.T) {
 	p := start(t, folder)
 	for _, c := range []struct{ file, text, want string }{
 		{"model.pt2", "<html>", "an HTML page"},
-		{"vocab.txt", "cat\n", "must be a BERT vocabulary"},
-		{"vocab.txt", vocabulary + "bird\n", "does not fit vocab.txt"},
+		{"tokenizer.json", "{", "tokenizer.json"},
 	} {
 		write(t, counts(t, folder, 2), c.file, c.text)
 		p.signal(syscall.SIGHUP)
@@ -181,7 +201,7 @@ func TestAFailedReloadKeepsTheOldModel(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, [][]float32{want}, got)
 	}
-	assert.EqualValues(t, 3, p.metric(`embed_reloads_total{result="failed"}`))
+	assert.EqualValues(t, 2, p.metric(`embed_reloads_total{result="failed"}`))
 	assert.EqualValues(t, 1, p.metric("ndtorch_models_open"))
 }
 
@@ -201,5 +221,5 @@ func TestStoppingAnswersTheRequestsInFlight(t *testing.T) {
 func TestAMissingModelStopsTheStart(t *testing.T) {
 	out, err := command(filepath.Join(t.TempDir(), "absent")).CombinedOutput()
 	assert.EqualError(t, err, "exit status 1")
-	assert.Contains(t, string(out), "a folder that export.py filled")
+	assert.Contains(t, string(out), "or hf://OWNER/NAME")
 }

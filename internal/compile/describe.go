@@ -21,7 +21,7 @@ func Describe(g *graph.Graph, s *signature.Signature) *program.Info {
 		if n.Op != graph.OpUnpack {
 			info.Operators[n.Op]++
 		}
-		custom = custom || !n.Builtin() && !strings.HasPrefix(n.Op, "aten::")
+		custom = custom || !n.Builtin() && !strings.HasPrefix(n.Op, "aten::") && !strings.HasPrefix(n.Op, "ndtorch::")
 	}
 	if custom { // Its operators may not be safe on zeros.
 		for i := range info.Inputs {

@@ -11,6 +11,7 @@
 package build
 
 import (
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
@@ -60,6 +61,24 @@ func (b *Builder) Weight(name string, shape ...int) Value {
 	b.expect(equal(w.Shape, needed), "the weight %q has the shape %s, but the model needs %s", name, describe(w.Shape), describe(needed))
 	return w
 }
+
+// Has reports whether there is a weight of that name.
+func (b *Builder) Has(name string) bool { return b.weights[name] != nil }
+
+// Constant returns a float32 weight with these values.
+func (b *Builder) Constant(name string, values []float32, shape ...int) Value {
+	storage := &graph.Storage{Size: int64(4 * len(values)), Read: func(dst []byte) error {
+		_, err := binary.Encode(dst, binary.NativeEndian, values)
+		return errors.WithStack(err)
+	}}
+	return Value{Value: graph.NewWeight(name, tensor.View{Type: tensor.Type{DType: tensor.Float32, Shape: shape}}, storage), b: b}
+}
+
+// Fail records a mistake of the caller's own.
+func (b *Builder) Fail(format string, args ...any) { b.expect(false, format, args...) }
+
+// Err returns the first mistake.
+func (b *Builder) Err() error { return b.err }
 
 // Op calls an operator that has no method here, and takes the caller's word for its result's type.
 // See [Builder.Node] for op and the operands.

@@ -11,6 +11,7 @@ import (
 func (x Value) Add(y Value) Value { return x.binary("add.Tensor", y) }
 func (x Value) Sub(y Value) Value { return x.binary("sub.Tensor", y) }
 func (x Value) Mul(y Value) Value { return x.binary("mul.Tensor", y) }
+func (x Value) Div(y Value) Value { return x.binary("div.Tensor", y) }
 
 // Functions of each element of a floating-point tensor.
 
@@ -22,6 +23,7 @@ func (x Value) Tanh() Value            { return x.unary("tanh") }
 func (x Value) Sigmoid() Value         { return x.unary("sigmoid") }
 func (x Value) ReLU() Value            { return x.unary("relu") }
 func (x Value) GELU() Value            { return x.unary("gelu") }
+func (x Value) GELUTanh() Value        { return x.unary("gelu", "tanh") }
 func (x Value) SiLU() Value            { return x.unary("silu") }
 
 // InPlace makes one of the methods above overwrite x, as in x.InPlace().ReLU().

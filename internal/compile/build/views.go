@@ -61,6 +61,25 @@ func (x Value) Select(dim, index int) Value {
 	return x.b.Op("select.int", x.DType, x.resized(dim), x, dim, index)
 }
 
+// Chunks splits the last dimension into equal parts.
+func (x Value) Chunks(count int) []Value {
+	n, fixed := x.Size(-1).Fixed()
+	x.b.expect(fixed && n%int64(count) == 0, "chunks: %v does not split into %d", x, count)
+	parts, size := make([]Value, count), n/int64(count)
+	for i := range parts {
+		parts[i] = x.b.Op("narrow", x.DType, x.resized(-1, sym.Int(size)), x, -1, int64(i)*size, size)
+	}
+	return parts
+}
+
+// Expand repeats x along the dimensions in which its size is 1, without a copy.
+func (x Value) Expand(sizes ...Size) Value {
+	shape := x.b.shape(x.Name, sizes)
+	whole, fits := broadcast(x.Shape, shape)
+	x.b.expect(fits && equal(whole, shape), "expand: %v cannot take the shape %s", x, describe(shape))
+	return x.b.Op("expand", x.DType, shape, x, shape)
+}
+
 // Cat joins x and the others along a dimension.
 func (x Value) Cat(dim int, others ...Value) Value {
 	size := x.Size(dim)

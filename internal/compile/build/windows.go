@@ -51,6 +51,13 @@ func (p MaxPool) Apply(x Value) Value {
 	return x.b.Op("max_pool2d", x.DType, shape, x, p.Size, p.Stride, w.padding, w.dilation, p.Ceil).rowMajorIf(x.rowMajor())
 }
 
+// AveragePool returns the mean of each channel of x, which has the shape [batch, channels, height, width].
+// The result keeps its four dimensions.
+func (x Value) AveragePool() Value {
+	x.b.expect(len(x.Shape) == 4, "average pooling: %v needs 4 dimensions", x)
+	return x.b.Op("adaptive_avg_pool2d", x.DType, []*sym.Expr{x.Size(0), x.Size(1), one, one}, x, []int{1, 1})
+}
+
 type window struct {
 	size, stride, padding, dilation []int
 	ceil                            bool

@@ -32,6 +32,8 @@ func (s *Signature) Accept(args ops.Arguments) ([]any, error) {
 			if !sameConstant(leaf, input.Fixed) {
 				return nil, errors.Errorf("input %q: expected %s, to which export fixed it, got %s", input.Name, ops.Describe(input.Fixed), ops.Describe(leaf))
 			}
+		case input.Optional && leaf == nil:
+			sizes = append(sizes, sizes[:len(input.Value.Shape)]...)
 		case input.Value.Kind == graph.Int:
 			n, ok := leaf.(int64)
 			if !ok {

@@ -52,7 +52,9 @@ func (s *Signature) flatten(args ops.Arguments) ([]any, error) {
 		}
 	}
 	for i, leaf := range leaves {
-		if _, missing := leaf.(absent); missing && s.Inputs[i].Value != nil {
+		if _, missing := leaf.(absent); missing && s.Inputs[i].Optional {
+			leaves[i] = nil
+		} else if missing && s.Inputs[i].Value != nil {
 			return nil, errors.Errorf("input %q is missing; expected %d inputs %s, got %d", s.Inputs[i].Name, len(s.Params), s.paramNames(), len(args.Positional)+len(args.Keywords))
 		}
 	}

@@ -33,7 +33,10 @@ type Input struct {
 	Value *graph.Value // a tensor or an integer; nil if export fixed this input
 	Fixed any          // what it was fixed to: nil, bool, int64, float64 or string
 
-	Example []int // the shape that export saw; nil if unknown
+	// Optional marks a tensor that may be left out, which the graph then gets as None. It has the
+	// shape of the first input.
+	Optional bool
+	Example  []int // the shape that export saw; nil if unknown
 }
 
 // New returns the signature of a program whose inputs are the leaves of params, in order. It

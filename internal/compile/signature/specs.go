@@ -13,7 +13,7 @@ func (s *Signature) InputSpecs() []program.Spec {
 	for i, input := range s.Inputs {
 		if input.Value != nil {
 			specs[i] = describe(input.Name, input.Value)
-			specs[i].Example = input.Example
+			specs[i].Example, specs[i].Optional = input.Example, input.Optional
 		} else {
 			specs[i] = describe(input.Name, input.Fixed)
 			specs[i].Optional = true

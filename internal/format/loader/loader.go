@@ -3,8 +3,6 @@
 package loader
 
 import (
-	"bytes"
-	"io"
 	"io/fs"
 
 	"github.com/pkg/errors"
@@ -13,6 +11,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/format"
 	"github.com/ndtorch/ndtorch/internal/format/aoti"
+	"github.com/ndtorch/ndtorch/internal/format/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/format/exported"
 	"github.com/ndtorch/ndtorch/internal/format/torchscript"
 )
@@ -20,21 +19,39 @@ import (
 // formats are tried in order.
 var formats = []*format.Format{&torchscript.Format, &aoti.Format, &exported.Format}
 
-// File is a model's file, of a known format. It must stay open until its Model has been loaded.
+// File is a model's file of a known format, or a checkpoint's folder. It must stay open until its Model has been loaded.
 type File struct {
-	file   format.File
-	format *format.Format
+	folder checkpoint.Folder // holds what is open
+	format string
+	read   func() (format.Contents, error)
 }
 
-// Identify finds a file's format. If the file is not a model, the error says what it is.
-func Identify(name string, f fs.File) (_ *File, err error) {
-	file := format.File{Name: name}
-	if file.ReaderAt, file.Size, err = randomAccess(f); err != nil {
+// Open finds the format of a file or a folder. If that is not a model, the error says what it is.
+func Open(fsys fs.FS, name string) (*File, error) {
+	f := &File{folder: checkpoint.Folder{FS: fsys}}
+	r, size, err := f.folder.Open(name)
+	if errors.Is(err, format.ErrFolder) {
+		if f.folder.Path = name; !f.folder.Has(checkpoint.ProgramName) {
+			f.format, f.read = checkpoint.Name, f.folder.Read
+			return f, nil
+		}
+		r, size, err = f.folder.Open(checkpoint.ProgramName)
+	}
+	file := format.File{ReaderAt: r, Name: name, Size: size}
+	var found *format.Format
+	if err == nil {
+		found, err = identify(&file)
+	}
+	if err != nil {
+		f.Close()
 		return nil, err
 	}
-	found, err := identify(&file)
-	return &File{file, found}, err
+	f.format, f.read = found.Name, func() (format.Contents, error) { return found.Read(file) }
+	return f, nil
 }
+
+// Close closes the files.
+func (f *File) Close() { f.folder.Close() }
 
 // Model is a file that has been read.
 type Model struct {
@@ -44,8 +61,8 @@ type Model struct {
 
 // Read needs no engine, and runs none of the file's code.
 func (f *File) Read() (*Model, error) {
-	contents, err := f.format.Read(f.file)
-	return &Model{contents, f.format.Name}, err
+	contents, err := f.read()
+	return &Model{contents, f.format}, err
 }
 
 // Describe returns what is known of the model before Load, or nil if that is nothing.
@@ -72,20 +89,4 @@ func (m *Model) Load(options program.Options) (p program.Program, err error) {
 	}
 	p.Info().Format = m.format
 	return p, nil
-}
-
-// randomAccess reads into memory only what cannot be read in place, such as a pipe.
-func randomAccess(f fs.File) (io.ReaderAt, int64, error) {
-	info, err := f.Stat()
-	if err != nil {
-		return nil, 0, err
-	}
-	if info.IsDir() {
-		return nil, 0, errors.New("this is a folder; " + exportAdvice + ", and load that file")
-	}
-	if r, ok := f.(io.ReaderAt); ok && (info.Mode().IsRegular() || info.Mode()&fs.ModeDevice != 0) {
-		return r, info.Size(), nil
-	}
-	data, err := io.ReadAll(f)
-	return bytes.NewReader(data), int64(len(data)), err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"math/rand/v2"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -21,6 +22,7 @@ import (
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/ndtest"
+	"github.com/ndtorch/ndtorch/pipeline"
 	"github.com/ndtorch/ndtorch/threads"
 )
 
@@ -101,21 +103,75 @@ func (s *service) ask(t *testing.T, random *rand.Rand, count *tally) {
 	}
 	defer m.Close()
 	input, want := s.request(m, random)
-	ctx, bad := t.Context(), random.IntN(20) == 0
+	bad := random.IntN(20) == 0
 	if bad && input.DType() == ndarray.Int64 {
 		input = input.AddScalar(5000)
 	} else if bad {
 		input = input.Reshape(-1, 2)
-	} else if random.IntN(10) == 0 {
-		var cancel func()
-		ctx, cancel = context.WithTimeout(ctx, time.Duration(random.IntN(3000))*time.Microsecond)
-		defer cancel()
 	}
+	ctx, cancel := sometimesHurried(t, random, bad)
+	defer cancel()
 
 	out, err := s.current.Load().Predict(ctx, m, input)
 	for errors.Is(err, model.ErrClosed) {
 		out, err = s.current.Load().Predict(ctx, m, input)
 	}
+	if count.add(t, ctx, bad, err) {
+		if out.Len() > 0 {
+			out = out.Index(0)
+		}
+		ndtest.AssertClose(t, want, out.Array(), 1e-5)
+	}
+}
+
+// embedding is a service too, of texts.
+type embedding struct {
+	dir     string
+	want    reference.Results
+	current atomic.Pointer[pipeline.Embedder]
+}
+
+func (e *embedding) reload(t *testing.T) {
+	next, err := pipeline.LoadEmbedder(e.dir)
+	require.NoError(t, err)
+	if old := e.current.Swap(next); old != nil {
+		require.NoError(t, old.Close())
+	}
+}
+
+func (e *embedding) ask(t *testing.T, random *rand.Rand, count *tally) {
+	count.requests.Inc()
+	var texts []string
+	var want []float32
+	for range 1 + random.IntN(1+random.IntN(8)) {
+		i := random.IntN(len(e.want.Texts))
+		texts, want = append(texts, e.want.Texts[i]), append(want, e.want.Vectors[i]...)
+	}
+	bad := random.IntN(20) == 0
+	if bad {
+		texts = append(texts, "\xff")
+	}
+	ctx, cancel := sometimesHurried(t, random, bad)
+	defer cancel()
+	vectors, err := e.current.Load().Embed(ctx, texts)
+	for errors.Is(err, model.ErrClosed) {
+		vectors, err = e.current.Load().Embed(ctx, texts)
+	}
+	if count.add(t, ctx, bad, err) {
+		assert.InDeltaSlice(t, want, slices.Concat(vectors...), 1e-5)
+	}
+}
+
+// sometimesHurried gives a tenth of the good requests a short deadline.
+func sometimesHurried(t *testing.T, random *rand.Rand, bad bool) (context.Context, func()) {
+	if bad || random.IntN(10) > 0 {
+		return t.Context(), func() {}
+	}
+	return context.WithTimeout(t.Context(), time.Duration(random.IntN(3000))*time.Microsecond)
+}
+
+// add counts how a request ended, and reports whether it has an answer to check.
+func (count *tally) add(t *testing.T, ctx context.Context, bad bool, err error) bool {
 	switch {
 	case bad:
 		count.refused.Inc()
@@ -125,11 +181,8 @@ func (s *service) ask(t *testing.T, random *rand.Rand, count *tally) {
 		assert.ErrorIs(t, err, ctx.Err())
 	default:
 		count.answered.Inc()
-		if out.Len() > 0 {
-			out = out.Index(0)
-		}
-		ndtest.AssertClose(t, want, out.Array(), 1e-5)
 	}
+	return !bad && err == nil
 }
 
 func TestSoak(t *testing.T) {
@@ -146,10 +199,17 @@ func TestSoak(t *testing.T) {
 	for _, s := range all {
 		s.reload(t)
 	}
+	texts := &embedding{dir: filepath.Join(testenv.Root(), "pipeline", "testdata", "bert")}
+	texts.want = reference.PipelineResults(t, texts.dir)
+	texts.reload(t)
 	for caller := range 128 {
 		callers.Go(func() {
 			for random := rand.New(rand.NewPCG(7, uint64(caller))); !stop.Load(); {
-				all[random.IntN(len(all))].ask(t, random, &count)
+				if i := random.IntN(len(all) + 1); i < len(all) {
+					all[i].ask(t, random, &count)
+				} else {
+					texts.ask(t, random, &count)
+				}
 			}
 		})
 	}
@@ -157,11 +217,14 @@ func TestSoak(t *testing.T) {
 	start, reloads := time.Now(), 0
 	for ; !t.Failed() && (time.Since(start) < *soakTime || count.requests.Load() < *soakRequests); reloads++ {
 		time.Sleep(50 * time.Millisecond)
-		all[reloads%len(all)].reload(t)
+		if all[reloads%len(all)].reload(t); reloads%len(all) == 0 {
+			texts.reload(t)
+		}
 		rss = append(rss, testenv.Status(t, "VmRSS"))
 	}
 	stop.Store(true)
 	callers.Wait()
+	require.NoError(t, texts.current.Load().Close())
 	for _, s := range all {
 		require.NoError(t, s.current.Load().Close())
 	}

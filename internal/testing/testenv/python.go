@@ -87,3 +87,15 @@ func sourceWithImports(path string, seen map[string]bool) []byte {
 	}
 	return bytes.Join(parts, nil)
 }
+
+// UseSentenceTransformers lets the test's scripts import that package. It is installed by itself, since
+// conda-forge's recipe forbids the transformers 5 of the other tests, which the package supports.
+func UseSentenceTransformers(t testing.TB) {
+	t.Helper()
+	cache, err := home.CacheRoot()
+	require.NoError(t, err)
+	store := install.Store{Dir: cache, Progress: os.Stderr}
+	prefix, err := store.Conda(t.Context(), "sentence-transformers", "--no-deps", "python=3.13", "sentence-transformers=5.3.0")
+	require.NoError(t, err)
+	t.Setenv("PYTHONPATH", filepath.Join(prefix, "lib", "python3.13", "site-packages"))
+}

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ndtorch/ndtorch/internal/testing/reference"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+func TestTheBestParagraphComesFirst(t *testing.T) {
+	fixtures := filepath.Join(testenv.Root(), "pipeline", "testdata")
+	embedder, reranker := filepath.Join(fixtures, "bert"), filepath.Join(fixtures, "bert_reranker")
+	want := reference.PipelineResults(t, reranker)
+	texts, scores := want.Texts[2:], want.Scores[2:] // The second is empty.
+	folder := t.TempDir()
+	var out strings.Builder
+	require.ErrorContains(t, search(t.Context(), &out, embedder, reranker, folder, want.Query), "has no text")
+
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "notes.TXT"), []byte("\ufeff"+strings.Join(texts, "\r\n\r\n")), 0o644))
+	require.NoError(t, search(t.Context(), &out, embedder, reranker, folder, want.Query))
+	first := slices.Index(scores, slices.Max(scores))
+	assert.True(t, strings.HasPrefix(out.String(), fmt.Sprintf("%.2f \"notes.TXT\"\n%.300q\n", scores[first], texts[first])), out.String())
+}

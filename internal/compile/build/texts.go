@@ -1,0 +1,109 @@
+package build
+
+import (
+	"math"
+
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
+	"github.com/ndtorch/ndtorch/internal/tensor"
+)
+
+// Texts says how the rows of a matrix, one for each token, divide into texts that lie end to end.
+type Texts struct {
+	IDs     Value // int64, for each token
+	Lengths Value // int64, for each text
+	// Mask is optional. It is an int64 for each token, and 0 for one that no other may attend to.
+	Mask Value
+}
+
+// OrFilled returns x, which is an input that may be left out, or else a tensor like another, all of one number.
+func (x Value) OrFilled(like Value, fill int) Value {
+	return x.b.Op("ndtorch::or_filled", like.DType, like.Shape, x, like, fill).rowMajorIf(true)
+}
+
+// same calls an operator whose result has the dtype and shape of x.
+func (x Value) same(op string, operands ...any) Value {
+	return x.b.Op(op, x.DType, x.Shape, append([]any{x}, operands...)...).rowMajorIf(x.rowMajor())
+}
+
+// First returns the row of each text's first token.
+func (t Texts) First(x Value) Value {
+	starts := t.Lengths.same("cumsum", 0).Sub(t.Lengths)
+	return x.b.Op("index_select", x.DType, x.resized(0, t.Lengths.Size(0)), x, 0, starts).rowMajorIf(true)
+}
+
+// Mean returns the mean of each text's rows, but for those that the mask hides.
+func (t Texts) Mean(x Value) Value {
+	reduce := func(x Value, how string) Value {
+		return x.b.Op("segment_reduce", x.DType, x.resized(0, t.Lengths.Size(0)), x, how, t.Lengths)
+	}
+	if t.Mask.Value == nil {
+		return reduce(x, "mean")
+	}
+	shares := t.Mask.To(x.DType).Reshape(-1, 1)
+	return reduce(x.Mul(shares), "sum").Div(reduce(shares, "sum"))
+}
+
+// Positions numbers each text's tokens from 0.
+func (t Texts) Positions() Value { return t.count(t.IDs.same("ones_like")).same("sub.Scalar", 1) }
+
+// PositionsAfter numbers each text's tokens from pad + 1. One whose id is pad is passed over, and gets that number.
+func (t Texts) PositionsAfter(pad int) Value {
+	counts := t.IDs.b.Op("ne.Scalar", tensor.Bool, t.IDs.Shape, t.IDs, pad).To(tensor.Int64)
+	return t.count(counts).Mul(counts).same("add.Scalar", pad)
+}
+
+// count returns the running sum of a number for each token, which starts again in each text.
+func (t Texts) count(x Value) Value {
+	sums := x.same("cumsum", 0)
+	return sums.Sub(x.b.Op("repeat_interleave.self_Tensor", x.DType, x.Shape, t.First(sums.Sub(x)), t.Lengths))
+}
+
+// SelfAttention lets each token attend to those of its own text. Only Heads is required.
+type SelfAttention struct {
+	Heads int
+	// ByDistance has scores to add, in a row for each head or one for all. Its middle column is for a key
+	// at the query's own place, and its ends serve all the keys that lie further.
+	ByDistance Value
+}
+
+// Window returns the ByDistance that hides the keys more than reach tokens from their query.
+func (b *Builder) Window(reach int) Value {
+	scores := make([]float32, 2*reach+3)
+	scores[0], scores[len(scores)-1] = float32(math.Inf(-1)), float32(math.Inf(-1))
+	return b.Constant("window", scores, 1, len(scores))
+}
+
+// Apply takes q, k and v of the shape [tokens, heads * n].
+func (a SelfAttention) Apply(q, k, v Value, texts Texts) Value {
+	b := q.b
+	width, _ := q.Size(-1).Fixed()
+	fits := equal(q.Shape, k.Shape) && equal(q.Shape, v.Shape) && equal(q.Shape, []*sym.Expr{texts.IDs.Size(0), sym.Int(width)})
+	b.expect(fits && a.Heads > 0 && width%int64(a.Heads) == 0, "attention: %v, %v and %v do not make %d heads for each token", q, k, v, a.Heads)
+	var byKey Value
+	if mask := texts.Mask; mask.Value != nil {
+		byKey = b.Op("where.Scalar", tensor.Float32, mask.Shape, mask.To(tensor.Bool), 0.0, math.Inf(-1))
+	}
+	return b.Op("ndtorch::attend_within", q.DType, q.Shape, q, k, v, texts.Lengths, a.Heads, byKey, a.ByDistance).rowMajorIf(true)
+}
+
+// Rotation is a rotary position embedding, which turns each head's features in pairs that lie half a head apart.
+type Rotation struct{ cos, sin Value }
+
+// Rotation returns the one for heads of that size, whose slowest pair turns by about 1/base for each position.
+func (b *Builder) Rotation(positions Value, size int, base float64) Rotation {
+	rates := make([]float32, size/2)
+	for i := range rates {
+		rates[i] = 1 / float32(math.Pow(base, float64(float32(2*i)/float32(size))))
+	}
+	angles := positions.To(tensor.Float32).Reshape(-1, 1, 1).Mul(b.Constant("rates", rates, len(rates)))
+	return Rotation{angles.unary("cos"), angles.unary("sin")}
+}
+
+// Apply takes x of the shape [tokens, heads * size].
+func (r Rotation) Apply(x Value) Value {
+	half, _ := r.cos.Size(-1).Fixed()
+	width, _ := x.Size(-1).Fixed()
+	pairs := x.Reshape(-1, int(width/max(2*half, 1)), 2, int(half))
+	first, second := pairs.Select(2, 0), pairs.Select(2, 1)
+	return first.Mul(r.cos).Sub(second.Mul(r.sin)).Cat(-1, second.Mul(r.cos).Add(first.Mul(r.sin))).Flatten(1)
+}

@@ -1,0 +1,65 @@
+package checkpoint
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/family"
+	"github.com/ndtorch/ndtorch/internal/format"
+)
+
+// Name is what users see as the format.
+const Name = "checkpoint"
+
+// Read writes the graph of the folder's model. It needs no engine.
+func (f *Folder) Read() (format.Contents, error) {
+	config, err := f.Config()
+	if err != nil {
+		return format.Contents{}, err
+	} else if config == nil {
+		return format.Contents{}, errors.Errorf("this is a folder with no config.json or %s; name a checkpoint's folder, or a model's file", ProgramName)
+	}
+	contents, err := f.build(config)
+	if errors.Is(err, family.ErrUnknown) || errors.Is(err, family.ErrUnimplemented) {
+		err = fmt.Errorf("%w; run this Python in the folder, to give it a %s:\n\n%s", err, ProgramName, exportScript(config, f.Has("preprocessor_config.json")))
+	}
+	return contents, err
+}
+
+func (f *Folder) build(config *family.Config) (contents format.Contents, err error) {
+	if err := config.Check(); err != nil {
+		return contents, err
+	}
+	weights, err := f.Weights()
+	if err != nil {
+		return contents, err
+	}
+	disk, _ := f.FS.(Disk)
+	contents.Graph, contents.Signature, err = family.Build(config, weights, disk.Variant)
+	return contents, err
+}
+
+// exportScript returns the Python that exports a folder's model as the pipelines take it.
+func exportScript(config *family.Config, forImages bool) string {
+	class := "AutoModel"
+	switch head := config.SavedHead(); head {
+	case family.SequenceClassification, family.TokenClassification, family.QuestionAnswering, family.ImageClassification:
+		class += string(head)
+	}
+	inputs := `transformers.AutoTokenizer.from_pretrained(".")(["Some words."] * 2, return_tensors="pt")`
+	axes := "{0: free, 1: free}"
+	if forImages {
+		inputs, axes = `transformers.AutoImageProcessor.from_pretrained(".")([PIL.Image.new("RGB", (256, 256))] * 2, return_tensors="pt")`, "{0: free}"
+	}
+	return strings.Join([]string{
+		"import PIL.Image, torch, transformers",
+		"model = transformers." + class + `.from_pretrained(".", dtype=torch.float32).eval()`,
+		"model.config.use_cache = False",
+		"inputs = dict(" + inputs + ")",
+		"free = torch.export.Dim.AUTO",
+		"shapes = {name: " + axes + " for name in inputs}",
+		`torch.export.save(torch.export.export(model, (), inputs, dynamic_shapes=shapes), "` + ProgramName + `")`,
+	}, "\n")
+}

@@ -1,0 +1,94 @@
+// Package checkpoint reads a folder as transformers saves it: config.json, and weights in safetensors or
+// pytorch_model.bin. Nothing in it is run.
+package checkpoint
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/family"
+	"github.com/ndtorch/ndtorch/internal/format"
+)
+
+// ProgramName is the exported program that, if a folder has one, is its network.
+const ProgramName = "model.pt2"
+
+const maxJSONBytes = 32 << 20
+
+// Disk opens a file by its path. Given to model.LoadFS, it also says which graph of a checkpoint to load.
+type Disk struct{ family.Variant }
+
+// Open takes any path, unlike most of fs.FS.
+func (Disk) Open(name string) (fs.File, error) { return os.Open(name) }
+
+// Folder is a checkpoint's folder. It keeps the files of weights open until Close.
+type Folder struct {
+	FS   fs.FS
+	Path string
+
+	opened []fs.File
+}
+
+// Close closes the files that are open.
+func (f *Folder) Close() {
+	for _, file := range f.opened {
+		_ = file.Close()
+	}
+}
+
+// locate does not clean the path, which would change what ".." means after a link.
+func (f *Folder) locate(name string) string {
+	if f.Path == "" || f.Path == "." {
+		return name
+	}
+	return strings.TrimSuffix(f.Path, "/") + "/" + name
+}
+
+// Has reports whether the folder has a file.
+func (f *Folder) Has(name string) bool {
+	_, err := fs.Stat(f.FS, f.locate(name))
+	return err == nil
+}
+
+// Open opens a file until Close.
+func (f *Folder) Open(name string) (io.ReaderAt, int64, error) {
+	file, err := f.FS.Open(f.locate(name))
+	if err != nil {
+		return nil, 0, errors.WithStack(err)
+	}
+	f.opened = append(f.opened, file)
+	return format.RandomAccess(file)
+}
+
+// ReadJSON decodes a file, if there is one.
+func (f *Folder) ReadJSON(name string, into any) (found bool, err error) {
+	file, err := f.FS.Open(f.locate(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, errors.WithStack(err)
+	}
+	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(io.LimitReader(file, maxJSONBytes+1))
+	if err == nil && len(text) > maxJSONBytes {
+		return true, errors.Errorf("%s is past the limit of %d bytes", name, maxJSONBytes)
+	} else if err == nil {
+		err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), into)
+	}
+	return true, errors.Wrapf(err, "%s is damaged, or is not as Python writes it", name)
+}
+
+// Config reads config.json. It returns nil if there is none.
+func (f *Folder) Config() (*family.Config, error) {
+	var text json.RawMessage
+	if found, err := f.ReadJSON("config.json", &text); !found || err != nil {
+		return nil, err
+	}
+	return family.ParseConfig(text)
+}

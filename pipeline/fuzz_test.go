@@ -1,0 +1,21 @@
+package pipeline
+
+import (
+	"testing"
+	"testing/fstest"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/ndtorch/ndtorch/internal/format/checkpoint"
+)
+
+func FuzzPreprocessor(f *testing.F) {
+	f.Add(`{"feature_extractor_type": "ConvNextFeatureExtractor", "size": 224, "image_mean": 0.5}`)
+	f.Add(`{"image_processor_type": "DeiTImageProcessor", "size": {"height": 2, "width": 3}, "crop_size": null}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		files := fstest.MapFS{"preprocessor_config.json": {Data: []byte(text)}}
+		if p, err := readPreprocessor(&checkpoint.Folder{FS: files}, "vit"); err == nil {
+			assert.True(t, p.Size.Short == 0 || p.Crops, "every image must come out at one size")
+		}
+	})
+}

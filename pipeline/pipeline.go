@@ -1,0 +1,105 @@
+// Package pipeline takes a checkpoint's folder from texts or images to results, as Python's
+// sentence-transformers and transformers do:
+//
+//	dir, err := hub.Fetch(ctx, "sentence-transformers/all-MiniLM-L6-v2")
+//	embedder, err := pipeline.LoadEmbedder(dir)
+//	vectors, err := embedder.Embed(ctx, texts)
+//
+// An [Embedder] gives vectors, a [Reranker] scores documents for a query, a [Classifier] and an
+// [ImageClassifier] give labels, and a [Tagger] finds entities.
+//
+// Each is safe to share, and returns plain Go values in the order given. Texts are never padded. A
+// long list is split over the cores, and calls that are waiting are merged; neither changes a result.
+// A call whose context ends returns at once. A call after Close returns [model.ErrClosed].
+package pipeline
+
+import (
+	"context"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/model"
+)
+
+// ErrTooLong is a text past a limit: the model's with [WithoutTruncation], or the [Tagger]'s own.
+var ErrTooLong = errors.New("the text is too long")
+
+// Option configures a load. A pipeline refuses one that does not apply to it.
+type Option func(*settings)
+
+type settings struct {
+	precision model.Precision
+	textSettings
+	vectorSettings
+}
+
+type textSettings struct {
+	maxTokens    *int
+	refusesLong  bool
+	onTruncation func(context.Context, int)
+}
+
+type vectorSettings struct {
+	dimensions *int
+	prompts    *prompts
+}
+
+// WithPrecision trades accuracy for speed, as [model.WithPrecision] does.
+func WithPrecision(p model.Precision) Option { return func(s *settings) { s.precision = p } }
+
+// WithMaxTokens replaces the checkpoint's limit on a text's tokens, special ones included. It cannot
+// be more than the model has positions for.
+func WithMaxTokens(n int) Option { return func(s *settings) { s.maxTokens = &n } }
+
+// WithoutTruncation makes a text past the limit an error that matches [ErrTooLong]. By default its
+// end is left out, as in Python.
+func WithoutTruncation() Option { return func(s *settings) { s.refusesLong = true } }
+
+// OnTruncation has a call that succeeds pass report its context and the index of each text that it
+// cut, in order, before it returns.
+func OnTruncation(report func(ctx context.Context, index int)) Option {
+	return func(s *settings) { s.onTruncation = report }
+}
+
+// WithDimensions has an [Embedder] keep the first n numbers of each vector, for a model that was
+// trained to allow it. As in Python, they are not normalised again.
+func WithDimensions(n int) Option { return func(s *settings) { s.dimensions = &n } }
+
+// WithPrompts gives an [Embedder] the words to put before each query and each document, in place of
+// the checkpoint's. E5 models need "query: " and "passage: ".
+func WithPrompts(query, document string) Option {
+	return func(s *settings) { s.prompts = &prompts{query: query, document: document} }
+}
+
+// load applies the options, and names the folder in an error. If build fails, it closes the network.
+func load[P any](dir string, options []Option, build func(*settings, *network) (*P, error)) (*P, error) {
+	var s settings
+	for _, option := range options {
+		if option != nil {
+			option(&s)
+		}
+	}
+	n := &network{dir: dir, precision: s.precision}
+	p, err := build(&s, n)
+	if _, embeds := any(p).(*Embedder); err == nil && !embeds && s.vectorSettings != (vectorSettings{}) {
+		err = errors.New("WithDimensions and WithPrompts are for an Embedder")
+	}
+	if err != nil {
+		if n.net != nil {
+			_ = n.close()
+		}
+		return nil, errors.Wrapf(err, "pipeline: load %q", dir)
+	}
+	return p, nil
+}
+
+// Stats is what a pipeline has done since it was loaded, and what waits now.
+type Stats struct {
+	// Batches counts the batches that have started, and Inputs and Tokens what was in them. An input is
+	// a text, a pair, an image, or a window of a text that is tagged.
+	Batches, Inputs, Tokens int64
+	// Truncated counts the texts that were cut.
+	Truncated int64
+	// Waiting counts the inputs that are ready, and wait for a worker.
+	Waiting int64
+}

@@ -1,0 +1,167 @@
+package pipeline
+
+import (
+	"cmp"
+	"encoding/json"
+	"image"
+	"regexp"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/format/checkpoint"
+	"github.com/ndtorch/ndtorch/vision"
+)
+
+// preprocessor is one of transformers' image processors, as preprocessor_config.json describes it.
+type preprocessor struct {
+	Processor string `json:"image_processor_type"`
+	Extractor string `json:"feature_extractor_type"` // its older name
+
+	Resizes  bool      `json:"do_resize"`
+	Size     imageSize `json:"size"`
+	Resample int       `json:"resample"`
+	Share    float64   `json:"crop_pct"` // of the shorter side that ConvNeXt's keeps
+	Crops    bool      `json:"do_center_crop"`
+	Crop     imageSize `json:"crop_size"`
+	Pads     bool      `json:"do_pad"`
+
+	Rescales   bool       `json:"do_rescale"`
+	Factor     float64    `json:"rescale_factor"`
+	Normalizes bool       `json:"do_normalize"`
+	Mean       perChannel `json:"image_mean"`
+	Deviation  perChannel `json:"image_std"`
+
+	filter vision.Filter
+	levels [3][256]float32 // what each byte of each channel becomes
+}
+
+type imageSize struct {
+	Height, Width int
+	Short         int `json:"shortest_edge"`
+	Long          int `json:"longest_edge"`
+	number        int // in place of those, in older files
+}
+
+func (s *imageSize) UnmarshalJSON(text []byte) error {
+	type fields imageSize
+	if string(text) == "null" {
+		return nil
+	} else if *s = (imageSize{}); json.Unmarshal(text, &s.number) == nil {
+		return nil
+	}
+	return json.Unmarshal(text, (*fields)(s))
+}
+
+type perChannel [3]float32
+
+func (c *perChannel) UnmarshalJSON(text []byte) error {
+	var values []float32
+	if json.Unmarshal(text, &values) != nil && json.Unmarshal(text, &c[0]) == nil {
+		values = []float32{c[0], c[0], c[0]}
+	}
+	if len(values) != len(c) {
+		return errors.Errorf("%.40s is not one number or three", text)
+	}
+	*c = perChannel(values)
+	return nil
+}
+
+// processorDefaults has the classes that we implement, and what their files may leave out.
+var processorDefaults = map[string]string{
+	"ViT":      `{"size": 224, "resample": 2}`,
+	"DeiT":     `{"size": 256, "resample": 3, "do_center_crop": true, "crop_size": 224}`,
+	"ConvNext": `{"size": 384, "resample": 3, "crop_pct": 0.875}`,
+	"Bit": `{"size": 224, "resample": 3, "do_center_crop": true, "crop_size": 224,
+		"image_mean": [0.48145466, 0.4578275, 0.40821073], "image_std": [0.26862954, 0.26130258, 0.27577711]}`,
+}
+
+var processorSuffix = regexp.MustCompile(`(ImageProcessor|FeatureExtractor)(Fast|Pil)?$`)
+
+func readPreprocessor(folder *checkpoint.Folder, modelType string) (*preprocessor, error) {
+	const name = "preprocessor_config.json"
+	p := &preprocessor{Resizes: true, Rescales: true, Factor: 1.0 / 255, Normalizes: true, Mean: perChannel{0.5, 0.5, 0.5}, Deviation: perChannel{0.5, 0.5, 0.5}}
+	if found, err := folder.ReadJSON(name, p); err != nil {
+		return nil, err
+	} else if !found {
+		return nil, errors.Errorf("the folder has no %s, which says how to prepare an image", name)
+	}
+	class := processorSuffix.ReplaceAllString(cmp.Or(p.Processor, p.Extractor), "")
+	if class == "" { // transformers then goes by the model.
+		class = map[string]string{"vit": "ViT", "resnet": "ConvNext"}[modelType]
+	}
+	if json.Unmarshal([]byte(processorDefaults[class]), p) != nil {
+		return nil, errors.Errorf("%s names the processor %.60q, which ndtorch does not implement", name, cmp.Or(p.Processor, p.Extractor))
+	}
+	if _, err := folder.ReadJSON(name, p); err != nil {
+		return nil, err
+	}
+	return p, errors.WithMessage(p.prepare(class), name)
+}
+
+// prepare reduces the settings to a size, a crop, a filter and levels.
+func (p *preprocessor) prepare(class string) error {
+	if n := p.Size.number; n != 0 && (class == "ConvNext" || class == "Bit") {
+		p.Size.Short = n
+	} else if n != 0 {
+		p.Size.Height, p.Size.Width = n, n
+	}
+	if n := p.Crop.number; n != 0 {
+		p.Crop.Height, p.Crop.Width = n, n
+	}
+	const warpedFrom = 384
+	if side := p.Size.Short; class == "ConvNext" && side >= warpedFrom {
+		p.Size = imageSize{Height: side, Width: side}
+	} else if class == "ConvNext" && p.Resizes && p.Share > 0 && !p.Crops {
+		p.Size.Short, p.Crops, p.Crop = int(float64(side)/p.Share), true, imageSize{Height: side, Width: side}
+	}
+
+	var known bool
+	p.filter, known = map[int]vision.Filter{2: vision.Bilinear, 3: vision.Bicubic}[p.Resample]
+	switch {
+	case !known:
+		return errors.Errorf("ndtorch does not implement the filter resample = %d", p.Resample)
+	case p.Pads || p.Size.Long != 0 || !p.Resizes || p.Size.Short != 0 && !p.Crops:
+		return errors.New("ndtorch implements only the settings that resize, and maybe crop, every image to one size")
+	}
+	for c := range p.levels {
+		for v := range p.levels[c] {
+			level := float32(v)
+			if p.Rescales {
+				level = float32(float64(v) * p.Factor)
+			}
+			if p.Normalizes {
+				level = (level - p.Mean[c]) / p.Deviation[c]
+			}
+			p.levels[c][v] = level
+		}
+	}
+	return nil
+}
+
+func (p *preprocessor) apply(img image.Image) (in input, err error) {
+	var out *image.RGBA
+	if p.Size.Short != 0 {
+		out, err = vision.Resize(img, p.Size.Short, p.filter)
+	} else {
+		out, err = vision.ResizeTo(img, p.Size.Width, p.Size.Height, p.filter)
+	}
+	if err == nil && p.Crops {
+		// transformers rounds the margin down, where vision.CenterCrop rounds it as torchvision does.
+		spare := out.Rect.Size().Sub(image.Pt(p.Crop.Width, p.Crop.Height))
+		kept := image.Rectangle{Max: out.Rect.Size().Sub(image.Pt(spare.X&1, spare.Y&1))}
+		out, err = vision.CenterCrop(out.SubImage(kept.Add(out.Rect.Min)), p.Crop.Width, p.Crop.Height)
+	}
+	if err != nil {
+		return in, err
+	}
+	size := out.Rect.Size()
+	in.shape, in.pixels = []int{3, size.Y, size.X}, make([]float32, 0, 3*size.Y*size.X)
+	for c := range p.levels {
+		for y := range size.Y {
+			for x := range size.X {
+				in.pixels = append(in.pixels, p.levels[c][out.Pix[y*out.Stride+4*x+c]])
+			}
+		}
+	}
+	return in, nil
+}

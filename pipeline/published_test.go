@@ -1,0 +1,65 @@
+//go:build models
+
+package pipeline_test
+
+import (
+	"math"
+	"os/exec"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ndtorch/ndtorch/hub"
+	"github.com/ndtorch/ndtorch/internal/testing/reference"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
+	"github.com/ndtorch/ndtorch/model"
+	"github.com/ndtorch/ndtorch/pipeline"
+)
+
+func TestPublishedCheckpointsMatchPython(t *testing.T) {
+	testenv.UseSentenceTransformers(t)
+	for _, name := range []string{
+		"sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2", "cross-encoder/ms-marco-MiniLM-L6-v2",
+		"dslim/bert-base-NER", "distilbert/distilbert-base-uncased-finetuned-sst-2-english", "FacebookAI/xlm-roberta-base",
+		"answerdotai/ModernBERT-base", "google/vit-base-patch16-224", "microsoft/resnet-50",
+	} {
+		t.Run(path.Base(name), func(t *testing.T) {
+			dir := must(hub.Fetch(t.Context(), name))
+			matchPython(t, dir, testenv.Models(t, "export/pipelines", strings.Split(name, "/")...), 1e-4)
+		})
+	}
+}
+
+func TestInt8KeepsEveryVector(t *testing.T) {
+	testenv.UseSentenceTransformers(t)
+	for _, name := range []string{"sentence-transformers/all-MiniLM-L6-v2", "answerdotai/ModernBERT-base"} {
+		want := reference.PipelineResults(t, testenv.Models(t, "export/pipelines", strings.Split(name, "/")...))
+		e := open(t, pipeline.LoadEmbedder, must(hub.Fetch(t.Context(), name)), pipeline.WithPrecision(model.Int8))
+		for i, got := range must(e.Embed(t.Context(), want.Texts)) {
+			var both, ours, theirs float64
+			for j, x := range want.Vectors[i] {
+				both, ours, theirs = both+float64(x*got[j]), ours+float64(got[j]*got[j]), theirs+float64(x*x)
+			}
+			assert.Greater(t, both/math.Sqrt(ours*theirs), 0.99, "%s: %.40q", name, want.Texts[i])
+		}
+	}
+}
+
+func TestThePythonInTheErrorMakesAnUnknownFamilyWork(t *testing.T) {
+	for _, name := range []string{"electra", "distilbert_classifier", "roberta_tagger", "resnet_classifier"} {
+		t.Run(name, func(t *testing.T) {
+			dir := edited(t, name, "config.json", map[string]any{"auto_map": map[string]string{"AutoModelForCausalLM": "own.Model"}})
+			_, err := model.Load(dir)
+			require.Error(t, err)
+			_, script, _ := strings.Cut(err.Error(), "\n\n")
+			python := exec.CommandContext(t.Context(), testenv.Python(t), "-c", script)
+			python.Dir = dir
+			out, err := python.CombinedOutput()
+			require.NoError(t, err, "%s\n%s", script, out)
+			matchPython(t, dir, dir, 1e-5)
+		})
+	}
+}

@@ -1,0 +1,55 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/family"
+	"github.com/ndtorch/ndtorch/tokenizer"
+)
+
+// Reranker scores how well documents answer a query, as CrossEncoder(dir).predict does.
+type Reranker struct {
+	loaded
+	reader   *reader
+	prompt   string
+	activate func(float64) float64
+}
+
+// LoadReranker reads a cross-encoder: a classifier of pairs of texts with a single output. Close it when done.
+func LoadReranker(dir string, options ...Option) (*Reranker, error) {
+	return load(dir, options, func(s *settings, n *network) (*Reranker, error) {
+		all, err := readModules(dir)
+		if err != nil {
+			return nil, err
+		}
+		r := &Reranker{loaded: loaded{n}, prompt: all.Prompts[all.DefaultPrompt]}
+		if r.reader, err = openReader(n, s, family.SequenceClassification, all.transformer); err != nil {
+			return nil, err
+		} else if len(all.rest) > 0 {
+			return nil, all.rest[0].unimplemented()
+		} else if count := n.config.LabelCount(); count != 1 {
+			return nil, errors.Errorf("the model gives %d scores for a pair, and a reranker needs one; use LoadClassifier", count)
+		}
+		var c struct {
+			Older string `json:"sbert_ce_default_activation_function"`
+			Newer struct {
+				Activation string `json:"activation_fn"`
+			} `json:"sentence_transformers"`
+		}
+		if err := n.config.Decode(&c); err != nil {
+			return nil, err
+		}
+		r.activate, err = torchActivation(cmp.Or(all.Activation, c.Newer.Activation, c.Older, "torch.nn.Sigmoid"))
+		return r, err
+	})
+}
+
+// Score returns a score for each document, which is higher for a better answer. Where a pair is too
+// long, the longer of the two is cut.
+func (r *Reranker) Score(ctx context.Context, query string, documents []string) ([]float32, error) {
+	encode := func(i int) (tokenizer.Encoding, error) { return r.reader.encode(r.prompt, query, documents[i]) }
+	return read(ctx, r.reader, len(documents), encode, func(out result) float32 { return float32(r.activate(float64(out.values[0]))) })
+}

@@ -1,0 +1,107 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	"github.com/pkg/errors"
+	"go.uber.org/atomic"
+
+	"github.com/ndtorch/ndtorch/internal/family"
+	"github.com/ndtorch/ndtorch/tokenizer"
+)
+
+// maxTaggedBytes bounds the memory of a text's tokens, which are all held at once.
+const maxTaggedBytes = 2 << 20
+
+// Entity is a run of words with one label, such as a person's name.
+type Entity struct {
+	Label, Text string // Text is the part of the input that Span covers.
+	Span        tokenizer.Span
+	Score       float32 // the mean of its words' probabilities
+}
+
+// Tagger finds entities in texts, as transformers' pipeline("token-classification") does with
+// aggregation_strategy="first".
+type Tagger struct {
+	loaded
+	reader *reader
+}
+
+// LoadTagger reads a checkpoint for token classification. Close the tagger when done.
+func LoadTagger(dir string, options ...Option) (*Tagger, error) {
+	return load(dir, options, func(s *settings, n *network) (*Tagger, error) {
+		r, err := openReader(n, s, family.TokenClassification, transformerModule{})
+		return &Tagger{loaded{n}, r}, err
+	})
+}
+
+// Tag returns each text's entities, in order. No text is cut: one past the model's limit is read in
+// windows that overlap. One of more than 2 MiB is an error that matches [ErrTooLong].
+func (t *Tagger) Tag(ctx context.Context, texts []string) ([][]Entity, error) {
+	if t.reader == nil {
+		return nil, errors.WithStack(errNoPipeline)
+	}
+	entities := make([][]Entity, len(texts))
+	err := t.network.each(ctx, len(texts), func(i int, add func(input, int) error) error {
+		return errors.WithMessagef(t.tag(texts[i], &entities[i], add), "text %d", i)
+	})
+	if err != nil {
+		return nil, errors.WithMessage(err, "pipeline")
+	}
+	return entities, nil
+}
+
+// tag adds a text's windows. The last of them to be done sets its entities.
+func (t *Tagger) tag(text string, entities *[]Entity, add func(input, int) error) error {
+	if len(text) > maxTaggedBytes {
+		return errors.Wrapf(ErrTooLong, "it has more than %d bytes; split it", maxTaggedBytes)
+	}
+	e, err := t.reader.tokenizer.Encode(text)
+	first := slices.Index(e.Special, false)
+	if err != nil || first < 0 {
+		return err
+	}
+	end := len(e.IDs)
+	for e.Special[end-1] {
+		end--
+	}
+	room := t.reader.limit - first - (len(e.IDs) - end)
+	if room < 1 {
+		return errors.Errorf("a limit of %d tokens leaves no room for words", t.reader.limit)
+	}
+	all := windows(first, end, room)
+	guesses, left := make([]guess, len(e.IDs)), atomic.NewInt64(int64(len(all)))
+	for _, w := range all {
+		framed := func(of []int) []int { return slices.Concat(of[:first], of[w.from:w.to], of[end:]) }
+		in := t.reader.input(tokenizer.Encoding{IDs: framed(e.IDs), TypeIDs: framed(e.TypeIDs)}, func(out result) {
+			for token := w.keptFrom; token < w.keptTo; token++ {
+				guesses[token] = likeliest(out.values[(first+token-w.from)*out.width:][:out.width])
+			}
+			if left.Dec() == 0 {
+				*entities = t.entities(text, e, guesses)
+			}
+		})
+		if err := add(in, len(in.ids)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A window is the tokens that the model reads at once, and those whose labels are taken from it.
+type window struct{ from, to, keptFrom, keptTo int }
+
+// windows covers some tokens, so that each is labelled with context on both sides.
+func windows(first, end, size int) (all []window) {
+	margin := size / 8
+	for kept := first; kept < end; kept = all[len(all)-1].keptTo {
+		from := max(first, min(kept-margin, end-size))
+		w := window{from, min(from+size, end), kept, from + size - margin}
+		if w.to == end {
+			w.keptTo = end
+		}
+		all = append(all, w)
+	}
+	return all
+}

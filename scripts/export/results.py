@@ -1,0 +1,79 @@
+"""Runs a checkpoint through the Python pipeline that one of ours must match."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from PIL import Image
+from sentence_transformers import CrossEncoder, SentenceTransformer
+
+TEXTS = [
+    "The quick brown fox jumps over the lazy dog.",
+    "",
+    "Ada Lovelace wrote to Charles Babbage in London, about the Analytical Engine.",
+    "Überraschung in Zürich: 東京の天気は晴れです 🙂",
+    "I did not like this film at all, and the ending was worse!",
+    "A river, its bank <pad> and [SEP] the sea",
+    "What is the capital of France?",
+]
+QUERY = "Who wrote about the engine?"
+
+
+def embeddings(source: str, texts: list[str]) -> dict[str, Any]:
+    model = SentenceTransformer(source, device="cpu", model_kwargs={"dtype": torch.float32})
+    want = {"Vectors": model.encode(texts).tolist()}
+    if any(model.prompts.values()):
+        want["Queries"] = model.encode_query(texts).tolist()
+        want["Documents"] = model.encode_document(texts).tolist()
+    return want
+
+
+def labels(results: Any) -> list[list[dict[str, Any]]]:
+    return [[{"Name": each["label"], "Score": each["score"]} for each in row] for row in results]
+
+
+def entities(text: str, found: Any) -> list[dict[str, Any]]:
+    """Python counts characters, and Go bytes."""
+    return [
+        {
+            "Label": each["entity_group"],
+            "Text": text[each["start"] : each["end"]],
+            "Span": {end.title(): len(text[: each[end]].encode()) for end in ("start", "end")},
+            "Score": float(each["score"]),
+        }
+        for each in found
+    ]
+
+
+def pipeline_results(
+    source: str, texts: list[str], images: list[Image.Image], folder: Path
+) -> dict[str, Any]:
+    """Picks the pipeline by the checkpoint's head. The images that it reads go in the folder."""
+    config = transformers.AutoConfig.from_pretrained(source)
+    head = config.architectures[0].rpartition("For")[2]
+
+    def pipeline(task: Any, **options: Any) -> Any:
+        return transformers.pipeline(task, source, device="cpu", dtype=torch.float32, **options)
+
+    if head == "ImageClassification":
+        names = [f"image{i}.png" for i in range(len(images))]
+        for name, image in zip(names, images, strict=True):
+            image.save(folder / name)
+        classify = pipeline("image-classification")
+        return {"Images": names, "Labels": labels(classify(images, top_k=config.num_labels))}
+    if head == "TokenClassification":
+        tag = pipeline("token-classification", aggregation_strategy="first")
+        # Python cuts a longer text, which we read in windows.
+        limit = min(tag.tokenizer.model_max_length, config.max_position_embeddings)
+        texts = [text for text in texts if len(tag.tokenizer(text).input_ids) <= limit]
+        return {"Texts": texts, "Entities": [entities(text, tag(text)) for text in texts]}
+    if head != "SequenceClassification":
+        return {"Texts": texts, **embeddings(source, texts)}
+    classify = pipeline("text-classification")
+    want: dict[str, Any] = {"Texts": texts}
+    want["Labels"] = labels(classify(texts, top_k=None, truncation=True))
+    if config.num_labels == 1:
+        scores = CrossEncoder(source, device="cpu").predict([(QUERY, text) for text in texts])
+        want |= {"Query": QUERY, "Scores": scores.tolist()}
+    return want
