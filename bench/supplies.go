@@ -39,16 +39,23 @@ func newSupplies(ctx context.Context, root string) (*supplies, error) {
 
 func (s *supplies) peer(name string) string { return filepath.Join(s.root, "bench", "peers", name) }
 
-// python returns the command that runs Python with the tests' PyTorch and the peers' packages.
-func (s *supplies) python(ctx context.Context) ([]string, error) {
+// python returns the command that runs Python with the tests' PyTorch, the peers' packages, and those of more lists.
+func (s *supplies) python(ctx context.Context, more ...string) ([]string, error) {
 	python, err := s.interpreter(ctx)
 	if err != nil {
 		return nil, err
 	}
-	packages, err := s.made(ctx, "packages", python, "packages.txt", func(dir string) *exec.Cmd {
-		return exec.CommandContext(ctx, python, "-m", "pip", "install", "--no-deps", "--target", dir, "-r", s.peer("packages.txt"))
-	})
-	return []string{"env", "PYTHONPATH=" + packages, python}, err
+	var dirs []string
+	for _, list := range append(more, "packages") {
+		dir, err := s.made(ctx, list, python, list+".txt", func(dir string) *exec.Cmd {
+			return exec.CommandContext(ctx, python, "-m", "pip", "install", "--no-deps", "--target", dir, "-r", s.peer(list+".txt"))
+		})
+		if err != nil {
+			return nil, err
+		}
+		dirs = append(dirs, dir)
+	}
+	return []string{"env", "PYTHONPATH=" + strings.Join(dirs, ":"), python}, nil
 }
 
 // interpreter is the one that the tests use too.
@@ -97,7 +104,11 @@ func (s *supplies) made(ctx context.Context, name, tool, sources string, command
 
 // export returns the folder that a network's script fills, given these further arguments.
 func (s *supplies) export(ctx context.Context, net *network, args ...string) (string, error) {
-	python, err := s.python(ctx)
+	var more []string
+	if net.inSuite {
+		more = []string{"torchvision"}
+	}
+	python, err := s.python(ctx, more...)
 	if err != nil {
 		return "", err
 	}

@@ -2,10 +2,10 @@ package passes
 
 import "github.com/ndtorch/ndtorch/internal/compile/graph"
 
-// packable returns the shape of a layer's weights, if our kernels can take the layer.
+// packable returns the shape of a layer's weights, if our kernels can take those.
 func (f *facts) packable(n *graph.Node) ([]int64, bool) {
 	weight := n.Input("weight")
-	if !isFloat32(n.Arg("input")) || !isFloat32(weight) || !isFloat32(n.Outputs[0]) || !f.constant(weight) || !f.packableBias(n) {
+	if !isFloat32(n.Arg("input")) || !isFloat32(weight) || !isFloat32(n.Outputs[0]) || !f.constant(weight) {
 		return nil, false
 	}
 	size, fixed := byteSize(weight)

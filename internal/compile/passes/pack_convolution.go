@@ -15,7 +15,7 @@ func packConvolutions(g *graph.Graph, precision tensor.Precision) {
 			continue
 		}
 		how, own := c.Choose(precision)
-		if shape, ok := f.packable(n); ok && how != "" {
+		if shape, ok := f.packable(n); ok && f.packableBias(n) && how != "" {
 			f.absorbPad(&c, len(shape)-2)
 			inputs[n], packings[n] = c.input, c.packing(n.Arg("weight"), n.Arg("bias"), how, string(own), nil)
 		}

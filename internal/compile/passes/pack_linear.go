@@ -23,7 +23,7 @@ func packLinears(g *graph.Graph, precision tensor.Precision) {
 			continue
 		}
 		shape, ok := f.packable(n)
-		if !ok || len(shape) != 2 || shape[0] < native.VectorLanes/2 && shape[1]*native.VectorLanes*4 > negligibleBytes {
+		if !ok || !f.packableBias(n) && !hasRank(n.Arg("bias"), 1, 1) || len(shape) != 2 || shape[0] < native.VectorLanes/2 && shape[1]*native.VectorLanes*4 > negligibleBytes {
 			continue
 		}
 		// A layer that is tied to a table stays exact, and look-ups read its packed weights.
@@ -43,8 +43,12 @@ func packLinears(g *graph.Graph, precision tensor.Precision) {
 	for _, n := range g.Body.Nodes {
 		own, isLayer := layers[n]
 		if weight := n.Input("weight"); isLayer && (own != tensor.AsExported || !keptTwice(weight)) {
-			packed[weight] = atLoad(g, packedValue(weight), opPackLinear, weight, n.Arg("bias"), string(own))
-			become(n, opLinear, n.Arg("input"), packed[weight])
+			bias, residual := n.Arg("bias"), any(nil)
+			if !f.packableBias(n) { // Each call computes it.
+				bias, residual = nil, bias
+			}
+			packed[weight] = atLoad(g, packedValue(weight), opPackLinear, weight, bias, string(own))
+			become(n, opLinear, n.Arg("input"), packed[weight], residual)
 		}
 	}
 	for _, n := range g.Body.Nodes {

@@ -35,7 +35,8 @@ func TestPackLinears(t *testing.T) {
 	given := build.Linear{Weight: b.input(4, 3)}.Apply(x)
 	state := build.Linear{Weight: b.weight(4, 3).InPlace().Neg()}.Apply(x)
 	wide := build.Linear{Weight: b.weight(4, 3).To(tensor.Float64)}.Apply(x.To(tensor.Float64))
-	b.expect("ndtorch::linear linear neg_ linear to linear", only(foldConstants, exactLinears), packed, given, state, wide)
+	shifted := build.Linear{Weight: b.weight(4, 3), Bias: b.input(4)}.Apply(x)
+	b.expect("ndtorch::linear linear neg_ linear to linear ndtorch::linear", only(foldConstants, exactLinears), packed, given, state, wide, shifted)
 }
 
 func TestWeightsAreKeptOnce(t *testing.T) {

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -23,7 +24,7 @@ func (f *Folder) Read() (format.Contents, error) {
 	}
 	contents, err := f.build(config)
 	if errors.Is(err, family.ErrUnknown) || errors.Is(err, family.ErrUnimplemented) {
-		err = fmt.Errorf("%w; run this Python in the folder, to give it a %s:\n\n%s", err, ProgramName, exportScript(config, f.Has("preprocessor_config.json")))
+		err = fmt.Errorf("%w; run this Python in the folder, to give it a %s:\n\n%s", err, ProgramName, f.exportScript(config))
 	}
 	return contents, err
 }
@@ -42,7 +43,7 @@ func (f *Folder) build(config *family.Config) (contents format.Contents, err err
 }
 
 // exportScript returns the Python that exports a folder's model as the pipelines take it.
-func exportScript(config *family.Config, forImages bool) string {
+func (f *Folder) exportScript(config *family.Config) string {
 	class := "AutoModel"
 	switch head := config.SavedHead(); head {
 	case family.SequenceClassification, family.TokenClassification, family.QuestionAnswering, family.ImageClassification:
@@ -50,11 +51,11 @@ func exportScript(config *family.Config, forImages bool) string {
 	}
 	inputs := `transformers.AutoTokenizer.from_pretrained(".")(["Some words."] * 2, return_tensors="pt")`
 	axes := "{0: free, 1: free}"
-	if forImages {
-		inputs, axes = `transformers.AutoImageProcessor.from_pretrained(".")([PIL.Image.new("RGB", (256, 256))] * 2, return_tensors="pt")`, "{0: free}"
+	if height, width := f.imageSize(); height > 0 {
+		inputs, axes = fmt.Sprintf("pixel_values=torch.zeros(2, 3, %d, %d)", height, width), "{0: free}"
 	}
 	return strings.Join([]string{
-		"import PIL.Image, torch, transformers",
+		"import torch, transformers",
 		"model = transformers." + class + `.from_pretrained(".", dtype=torch.float32).eval()`,
 		"model.config.use_cache = False",
 		"inputs = dict(" + inputs + ")",
@@ -62,4 +63,20 @@ func exportScript(config *family.Config, forImages bool) string {
 		"shapes = {name: " + axes + " for name in inputs}",
 		`torch.export.save(torch.export.export(model, (), inputs, dynamic_shapes=shapes), "` + ProgramName + `")`,
 	}, "\n")
+}
+
+// imageSize returns the size of the images that the folder's preprocessor makes, or zeros if it has none.
+func (f *Folder) imageSize() (height, width int) {
+	var settings map[string]any
+	_, _ = f.ReadJSON("preprocessor_config.json", &settings) // A pipeline reports what is wrong with it.
+	size := settings["size"]
+	if settings["crop_size"] != nil && settings["do_center_crop"] != false {
+		size = settings["crop_size"]
+	}
+	side := func(name string) int {
+		sides, _ := size.(map[string]any)
+		n, _ := cmp.Or(sides[name], sides["shortest_edge"], size).(float64)
+		return int(n)
+	}
+	return side("height"), side("width")
 }
