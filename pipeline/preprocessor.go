@@ -17,22 +17,30 @@ type preprocessor struct {
 	Processor string `json:"image_processor_type"`
 	Extractor string `json:"feature_extractor_type"` // its older name
 
-	Resizes  bool      `json:"do_resize"`
+	Resizes  step      `json:"do_resize"`
 	Size     imageSize `json:"size"`
 	Resample int       `json:"resample"`
 	Share    float64   `json:"crop_pct"` // of the shorter side that ConvNeXt's keeps
-	Crops    bool      `json:"do_center_crop"`
+	Crops    step      `json:"do_center_crop"`
 	Crop     imageSize `json:"crop_size"`
-	Pads     bool      `json:"do_pad"`
+	Pads     step      `json:"do_pad"`
 
-	Rescales   bool       `json:"do_rescale"`
+	Rescales   step       `json:"do_rescale"`
 	Factor     float64    `json:"rescale_factor"`
-	Normalizes bool       `json:"do_normalize"`
+	Normalizes step       `json:"do_normalize"`
 	Mean       perChannel `json:"image_mean"`
 	Deviation  perChannel `json:"image_std"`
 
 	filter vision.Filter
 	levels [3][256]float32 // what each byte of each channel becomes
+}
+
+// step says whether something is done. As in Python, null turns off one that is on by default.
+type step bool
+
+func (s *step) UnmarshalJSON(text []byte) error {
+	*s = false
+	return json.Unmarshal(text, (*bool)(s))
 }
 
 type imageSize struct {
@@ -48,6 +56,9 @@ func (s *imageSize) UnmarshalJSON(text []byte) error {
 		return nil
 	} else if *s = (imageSize{}); json.Unmarshal(text, &s.number) == nil {
 		return nil
+	} else if pair := []int(nil); json.Unmarshal(text, &pair) == nil && len(pair) == 2 {
+		s.Height, s.Width = pair[0], pair[1]
+		return nil
 	}
 	return json.Unmarshal(text, (*fields)(s))
 }
@@ -56,7 +67,9 @@ type perChannel [3]float32
 
 func (c *perChannel) UnmarshalJSON(text []byte) error {
 	var values []float32
-	if json.Unmarshal(text, &values) != nil && json.Unmarshal(text, &c[0]) == nil {
+	if string(text) == "null" {
+		return nil
+	} else if json.Unmarshal(text, &values) != nil && json.Unmarshal(text, &c[0]) == nil {
 		values = []float32{c[0], c[0], c[0]}
 	}
 	if len(values) != len(c) {
@@ -120,7 +133,7 @@ func (p *preprocessor) prepare(class string) error {
 	switch {
 	case !known:
 		return errors.Errorf("ndtorch does not implement the filter resample = %d", p.Resample)
-	case p.Pads || p.Size.Long != 0 || !p.Resizes || p.Size.Short != 0 && !p.Crops:
+	case bool(p.Pads || p.Size.Long != 0 || !p.Resizes || p.Size.Short != 0 && !p.Crops):
 		return errors.New("ndtorch implements only the settings that resize, and maybe crop, every image to one size")
 	}
 	for c := range p.levels {
