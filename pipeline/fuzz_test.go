@@ -15,7 +15,7 @@ func FuzzPreprocessor(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		files := fstest.MapFS{"preprocessor_config.json": {Data: []byte(text)}}
 		if p, err := readPreprocessor(&checkpoint.Folder{FS: files}, "vit"); err == nil {
-			assert.True(t, p.Size.Short == 0 || bool(p.Crops), "every image must come out at one size")
+			assert.True(t, p.Size.Short == 0 || p.crops != nil, "every image must come out at one size")
 		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"image"
+	"image/draw"
 	"regexp"
 
 	"github.com/pkg/errors"
@@ -32,6 +33,7 @@ type preprocessor struct {
 	Deviation  perChannel `json:"image_std"`
 
 	filter vision.Filter
+	crops  []imageSize     // in order, after the resize
 	levels [3][256]float32 // what each byte of each channel becomes
 }
 
@@ -111,7 +113,7 @@ func readPreprocessor(folder *checkpoint.Folder, modelType string) (*preprocesso
 	return p, errors.WithMessage(p.prepare(class), name)
 }
 
-// prepare reduces the settings to a size, a crop, a filter and levels.
+// prepare reduces the settings to a size, crops, a filter and levels.
 func (p *preprocessor) prepare(class string) error {
 	if n := p.Size.number; n != 0 && (class == "ConvNext" || class == "Bit") {
 		p.Size.Short = n
@@ -124,8 +126,16 @@ func (p *preprocessor) prepare(class string) error {
 	const warpedFrom = 384
 	if side := p.Size.Short; class == "ConvNext" && side >= warpedFrom {
 		p.Size = imageSize{Height: side, Width: side}
-	} else if class == "ConvNext" && p.Resizes && p.Share > 0 && !p.Crops {
-		p.Size.Short, p.Crops, p.Crop = int(float64(side)/p.Share), true, imageSize{Height: side, Width: side}
+	} else if class == "ConvNext" && p.Share > 0 {
+		p.Size.Short, p.crops = int(float64(side)/p.Share), []imageSize{{Height: side, Width: side}}
+	}
+	if p.Crops {
+		p.crops = append(p.crops, p.Crop)
+	}
+	for _, crop := range p.crops {
+		if crop.Width < 1 || crop.Height < 1 || crop.Width > vision.MaxPixels/crop.Height {
+			return errors.Errorf("a crop of %d by %d pixels is empty or too large", crop.Width, crop.Height)
+		}
 	}
 
 	var known bool
@@ -133,7 +143,7 @@ func (p *preprocessor) prepare(class string) error {
 	switch {
 	case !known:
 		return errors.Errorf("ndtorch does not implement the filter resample = %d", p.Resample)
-	case bool(p.Pads || p.Size.Long != 0 || !p.Resizes || p.Size.Short != 0 && !p.Crops):
+	case bool(p.Pads || !p.Resizes) || p.Size.Long != 0 || p.Size.Short != 0 && p.crops == nil:
 		return errors.New("ndtorch implements only the settings that resize, and maybe crop, every image to one size")
 	}
 	for c := range p.levels {
@@ -158,14 +168,15 @@ func (p *preprocessor) apply(img image.Image) (in input, err error) {
 	} else {
 		out, err = vision.ResizeTo(img, p.Size.Width, p.Size.Height, p.filter)
 	}
-	if err == nil && p.Crops {
-		// transformers rounds the margin down, where vision.CenterCrop rounds it as torchvision does.
-		spare := out.Rect.Size().Sub(image.Pt(p.Crop.Width, p.Crop.Height))
-		kept := image.Rectangle{Max: out.Rect.Size().Sub(image.Pt(spare.X&1, spare.Y&1))}
-		out, err = vision.CenterCrop(out.SubImage(kept.Add(out.Rect.Min)), p.Crop.Width, p.Crop.Height)
-	}
 	if err != nil {
 		return in, err
+	}
+	for _, crop := range p.crops {
+		// transformers rounds the margin down, even a negative one, where vision.CenterCrop rounds as torchvision does.
+		corner := image.Pt((out.Rect.Dx()-crop.Width)>>1, (out.Rect.Dy()-crop.Height)>>1)
+		kept := image.NewRGBA(image.Rect(0, 0, crop.Width, crop.Height))
+		draw.Draw(kept, kept.Rect, out, out.Rect.Min.Add(corner), draw.Src)
+		out = kept
 	}
 	size := out.Rect.Size()
 	in.shape, in.pixels = []int{3, size.Y, size.X}, make([]float32, 0, 3*size.Y*size.X)
