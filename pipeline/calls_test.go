@@ -78,6 +78,13 @@ func TestPromptsAndShortVectors(t *testing.T) {
 	}
 }
 
+func TestOnlyThePromptNamedDocumentIsForDocuments(t *testing.T) {
+	e := open(t, pipeline.LoadEmbedder, edited(t, "bert", "config_sentence_transformers.json", map[string]any{
+		"prompts": map[string]string{"passage": "tell: "}, "default_prompt_name": "query",
+	}))
+	assert.Equal(t, must(e.Embed(t.Context(), []string{"cat"})), must(e.EmbedDocuments(t.Context(), []string{"cat"})))
+}
+
 func TestAHugeTextTakesLittleMemory(t *testing.T) {
 	huge, ctx := strings.Repeat("The cat in. ", 100_000_000/12), t.Context()
 	e, r := open(t, pipeline.LoadEmbedder, fixture("bert")), open(t, pipeline.LoadReranker, fixture("bert_reranker"))

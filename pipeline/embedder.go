@@ -55,12 +55,13 @@ func LoadEmbedder(dir string, options ...Option) (*Embedder, error) {
 
 func choosePrompts(all modules, given *prompts) (prompts, error) {
 	plain, found := all.Prompts[all.DefaultPrompt]
-	if all.DefaultPrompt != "" && !found {
+	// In sentence-transformers 6 every model has these two, if only as empty ones. So it never falls back on "passage".
+	if !found && !slices.Contains([]string{"", "query", "document"}, all.DefaultPrompt) {
 		return prompts{}, errors.Errorf("config_sentence_transformers.json has no prompt named %.40q, which is its default", all.DefaultPrompt)
 	} else if given != nil {
 		return prompts{plain, given.query, given.document}, nil
 	}
-	return prompts{plain, all.Prompts["query"], cmp.Or(all.Prompts["document"], all.Prompts["passage"], all.Prompts["corpus"])}, nil
+	return prompts{plain, all.Prompts["query"], all.Prompts["document"]}, nil
 }
 
 // Dimensions returns the length of a vector.
