@@ -80,6 +80,7 @@ func TestACheckpointThatWeCannotComputeIsRefused(t *testing.T) {
 		{"bert", set{"model_type": "bart"}, `the model_type is "bart": ndtorch has the families bert,`},
 		{"modernbert_words", set{"rope_parameters": set{"full_attention": set{"rope_type": "yarn"}}}, `rope_type to "yarn"`},
 		{"modernbert_words", set{"layer_types": []string{"linear_attention"}}, "sets layer_types"},
+		{"modernbert_words", set{"local_attention": -1}, "sets local_attention to -1"},
 		{"vit", set{"head_dim": 2}, "sets head_dim to 2"},
 		{"resnet", set{"layer_type": "wide"}, `layer_type to "wide"`},
 	} {

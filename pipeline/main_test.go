@@ -182,3 +182,9 @@ func TestOlderPreprocessorFilesGiveTheSameResults(t *testing.T) {
 		matchPython(t, edited(t, name, "preprocessor_config.json", values), fixture(name), 1e-5)
 	}
 }
+
+func TestOtherSpellingsOfAModernBERTGiveTheSameResults(t *testing.T) {
+	const name = "modernbert_classifier"
+	values := map[string]any{"position_embedding_type": "sans_pos", "local_attention": 128, "sliding_window": 3}
+	matchPython(t, edited(t, name, "config.json", values), fixture(name), 1e-5)
+}

@@ -92,6 +92,9 @@ func (c *Config) checkSettings() error {
 	if err := c.Decode(&settings); err != nil {
 		return err
 	}
+	for _, key := range c.family.ignored {
+		delete(settings, key)
+	}
 	for _, key := range slices.Sorted(maps.Keys(implemented)) {
 		if value := settings[key]; value != nil && !reflect.DeepEqual(value, implemented[key]) {
 			return Unimplemented(key, value)

@@ -40,6 +40,7 @@ type family struct {
 	prefix   string            // of the weights' names, when there is a head
 	renames  *strings.Replacer // from other spellings of those names; may be nil
 	defaults string            // JSON, for what a config may leave out
+	ignored  []string          // settings that change the arithmetic only in other families
 	// unusedPositions is how many rows of the table of positions come before a text's first; may be nil.
 	unusedPositions func(*Config) int
 	write           func(*model)

@@ -2,6 +2,7 @@ package family
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/ndtorch/ndtorch/internal/compile/build"
 )
@@ -13,6 +14,7 @@ type modernSettings struct {
 	Gate        string   `json:"hidden_activation"`
 	NormEpsilon float64  `json:"norm_eps"`
 	Window      int      `json:"local_attention"`
+	Reach       *int     `json:"sliding_window"` // half of that, which overrides it
 	GlobalEvery int      `json:"global_attn_every_n_layers"`
 	Kinds       []string `json:"layer_types"`
 	GlobalBase  float64  `json:"global_rope_theta"`
@@ -33,7 +35,8 @@ type modernSettings struct {
 
 // modernBERT has rotary positions, gated layers, and attention that is local in most layers.
 var modernBERT = family{
-	prefix: "model",
+	prefix:  "model",
+	ignored: []string{"position_embedding_type"},
 	defaults: `{"vocab_size": 50368, "max_position_embeddings": 8192, "hidden_size": 768, "intermediate_size": 1152,
 		"num_hidden_layers": 22, "num_attention_heads": 12, "hidden_activation": "gelu", "norm_eps": 1e-5,
 		"local_attention": 128, "global_attn_every_n_layers": 3, "global_rope_theta": 160000, "local_rope_theta": 10000,
@@ -54,7 +57,7 @@ var modernBERT = family{
 			globalLayer: s.rotation(m, positions, globalLayer, s.GlobalBase),
 			localLayer:  s.rotation(m, positions, localLayer, s.LocalBase),
 		}
-		windows := map[string]value{localLayer: m.Window(min(max(s.Window/2, 0), m.Positions, 1<<20))}
+		windows := map[string]value{localLayer: m.Window(min(s.reach(m), m.Positions, 1<<20))}
 		for i, name := range m.layers(s.Layers, "layers.%d.") {
 			in, kind := x, s.kind(m, i)
 			if i > 0 {
@@ -86,6 +89,18 @@ var modernBERT = family{
 			},
 		})
 	},
+}
+
+// reach returns how far from its query a key of a local layer may lie.
+func (s *modernSettings) reach(m *model) int {
+	key, value, reach := "local_attention", s.Window, s.Window/2
+	if s.Reach != nil {
+		key, value, reach = "sliding_window", *s.Reach, *s.Reach
+	}
+	if value < 0 && (slices.Contains(s.Kinds, localLayer) || s.Kinds == nil && s.GlobalEvery > 1) {
+		m.refuse(Unimplemented(key, value))
+	}
+	return max(reach, 0)
 }
 
 func (s *modernSettings) kind(m *model, layer int) string {
