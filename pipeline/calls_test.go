@@ -55,6 +55,18 @@ func TestStatsCountTokensWithoutPadding(t *testing.T) {
 	assert.Equal(t, pipeline.Stats{Batches: 1, Inputs: 2, Tokens: 7}, e.Stats())
 }
 
+func TestTheTokenizersConfigDecidesTheTokens(t *testing.T) {
+	for want, values := range map[int64]map[string]any{
+		5: {},
+		4: {"model_max_length": nil, "max_len": 4},
+		9: {"split_special_tokens": true},
+	} {
+		c := open(t, pipeline.LoadClassifier, edited(t, "distilbert_classifier", "tokenizer_config.json", values))
+		must(c.Classify(t.Context(), []string{"the [SEP] the"}))
+		assert.Equal(t, want, c.Stats().Tokens, values)
+	}
+}
+
 func TestACallerCanLearnOfACutOrRefuseIt(t *testing.T) {
 	texts := []string{"the", "the the the", "in", "in in in in"}
 	var cut []int

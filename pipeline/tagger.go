@@ -57,7 +57,7 @@ func (t *Tagger) tag(text string, entities *[]Entity, add func(input, int) error
 	if len(text) > maxTaggedBytes {
 		return errors.Wrapf(ErrTooLong, "it has more than %d bytes; split it", maxTaggedBytes)
 	}
-	e, err := t.reader.tokenizer.Encode(text)
+	e, err := t.reader.tokenizer.Encode(text, t.reader.options...)
 	first := slices.Index(e.Special, false)
 	if err != nil || first < 0 {
 		return err

@@ -28,6 +28,7 @@ type reader struct {
 	limit     int  // on a text's tokens
 	typed     bool // The model gets the tokens' types, and not zeros.
 	lowers    bool
+	options   []tokenizer.Option // for every text
 	shape     result
 }
 
@@ -59,12 +60,17 @@ func (r *reader) readTokenizer(folder *checkpoint.Folder, moduleLimit int) (err 
 		Class  string   `json:"tokenizer_class"`
 		Inputs []string `json:"model_input_names"`
 		Limit  float64  `json:"model_max_length"` // 1e30 for none
+		Older  float64  `json:"max_len"`
+		Splits bool     `json:"split_special_tokens"`
 		Side   string   `json:"truncation_side"`
 	}
 	if _, err := folder.ReadJSON("tokenizer_config.json", &c); err != nil {
 		return err
 	} else if c.Side == "left" {
 		return errors.New(`tokenizer_config.json sets truncation_side to "left", which ndtorch does not implement`)
+	}
+	if c.Splits {
+		r.options = []tokenizer.Option{tokenizer.WithSpecialTokensAsText()}
 	}
 	r.typed = slices.Contains(c.Inputs, "token_type_ids") || c.Inputs == nil && !slices.Contains(untypedTokenizers, strings.TrimSuffix(c.Class, "Fast"))
 
@@ -73,7 +79,7 @@ func (r *reader) readTokenizer(folder *checkpoint.Folder, moduleLimit int) (err 
 	if r.config != nil && r.config.MaxTokens() > 0 {
 		positions = r.config.MaxTokens()
 	}
-	if r.limit = min(positions, cmp.Or(moduleLimit, int(min(c.Limit, none)), none)); r.limit == none {
+	if r.limit = min(positions, cmp.Or(moduleLimit, int(min(cmp.Or(c.Limit, c.Older), none)), none)); r.limit == none {
 		r.limit = usualTokens
 	}
 	if r.maxTokens != nil {
@@ -104,10 +110,11 @@ func (r *reader) encode(prompt string, texts ...string) (tokenizer.Encoding, err
 			texts[i] = r.lower(texts[i])
 		}
 	}
+	options := append([]tokenizer.Option{tokenizer.WithMaxTokens(r.limit)}, r.options...)
 	if len(texts) == 2 {
-		return r.tokenizer.EncodePair(texts[0], texts[1], tokenizer.WithMaxTokens(r.limit))
+		return r.tokenizer.EncodePair(texts[0], texts[1], options...)
 	}
-	return r.tokenizer.Encode(texts[0], tokenizer.WithMaxTokens(r.limit))
+	return r.tokenizer.Encode(texts[0], options...)
 }
 
 var bracketedOrNot = regexp.MustCompile(`\[[A-Z]+\]|[^[]+`)
