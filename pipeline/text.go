@@ -53,7 +53,7 @@ func openReader(n *network, s *settings, head family.Head, module transformerMod
 }
 
 func (r *reader) readTokenizer(folder *checkpoint.Folder, moduleLimit int) (err error) {
-	if r.tokenizer, err = tokenizer.Load(folder.Path); err != nil {
+	if r.tokenizer, err = tokenizer.LoadAuto(folder.Path); err != nil {
 		return err
 	}
 	var c struct {

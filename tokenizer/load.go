@@ -21,13 +21,13 @@ import (
 // merges.txt (RoBERTa, GPT-2), with the settings in tokenizer_config.json,
 // special_tokens_map.json, added_tokens.json and config.json.
 func Load(dir string) (*Tokenizer, error) {
-	t, err := folder(dir).load()
+	t, err := folder(dir).load(func(*tokenizerFile) error { return nil })
 	return t, errors.WithMessagef(err, "tokenizer: load %q", dir)
 }
 
 type folder string
 
-func (f folder) load() (*Tokenizer, error) {
+func (f folder) load(amend func(*tokenizerFile) error) (*Tokenizer, error) {
 	if info, err := os.Stat(string(f)); err != nil {
 		return nil, errors.Wrap(err, "give a checkpoint's folder")
 	} else if !info.IsDir() {
@@ -37,6 +37,8 @@ func (f folder) load() (*Tokenizer, error) {
 	case f.has("tokenizer.json"):
 		var file tokenizerFile
 		if err := f.readJSON("tokenizer.json", &file); err != nil {
+			return nil, err
+		} else if err := amend(&file); err != nil {
 			return nil, err
 		}
 		t, err := file.build()

@@ -92,16 +92,27 @@ func (f folder) readOptional(name string, into any) error {
 	return f.readJSON(name, into)
 }
 
-func (f folder) readStyle() (style, error) {
+// readClass returns the tokenizer's class, or else the model's type.
+func (f folder) readClass() (string, error) {
 	var names struct {
 		Class     string `json:"tokenizer_class"`
 		ModelType string `json:"model_type"`
 	}
-	if err := cmp.Or(f.readOptional("config.json", &names), f.readOptional("tokenizer_config.json", &names)); err != nil {
+	err := cmp.Or(f.readOptional("config.json", &names), f.readOptional("tokenizer_config.json", &names))
+	return cmp.Or(names.Class, names.ModelType), err
+}
+
+// classKey is the same for a model's type and its class of tokenizer.
+func classKey(name string) string {
+	return strings.ToLower(strings.ReplaceAll(strings.TrimSuffix(strings.TrimSuffix(name, "Fast"), "Tokenizer"), "-", ""))
+}
+
+func (f folder) readStyle() (style, error) {
+	name, err := f.readClass()
+	if err != nil {
 		return 0, err
 	}
-	name := cmp.Or(names.Class, names.ModelType)
-	s, ok := styles[strings.ToLower(strings.TrimSuffix(strings.TrimSuffix(name, "Fast"), "Tokenizer"))]
+	s, ok := styles[classKey(name)]
 	switch {
 	case ok:
 		return s, nil

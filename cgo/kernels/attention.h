@@ -21,7 +21,8 @@ struct Attention {
   int64_t batch, heads, queries, keys, features, value_features;
   float scale;
   bool causal;  // Query i sees keys 0 to i.
-  // A query that sees no key gives NaN, as softmax does, or else zeros, as PyTorch's attention does.
+  // A query that sees no key gives NaN, as softmax does, or else zeros, as PyTorch's attention
+  // does.
   bool blind_is_nan;
   int64_t heads_per_key;  // how many heads in a row share keys and values
 };

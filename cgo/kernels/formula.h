@@ -20,7 +20,7 @@ struct Strided {
 
 // A step's operands are numbered: the inputs, and then the results of earlier steps.
 struct Step {
-  static constexpr int kNumber = -1;  // an operand that is the activation's `low`
+  static constexpr int kNumber = -1;     // an operand that is the activation's `low`
   std::optional<Arithmetic> arithmetic;  // With none, the step is an activation of `left`.
   Activation activation;
   int left, right;

@@ -35,8 +35,14 @@ struct Images {
   // These give no images for no images.
   Images part(const Box& box) const {
     if (!data) return {};
-    return {at(box[0].begin, box[1].begin, box[2].begin), box[0].size(), box[1].size(), box[2].size(),
-            channels, pixel_step, line_step, image_step};
+    return {at(box[0].begin, box[1].begin, box[2].begin),
+            box[0].size(),
+            box[1].size(),
+            box[2].size(),
+            channels,
+            pixel_step,
+            line_step,
+            image_step};
   }
   Images some_channels(int64_t first, int64_t number) const {
     if (!data) return {};

@@ -11,8 +11,8 @@ namespace ndt::kernel {
 
 inline constexpr Run kOneRun[] = {{0, 0}};
 
-// out = activation(rows x weights + bias + residual), where each pixel is a row. `residual` may have
-// no data, or be `out` itself.
+// out = activation(rows x weights + bias + residual), where each pixel is a row. `residual` may
+// have no data, or be `out` itself.
 struct Product {
   Panels weights;
   Images rows, out, residual = {};
@@ -23,7 +23,8 @@ struct Product {
 };
 
 // Computes products that have the same precision, runs and number of rows, sharing the work among
-// the call's threads. A row's result depends neither on the other rows nor on the number of threads.
+// the call's threads. A row's result depends neither on the other rows nor on the number of
+// threads.
 //
 // `backwards` takes the last columns first. Where the same weights are used over and over, that
 // starts with those that are still in the cache.

@@ -105,7 +105,7 @@ struct Window {
 
 // One output line of a convolution whose groups each lie inside a vector.
 struct Line {
-  Window in;  // the whole of the input lines that the window meets
+  Window in;                                // the whole of the input lines that the window meets
   int64_t size, stride, padding, dilation;  // across
   int64_t channels, group;                  // `group` is the channels in one, a power of 2
   // A row for each vector of channels: [line, channel of the group, tap across, lane].
@@ -148,10 +148,10 @@ using Cell = void (*)(const float* input_gates, const float* hidden_gates, int64
                       float* state, float* out);
 
 struct Kernels {
-  const char* name;       // of the instruction set
-  int64_t lanes;          // floats in a vector
-  int64_t panel_width;    // the most columns in a tile
-  int64_t largest_uint8;  // the largest level that an 8-bit tile takes in a row
+  const char* name;                     // of the instruction set
+  int64_t lanes;                        // floats in a vector
+  int64_t panel_width;                  // the most columns in a tile
+  int64_t largest_uint8;                // the largest level that an 8-bit tile takes in a row
   int64_t tile_rows[kMostTileVectors];  // the most rows in a tile, by vectors - 1
 
   // By precision, rows - 1 and vectors - 1.
@@ -159,7 +159,8 @@ struct Kernels {
 
   void (*to_bfloat16)(const float* in, int64_t count, uint16_t* out);
   // Writes each row as whole groups, end to end. Each group gets the steps that cover it, unless
-  // they are `given`; the values must then lie on those. One that holds a NaN or an infinity gets a scale that is not finite.
+  // they are `given`; the values must then lie on those. One that holds a NaN or an infinity gets a
+  // scale that is not finite.
   void (*to_groups)(In in, Extent extent, const Quantization* given, Word* out);
 
   // In these, `out` may be an input.

@@ -1,5 +1,6 @@
 // A transposed convolution as several direct ones. The outputs that lie a whole number of strides
-// apart meet the same taps, so each such phase is a convolution with a smaller window and no stride.
+// apart meet the same taps, so each such phase is a convolution with a smaller window and no
+// stride.
 
 #include "cgo/kernels/convolution.h"
 
@@ -38,9 +39,14 @@ class Transposed final : public Convolution {
       const int64_t y = i / stride_[1], x = i % stride_[1];
       const auto phase = [&](const Images& all) -> Images {
         if (!all.data) return {};
-        return {all.at(0, y, x), all.count, divide_up(all.height - y, stride_[0]),
-                divide_up(all.width - x, stride_[1]), all.channels, all.pixel_step * stride_[1],
-                all.line_step * stride_[0], all.image_step};
+        return {all.at(0, y, x),
+                all.count,
+                divide_up(all.height - y, stride_[0]),
+                divide_up(all.width - x, stride_[1]),
+                all.channels,
+                all.pixel_step * stride_[1],
+                all.line_step * stride_[0],
+                all.image_step};
       };
       phases_[i]->run({job.in, phase(job.out), phase(job.residual), job.activation});
     }

@@ -22,11 +22,13 @@ inline Precision read_precision(std::string_view name) {
 }
 
 inline Activation read_activation(std::string_view name, double low, double high) {
-  constexpr std::string_view kNames[] = {"", "clamp", "leaky_relu", "gelu", "gelu_tanh", "silu", "hardswish",
-                                         "hardsigmoid", "sigmoid", "tanh", "round"};
+  constexpr std::string_view kNames[] = {"",          "clamp", "leaky_relu", "gelu",
+                                         "gelu_tanh", "silu",  "hardswish",  "hardsigmoid",
+                                         "sigmoid",   "tanh",  "round"};
   const auto* found = std::ranges::find(kNames, name);
   TORCH_CHECK(found != std::end(kNames), "unknown activation ", name);
-  return {static_cast<Activation::Kind>(found - kNames), static_cast<float>(low), static_cast<float>(high)};
+  return {static_cast<Activation::Kind>(found - kNames), static_cast<float>(low),
+          static_cast<float>(high)};
 }
 
 // Reads the three arguments of kActivation.
@@ -68,7 +70,8 @@ inline Tensor read_vector(const IValue& value, int64_t channels) {
 // Reads the scales of weights that are 8-bit already, or none.
 inline Tensor read_scales(const IValue& value, Precision precision, const Tensor& weight) {
   if (value.isNone()) return {};
-  TORCH_CHECK(precision == Precision::kInt8 && weight.scalar_type() == at::kChar, "only 8-bit weights have scales");
+  TORCH_CHECK(precision == Precision::kInt8 && weight.scalar_type() == at::kChar,
+              "only 8-bit weights have scales");
   return read_vector(value.toTensor().flatten(), weight.size(0));
 }
 

@@ -13,8 +13,8 @@
 namespace ndt::layers {
 namespace {
 
-// Whether the kernel takes these: four dimensions, of which only the heads of keys and values may be
-// fewer than those of the queries.
+// Whether the kernel takes these: four dimensions, of which only the heads of keys and values may
+// be fewer than those of the queries.
 bool suits_attention(const Tensor& query, const Tensor& key, const Tensor& value, bool grouped) {
   for (const Tensor* t : {&query, &key, &value}) {
     if (t->dim() != 4 || t->numel() == 0 || t->size(0) != query.size(0)) return false;
@@ -34,7 +34,8 @@ IValue attention(const IValue* args) {
   // A few queries, as in decoding, would not repay the packing of many keys.
   const bool pays = blind_is_nan || query.size(-2) >= 6 || key.size(-2) <= 64;
   if (!suits_attention(query, key, value, grouped) || !pays || (causal && given_mask)) {
-    return at::_ops::scaled_dot_product_attention::call(query, key, value, given_mask, 0, causal, scale, grouped);
+    return at::_ops::scaled_dot_product_attention::call(query, key, value, given_mask, 0, causal,
+                                                        scale, grouped);
   }
   for (Tensor* t : {&query, &key, &value}) {
     if (t->stride(3) != 1) *t = contiguous(*t);

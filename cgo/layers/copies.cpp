@@ -12,7 +12,7 @@ IValue make_contiguous(const IValue* args) { return contiguous(args[0].toTensor(
 
 IValue copy_contiguous(const IValue* args) {
   Tensor out = empty(args[0].toTensor().sizes());
-  copy(args[0].toTensor(), out);
+  copy_into(args[0].toTensor(), out);
   return out;
 }
 
@@ -39,7 +39,7 @@ IValue reshape(const IValue* args) {
   out = args[2].toBool() ? new_images(sizes) : empty(sizes);
   const Tensor target = view_or_none(out, at::DimVector(self.sizes()));
   if (!target.defined()) return contiguous(self).view(sizes);
-  copy(self, target);
+  copy_into(self, target);
   return out;
 }
 
@@ -48,13 +48,14 @@ IValue cat(const IValue* args) {
   const auto parts = args[0].toListRef();
   TORCH_CHECK(!parts.empty(), "there is nothing to join");
   at::DimVector sizes(parts[0].toTensor().sizes());
-  const int64_t dim = c10::maybe_wrap_dim(args[1].toInt(), std::ssize(sizes), /*wrap_scalar=*/false);
+  const int64_t dim =
+      c10::maybe_wrap_dim(args[1].toInt(), std::ssize(sizes), /*wrap_scalar=*/false);
   int64_t total = 0;
   for (const IValue& part : parts) {
     const auto own = part.toTensor().sizes();
     total += sizes[dim] = own.size() == sizes.size() ? own[dim] : 0;
-    TORCH_CHECK(own == at::IntArrayRef(sizes), "cannot join the shapes ", parts[0].toTensor().sizes(), " and ", own,
-                " along dimension ", dim);
+    TORCH_CHECK(own == at::IntArrayRef(sizes), "cannot join the shapes ",
+                parts[0].toTensor().sizes(), " and ", own, " along dimension ", dim);
   }
   sizes[dim] = total;
   const Tensor out = args[2].toBool() ? new_images(sizes, args + 3) : empty(sizes);
@@ -76,8 +77,10 @@ TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
   define<make_contiguous>(library, "contiguous", "(Tensor(a) self) -> Tensor(a)");
   define<copy_contiguous>(library, "clone", "(Tensor self) -> Tensor");
   define<lay_out_like>(library, "lay_out_like", "(Tensor(a) self, Tensor like) -> Tensor(a)");
-  define<reshape>(library, "reshape", "(Tensor(a) self, int[] shape, bool channels_last) -> Tensor(a)");
-  define<cat>(library, "cat", "(Tensor[] tensors, int dim, bool channels_last, " + kPlace + ") -> Tensor");
+  define<reshape>(library, "reshape",
+                  "(Tensor(a) self, int[] shape, bool channels_last) -> Tensor(a)");
+  define<cat>(library, "cat",
+              "(Tensor[] tensors, int dim, bool channels_last, " + kPlace + ") -> Tensor");
 }
 
 }  // namespace ndt::layers

@@ -6,15 +6,18 @@ namespace ndt::layers {
 namespace {
 
 at::DimVector channels_last_strides(at::IntArrayRef sizes, int64_t pixel_step) {
-  TORCH_CHECK(sizes.size() == 3 || sizes.size() == 4, "expected 3 or 4 dimensions, got the shape ", sizes);
+  TORCH_CHECK(sizes.size() == 3 || sizes.size() == 4, "expected 3 or 4 dimensions, got the shape ",
+              sizes);
   at::DimVector strides(sizes.size(), 1);
-  for (size_t d = sizes.size() - 1; d >= 2; pixel_step *= std::max<int64_t>(1, sizes[d--])) strides[d] = pixel_step;
+  for (size_t d = sizes.size() - 1; d >= 2; pixel_step *= std::max<int64_t>(1, sizes[d--]))
+    strides[d] = pixel_step;
   strides[0] = pixel_step;
   return strides;
 }
 
 Tensor empty_channels_last(at::IntArrayRef sizes) {
-  return at::detail::empty_strided_cpu(sizes, channels_last_strides(sizes, std::max<int64_t>(1, sizes.at(1))), at::kFloat);
+  return at::detail::empty_strided_cpu(
+      sizes, channels_last_strides(sizes, std::max<int64_t>(1, sizes.at(1))), at::kFloat);
 }
 
 // The step between a tensor's rows, if they all lie evenly.
@@ -34,13 +37,15 @@ std::optional<int64_t> row_step(const Tensor& tensor) {
 
 Strided strided(const Tensor& tensor, size_t rank) {
   const auto sizes = tensor.sizes(), strides = tensor.strides();
-  TORCH_CHECK(sizes.size() <= rank && rank <= kMostDimensions, "the shape ", sizes, " has too many dimensions");
+  TORCH_CHECK(sizes.size() <= rank && rank <= kMostDimensions, "the shape ", sizes,
+              " has too many dimensions");
   Strided array = {floats(tensor), {}};
-  for (size_t d = 0; d < sizes.size(); ++d) array.steps[rank - sizes.size() + d] = sizes[d] == 1 ? 0 : strides[d];
+  for (size_t d = 0; d < sizes.size(); ++d)
+    array.steps[rank - sizes.size() + d] = sizes[d] == 1 ? 0 : strides[d];
   return array;
 }
 
-void copy(const Tensor& from, const Tensor& to) {
+void copy_into(const Tensor& from, const Tensor& to) {
   if (from.dim() > kMostDimensions || from.is_neg()) {
     to.copy_(from);
     return;
@@ -52,7 +57,7 @@ void copy(const Tensor& from, const Tensor& to) {
 Tensor contiguous(const Tensor& tensor) {
   if (tensor.is_contiguous()) return tensor;
   Tensor out = empty(tensor.sizes());
-  copy(tensor, out);
+  copy_into(tensor, out);
   return out;
 }
 
@@ -66,11 +71,13 @@ Held as_rows(const Tensor& tensor) {
 
 Held as_images(const Tensor& tensor) {
   const auto sizes = tensor.sizes();
-  TORCH_CHECK(sizes.size() == 3 || sizes.size() == 4, "expected 3 or 4 dimensions, got the shape ", sizes);
+  TORCH_CHECK(sizes.size() == 3 || sizes.size() == 4, "expected 3 or 4 dimensions, got the shape ",
+              sizes);
   Tensor held = tensor;
-  if (sizes[1] > 1 && tensor.stride(1) != 1) copy(tensor, held = empty_channels_last(sizes));
+  if (sizes[1] > 1 && tensor.stride(1) != 1) copy_into(tensor, held = empty_channels_last(sizes));
   const auto strides = held.strides();
-  Images images = {floats(held), sizes[0], sizes.size() == 4 ? sizes[2] : 1, sizes.back(), sizes[1]};
+  Images images = {floats(held), sizes[0], sizes.size() == 4 ? sizes[2] : 1, sizes.back(),
+                   sizes[1]};
   // A dimension of one has any stride, so it gets the step that makes the pixels one line.
   if (images.width > 1) images.pixel_step = strides.back();
   if (images.width == 1 && images.height > 1) images.pixel_step = strides[2];
@@ -82,10 +89,11 @@ Held as_images(const Tensor& tensor) {
 
 Tensor images_beside(const Tensor& slice, at::IntArrayRef sizes, int64_t first, int64_t total) {
   const at::DimVector strides = channels_last_strides(sizes, total);
-  const bool fits = slice.scalar_type() == at::kFloat && first >= 0 && first <= total - sizes[1] &&
-                    slice.dim() == std::ssize(sizes) && slice.size(0) == sizes[0] &&
-                    slice.sizes().slice(2) == sizes.slice(2) && slice.numel() > 0 &&
-                    slice.storage().nbytes() / sizeof(float) / total == size_t(slice.numel() / slice.size(1));
+  const bool fits =
+      slice.scalar_type() == at::kFloat && first >= 0 && first <= total - sizes[1] &&
+      slice.dim() == std::ssize(sizes) && slice.size(0) == sizes[0] &&
+      slice.sizes().slice(2) == sizes.slice(2) && slice.numel() > 0 &&
+      slice.storage().nbytes() / sizeof(float) / total == size_t(slice.numel() / slice.size(1));
   return fits ? slice.as_strided(sizes, strides, first) : Tensor();
 }
 
@@ -95,7 +103,9 @@ Tensor new_images(at::IntArrayRef sizes, const IValue* place) {
   TORCH_CHECK(where.size() == 2 && where[1] > 0, "expected a channel and a number of channels");
   at::DimVector whole(sizes);
   whole[1] = where[1];
-  const Tensor out = images_beside(place[1].isNone() ? empty_channels_last(whole) : place[1].toTensor(), sizes, where[0], where[1]);
+  const Tensor out =
+      images_beside(place[1].isNone() ? empty_channels_last(whole) : place[1].toTensor(), sizes,
+                    where[0], where[1]);
   return out.defined() ? out : empty_channels_last(sizes);  // The cat will refuse it, or copy it.
 }
 

@@ -1,5 +1,5 @@
-// Tensors as the kernels see them, and the memory of results. Each function that returns a tensor in
-// some layout copies it only if it must.
+// Tensors as the kernels see them, and the memory of results. Each function that returns a tensor
+// in some layout copies it only if it must.
 
 #pragma once
 
@@ -30,7 +30,7 @@ inline Tensor expanded(const Tensor& tensor, at::IntArrayRef sizes) {
 // A tensor, broadcast to a number of dimensions.
 Strided strided(const Tensor& tensor, size_t rank);
 // The two have the same shape.
-void copy(const Tensor& from, const Tensor& to);
+void copy_into(const Tensor& from, const Tensor& to);
 Tensor contiguous(const Tensor& tensor);
 
 // A tensor, and where its pixels are.
@@ -46,9 +46,9 @@ Held as_images(const Tensor& tensor);
 
 // Returns new images of such a shape, with the channels last.
 //
-// `place` points to the two arguments of kPlace, or is null. They make the result a slice of a wider
-// one, which a cat will be. `place` is its first channel there and that one's number of channels.
-// `beside` is an earlier slice of it, and without one, it is allocated now.
+// `place` points to the two arguments of kPlace, or is null. They make the result a slice of a
+// wider one, which a cat will be. `place` is its first channel there and that one's number of
+// channels. `beside` is an earlier slice of it, and without one, it is allocated now.
 Tensor new_images(at::IntArrayRef sizes, const IValue* place = nullptr);
 
 // Returns channels-last images in the memory of `slice`, which must start at its first pixel: so

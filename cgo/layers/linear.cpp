@@ -15,8 +15,9 @@ IValue pack_linear(const IValue* args) {
   const Precision precision = supported(read_precision(args[2].toStringView()));
   TORCH_CHECK(weight.dim() == 2 && weight.numel() > 0, "expected a matrix of weights");
   const int64_t outputs = weight.size(0), inputs = weight.size(1);
-  Matrix matrix = pack(precision, floats(read_floats(weight)), floats(read_vector(args[1], outputs)), outputs,
-                       1, inputs, floats(read_scales(args[3], precision, weight)));
+  Matrix matrix =
+      pack(precision, floats(read_floats(weight)), floats(read_vector(args[1], outputs)), outputs,
+           1, inputs, floats(read_scales(args[3], precision, weight)));
   return IValue::make_capsule(c10::make_intrusive<PackedLinear>(std::move(matrix), inputs));
 }
 
@@ -32,10 +33,12 @@ IValue linear(const IValue* args) {
   const auto& layer = unpack<PackedLinear>(args[1]);
   Tensor out = linear_output(args[0].toTensor(), layer);
   const Held input = as_rows(args[0].toTensor());
-  const Held residual = args[2].isNone() ? Held{} : as_rows(expanded(args[2].toTensor(), out.sizes()));
+  const Held residual =
+      args[2].isNone() ? Held{} : as_rows(expanded(args[2].toTensor(), out.sizes()));
   const auto steps = read_quantization(args + 6);
   const ConvertedRows converted(layer.matrix.precision, input.images, steps ? &*steps : nullptr);
-  const Product product = {layer.matrix, converted.rows, as_rows(out).images, residual.images, read_activation(args + 3)};
+  const Product product = {layer.matrix, converted.rows, as_rows(out).images, residual.images,
+                           read_activation(args + 3)};
   multiply({&product, 1});
   return out;
 }
@@ -103,7 +106,9 @@ TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
   define<pack_linear>(
       library, "pack_linear",
       "(Tensor weight, Tensor? bias, str precision, Tensor? scales=None) -> Capsule");
-  define<linear>(library, "linear", "(Tensor input, Capsule weights, Tensor? residual=None, " + kFinish + ") -> Tensor");
+  define<linear>(
+      library, "linear",
+      "(Tensor input, Capsule weights, Tensor? residual=None, " + kFinish + ") -> Tensor");
   library.def("any_linear(Tensor input, Capsule weights) -> Tensor",
               torch::CppFunction::makeFromBoxedFunction<boxed<any_linear>>());
   define<linears>(library, "linears", "(Tensor input, Capsule[] weights) -> Tensor[]");

@@ -20,8 +20,9 @@ struct NormArguments {
 // Images that each lie as one line.
 Held as_lines(const Tensor& tensor) {
   Held held = as_images(tensor);
-  if (!held.images.part({Range{0, 1}, {0, held.images.height}, {0, held.images.width}}).is_one_line()) {
-    copy(tensor, (held = as_images(new_images(tensor.sizes()))).tensor);
+  if (!held.images.part({Range{0, 1}, {0, held.images.height}, {0, held.images.width}})
+           .is_one_line()) {
+    copy_into(tensor, (held = as_images(new_images(tensor.sizes()))).tensor);
   }
   held.images.width *= std::exchange(held.images.height, 1);
   return held;
@@ -30,17 +31,20 @@ Held as_lines(const Tensor& tensor) {
 IValue normalize_rows(const IValue* args) {
   const Tensor& input = args[0].toTensor();
   const Held in = as_rows(input), out = as_rows(empty(input.sizes()));
-  layer_norm(in.images, NormArguments(args + 1, in.images.channels).norm, args[4].toBool(), out.images);
+  layer_norm(in.images, NormArguments(args + 1, in.images.channels).norm, args[4].toBool(),
+             out.images);
   return out.tensor;
 }
 
 IValue normalize_groups(const IValue* args) {
   const Tensor& input = args[0].toTensor();
   const int64_t groups = args[1].toInt();
-  TORCH_CHECK(groups > 0 && input.size(1) % groups == 0, "the shape ", input.sizes(), " does not make ", groups, " groups");
+  TORCH_CHECK(groups > 0 && input.size(1) % groups == 0, "the shape ", input.sizes(),
+              " does not make ", groups, " groups");
   if (input.numel() == 0) return empty(input.sizes());
   const Held in = as_lines(input), out = as_lines(new_images(input.sizes()));
-  group_norm(in.images, groups, NormArguments(args + 2, in.images.channels).norm, read_activation(args + 5), out.images);
+  group_norm(in.images, groups, NormArguments(args + 2, in.images.channels).norm,
+             read_activation(args + 5), out.images);
   return out.tensor;
 }
 
@@ -60,8 +64,11 @@ IValue average_images(const IValue* args) {
 
 TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
   const std::string norm = "Tensor? weight, Tensor? bias, float eps";
-  define<normalize_rows>(library, "layer_norm", "(Tensor input, " + norm + ", bool centres) -> Tensor");
-  define<normalize_groups>(library, "group_norm", "(Tensor input, int groups, " + norm + ", " + kActivation + ") -> Tensor");
+  define<normalize_rows>(library, "layer_norm",
+                         "(Tensor input, " + norm + ", bool centres) -> Tensor");
+  define<normalize_groups>(
+      library, "group_norm",
+      "(Tensor input, int groups, " + norm + ", " + kActivation + ") -> Tensor");
   define<average_images>(library, "average", "(Tensor self, bool keepdim) -> Tensor");
 }
 

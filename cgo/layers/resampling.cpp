@@ -15,7 +15,8 @@ IValue pool(const IValue* args) {
   TORCH_CHECK(kind == "max" || kind == "mean" || kind == "padded_mean", "unknown pooling ", kind);
   return batched(input, 4, [&](const Held& in) {
     const auto [height, width] = count_windows(in.images, s, {}, args[5].toBool(), input.sizes());
-    const Held out = as_images(new_images({in.images.count, in.images.channels, height, width}, args + 7));
+    const Held out =
+        as_images(new_images({in.images.count, in.images.channels, height, width}, args + 7));
     if (kind == "max") {
       max_pool(in.images, s, out.images);
     } else {
@@ -38,9 +39,10 @@ IValue resize_images(const IValue* args) {
   TORCH_CHECK(input.dim() == 4 && size.size() == 2, "expected images and two sizes");
   at::DimVector sizes(input.sizes());
   for (int axis = 0; axis < 2; ++axis) {
-    const bool overflows = c10::mul_overflows(size[axis], args[2].toBool() ? input.size(2 + axis) : 1, &sizes[2 + axis]);
-    TORCH_CHECK(!overflows && input.size(2 + axis) > 0 && size[axis] > 0, "cannot resize the shape ",
-                input.sizes(), " by ", at::IntArrayRef(size));
+    const bool overflows = c10::mul_overflows(
+        size[axis], args[2].toBool() ? input.size(2 + axis) : 1, &sizes[2 + axis]);
+    TORCH_CHECK(!overflows && input.size(2 + axis) > 0 && size[axis] > 0,
+                "cannot resize the shape ", input.sizes(), " by ", at::IntArrayRef(size));
   }
   const bool channels_last = args[4].toBool();
   const Tensor out = channels_last ? new_images(sizes, args + 5) : empty(sizes);
@@ -57,9 +59,11 @@ IValue resize_images(const IValue* args) {
 
 TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
   define<pool>(library, "pool",
-               "(Tensor self, int[2] kernel_size, " + kSliding + ", bool ceil_mode, str kind, " + kPlace + ") -> Tensor");
+               "(Tensor self, int[2] kernel_size, " + kSliding + ", bool ceil_mode, str kind, " +
+                   kPlace + ") -> Tensor");
   define<resize_images>(library, "resize",
-                        "(Tensor self, int[] size, bool is_factor, str mode, bool channels_last, " + kPlace + ") -> Tensor");
+                        "(Tensor self, int[] size, bool is_factor, str mode, bool channels_last, " +
+                            kPlace + ") -> Tensor");
 }
 
 }  // namespace ndt::layers

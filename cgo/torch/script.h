@@ -54,8 +54,8 @@ inline void destroy(jit::Node& node) {
 void fuse_activations(jit::Graph& graph);
 
 // Lets the results of ndtorch::convolution keep their channels last through some operators, each of
-// which must give a new tensor or write to its first argument. Any other gets the layout that PyTorch
-// would have given it.
+// which must give a new tensor or write to its first argument. Any other gets the layout that
+// PyTorch would have given it.
 void restore_layouts(jit::Graph& graph, const std::set<std::string>& takes_any_layout);
 
 // Gives back the Python numbers that tracing and saving have turned into tensors. Constants from a

@@ -7,11 +7,14 @@
 namespace ndt {
 namespace {
 
-bool is_convolution(const jit::Node& node) { return node.kind().toQualString() == std::string_view("ndtorch::convolution"); }
+bool is_convolution(const jit::Node& node) {
+  return node.kind().toQualString() == std::string_view("ndtorch::convolution");
+}
 
 bool reads_only_shape(const jit::Use& use) {
   const auto kind = use.user->kind();
-  return kind == c10::aten::dim || kind == c10::aten::size || kind == c10::prim::dtype || kind == c10::prim::device;
+  return kind == c10::aten::dim || kind == c10::aten::size || kind == c10::prim::dtype ||
+         kind == c10::prim::device;
 }
 
 // Returns an activation as the three arguments of a convolution, or nothing for another node.
@@ -20,7 +23,9 @@ Stack as_activation(const jit::Node& node) {
     const auto given = jit::toIValue(node.input(input));
     return given && (given->isDouble() || given->isInt()) ? given->toScalar().toDouble() : NAN;
   };
-  const auto with = [](const char* name, double low, double high) { return low <= high ? Stack{name, low, high} : Stack{}; };
+  const auto with = [](const char* name, double low, double high) {
+    return low <= high ? Stack{name, low, high} : Stack{};
+  };
   const auto is = [&](const std::string& name) {
     const std::string_view own = node.kind().toQualString();
     return own == "aten::" + name || own == "aten::" + name + "_";
@@ -36,18 +41,21 @@ Stack as_activation(const jit::Node& node) {
 
 class Layouts {
  public:
-  explicit Layouts(const std::set<std::string>& takes_any_layout) : takes_any_layout_(takes_any_layout) {}
+  explicit Layouts(const std::set<std::string>& takes_any_layout)
+      : takes_any_layout_(takes_any_layout) {}
 
   // Nodes must come in order.
   void visit(jit::Node& node) {
     const bool lists = node.kind() == c10::prim::ListConstruct;
     if (!lists && !is_convolution(node) && !takes_any_layout(node)) return;
     // An operator lays its result out like its first tensor, and an in-place one returns that.
-    const auto inputs = writes(node) || is_convolution(node) ? node.inputs().slice(0, 1) : node.inputs();
+    const auto inputs =
+        writes(node) || is_convolution(node) ? node.inputs().slice(0, 1) : node.inputs();
     const auto is_ours = [&](jit::Value* value) { return models_.contains(value); };
     if (!is_convolution(node) && std::ranges::none_of(inputs, is_ours)) return;
     jit::Value* model = is_ours(inputs[0]) ? models_[inputs[0]] : inputs[0];
-    if (!model->type()->cast<c10::TensorType>()) model = models_[*std::ranges::find_if(inputs, is_ours)];
+    if (!model->type()->cast<c10::TensorType>())
+      model = models_[*std::ranges::find_if(inputs, is_ours)];
 
     jit::Value* out = node.output();
     if (lists || writes(node) || is_free(*out)) {
@@ -55,18 +63,24 @@ class Layouts {
       return;
     }
     const jit::WithInsertPoint after(node.next());
-    jit::Value* restored = node.owningGraph()->insert(c10::Symbol::fromQualString("ndtorch::lay_out_like"), {out, model});
+    jit::Value* restored = node.owningGraph()->insert(
+        c10::Symbol::fromQualString("ndtorch::lay_out_like"), {out, model});
     out->replaceAllUsesWith(restored);
     restored->node()->replaceInput(0, out);
   }
 
  private:
-  static bool writes(const jit::Node& node) { return node.maybeSchema() && node.schema().is_mutable(); }
+  static bool writes(const jit::Node& node) {
+    return node.maybeSchema() && node.schema().is_mutable();
+  }
 
   bool takes_any_layout(const jit::Node& node) const {
-    if (!takes_any_layout_.contains(node.kind().toQualString()) || !node.maybeSchema() || node.outputs().size() != 1) return false;
+    if (!takes_any_layout_.contains(node.kind().toQualString()) || !node.maybeSchema() ||
+        node.outputs().size() != 1)
+      return false;
     const auto is_out = [](const c10::Argument& argument) { return argument.is_out(); };
-    return node.output()->type()->cast<c10::TensorType>() && std::ranges::none_of(node.schema().arguments(), is_out);
+    return node.output()->type()->cast<c10::TensorType>() &&
+           std::ranges::none_of(node.schema().arguments(), is_out);
   }
 
   // Whether nothing depends on the layout of a value, or of the others that are the same tensor.
@@ -74,7 +88,9 @@ class Layouts {
     return std::ranges::all_of(value.uses(), [&](const jit::Use& use) {
       jit::Node& user = *use.user;
       if (user.kind() == c10::prim::ListConstruct) {
-        return std::ranges::all_of(user.output()->uses(), [&](const jit::Use& list) { return list.user->kind() == c10::aten::cat && takes_any_layout(*list.user); });
+        return std::ranges::all_of(user.output()->uses(), [&](const jit::Use& list) {
+          return list.user->kind() == c10::aten::cat && takes_any_layout(*list.user);
+        });
       }
       if (reads_only_shape(use) || is_convolution(user)) return true;
       return takes_any_layout(user) && (!writes(user) || use.offset > 0 || is_free(*user.output()));
@@ -100,7 +116,8 @@ void fuse_activations(jit::Graph& graph) {
     if (activation.empty()) continue;
     const jit::WithInsertPoint before(layer);
     size_t input = *layer->schema().argumentIndexWithName("activation");
-    for (const c10::IValue& argument : activation) layer->replaceInput(input++, graph.insertConstant(argument));
+    for (const c10::IValue& argument : activation)
+      layer->replaceInput(input++, graph.insertConstant(argument));
     follower.output()->replaceAllUsesWith(layer->output());
     destroy(follower);
   }

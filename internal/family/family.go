@@ -67,7 +67,10 @@ func (c *Config) Check() error {
 func Build(c *Config, weights map[string]*graph.Value, v Variant) (*graph.Graph, *signature.Signature, error) {
 	m := &model{Builder: build.New(c.family.renamed(weights)), Config: c, Variant: v}
 	if m.Head == AsSaved {
-		m.Head = c.SavedHead()
+		// The heads of pretraining serve no user of a model.
+		if m.Head = c.SavedHead(); m.Head == "ForPreTraining" {
+			m.Head = Bare
+		}
 	}
 	c.family.write(m)
 	return m.finish()

@@ -35,7 +35,7 @@ func (m *model) headSize(s sizes) int {
 
 var activations = map[string]func(value) value{
 	"gelu": value.GELU, "gelu_python": value.GELU,
-	"gelu_new": value.GELUTanh, "gelu_fast": value.GELUTanh, "gelu_pytorch_tanh": value.GELUTanh,
+	"gelu_new": value.GELUTanh, "gelu_fast": value.GELUTanh, "gelu_accurate": value.GELUTanh, "gelu_pytorch_tanh": value.GELUTanh,
 	"quick_gelu": func(x value) value { return x.Mul(x.Scale(1.702).Sigmoid()) },
 	"relu":       value.ReLU, "silu": value.SiLU, "swish": value.SiLU, "tanh": value.Tanh, "sigmoid": value.Sigmoid,
 }

@@ -56,8 +56,9 @@ NDT_INLINE Floats hard_sigmoid(Floats x) { return clamp(x + 3, 0, 6) * (1.F / 6)
 
 [[gnu::noinline]] void activate(Activation activation, In in, Extent extent, Out out) {
   const auto apply = [&](auto f) NDT_LAMBDA {
-    fill(extent, out,
-         [&](int64_t r, int64_t i, int64_t lanes) NDT_LAMBDA { return f(load(row(in, r) + i, lanes)); });
+    fill(extent, out, [&](int64_t r, int64_t i, int64_t lanes) NDT_LAMBDA {
+      return f(load(row(in, r) + i, lanes));
+    });
   };
   const float low = activation.low, high = activation.high;
   switch (activation.kind) {
@@ -70,7 +71,8 @@ NDT_INLINE Floats hard_sigmoid(Floats x) { return clamp(x + 3, 0, 6) * (1.F / 6)
     case Activation::kGelu:
       return apply([](Floats x) NDT_LAMBDA { return x * normal_cdf(x); });
     case Activation::kGeluTanh:  // (1 + tanh(u)) / 2 is sigmoid(2u).
-      return apply([](Floats x) NDT_LAMBDA { return gated(x, x + 0.044715F * x * x * x, 1.59576912F); });
+      return apply([](Floats x)
+                       NDT_LAMBDA { return gated(x, x + 0.044715F * x * x * x, 1.59576912F); });
     case Activation::kSilu:
       return apply([](Floats x) NDT_LAMBDA { return gated(x, x); });
     case Activation::kHardSwish:
@@ -93,7 +95,8 @@ NDT_INLINE Floats before_store(Activation activation, Floats x) {
 }
 
 NDT_INLINE void after_store(Activation activation, Extent extent, Out out) {
-  if (activation.kind > Activation::kClamp) activate(activation, {out.first, out.step}, extent, out);
+  if (activation.kind > Activation::kClamp)
+    activate(activation, {out.first, out.step}, extent, out);
 }
 
 }  // namespace

@@ -32,8 +32,9 @@ void combine_rows(Arithmetic how, In a, In b, Extent extent, Out out) {
 }
 
 void combine(Arithmetic how, Operand a, Operand b, Extent extent, Out out) {
-  const auto loop = a.repeats ? (b.repeats ? combine_rows<true, true> : combine_rows<true, false>)
-                              : (b.repeats ? combine_rows<false, true> : combine_rows<false, false>);
+  const auto loop = a.repeats
+                        ? (b.repeats ? combine_rows<true, true> : combine_rows<true, false>)
+                        : (b.repeats ? combine_rows<false, true> : combine_rows<false, false>);
   loop(how, a.rows, b.rows, extent, out);
 }
 
@@ -51,7 +52,8 @@ void affine(In in, const float* gain, const float* shift, Activation activation,
     const Out to = {row(out, first), out.step};
     fill(part, to, [&](int64_t r, int64_t i, int64_t lanes) NDT_LAMBDA {
       const Floats x = load(row(in, first + r) + i, lanes), factor = load(gain + i, lanes);
-      return before_store(activation, shift ? fused(x, factor, load(shift + i, lanes)) : x * factor);
+      return before_store(activation,
+                          shift ? fused(x, factor, load(shift + i, lanes)) : x * factor);
     });
     after_store(activation, part, to);
   }

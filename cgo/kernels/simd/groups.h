@@ -36,7 +36,8 @@ void round_groups(const float* const* groups, int64_t count, const Quantization*
     }
     poison += sum * 0;
   }
-  Floats low = reduce_each(lows, smaller), scale = (reduce_each(highs, larger) - low) * (1.F / Largest);
+  Floats low = reduce_each(lows, smaller),
+         scale = (reduce_each(highs, larger) - low) * (1.F / Largest);
   if (given) {
     scale = splat(given->scale);
     low = scale * static_cast<float>(-given->zero);
@@ -45,7 +46,8 @@ void round_groups(const float* const* groups, int64_t count, const Quantization*
   const bool suspect = total(poison) != 0;
   for (int64_t g = 0; g < count; ++g, out += kGroupWords) {
     NDT_UNROLL for (int v = 0; v < kGroupVectors; ++v) {
-      const Floats level = fused(load(groups[g] + v * kLanes) - low[g], splat(inverse[g]), splat(kRounder));
+      const Floats level =
+          fused(load(groups[g] + v * kLanes) - low[g], splat(inverse[g]), splat(kRounder));
       store_uint8(reinterpret_cast<uint8_t*>(out) + v * kLanes, reinterpret_cast<Ints>(level));
     }
     out[kGroupLevelWords] = scale[g];

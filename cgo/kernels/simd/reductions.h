@@ -18,9 +18,9 @@ void normalize(In in, bool centres, float epsilon, const float* gain, const floa
     const In from = {row(in, first), in.step};
     float mean[kRows] = {}, scale[kRows];
     for (int64_t r = 0; centres && r < count; ++r) {
-      mean[r] = sum_of(extent.length, [&](int64_t i, int64_t lanes) NDT_LAMBDA {
-        return load(row(from, r) + i, lanes);
-      }) / length;
+      mean[r] = sum_of(extent.length, [&](int64_t i, int64_t lanes)
+                                          NDT_LAMBDA { return load(row(from, r) + i, lanes); }) /
+                length;
     }
     for (int64_t r = 0; r < count; ++r) {
       const float spread = sum_of(extent.length, [&](int64_t i, int64_t lanes) NDT_LAMBDA {
@@ -29,11 +29,12 @@ void normalize(In in, bool centres, float epsilon, const float* gain, const floa
       });
       scale[r] = 1 / __builtin_sqrtf(spread / length + epsilon);
     }
-    fill({count, extent.length}, {row(out, first), out.step}, [&](int64_t r, int64_t i, int64_t lanes) NDT_LAMBDA {
-      const Floats x = (load(row(from, r) + i, lanes) - mean[r]) * scale[r];
-      const Floats factor = gain ? load(gain + i, lanes) : splat(1);
-      return shift ? fused(x, factor, load(shift + i, lanes)) : x * factor;
-    });
+    fill({count, extent.length}, {row(out, first), out.step},
+         [&](int64_t r, int64_t i, int64_t lanes) NDT_LAMBDA {
+           const Floats x = (load(row(from, r) + i, lanes) - mean[r]) * scale[r];
+           const Floats factor = gain ? load(gain + i, lanes) : splat(1);
+           return shift ? fused(x, factor, load(shift + i, lanes)) : x * factor;
+         });
   }
 }
 
@@ -41,7 +42,8 @@ template <int Vectors>
 NDT_INLINE void column_moments(In in, int64_t rows, int64_t first, int64_t lanes, float* mean,
                                float* spread) {
   Floats means[Vectors] = {}, squares[Vectors] = {};
-  const auto at = [&](int64_t r, int v) NDT_LAMBDA { return load(row(in, r) + first + v * kLanes, lanes); };
+  const auto at = [&](int64_t r, int v)
+                      NDT_LAMBDA { return load(row(in, r) + first + v * kLanes, lanes); };
   for (int64_t r = 0; r < rows; ++r) {
     NDT_UNROLL for (int v = 0; v < Vectors; ++v) means[v] += at(r, v);
   }
@@ -55,7 +57,8 @@ NDT_INLINE void column_moments(In in, int64_t rows, int64_t first, int64_t lanes
       squares[v] += x * x;
     }
   }
-  NDT_UNROLL for (int v = 0; v < Vectors; ++v) store(spread + first + v * kLanes, squares[v], lanes);
+  NDT_UNROLL for (int v = 0; v < Vectors; ++v)
+      store(spread + first + v * kLanes, squares[v], lanes);
 }
 
 void moments(In in, Extent extent, float* mean, float* spread) {
@@ -72,18 +75,23 @@ void moments(In in, Extent extent, float* mean, float* spread) {
 void exponentiate(const Scores& scores) {
   constexpr int64_t kRows = 4;
   const Scores s = scores;
-  const auto seen = [&](int64_t r) { return s.visible + r < 0 ? 0 : least(s.extent.length, s.visible + r); };
+  const auto seen = [&](int64_t r) {
+    return s.visible + r < 0 ? 0 : least(s.extent.length, s.visible + r);
+  };
   for (int64_t first = 0; first < s.extent.rows; first += kRows) {
     const int64_t end = least(first + kRows, s.extent.rows);
     float shifts[kRows];
     for (int64_t r = first; r < end; ++r) {
       float* const x = row(s.rows, r);
-      const float most = fold(seen(r), s.most[r], [&](int64_t i, int64_t lanes) NDT_LAMBDA {
-        const Floats added = s.mask.first ? load(row(s.mask, r) + i, lanes) : Floats{};
-        const Floats score = fused(load(x + i, lanes), splat(s.scale), added);
-        store(x + i, score, lanes);
-        return score;
-      }, larger);
+      const float most = fold(
+          seen(r), s.most[r],
+          [&](int64_t i, int64_t lanes) NDT_LAMBDA {
+            const Floats added = s.mask.first ? load(row(s.mask, r) + i, lanes) : Floats{};
+            const Floats score = fused(load(x + i, lanes), splat(s.scale), added);
+            store(x + i, score, lanes);
+            return score;
+          },
+          larger);
       shifts[r - first] = most == -kInfinity ? 0 : most;
       s.fade[r] = (s.most[r] - shifts[r - first]) * kLog2E;
       s.most[r] = most;
@@ -93,10 +101,10 @@ void exponentiate(const Scores& scores) {
       float* const x = row(s.rows, r);
       const Floats shift = splat(shifts[r - first]);
       s.sum[r] = s.sum[r] * s.fade[r] + sum_of(seen(r), [&](int64_t i, int64_t lanes) NDT_LAMBDA {
-        const Floats power = fading_power((load(x + i, lanes) - shift) * kLog2E);
-        store(x + i, power, lanes);
-        return power;
-      });
+                   const Floats power = fading_power((load(x + i, lanes) - shift) * kLog2E);
+                   store(x + i, power, lanes);
+                   return power;
+                 });
       for (int64_t i = seen(r); i < s.extent.length; ++i) x[i] = 0;
     }
   }

@@ -61,9 +61,8 @@ template <class Value>
 NDT_INLINE void fill(Extent extent, Out out, Value value) {
   for (int64_t r = 0; r < extent.rows; ++r) {
     float* const to = row(out, r);
-    each_vector(extent.length, [&](int64_t i, int64_t lanes) NDT_LAMBDA {
-      store(to + i, value(r, i, lanes), lanes);
-    });
+    each_vector(extent.length, [&](int64_t i, int64_t lanes)
+                                   NDT_LAMBDA { store(to + i, value(r, i, lanes), lanes); });
   }
 }
 

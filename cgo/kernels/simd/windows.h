@@ -38,7 +38,9 @@ constexpr int kPixels = 8;  // that a depthwise convolution sums at once
 template <int Size, int Stride, bool Inside, class Read>
 NDT_INLINE void add_line(const Line& l, const float* line, int64_t left, const float* weights,
                          Read read, Floats (&sums)[kPixels]) {
-  const auto exists = [&](int64_t x) { return Inside || static_cast<uint64_t>(x) < static_cast<uint64_t>(l.in.width); };
+  const auto exists = [&](int64_t x) {
+    return Inside || static_cast<uint64_t>(x) < static_cast<uint64_t>(l.in.width);
+  };
   if constexpr (Size > 0) {
     Floats taps[Size];
     NDT_UNROLL for (int k = 0; k < Size; ++k) taps[k] = load(weights + k * kLanes);
@@ -75,9 +77,11 @@ template <int Size, int Stride, bool Grouped, bool Inside>
     for (int64_t y = 0; y < l.in.height; ++y) {
       for (int32_t member = 0; member < group; ++member, weights += l.size * kLanes) {
         const auto read = [&](const float* pixel) NDT_LAMBDA {
-          return Grouped ? __builtin_shuffle(load(pixel, lanes), leaders + member) : load(pixel, lanes);
+          return Grouped ? __builtin_shuffle(load(pixel, lanes), leaders + member)
+                         : load(pixel, lanes);
         };
-        add_line<Size, Stride, Inside>(l, l.in.first + y * l.in.line_step + c, left, weights, read, sums);
+        add_line<Size, Stride, Inside>(l, l.in.first + y * l.in.line_step + c, left, weights, read,
+                                       sums);
       }
     }
     NDT_UNROLL for (int p = 0; p < kPixels; ++p) {
@@ -103,7 +107,9 @@ void convolve_line(const Line& l) {
 }
 
 void depthwise(const Line& l) {
-  const auto is = [&](int size, int stride) { return l.size == size && l.stride == stride && l.dilation == 1; };
+  const auto is = [&](int size, int stride) {
+    return l.size == size && l.stride == stride && l.dilation == 1;
+  };
   if (l.group > 1) {
     if (is(3, 1)) return convolve_line<3, 1, true>(l);
     if (is(3, 2)) return convolve_line<3, 2, true>(l);

@@ -41,7 +41,8 @@ NDT_INLINE void from_terms(const Floats (&m)[6], Floats (&y)[4]) {
   y[0] = m[0] + near_even + far_even;
   y[1] = fused(near_odd, splat(kWinogradNear), far_odd * kWinogradFar);
   y[2] = fused(near_even, splat(kNear2), far_even * kFar2);
-  y[3] = fused(near_odd, splat(kNear2 * kWinogradNear), fused(far_odd, splat(kFar2 * kWinogradFar), m[5]));
+  y[3] = fused(near_odd, splat(kNear2 * kWinogradNear),
+               fused(far_odd, splat(kFar2 * kWinogradFar), m[5]));
 }
 
 template <int Side>
@@ -93,7 +94,8 @@ bool winograd_output(In terms, int64_t channels, const float* bias, const Window
         if (residual.first) {
           sum += load(residual.first + y * residual.line_step + x * residual.pixel_step + c, lanes);
         }
-        store(first + y * out.line_step + x * out.pixel_step + c, before_store(activation, sum), lanes);
+        store(first + y * out.line_step + x * out.pixel_step + c, before_store(activation, sum),
+              lanes);
       }
     }
   });

@@ -1,5 +1,5 @@
-// The kernels for AVX-512. Those for bfloat16 also need its BF16 extension. Those for int8 come with
-// and without VNNI.
+// The kernels for AVX-512. Those for bfloat16 also need its BF16 extension. Those for int8 come
+// with and without VNNI.
 
 #include <immintrin.h>
 
@@ -31,7 +31,9 @@ Floats larger(Floats a, Floats b) { return _mm512_maskz_max_ps(0xffff, a, b); }
 Floats smaller(Floats a, Floats b) { return _mm512_maskz_min_ps(0xffff, a, b); }
 
 Floats fused(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
-Floats nearest(Floats v) { return _mm512_maskz_roundscale_ps(0xffff, v, _MM_FROUND_TO_NEAREST_INT); }
+Floats nearest(Floats v) {
+  return _mm512_maskz_roundscale_ps(0xffff, v, _MM_FROUND_TO_NEAREST_INT);
+}
 
 void store_uint8(uint8_t* to, Ints v) {
   _mm512_mask_cvtepi32_storeu_epi8(to, 0xffff, reinterpret_cast<__m512i>(v));

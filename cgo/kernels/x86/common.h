@@ -28,8 +28,8 @@ struct PairMultiplier {
   static Floats first(Floats row, Floats weights) {
     Floats products;
     asm volatile("vpmaddubsw %2, %1, %0; vpmaddwd %3, %0, %0"
-        : "=&v"(products)
-        : "v"(row), "vm"(weights), "vm"(Ints{} + 0x10001));
+                 : "=&v"(products)
+                 : "v"(row), "vm"(weights), "vm"(Ints{} + 0x10001));
     return products;
   }
 
