@@ -15,6 +15,6 @@ preload=$(needs libasan):$(needs 'libstdc')
 # Go exits without running the leak check, so the tests count native bytes themselves.
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1
 
-# Those skipped measure resident memory, which the sanitizer's quarantine distorts.
-go test -exec "env LD_PRELOAD=$preload" -skip 'LeaveMemoryFlat|LevelOff' -timeout 30m "$@" \
-  ./engine ./ndarray ./model ./arrayio ./vision ./internal/testing/stress
+# Those skipped measure resident memory, which the sanitizer's quarantine distorts, or need workspaces.
+go test -exec "env LD_PRELOAD=$preload" -skip 'LeaveMemoryFlat|LevelOff|ASteadyCall' -timeout 30m "$@" \
+  ./engine ./ndarray ./model ./arrayio ./vision ./pipeline ./internal/compile/passes ./internal/testing/stress
