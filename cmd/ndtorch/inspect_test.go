@@ -98,7 +98,7 @@ func TestInspectSaysWhatAWrongFileIs(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
 	for name, want := range map[string]string{
-		"empty": "is empty", "onnx": "ONNX model", "half": "zip", "lfs": "git lfs pull", "missing": "no such file", ".": "not a regular file",
+		"empty": "is empty", "onnx": "ONNX model", "half": "zip", "lfs": "git lfs pull", "missing": "no such file", ".": "no config.json",
 	} {
 		stdout, stderr, status := ndtorch(t, "inspect", filepath.Join(dir, name))
 		assert.Equal(t, exitFailure, status, name)
