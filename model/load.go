@@ -28,6 +28,9 @@ const (
 	// Int8 multiplies in 8-bit integers, in the linear layers and convolutions that gain by it. Each
 	// row has its own scales, so it does not depend on the rest of its batch. It needs AVX2.
 	Int8 = Precision(tensor.InInt8)
+	// Int4 keeps the weights of linear layers in 4 bits, with a scale for each block of 32, and
+	// multiplies them as Int8 does. It saves memory, and time where a call has few rows. It needs AVX2.
+	Int4 = Precision(tensor.InInt4)
 )
 
 // Option configures a load.
@@ -137,7 +140,7 @@ func build(g *gate.Gate, create func() (program.Program, error)) (p program.Prog
 
 func (s *settings) check() error {
 	if !s.Precision.Known() {
-		return errors.Errorf("unknown precision %q; use model.AsExported, model.BFloat16 or model.Int8", s.Precision)
+		return errors.Errorf("unknown precision %q; use model.AsExported, model.BFloat16, model.Int8 or model.Int4", s.Precision)
 	}
 	if b := s.batching; b != nil && (b.Rows < 1 || b.Wait < 0) {
 		return errors.Errorf("WithBatching(%d, %v): maxRows must be at least 1, and maxWait at least 0", b.Rows, b.Wait)

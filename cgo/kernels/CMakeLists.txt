@@ -8,7 +8,7 @@ set_target_properties(kernels PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUIL
 target_compile_features(kernels PUBLIC cxx_std_20)
 target_include_directories(kernels PUBLIC ../..)
 target_compile_definitions(kernels PUBLIC NDEBUG)
-target_compile_options(kernels PUBLIC -O2 -fvisibility=hidden -fvisibility-inlines-hidden
+target_compile_options(kernels PUBLIC -O2 -fopenmp-simd -fvisibility=hidden -fvisibility-inlines-hidden
   -Wall -Wextra $<$<BOOL:${NDTORCH_WERROR}>:-Werror>)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")

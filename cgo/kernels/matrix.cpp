@@ -2,6 +2,7 @@
 
 #include "cgo/kernels/matrix.h"
 
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -40,6 +41,44 @@ void to_group(const float* weights, int64_t count, const float* given, Word* out
   out[kGroupLevelWords + 1] = (sum[0] + sum[1] + sum[2] + sum[3]) * scale;
 }
 
+float from_half(Precision precision, uint32_t half) {
+  if (precision == Precision::kHalvesBFloat16) return std::bit_cast<float>(half << 16);
+  const uint32_t size = half & 0x7fff;
+  const float value = size < 0x400    ? static_cast<float>(size) * 0x1p-24F
+                      : size < 0x7c00 ? std::bit_cast<float>((size << 13) + (112 << 23))
+                                      : std::bit_cast<float>(size << 13 | 0x7f800000);
+  return half & 0x8000 ? -value : value;
+}
+
+// Sets one panel, by way of memory that holds it in float32.
+void set_narrow(const Panels& panel, const float* weights, int64_t channels, float* scratch) {
+  const int64_t width = panel.width(0);
+  const int64_t depth = arithmetic_of(panel.precision) == Precision::kInt8
+                            ? round_up(channels, kGroupValues)
+                            : channels;
+  if (panel.columns < width || channels < depth) std::fill_n(scratch, width * depth, 0);
+  panel.kernels->transpose({weights, channels}, {channels, panel.columns}, {scratch, width});
+  panel.narrow(scratch, width * depth, panel.words);
+}
+
+void set_wide(const Panels& panel, const float* weights, int64_t taps, int64_t channels,
+              const float* scales, float* scratch) {
+  if (panel.precision == Precision::kFloat32) return panel.fill_columns({weights, panel.depth});
+  if (panel.precision == Precision::kBFloat16) {
+    to_words(panel.precision, {weights, channels}, {panel.columns * taps, channels}, nullptr,
+             scratch);
+  } else {
+    Word* out = scratch;
+    for (int64_t tap = 0; tap < panel.columns * taps; ++tap) {
+      for (int64_t i = 0; i < channels; i += kGroupValues, out += kGroupWords) {
+        to_group(weights + tap * channels + i, std::min<int64_t>(kGroupValues, channels - i),
+                 scales ? scales + tap / taps : nullptr, out);
+      }
+    }
+  }
+  panel.fill_columns({scratch, panel.depth});
+}
+
 }  // namespace
 
 bool any_denormal(const float* values, int64_t count) {
@@ -56,6 +95,7 @@ bool any_denormal(const float* values, int64_t count) {
 }
 
 void to_words(Precision precision, In values, Extent extent, const Quantization* given, Word* out) {
+  precision = arithmetic_of(precision);
   const Kernels& kernels = *kernels_for(precision);
   if (precision == Precision::kInt8) return kernels.to_groups(values, extent, given, out);
   const int64_t words = words_for(precision, extent.length);
@@ -93,10 +133,29 @@ void Panels::fill_depths(In from) const {
   }
 }
 
-void Panels::copy_column(int64_t column, Word* to) const {
-  const int64_t first = column - column % kernels->panel_width, step = width(first);
-  const Word* from = panel(first) + column - first;
-  for (int64_t k = 0; k < depth; ++k) to[k] = from[k * step];
+void Panels::copy_column(int64_t column, int64_t count, float* to) const {
+  const int64_t lane = column % kernels->panel_width, step = width(column - lane);
+  const Word* from = panel(column - lane);
+  if (precision == Precision::kFloat32) {
+    for (int64_t k = 0; k < count; ++k) to[k] = from[k * step + lane];
+  } else if (arithmetic_of(precision) == Precision::kFloat32) {
+    using Half [[gnu::may_alias]] = uint16_t;
+    for (int64_t k = 0; k < count; ++k)
+      to[k] = from_half(precision, reinterpret_cast<const Half*>(from)[k * step + lane]);
+  } else {
+    const int64_t level_words = weight_words(precision, kGroupWords) - 1;
+    for (int64_t k = 0; k < count; ++k) {
+      const Word* block = from + k / kGroupValues * (level_words + 1) * step + lane;
+      const int64_t word = k % kGroupValues / 4;
+      const auto byte = [&](int64_t in) {
+        return reinterpret_cast<const int8_t*>(block + in * step)[k % 4];
+      };
+      const int level = precision == Precision::kBlocks8
+                            ? byte(word)
+                            : kFourBitLevels[byte(word / 2) >> word % 2 * 4 & 15];
+      to[k] = static_cast<float>(level) * block[level_words * step];
+    }
+  }
 }
 
 Matrix::Matrix(Precision precision, int64_t columns, int64_t depth, const float* given,
@@ -105,33 +164,31 @@ Matrix::Matrix(Precision precision, int64_t columns, int64_t depth, const float*
   words = words_.get();
   if (!given) return;
   bias = bias_.get();
+  has_denormals = any_denormal(given, columns);
   std::copy_n(given, columns, bias_.get());
+}
+
+void Matrix::set(Range some, const float* weights, int64_t taps, int64_t channels,
+                 const float* scales) {
+  const int64_t width = kernels->panel_width;
+  const Buffer<float> scratch(precision == Precision::kFloat32
+                                  ? 0
+                                  : width * std::max(depth, round_up(channels, kGroupValues)));
+  for (int64_t first = 0; first < some.size(); first += width, weights += width * taps * channels) {
+    const Panels panel = some_columns({some.begin + first, some.begin + first + 1});
+    has_denormals = has_denormals || any_denormal(weights, panel.columns * taps * channels);
+    if (is_narrow(precision)) {
+      set_narrow(panel, weights, channels, scratch.get());
+    } else {
+      set_wide(panel, weights, taps, channels, scales ? scales + first : nullptr, scratch.get());
+    }
+  }
 }
 
 Matrix pack(Precision precision, const float* weights, const float* bias, int64_t columns,
             int64_t taps, int64_t channels, const float* scales, Lifetime lifetime) {
-  const int64_t depth = taps * channels;
   Matrix m(precision, columns, taps * words_for(precision, channels), bias, lifetime);
-  m.has_denormals = bias && any_denormal(bias, columns);
-  const int64_t width = m.kernels->panel_width;
-  const Buffer<float> converted(precision == Precision::kFloat32 ? 0 : width * m.depth);
-  for (int64_t first = 0; first < columns; first += width, weights += width * depth) {
-    const Panels panel = m.some_columns({first, first + 1});
-    m.has_denormals = m.has_denormals || any_denormal(weights, panel.columns * depth);
-    if (precision == Precision::kBFloat16) {
-      to_words(precision, {weights, channels}, {panel.columns * taps, channels}, nullptr,
-               converted.get());
-    } else if (precision == Precision::kInt8) {
-      Word* out = converted.get();
-      for (int64_t tap = 0; tap < panel.columns * taps; ++tap) {
-        for (int64_t i = 0; i < channels; i += kGroupValues, out += kGroupWords) {
-          to_group(weights + tap * channels + i, std::min<int64_t>(kGroupValues, channels - i),
-                   scales ? scales + first + tap / taps : nullptr, out);
-        }
-      }
-    }
-    panel.fill_columns({precision == Precision::kFloat32 ? weights : converted.get(), m.depth});
-  }
+  m.set({0, columns}, weights, taps, channels, scales);
   return m;
 }
 

@@ -128,9 +128,14 @@ void multiply_panel(const Product& p, const Block& block, const Slices::Slice& s
   t.panel = w.panel(column);
   t.columns = std::min(width, w.columns - column);
   t.prefetch = reinterpret_cast<const char*>(ahead.first ? ahead.first : t.panel);
-  const int64_t steps = tiles_for(block.count) * t.run_count * t.run_length;
-  t.prefetch_step =
-      ahead.first ? std::min(kCacheLine, divide_up(ahead.words * sizeof(Word), steps)) : 0;
+  const int64_t words = t.run_count * t.run_length;
+  const int64_t steps =
+      arithmetic_of(w.precision) == Precision::kInt8 ? weight_words(w.precision, words) : words;
+  const int64_t reach =
+      block.count <= kFewRows * tiles_for(block.count) ? width * sizeof(Word) : kCacheLine;
+  t.prefetch_step = std::min(
+      std::max(reach, kCacheLine),
+      divide_up(ahead.first ? ahead.words * sizeof(Word) : 0, tiles_for(block.count) * steps));
   t.activation = slice.closes ? p.activation : Activation{};
   for (const auto& [count, out, residual] : std::span(block.stretches, block.stretch_count)) {
     t.out = {out + column, p.out.pixel_step};
@@ -140,7 +145,7 @@ void multiply_panel(const Product& p, const Block& block, const Slices::Slice& s
       const int64_t height = short_tile + (i < tall_tiles);
       t.start = slice.opens ? In{w.bias ? w.bias + column : nullptr} : In{t.out.first, t.out.step};
       kernels[height - 1][vectors - 1](t);
-      t.prefetch += t.run_count * t.run_length * t.prefetch_step;
+      t.prefetch += steps * t.prefetch_step;
       t.rows += height;
       t.out.first += height * t.out.step;
       if (t.residual.first) t.residual.first += height * t.residual.step;
@@ -173,7 +178,8 @@ class Cursor {
   }
 
   const Word* weights(int64_t depth) const {
-    return product->weights.panel(column) + depth * product->weights.width(column);
+    const Panels& w = product->weights;
+    return w.panel(column) + weight_words(w.precision, depth * w.width(column));
   }
 
   const Product* product;
@@ -211,9 +217,9 @@ class Part {
       for (Cursor at = start, next = start; at.left > 0; at = next) {
         if (at.product != found) block.find(*(found = at.product), rows);
         next.advance();
-        const int64_t words =
-            slice.run_count * slice.run_length * at.product->weights.width(at.column);
-        Ahead ahead = {nullptr, words};
+        const Panels& w = at.product->weights;
+        Ahead ahead = {nullptr, weight_words(w.precision, slice.run_count * slice.run_length *
+                                                              w.width(at.column))};
         if (cached_ && b > 0) {
           ahead = next_rows(*at.product, b, some.end - at.left);
         } else if (next.left > 0) {
@@ -295,7 +301,8 @@ void multiply(std::span<const Product> products, bool backwards) {
   const int64_t row_parts = std::min(rows, threads / column_parts);
   const int64_t part_rows = divide_up(rows, row_parts),
                 part_panels = divide_up(panels, column_parts);
-  const bool cached = part_panels * width * depth <= kCachedWords;
+  const bool cached =
+      weight_words(any.weights.precision, part_panels * width * depth) <= kCachedWords;
   const int64_t short_rows =
       kBlockUnit *
       std::clamp<int64_t>(kShortBlockWords / (depth + part_panels * width) / kBlockUnit, 1,
@@ -321,7 +328,7 @@ void multiply(std::span<const Product> products, bool backwards) {
 
 ConvertedRows::ConvertedRows(Precision precision, const Images& line, const Quantization* given)
     : rows(line) {
-  if (precision == Precision::kFloat32) return;
+  if (arithmetic_of(precision) == Precision::kFloat32) return;
   const int64_t step = words_for(precision, line.channels);
   words_ = Buffer<float>(line.width * step);
   rows = Images::rows(words_.get(), line.width, step, step);

@@ -22,7 +22,7 @@ struct Product {
   int64_t run_length = weights.depth;
 };
 
-// Computes products that have the same precision, runs and number of rows, sharing the work among
+// Computes products that have the same arithmetic, runs and number of rows, sharing the work among
 // the call's threads. A row's result depends neither on the other rows nor on the number of
 // threads.
 //

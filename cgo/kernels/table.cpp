@@ -22,7 +22,7 @@ const Kernels* kernels_for(Precision precision) {
     }
     return best;
   }();
-  return chosen[static_cast<int>(precision)];
+  return chosen[static_cast<int>(arithmetic_of(precision))];
 }
 
 }  // namespace ndt::kernel

@@ -13,8 +13,24 @@ namespace ndt::kernel {
 // Counting in words lets one driver serve every precision.
 using Word [[gnu::may_alias]] = float;
 
-enum class Precision { kFloat32, kBFloat16, kInt8 };
-inline constexpr int kPrecisions = 3;
+// The first three are ways to multiply. The others are narrow: they keep the weights in fewer
+// bytes, for products of few rows, which wait for memory. A tile widens them as it reads.
+enum class Precision {
+  kFloat32,
+  kBFloat16,
+  kInt8,
+  kHalvesBFloat16,  // These two multiply as kFloat32,
+  kHalvesFloat16,
+  kBlocks8,  // and these as kInt8.
+  kBlocks4
+};
+inline constexpr int kPrecisions = 7, kNarrowPrecisions = 4;
+
+[[gnu::always_inline]] constexpr bool is_narrow(Precision p) { return p > Precision::kInt8; }
+[[gnu::always_inline]] constexpr Precision arithmetic_of(Precision p) {
+  if (p >= Precision::kBlocks8) return Precision::kInt8;
+  return is_narrow(p) ? Precision::kFloat32 : p;
+}
 
 // 8-bit values come in groups, so that a huge one costs only its own group their precision. A
 // group is its levels and then two floats. In a row, the levels are unsigned, and stand for
@@ -22,6 +38,22 @@ inline constexpr int kPrecisions = 3;
 // the sum of what they stand for.
 inline constexpr int kGroupValues = 32, kGroupLevelWords = kGroupValues / 4;
 inline constexpr int kGroupWords = kGroupLevelWords + 2;
+
+// A block is a group of weights whose two floats share a word. Read as a float, the word is the
+// scale. Its low bits are also the sum of the levels, plus kBlockSumBias.
+inline constexpr int kBlockSumBias = 4096, kBlockSumMask = 2 * kBlockSumBias - 1;
+// In kBlocks4, a word of levels gives two: by its bytes' low halves, and then by their high halves.
+// Each half is a place in this list. The levels come from Lloyd's algorithm on blocks of
+// bell-shaped weights; they lie closer together near 0, where most weights are.
+alignas(16) inline constexpr int8_t kFourBitLevels[16] = {-127, -96, -74, -58, -44, -32, -20, -10,
+                                                          0,    10,  21,  32,  45,  60,  78,  102};
+
+// How many words the weights take that meet so many words of rows.
+[[gnu::always_inline]] constexpr int64_t weight_words(Precision p, int64_t words) {
+  if (p == Precision::kBlocks8) return words / kGroupWords * (kGroupLevelWords + 1);
+  if (p == Precision::kBlocks4) return words / kGroupWords * (kGroupLevelWords / 2 + 1);
+  return is_narrow(p) ? words / 2 : words;
+}
 
 // A level q stands for (q - zero) * scale.
 struct Quantization {
@@ -70,6 +102,9 @@ struct Operand {
 // The table's room for tiles. Each instruction set fills as much as its registers allow.
 inline constexpr int kMostTileRows = 8;
 inline constexpr int kMostTileVectors = 4;
+// A tile of up to so many rows can fetch ahead as many bytes as it reads. Others fetch a line a
+// step.
+inline constexpr int kFewRows = 4;
 
 // A piece of a row: where it starts in the row, and the depth of the weights that it meets.
 struct Run {
@@ -85,7 +120,8 @@ struct Tile {
   const Word* panel;
   int64_t columns;
 
-  // Memory to bring into the cache meanwhile, and by how many bytes to advance for each word.
+  // Memory to bring into the cache meanwhile, and by how many bytes to advance for each
+  // word of weights.
   const char* prefetch;
   int64_t prefetch_step;
 
@@ -154,7 +190,7 @@ struct Kernels {
   int64_t largest_uint8;                // the largest level that an 8-bit tile takes in a row
   int64_t tile_rows[kMostTileVectors];  // the most rows in a tile, by vectors - 1
 
-  // By precision, rows - 1 and vectors - 1.
+  // By precision, rows - 1 and vectors - 1. A narrow precision has only the widest tiles.
   void (*tile[kPrecisions][kMostTileRows][kMostTileVectors])(const Tile&);
 
   void (*to_bfloat16)(const float* in, int64_t count, uint16_t* out);
@@ -162,6 +198,10 @@ struct Kernels {
   // they are `given`; the values must then lie on those. One that holds a NaN or an infinity gets a
   // scale that is not finite.
   void (*to_groups)(In in, Extent extent, const Quantization* given, Word* out);
+
+  // By narrow precision. Each takes `count` weights that lie as in a whole panel of float32. Halves
+  // take any whole vectors, and blocks whole groups. kHalvesBFloat16 cuts off the low bits.
+  void (*narrow[kNarrowPrecisions])(const float* in, int64_t count, Word* out);
 
   // In these, `out` may be an input.
   void (*activate)(Activation activation, In in, Extent extent, Out out);

@@ -8,17 +8,18 @@
 namespace ndt::layers {
 
 template <class Packed>
-const Packed& unpack(const IValue& value) {
-  const auto* packed = dynamic_cast<const Packed*>(value.toCapsule().get());
+Packed& unpack(const IValue& value) {
+  auto* packed = dynamic_cast<Packed*>(value.toCapsule().get());
   TORCH_CHECK(packed, "these weights were packed for another operator");
   return *packed;
 }
 
 inline Precision read_precision(std::string_view name) {
-  if (name == "bf16") return Precision::kBFloat16;
-  if (name == "int8") return Precision::kInt8;
-  TORCH_CHECK(name.empty(), "unknown precision ", name);
-  return Precision::kFloat32;
+  constexpr std::string_view kNames[kPrecisions] = {"",           "bf16",    "int8", "halves_bf16",
+                                                    "halves_f16", "blocks8", "int4"};
+  const auto* found = std::ranges::find(kNames, name);
+  TORCH_CHECK(found != std::end(kNames), "unknown precision ", name);
+  return static_cast<Precision>(found - kNames);
 }
 
 inline Activation read_activation(std::string_view name, double low, double high) {
@@ -77,8 +78,9 @@ inline Tensor read_scales(const IValue& value, Precision precision, const Tensor
 
 struct PackedLinear final : torch::CustomClassHolder {
   PackedLinear(Matrix matrix, int64_t inputs) : matrix(std::move(matrix)), inputs(inputs) {}
-  const Matrix matrix;
+  Matrix matrix;  // Only loading changes it.
   const int64_t inputs;
+  int64_t set_columns = 0;
 };
 
 }  // namespace ndt::layers

@@ -10,15 +10,34 @@
 namespace ndt::layers {
 namespace {
 
+void set_next_columns(PackedLinear& layer, const Tensor& weight, const Tensor& scales = {}) {
+  const Range some = {layer.set_columns, layer.set_columns + weight.size(0)};
+  TORCH_CHECK(
+      weight.dim() == 2 && weight.size(1) == layer.inputs && some.end <= layer.matrix.columns &&
+          (some.end == layer.matrix.columns || some.end % layer.matrix.kernels->panel_width == 0),
+      "the weights ", weight.sizes(), " are not the next part of this layer");
+  layer.matrix.set(some, floats(read_floats(weight)), 1, layer.inputs, floats(scales));
+  layer.set_columns = some.end;
+}
+
 IValue pack_linear(const IValue* args) {
   const Tensor& weight = args[0].toTensor();
   const Precision precision = supported(read_precision(args[2].toStringView()));
   TORCH_CHECK(weight.dim() == 2 && weight.numel() > 0, "expected a matrix of weights");
-  const int64_t outputs = weight.size(0), inputs = weight.size(1);
-  Matrix matrix =
-      pack(precision, floats(read_floats(weight)), floats(read_vector(args[1], outputs)), outputs,
-           1, inputs, floats(read_scales(args[3], precision, weight)));
-  return IValue::make_capsule(c10::make_intrusive<PackedLinear>(std::move(matrix), inputs));
+  const int64_t outputs = args[4].isNone() ? weight.size(0) : args[4].toInt(),
+                inputs = weight.size(1);
+  TORCH_CHECK(outputs > 0 && outputs <= INT32_MAX, "a layer cannot have ", outputs, " outputs");
+  auto layer = c10::make_intrusive<PackedLinear>(
+      Matrix(precision, outputs, words_for(precision, inputs),
+             floats(read_vector(args[1], outputs)), Lifetime::kModel),
+      inputs);
+  set_next_columns(*layer, weight, read_scales(args[3], precision, weight));
+  return IValue::make_capsule(std::move(layer));
+}
+
+IValue pack_more(const IValue* args) {
+  set_next_columns(unpack<PackedLinear>(args[0]), args[1].toTensor());
+  return args[0];
 }
 
 Tensor linear_output(const Tensor& input, const PackedLinear& layer) {
@@ -57,7 +76,7 @@ IValue any_linear(const IValue* args) {
   const Tensor weight = empty({matrix.columns, layer.inputs});
   const Tensor bias = matrix.bias ? empty({matrix.columns}) : Tensor();
   for (int64_t i = 0; i < matrix.columns; ++i) {
-    matrix.copy_column(i, floats(weight) + i * layer.inputs);
+    matrix.copy_column(i, layer.inputs, floats(weight) + i * layer.inputs);
   }
   if (matrix.bias) std::copy_n(matrix.bias, matrix.columns, floats(bias));
   return at::_ops::linear::call(input, weight, bias);
@@ -75,7 +94,8 @@ IValue linears(const IValue* args) {
     Tensor out = linear_output(input, layer);
     if (!converted) converted.emplace(precision, (rows = as_rows(input)).images);
     products.push_back({layer.matrix, converted->rows, as_rows(out).images});
-    TORCH_CHECK(precision == products[0].weights.precision, "the layers differ in precision");
+    TORCH_CHECK(arithmetic_of(precision) == arithmetic_of(products[0].weights.precision),
+                "the layers differ in precision");
     outs.push_back(std::move(out));
   }
   if (converted) multiply(products);
@@ -84,18 +104,20 @@ IValue linears(const IValue* args) {
 
 // Looks up rows of a linear layer's weights, for a table that is tied to them.
 IValue embedding(const IValue* args) {
-  const Matrix& table = unpack<PackedLinear>(args[0]).matrix;
-  TORCH_CHECK(table.precision == Precision::kFloat32, "the table is not float32");
+  const auto& layer = unpack<PackedLinear>(args[0]);
+  const Matrix& table = layer.matrix;
+  TORCH_CHECK(table.precision == Precision::kFloat32 || is_narrow(table.precision),
+              "the table cannot be read at its precision");
   const Tensor& given = args[1].toTensor();
   const Tensor indices =
       (given.scalar_type() == at::kInt ? given.to(at::kLong) : given).contiguous();
   at::DimVector sizes(indices.sizes());
-  sizes.push_back(table.depth);
+  sizes.push_back(layer.inputs);
   Tensor out = empty(sizes);
   float* next = floats(out);
   for (const int64_t index : at::IntArrayRef(indices.data_ptr<int64_t>(), indices.numel())) {
     TORCH_CHECK_INDEX(index >= 0 && index < table.columns, "index out of range in self");
-    table.copy_column(index, std::exchange(next, next + table.depth));
+    table.copy_column(index, layer.inputs, std::exchange(next, next + layer.inputs));
   }
   return out;
 }
@@ -103,9 +125,12 @@ IValue embedding(const IValue* args) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
-  define<pack_linear>(
-      library, "pack_linear",
-      "(Tensor weight, Tensor? bias, str precision, Tensor? scales=None) -> Capsule");
+  // With `outputs`, the weight is the first of the layer's rows, and pack_more takes the others in
+  // order.
+  define<pack_linear>(library, "pack_linear",
+                      "(Tensor weight, Tensor? bias, str precision, Tensor? scales=None, int? "
+                      "outputs=None) -> Capsule");
+  define<pack_more>(library, "pack_more", "(Capsule weights, Tensor weight) -> Capsule");
   define<linear>(
       library, "linear",
       "(Tensor input, Capsule weights, Tensor? residual=None, " + kFinish + ") -> Tensor");

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "cgo/kernels/attention.h"
+#include "cgo/kernels/threads.h"
 #include "cgo/layers/registration.h"
 
 namespace ndt::layers {
@@ -55,18 +56,20 @@ struct TextMask {
 
 // Has ATen do what the kernel would.
 void attend_plainly(const Attention& a) {
-  const auto gathered = [&](const Heads& from, int64_t length) {
+  const auto gathered = [&](const Heads& from, int64_t length, int64_t sharing = 1) {
     const Tensor out = empty({1, a.heads, a.queries, length});
     for (int64_t row = 0; row < a.heads * a.queries; ++row) {
-      std::copy_n(from.at(0, row / a.queries, row % a.queries), length, floats(out) + row * length);
+      std::copy_n(from.at(0, row / a.queries / sharing, row % a.queries), length,
+                  floats(out) + row * length);
     }
     return out;
   };
   const auto mask = a.mask.data ? std::optional(gathered(a.mask, a.keys)) : std::nullopt;
-  const Tensor out = at::_ops::scaled_dot_product_attention::call(
-                         gathered(a.query, a.features), gathered(a.key, a.features),
-                         gathered(a.value, a.features), mask, 0, false, a.scale, false)
-                         .contiguous();
+  const Tensor out =
+      at::_ops::scaled_dot_product_attention::call(
+          gathered(a.query, a.features), gathered(a.key, a.features, a.heads_per_key),
+          gathered(a.value, a.features, a.heads_per_key), mask, 0, false, a.scale, false)
+          .contiguous();
   for (int64_t row = 0; row < a.heads * a.queries; ++row) {
     std::copy_n(floats(out) + row * a.features, a.features,
                 a.out.at(0, row / a.queries, row % a.queries));
@@ -77,8 +80,10 @@ Tensor attend_within(const Tensor& query, const Tensor& key, const Tensor& value
                      const Tensor& given_lengths, int64_t heads,
                      const std::optional<Tensor>& by_key,
                      const std::optional<Tensor>& by_distance) {
-  TORCH_CHECK(query.dim() == 2 && key.sizes() == query.sizes() && value.sizes() == query.sizes() &&
-                  heads > 0 && query.size(1) > 0 && query.size(1) % heads == 0,
+  TORCH_CHECK(query.dim() == 2 && key.dim() == 2 && key.size(0) == query.size(0) &&
+                  value.sizes() == key.sizes() && heads > 0 && query.size(1) > 0 &&
+                  query.size(1) % heads == 0 && key.size(1) > 0 &&
+                  query.size(1) % key.size(1) == 0 && key.size(1) % (query.size(1) / heads) == 0,
               "the shapes ", query.sizes(), ", ", key.sizes(), " and ", value.sizes(),
               " do not make ", heads, " heads");
   const Tensor held_lengths = given_lengths.contiguous();
@@ -105,11 +110,37 @@ Tensor attend_within(const Tensor& query, const Tensor& key, const Tensor& value
       return Heads{floats(t) + first * t.stride(0), 0, features, t.stride(0)};
     };
     const TextMask mask(distances, by_key ? floats(keys) + first : nullptr, length);
-    (kernels_for() ? attend : attend_plainly)(
-        {text(q), text(k), text(v), text(out), mask.scores, 1, heads, length, length, features,
-         features, static_cast<float>(1 / std::sqrt(features)), false, false, 1});
+    (kernels_for() ? attend : attend_plainly)({text(q), text(k), text(v), text(out), mask.scores, 1,
+                                               heads, length, length, features, features,
+                                               static_cast<float>(1 / std::sqrt(features)), false,
+                                               false, query.size(1) / key.size(1)});
     first += length;
   }
+  return out;
+}
+
+Tensor rotate(const Tensor& given, const Tensor& given_cos, const Tensor& given_sin) {
+  const Tensor x = given.contiguous(), cos = given_cos.contiguous(), sin = given_sin.contiguous();
+  TORCH_CHECK(x.dim() == 2 && cos.dim() == 2 && cos.sizes() == sin.sizes() &&
+                  cos.size(0) == x.size(0) && cos.size(1) > 0 && x.size(1) % (2 * cos.size(1)) == 0,
+              "the angles ", cos.sizes(), " cannot turn the heads of ", x.sizes());
+  const Tensor out = empty(x.sizes());
+  const int64_t width = x.size(1), half = cos.size(1);
+  parallel(x.size(0), width, [&](int64_t begin, int64_t end) {
+    const float* from = floats(x) + begin * width;
+    float* to = floats(out) + begin * width;
+    for (int64_t row = begin; row < end; ++row) {
+      const float *c = floats(cos) + row * half, *s = floats(sin) + row * half;
+      for (const float* last = from + width; from < last; from += 2 * half, to += 2 * half) {
+#pragma omp simd
+        for (int64_t i = 0; i < half; ++i) {
+          const float a = from[i], b = from[half + i];
+          to[i] = a * c[i] - b * s[i];
+          to[half + i] = b * c[i] + a * s[i];
+        }
+      }
+    }
+  });
   return out;
 }
 
@@ -120,14 +151,18 @@ Tensor or_filled(const std::optional<Tensor>& given, const Tensor& like, int64_t
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
-  // Each row is a token, which attends to those of its own text. `by_key` has a score to add for
-  // each token. `by_distance` has a row for each head or one for all, whose middle is for a key at
-  // the query's own place, and whose ends serve all that lie further.
+  // Each row is a token, which attends to those of its own text. The keys may have fewer heads.
+  // `by_key` has a score to add for each token. `by_distance` has a row for each head or one for
+  // all, whose middle is for a key at the query's own place, and whose ends serve all that lie
+  // further.
   library.def(
       "attend_within(Tensor query, Tensor key, Tensor value, Tensor lengths, int heads, Tensor? "
       "by_key, "
       "Tensor? by_distance) -> Tensor",
       torch::dispatch(c10::DispatchKey::CPU, attend_within));
+  // Turns each head's features in pairs that lie half a head apart, by each token's angles.
+  library.def("rotate(Tensor self, Tensor cos, Tensor sin) -> Tensor",
+              torch::dispatch(c10::DispatchKey::CPU, rotate));
   // Stands in for an input that the caller may leave out.
   library.def("or_filled(Tensor(a)? given, Tensor like, int fill) -> Tensor(a)", or_filled);
 }

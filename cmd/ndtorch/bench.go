@@ -61,7 +61,7 @@ Floats are random; integers and bools are all 1, which suits token ids and masks
 	flags.StringArrayVar(&f.shapes, "shape", nil, "give an input the shape `[NAME=]1x3x224x224[:DTYPE]`; repeat it for several")
 	flags.IntSliceVar(&f.Callers, "callers", slices.Compact([]int{1, budget, 4 * budget}), "call from `N,...` goroutines at once")
 	flags.StringSliceVar(&f.threads, "threads", []string{"default", "throughput", "latency"}, "try these `SETTINGS`: presets, or WORKERSxTHREADS such as 4x2")
-	flags.StringSliceVar(&f.precisions, "precision", []string{asExported}, "try these `PRECISIONS` of exported, bf16 and int8")
+	flags.StringSliceVar(&f.precisions, "precision", []string{asExported}, "try these `PRECISIONS` of exported, bf16, int8 and int4")
 	flags.DurationVar(&f.Time, "time", time.Second, "the length of each measurement")
 	flags.IntVar(&f.Count, "count", 1, "make each measurement `N` times")
 	flags.StringVar(&f.benchstat, "benchstat", "", "write the measurements to `FILE` for benchstat, or with - to standard output")
@@ -74,7 +74,7 @@ Floats are random; integers and bools are all 1, which suits token ids and masks
 // asExported is what the command line calls model.AsExported.
 const asExported = "exported"
 
-var benchPrecisions = map[string]model.Precision{asExported: model.AsExported, "bf16": model.BFloat16, "int8": model.Int8}
+var benchPrecisions = map[string]model.Precision{asExported: model.AsExported, "bf16": model.BFloat16, "int8": model.Int8, "int4": model.Int4}
 
 // threadSetting is a value of --threads.
 type threadSetting struct {
@@ -120,7 +120,7 @@ func (f *benchFlags) check() (settings []threadSetting, err error) {
 	}
 	for _, name := range f.precisions {
 		if _, ok := benchPrecisions[name]; !ok {
-			return nil, usagef("--precision takes exported, bf16 and int8, not %q", name)
+			return nil, usagef("--precision takes exported, bf16, int8 and int4, not %q", name)
 		}
 	}
 	for _, name := range f.threads {

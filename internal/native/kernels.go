@@ -8,6 +8,7 @@ import (
 
 var (
 	kernelsFor       = NewEntry("kernels_for")
+	pageLayerBytes   = NewEntry("page_layer_bytes")
 	operatorIsRandom = NewEntry("operator_is_random")
 )
 
@@ -37,4 +38,13 @@ func TakesFullUint8() bool {
 func (op *Operator) Random() bool {
 	reply, err := operatorIsRandom.Do(op.Name, op.Overload)
 	return err != nil || reply.Bool()
+}
+
+// PageLayerBytes returns how much of a page of keys and values one layer takes.
+func PageLayerBytes(dtype tensor.DType, keyHeads, features int) (int, error) {
+	reply, err := pageLayerBytes.Do(dtype, int64(keyHeads), int64(features))
+	if err != nil {
+		return 0, err
+	}
+	return int(reply.Int()), nil
 }

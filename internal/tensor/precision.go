@@ -9,7 +9,18 @@ const (
 	AsExported Precision = ""
 	InBFloat16 Precision = "bf16"
 	InInt8     Precision = "int8"
+	InInt4     Precision = "int4"
 )
 
-// Known reports whether p is one of the constants.
-func (p Precision) Known() bool { return p == AsExported || p == InBFloat16 || p == InInt8 }
+// The compiler may choose these for a layer that waits for memory. The first two multiply in float32,
+// and suit weights that were stored in 16 bits. The last is InInt8 with smaller scales.
+const (
+	HalvesBFloat16 Precision = "halves_bf16"
+	HalvesFloat16  Precision = "halves_f16"
+	Blocks8        Precision = "blocks8"
+)
+
+// Known reports whether a user may ask for p.
+func (p Precision) Known() bool {
+	return p == AsExported || p == InBFloat16 || p == InInt8 || p == InInt4
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cgo/kernels/simd/activations.h"
+#include "cgo/kernels/simd/narrow.h"
 
 namespace ndt::kernel {
 namespace {
@@ -30,7 +31,7 @@ NDT_INLINE void each_place(Strip<T> strip, Visit visit) {
   }
 }
 
-template <class Multiplier, int Rows, int Vectors>
+template <class Multiplier, int Rows, int Vectors, Precision Kept = Multiplier::kPrecision>
 void tile(const Tile& t) {
   constexpr int64_t kWidth = Vectors * kLanes;
   Floats sums[Rows][Vectors];
@@ -46,21 +47,59 @@ void tile(const Tile& t) {
   do {
     const Word* rows[Rows];
     NDT_UNROLL for (int r = 0; r < Rows; ++r) rows[r] = t.rows[r] + run->offset;
-    const Word* weights = t.panel + run->depth * kWidth;
+    const Word* weights = t.panel + weight_words(Kept, run->depth * kWidth);
     Floats panel[Vectors];
-    const auto next_weights = [&]() NDT_LAMBDA {
-      NDT_UNROLL for (int v = 0; v < Vectors; ++v) panel[v] = load(weights + v * kLanes);
-      __builtin_prefetch(prefetch, 0, 2);
-      weights += kWidth;
+    // Few rows get through their weights so fast that every cache line must be asked for early.
+    const auto advance = [&](int64_t words) NDT_LAMBDA {
+      const int64_t lines = Rows <= kFewRows && words > 16 ? words / 16 : 1;
+      NDT_UNROLL for (int i = 0; i < lines; ++i) __builtin_prefetch(prefetch + 64 * i, 0, 2);
+      weights += words;
       prefetch += prefetch_step;
+    };
+    const auto next_weights = [&]() NDT_LAMBDA {
+      NDT_UNROLL for (int v = 0; v < Vectors; ++v) panel[v] = load_weights<Kept>(weights, v);
+      advance(Kept == Precision::kHalvesBFloat16 || Kept == Precision::kHalvesFloat16 ? kWidth / 2
+                                                                                      : kWidth);
     };
     int64_t k = 0;
     do {
-      next_weights();
       if constexpr (Multiplier::kPrecision != Precision::kInt8) {
+        next_weights();
         NDT_EACH_SUM sums[r][v] = Multiplier::add(sums[r][v], splat(rows[r][k]), panel[v]);
         ++k;
+      } else if constexpr (is_narrow(Kept)) {
+        constexpr bool kSumsWait = 2 * Rows * Vectors > kTileSums;
+        if constexpr (kSumsWait) asm("" : "+m"(sums));
+        Floats whole[Rows][Vectors];
+        NDT_UNROLL for (int i = 0; i < kGroupLevelWords; ++i) {
+          if constexpr (Kept == Precision::kBlocks8) {
+            next_weights();
+          } else {
+            asm volatile("" : "+r"(weights));  // Reading a word again is cheaper than keeping it.
+            NDT_UNROLL for (int v = 0; v < Vectors; ++v) {
+              panel[v] = four_bit_levels(bits_of(load(weights + v * kLanes)) >> i % 2 * 4);
+            }
+            if (i % 2 == 1) advance(kWidth);
+          }
+          NDT_EACH_SUM {
+            whole[r][v] = i == 0 ? Multiplier::first(splat(rows[r][k]), panel[v])
+                                 : Multiplier::add(whole[r][v], splat(rows[r][k + i]), panel[v]);
+          }
+          NDT_EACH_SUM asm volatile("" : "+v"(whole[r][v]));
+        }
+        k += kGroupWords;
+        NDT_UNROLL for (int v = 0; v < Vectors; ++v) {
+          const Floats scale = load(weights + v * kLanes), levels = block_sum(scale);
+          NDT_UNROLL for (int r = 0; r < Rows; ++r) {
+            const Floats product = __builtin_convertvector(bits_of(whole[r][v]), Floats);
+            sums[r][v] = fused(fused(levels, splat(rows[r][k - 1]), product * rows[r][k - 2]),
+                               scale, sums[r][v]);
+            if constexpr (kSumsWait) asm volatile("" : "+m"(sums[r][v]));
+          }
+        }
+        advance(kWidth);
       } else {
+        next_weights();
         // A group's whole numbers take the registers, so the sums wait in memory.
         asm("" : "+m"(sums));
         Floats whole[Rows][Vectors];
@@ -90,8 +129,12 @@ void tile(const Tile& t) {
   const Activation activation = t.activation;
   const Out out = t.out;
   const In start = t.start, residual = t.residual;
-  const auto finish = [&](int64_t last) NDT_LAMBDA {
-    const auto lanes = [last](int v) { return v == Vectors - 1 ? last : kLanes; };
+  // A narrow precision's last panel may have whole vectors with no columns.
+  const auto finish = [&](int64_t columns) NDT_LAMBDA {
+    const auto lanes = [columns](int v) NDT_LAMBDA {
+      if (is_narrow(Kept)) return columns > v * kLanes ? columns - v * kLanes : 0;
+      return v < Vectors - 1 || columns == kWidth ? kLanes : columns & (kLanes - 1);
+    };
     const auto add = [&](int r, int v, const float* at)
                          NDT_LAMBDA { sums[r][v] += load(at, lanes(v)); };
     if (start.first) each_place<Rows, Vectors>(start, add);
@@ -103,9 +146,9 @@ void tile(const Tile& t) {
         out, [&](int r, int v, float* at) NDT_LAMBDA { store(at, sums[r][v], lanes(v)); });
   };
   if (t.columns == kWidth) {
-    finish(kLanes);
+    finish(kWidth);
   } else {
-    finish(t.columns & (kLanes - 1));
+    finish(t.columns);
   }
   after_store(activation, {Rows, t.columns}, out);
 }
@@ -122,6 +165,13 @@ constexpr void add_tiles(Kernels& kernels) {
     }
     add_tiles<Multiplier, N + 1>(kernels);
   }
+}
+
+template <class Multiplier, Precision Kept, int Rows = tile_rows(kPanelVectors)>
+constexpr void add_narrow_tiles(Kernels& kernels) {
+  kernels.tile[static_cast<int>(Kept)][Rows - 1][kPanelVectors - 1] =
+      tile<Multiplier, Rows, kPanelVectors, Kept>;
+  if constexpr (Rows > 1) add_narrow_tiles<Multiplier, Kept, Rows - 1>(kernels);
 }
 
 }  // namespace

@@ -5,6 +5,8 @@
 //   kTileSums, kPanelVectors    how many vectors a tile has room for, and how many across
 //   load_part, store_part       to move the first lanes of a vector
 //   store_uint8                 to store each lane's low byte
+//   load_bfloat16, load_float16, store_float16   to convert a vector of 16-bit floats
+//   four_bit_levels             which looks up the low half of each byte in kFourBitLevels
 //   larger, smaller             which give the second operand if either is NaN
 //   fused                       a * b + c, rounded once
 //   nearest                     which rounds to a whole number, a tie to the even one
@@ -115,9 +117,10 @@ NDT_INLINE Floats clamp(Floats x, float low, float high) {
   return smaller(splat(high), larger(splat(low), x));
 }
 
-NDT_INLINE Floats absolute(Floats x) {
-  return reinterpret_cast<Floats>(reinterpret_cast<Ints>(x) & 0x7fffffff);
-}
+NDT_INLINE Ints bits_of(Floats x) { return reinterpret_cast<Ints>(x); }
+NDT_INLINE Floats from_bits(Ints x) { return reinterpret_cast<Floats>(x); }
+
+NDT_INLINE Floats absolute(Floats x) { return from_bits(bits_of(x) & 0x7fffffff); }
 
 // Adding this rounds a small number to a whole one, which the sum's low bits then hold.
 constexpr float kRounder = 0x1.8p23F;

@@ -1,4 +1,4 @@
-// The kernels for AVX2 with FMA, which has no bfloat16.
+// The kernels for AVX2 with FMA and F16C, which cannot multiply bfloat16.
 
 #include <immintrin.h>
 
@@ -41,6 +41,25 @@ void store_uint8(uint8_t* to, Ints v) {
       _mm256_shuffle_epi8(reinterpret_cast<__m256i>(v), _mm256_set1_epi32(0x0c080400));
   _mm_storeu_si64(
       to, _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes), _mm256_extracti128_si256(bytes, 1)));
+}
+
+Floats load_bfloat16(const void* from) {
+  const __m256i halves = _mm256_cvtepu16_epi32(_mm_loadu_si128(static_cast<const __m128i*>(from)));
+  return reinterpret_cast<Floats>(_mm256_slli_epi32(halves, 16));
+}
+
+Floats load_float16(const void* from) {
+  return _mm256_cvtph_ps(_mm_loadu_si128(static_cast<const __m128i*>(from)));
+}
+
+void store_float16(void* to, Floats v) {
+  _mm_storeu_si128(static_cast<__m128i*>(to), _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+
+Floats four_bit_levels(Ints v) {
+  const __m128i levels = _mm_load_si128(reinterpret_cast<const __m128i*>(kFourBitLevels));
+  return reinterpret_cast<Floats>(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(levels),
+                                                      reinterpret_cast<__m256i>(v & 0x0f0f0f0f)));
 }
 
 }  // namespace

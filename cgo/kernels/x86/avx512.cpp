@@ -39,6 +39,25 @@ void store_uint8(uint8_t* to, Ints v) {
   _mm512_mask_cvtepi32_storeu_epi8(to, 0xffff, reinterpret_cast<__m512i>(v));
 }
 
+Floats load_bfloat16(const void* from) {
+  const __m512i halves = _mm512_maskz_cvtepu16_epi32(0xffff, _mm256_loadu_epi16(from));
+  return reinterpret_cast<Floats>(reinterpret_cast<Ints>(halves) << 16);
+}
+
+Floats load_float16(const void* from) {
+  return _mm512_maskz_cvtph_ps(0xffff, _mm256_loadu_epi16(from));
+}
+
+void store_float16(void* to, Floats v) {
+  _mm256_storeu_epi16(to, _mm512_maskz_cvtps_ph(0xffff, v, _MM_FROUND_TO_NEAREST_INT));
+}
+
+Floats four_bit_levels(Ints v) {
+  const __m128i levels = _mm_load_si128(reinterpret_cast<const __m128i*>(kFourBitLevels));
+  return reinterpret_cast<Floats>(_mm512_shuffle_epi8(_mm512_maskz_broadcast_i32x4(0xffff, levels),
+                                                      reinterpret_cast<__m512i>(v & 0x0f0f0f0f)));
+}
+
 struct VnniMultiplier {
   static constexpr Precision kPrecision = Precision::kInt8;
   static constexpr int kLargestUint8 = 255;

@@ -9,7 +9,7 @@ extern const Kernels kAvx2, kAvx512, kAvx512Vnni;
 std::vector<Variant> variants(std::string_view capability) {
   const bool allows_avx512 = capability.empty() || capability == "AVX512";
   const bool avx2 = (allows_avx512 || capability == "AVX2") && __builtin_cpu_supports("avx2") &&
-                    __builtin_cpu_supports("fma");
+                    __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c");
   const bool avx512 = allows_avx512 && avx2 && __builtin_cpu_supports("avx512bw") &&
                       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
   return {

@@ -49,6 +49,19 @@ func (l LayerNorm) Apply(x Value) Value {
 	return y.namedAfter(l.Weight).rowMajorIf(true)
 }
 
+// RMSNorm is torch.nn.RMSNorm over the last dimension.
+type RMSNorm struct {
+	Weight  Value
+	Epsilon float64
+}
+
+// Apply takes x of the shape [..., features].
+func (l RMSNorm) Apply(x Value) Value {
+	x.vectors("rms_norm", x.Size(-1), l.Weight)
+	y := x.b.Op("rms_norm", x.DType, x.Shape, x, []*sym.Expr{x.Size(-1)}, l.Weight, l.Epsilon)
+	return y.namedAfter(l.Weight).rowMajorIf(true)
+}
+
 // BatchNorm is torch.nn.BatchNorm1d or 2d, in evaluation mode. Weight and Bias are optional.
 type BatchNorm struct {
 	Weight, Bias, Mean, Variance Value

@@ -13,6 +13,8 @@ type Texts struct {
 	Lengths Value // int64, for each text
 	// Mask is optional. It is an int64 for each token, and 0 for one that no other may attend to.
 	Mask Value
+	// Pages is optional. With it the rows are slices of longer texts, and there are no Lengths.
+	Pages *Pages
 }
 
 // OrFilled returns x, which is an input that may be left out, or else a tensor like another, all of one number.
@@ -27,8 +29,7 @@ func (x Value) same(op string, operands ...any) Value {
 
 // First returns the row of each text's first token.
 func (t Texts) First(x Value) Value {
-	starts := t.Lengths.same("cumsum", 0).Sub(t.Lengths)
-	return x.b.Op("index_select", x.DType, x.resized(0, t.Lengths.Size(0)), x, 0, starts).rowMajorIf(true)
+	return x.Rows(t.Lengths.same("cumsum", 0).Sub(t.Lengths))
 }
 
 // Mean returns the mean of each text's rows, but for those that the mask hides.
@@ -44,7 +45,12 @@ func (t Texts) Mean(x Value) Value {
 }
 
 // Positions numbers each text's tokens from 0.
-func (t Texts) Positions() Value { return t.count(t.IDs.same("ones_like")).same("sub.Scalar", 1) }
+func (t Texts) Positions() Value {
+	if t.Pages != nil {
+		return t.Pages.Positions
+	}
+	return t.count(t.IDs.same("ones_like")).same("sub.Scalar", 1)
+}
 
 // PositionsAfter numbers each text's tokens from pad + 1. One whose id is pad is passed over, and gets that number.
 func (t Texts) PositionsAfter(pad int) Value {
@@ -73,37 +79,21 @@ func (b *Builder) Window(reach int) Value {
 	return b.Constant("window", scores, 1, len(scores))
 }
 
-// Apply takes q, k and v of the shape [tokens, heads * n].
+func (t Texts) expectHeads(q, k, v Value, heads int) {
+	width, _ := q.Size(-1).Fixed()
+	keys, _ := k.Size(-1).Fixed()
+	fits := equal(q.Shape, []*sym.Expr{t.IDs.Size(0), sym.Int(width)}) && equal(k.Shape, q.resized(-1, sym.Int(keys))) && equal(k.Shape, v.Shape)
+	fits = fits && heads > 0 && width > 0 && keys > 0 && width%int64(heads) == 0 && width%keys == 0 && keys%(width/int64(heads)) == 0
+	q.b.expect(fits, "attention: %v, %v and %v do not make %d heads for each token", q, k, v, heads)
+}
+
+// Apply takes q of the shape [tokens, heads * n]. k and v may have fewer heads, each of which serves several in a row.
 func (a SelfAttention) Apply(q, k, v Value, texts Texts) Value {
 	b := q.b
-	width, _ := q.Size(-1).Fixed()
-	fits := equal(q.Shape, k.Shape) && equal(q.Shape, v.Shape) && equal(q.Shape, []*sym.Expr{texts.IDs.Size(0), sym.Int(width)})
-	b.expect(fits && a.Heads > 0 && width%int64(a.Heads) == 0, "attention: %v, %v and %v do not make %d heads for each token", q, k, v, a.Heads)
+	texts.expectHeads(q, k, v, a.Heads)
 	var byKey Value
 	if mask := texts.Mask; mask.Value != nil {
 		byKey = b.Op("where.Scalar", tensor.Float32, mask.Shape, mask.To(tensor.Bool), 0.0, math.Inf(-1))
 	}
 	return b.Op("ndtorch::attend_within", q.DType, q.Shape, q, k, v, texts.Lengths, a.Heads, byKey, a.ByDistance).rowMajorIf(true)
-}
-
-// Rotation is a rotary position embedding, which turns each head's features in pairs that lie half a head apart.
-type Rotation struct{ cos, sin Value }
-
-// Rotation returns the one for heads of that size, whose slowest pair turns by about 1/base for each position.
-func (b *Builder) Rotation(positions Value, size int, base float64) Rotation {
-	rates := make([]float32, size/2)
-	for i := range rates {
-		rates[i] = 1 / float32(math.Pow(base, float64(float32(2*i)/float32(size))))
-	}
-	angles := positions.To(tensor.Float32).Reshape(-1, 1, 1).Mul(b.Constant("rates", rates, len(rates)))
-	return Rotation{angles.unary("cos"), angles.unary("sin")}
-}
-
-// Apply takes x of the shape [tokens, heads * size].
-func (r Rotation) Apply(x Value) Value {
-	half, _ := r.cos.Size(-1).Fixed()
-	width, _ := x.Size(-1).Fixed()
-	pairs := x.Reshape(-1, int(width/max(2*half, 1)), 2, int(half))
-	first, second := pairs.Select(2, 0), pairs.Select(2, 1)
-	return first.Mul(r.cos).Sub(second.Mul(r.sin)).Cat(-1, second.Mul(r.cos).Add(first.Mul(r.sin))).Flatten(1)
 }

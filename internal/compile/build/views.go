@@ -61,6 +61,11 @@ func (x Value) Select(dim, index int) Value {
 	return x.b.Op("select.int", x.DType, x.resized(dim), x, dim, index)
 }
 
+// Rows copies the rows of x that a vector of int64 lists.
+func (x Value) Rows(indices Value) Value {
+	return x.b.Op("index_select", x.DType, x.resized(0, indices.Size(0)), x, 0, indices).rowMajorIf(true)
+}
+
 // Chunks splits the last dimension into equal parts.
 func (x Value) Chunks(count int) []Value {
 	n, fixed := x.Size(-1).Fixed()

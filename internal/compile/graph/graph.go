@@ -19,6 +19,8 @@ type Graph struct {
 	Body *Block
 	// Updates follow Body. [Graph.WriteUpdates] moves them into it before any pass.
 	Updates []Update
+	// FewRows says that most calls give the layers so few rows that they wait for their weights.
+	FewRows bool
 }
 
 // Block is a list of nodes that run in order. They may read the values of enclosing blocks.
@@ -126,6 +128,10 @@ func NewWeight(name string, view tensor.View, storage *Storage) *Value {
 type Storage struct {
 	Size int64
 	Read func(dst []byte) error // fills Size bytes
+	// ReadAt, which may be nil, reads whole elements from an offset on.
+	ReadAt func(dst []byte, offset int64) error
+	// Saved is the dtype in the file, if reading converts the elements.
+	Saved tensor.DType
 }
 
 // Arg returns the operand of the named argument, or nil.

@@ -88,9 +88,33 @@ func (c *Convolution) winograd() (string, float64) {
 	return Direct, 1
 }
 
-// Linear returns the precision for a linear layer: the one asked for, if that is faster.
+// group is how many 8-bit or 4-bit values share a scale.
+const group = 32
+
+// Linear returns the precision for a linear layer: the one asked for, if that is faster, or for int4 smaller.
 func Linear(outputs, inputs int64, asked tensor.Precision) tensor.Precision {
+	if asked == tensor.InInt4 && min(outputs, inputs) >= group {
+		return asked
+	}
 	return reduce(asked, inputs, float64(outputs), 1)
+}
+
+// Narrow returns the precision for a layer that waits for its weights, or for a table, which may also
+// be such a layer. It is the smallest that is as exact as was asked. `saved` is the weights' dtype in their file.
+func Narrow(inputs int64, isTable bool, saved tensor.DType, asked tensor.Precision) tensor.Precision {
+	switch {
+	case asked == tensor.InInt4 && inputs >= group && !isTable: // A table in 4 bits costs as much accuracy as many layers.
+		return asked
+	case (asked == tensor.InInt8 || asked == tensor.InInt4) && inputs >= group:
+		return tensor.Blocks8
+	case asked == tensor.InBFloat16 && !isTable:
+		return asked
+	case saved == tensor.BFloat16:
+		return tensor.HalvesBFloat16
+	case saved == tensor.Float16:
+		return tensor.HalvesFloat16
+	}
+	return tensor.AsExported
 }
 
 // int8Speed is how many times as fast as float32 each instruction set multiplies 8-bit groups.
@@ -99,7 +123,7 @@ var int8Speed = map[string]float64{"avx2": 1.6, "avx512": 1.1, "avx512vnni": 2.4
 // reduce returns a precision if it beats a float32 method that takes `work` of the direct one's time.
 // Each of the inputs is converted once, and then multiplied `uses` times.
 func reduce(asked tensor.Precision, inputs int64, uses, work float64) tensor.Precision {
-	const group, conversion = 32, 16 // A conversion takes as long as so many multiplications.
+	const conversion = 16 // A conversion takes as long as so many multiplications.
 	switch asked {
 	case tensor.InBFloat16:
 		if work > 0.5 {

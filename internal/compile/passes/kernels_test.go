@@ -31,6 +31,7 @@ var kernelChecks = map[string]func(*testing.T){
 	"transposed":  eachPrecision(checkTransposed),
 	"gains":       eachPrecision(checkGains),
 	"recurrence":  eachPrecision(checkRecurrence),
+	"narrow":      checkNarrowLayers,
 	"pooling":     checkPooling,
 	"resizing":    checkResizing,
 	"norms":       checkNorms,

@@ -1,6 +1,8 @@
 package passes
 
 import (
+	"slices"
+
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/compile/method"
 	"github.com/ndtorch/ndtorch/internal/native"
@@ -26,11 +28,15 @@ func packLinears(g *graph.Graph, precision tensor.Precision) {
 		if !ok || !f.packableBias(n) && !hasRank(n.Arg("bias"), 1, 1) || len(shape) != 2 || shape[0] < native.VectorLanes/2 && shape[1]*native.VectorLanes*4 > negligibleBytes {
 			continue
 		}
-		// A layer that is tied to a table stays exact, and look-ups read its packed weights.
+		// Look-ups in a table that is tied to a layer read its packed weights.
 		weight := n.Input("weight")
-		layers[n], tied[weight] = method.Linear(shape[0], shape[1], precision), tables[weight]
-		if tied[weight] {
+		switch tied[weight] = tables[weight]; {
+		case g.FewRows:
+			layers[n] = method.Narrow(shape[1], tied[weight], f.savedAs(weight), precision)
+		case tied[weight]:
 			layers[n] = tensor.AsExported
+		default:
+			layers[n] = method.Linear(shape[0], shape[1], precision)
 		}
 	}
 
@@ -47,13 +53,55 @@ func packLinears(g *graph.Graph, precision tensor.Precision) {
 			if !f.packableBias(n) { // Each call computes it.
 				bias, residual = nil, bias
 			}
-			packed[weight] = atLoad(g, packedValue(weight), opPackLinear, weight, bias, string(own))
+			packed[weight] = packInParts(g, weight, bias, own)
 			become(n, opLinear, n.Arg("input"), packed[weight], residual)
 		}
 	}
 	for _, n := range g.Body.Nodes {
-		if table := packed[n.Input("weight")]; isTied(n) && table != nil {
-			become(n, opEmbedding, table, n.Arg("indices"))
+		if n.Op != "aten::embedding" {
+			continue
+		}
+		table := n.Input("weight")
+		if size, _ := byteSize(table); g.FewRows && packed[table] == nil && isFloat32(table) && f.constant(table) && size > partBytes {
+			packed[table] = packInParts(g, table, nil, method.Narrow(channelCount(table, 1), true, f.savedAs(table), precision))
+			tied[table] = true
+		}
+		if tied[table] && packed[table] != nil {
+			become(n, opEmbedding, packed[table], n.Arg("indices"))
 		}
 	}
+}
+
+// savedAs returns the dtype from which a constant was converted as it was read, or 0.
+func (f *facts) savedAs(v *graph.Value) tensor.DType {
+	if storage, ok := f.memoryOf(v).(*graph.Storage); ok {
+		return storage.Saved
+	}
+	return 0
+}
+
+// partBytes is about the most of one weight that is in memory before it is packed.
+const partBytes = 4 << 20
+
+// packInParts packs a matrix of float32, and reads a large one a few rows at a time if its file allows.
+func packInParts(g *graph.Graph, weight *graph.Value, bias any, precision tensor.Precision) *graph.Value {
+	w := weight.Weight
+	if w == nil || w.Storage.ReadAt == nil || w.Bytes() <= partBytes || !slices.Equal(w.Strides, tensor.RowMajor(w.Shape)) {
+		return atLoad(g, packedValue(weight), opPackLinear, weight, bias, string(precision))
+	}
+	const panel = 64 // No instruction set packs more columns together.
+	var packed *graph.Value
+	rowBytes := w.Row().Bytes()
+	for first, step := 0, max(1, partBytes/rowBytes/panel)*panel; first < w.Shape[0]; first += step {
+		view := tensor.View{Type: w.Row().Stacked(min(step, w.Shape[0]-first))}
+		part := graph.NewWeight(weight.Name, view, &graph.Storage{Size: int64(view.Bytes()), Read: func(dst []byte) error {
+			return w.Storage.ReadAt(dst, int64(w.Offset*w.DType.Size()+first*rowBytes))
+		}})
+		if packed == nil {
+			packed = atLoad(g, packedValue(weight), opPackLinear, part, bias, string(precision), nil, int64(w.Shape[0]))
+		} else {
+			packed = atLoad(g, packedValue(weight), opPackMore, packed, part)
+		}
+	}
+	return packed
 }

@@ -22,6 +22,7 @@ import (
 // The operators in cgo/layers.
 const (
 	opPackLinear      = "ndtorch::pack_linear"
+	opPackMore        = "ndtorch::pack_more"
 	opLinear          = "ndtorch::linear"
 	opLinears         = "ndtorch::linears"
 	opEmbedding       = "ndtorch::embedding"
@@ -45,7 +46,7 @@ type pass func(*graph.Graph)
 func Run(g *graph.Graph, options program.Options) error {
 	precision := options.Precision
 	if precision != tensor.AsExported && !native.HasKernels(precision) {
-		needs := map[tensor.Precision]string{tensor.InBFloat16: "AVX-512 BF16", tensor.InInt8: "AVX2"}
+		needs := map[tensor.Precision]string{tensor.InBFloat16: "AVX-512 BF16", tensor.InInt8: "AVX2", tensor.InInt4: "AVX2"}
 		return errors.Errorf("the precision %s needs an x86-64 CPU with %s, which this one lacks; load the model without it",
 			precision, needs[precision])
 	}

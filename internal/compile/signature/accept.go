@@ -34,6 +34,7 @@ func (s *Signature) Accept(args ops.Arguments) ([]any, error) {
 			}
 		case input.Optional && leaf == nil:
 			sizes = append(sizes, sizes[:len(input.Value.Shape)]...)
+		case input.Value.Kind == graph.List: // Only our own graphs take one, and their operators check it.
 		case input.Value.Kind == graph.Int:
 			n, ok := leaf.(int64)
 			if !ok {

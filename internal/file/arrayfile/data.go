@@ -30,8 +30,14 @@ func (d *Data) Vouch() error {
 }
 
 // ReadInto fills dst with the first elements, in this machine's byte order.
-func (d *Data) ReadInto(dst []byte, t tensor.DType) error {
-	r, err := d.open(0)
+func (d *Data) ReadInto(dst []byte, t tensor.DType) error { return d.ReadAt(dst, 0, t) }
+
+// Seekable reports whether reading a part is quick. In a zip it is not, since a checksum covers each entry whole.
+func (d *Data) Seekable() bool { return d.entry == nil }
+
+// ReadAt is ReadInto for the elements from a byte's offset on.
+func (d *Data) ReadAt(dst []byte, offset int64, t tensor.DType) error {
+	r, err := d.open(offset)
 	if err != nil {
 		return err
 	}

@@ -51,29 +51,46 @@ func (f *Folder) Weights() (map[string]*graph.Value, error) {
 	return weights, nil
 }
 
-var toFloat32 = map[tensor.DType]func([]byte) float32{
-	tensor.Float16:  func(b []byte) float32 { return float16.Frombits(binary.NativeEndian.Uint16(b)).Float32() },
-	tensor.BFloat16: func(b []byte) float32 { return math.Float32frombits(uint32(binary.NativeEndian.Uint16(b)) << 16) },
-	tensor.Float64:  func(b []byte) float32 { return float32(math.Float64frombits(binary.NativeEndian.Uint64(b))) },
+// toFloat32 converts elements in order, so the raw ones may lie at the end of dst.
+var toFloat32 = map[tensor.DType]func(dst, raw []byte){
+	tensor.Float16: func(dst, raw []byte) {
+		for i := range len(raw) / 2 {
+			order.PutUint32(dst[4*i:], math.Float32bits(float16.Frombits(order.Uint16(raw[2*i:])).Float32()))
+		}
+	},
+	tensor.BFloat16: func(dst, raw []byte) {
+		for ; len(raw) >= 2 && len(dst) >= 4; dst, raw = dst[4:], raw[2:] {
+			order.PutUint32(dst, uint32(order.Uint16(raw))<<16)
+		}
+	},
+	tensor.Float64: func(dst, raw []byte) {
+		for i := range len(raw) / 8 {
+			order.PutUint32(dst[4*i:], math.Float32bits(float32(math.Float64frombits(order.Uint64(raw[8*i:])))))
+		}
+	},
 }
 
+var order = binary.NativeEndian
+
 func storageOf(data *arrayfile.Data, dtype tensor.DType) *graph.Storage {
-	convert, size := toFloat32[dtype], dtype.Size()
-	if convert == nil {
-		return &graph.Storage{Size: data.Size, Read: func(dst []byte) error { return data.ReadInto(dst, dtype) }}
+	s := &graph.Storage{Size: data.Size}
+	readAt := func(dst []byte, offset int64) error { return data.ReadAt(dst, offset, dtype) }
+	if convert, size := toFloat32[dtype], dtype.Size(); convert != nil {
+		s.Size, s.Saved = data.Size/int64(size)*4, dtype
+		readAt = func(dst []byte, offset int64) error {
+			var raw []byte
+			if count := len(dst) / 4; size < 4 {
+				raw = dst[len(dst)-count*size:]
+			} else {
+				raw = make([]byte, count*size)
+			}
+			err := data.ReadAt(raw, offset/4*int64(size), dtype)
+			convert(dst, raw)
+			return err
+		}
 	}
-	return &graph.Storage{Size: data.Size / int64(size) * 4, Read: func(dst []byte) error {
-		// Narrower elements wait at the end of dst, where each is read before it is overwritten.
-		var raw []byte
-		if count := len(dst) / 4; size < 4 {
-			raw = dst[len(dst)-count*size:]
-		} else {
-			raw = make([]byte, count*size)
-		}
-		err := data.ReadInto(raw, dtype)
-		for i := range len(dst) / 4 {
-			binary.NativeEndian.PutUint32(dst[4*i:], math.Float32bits(convert(raw[size*i:])))
-		}
-		return err
-	}}
+	if s.Read = func(dst []byte) error { return readAt(dst, 0) }; data.Seekable() {
+		s.ReadAt = readAt
+	}
+	return s
 }

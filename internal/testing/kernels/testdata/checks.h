@@ -11,6 +11,16 @@ namespace ndt::kernel {
 void check_float32_tiles(const Kernels& k);
 void check_bfloat16_tiles(const Kernels& k);
 void check_int8_tiles(const Kernels& k);
+void check_halves_bfloat16_tiles(const Kernels& k);
+void check_halves_float16_tiles(const Kernels& k);
+void check_blocks8_tiles(const Kernels& k);
+void check_blocks4_tiles(const Kernels& k);
+
+// narrow.cpp
+void check_to_halves_bfloat16(const Kernels& k);
+void check_to_halves_float16(const Kernels& k);
+void check_to_blocks8(const Kernels& k);
+void check_to_blocks4(const Kernels& k);
 
 // conversions.cpp
 void check_to_bfloat16(const Kernels& k);

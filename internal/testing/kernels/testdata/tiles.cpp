@@ -4,12 +4,15 @@
 
 #include "activations.h"
 #include "checks.h"
+#include "narrow.h"
 
 namespace ndt::kernel {
 namespace {
 
 // A tile's depth is made of units: a group for int8, and otherwise a word.
-int64_t unit_words(Precision precision) { return precision == Precision::kInt8 ? kGroupWords : 1; }
+int64_t unit_words(Precision precision) {
+  return arithmetic_of(precision) == Precision::kInt8 ? kGroupWords : 1;
+}
 
 // The extremes come often, since they are what overflows. Some groups hold nothing else.
 std::vector<int> random_levels(int low, int high) {
@@ -50,14 +53,41 @@ std::vector<Sum> fill_unit(const Kernels& k, Precision precision, bool is_row, W
   return values;
 }
 
+// The same for a column of a panel whose precision is narrow.
+std::vector<Sum> fill_narrow_unit(Precision precision, Word* unit, int64_t column, int64_t step) {
+  if (arithmetic_of(precision) == Precision::kFloat32) {
+    const uint16_t half = pick(0x3000, 0x4000) | pick(0, 1) << 15;
+    reinterpret_cast<uint16_t*>(unit)[column] = half;
+    return {{half_value(precision, half), std::abs(half_value(precision, half))}};
+  }
+  Word* const block = unit + column;
+  const int last = weight_words(precision, kGroupWords) - 1;
+  const auto bytes = random_levels(-127, 127);
+  for (int i = 0; i < 4 * last; ++i)
+    reinterpret_cast<int8_t*>(block + i / 4 * step)[i % 4] = bytes[i];
+  int sum = kBlockSumBias;
+  for (int i = 0; i < kGroupValues; ++i) sum += block_level(precision, block, step, i);
+  block[last * step] =
+      std::bit_cast<float>((std::bit_cast<int32_t>(real(0.005F)) & ~kBlockSumMask) + sum);
+  std::vector<Sum> values(kGroupValues);
+  for (int i = 0; i < kGroupValues; ++i)
+    values[i].add(block_level(precision, block, step, i) * double{block[last * step]});
+  return values;
+}
+
 // Rows or columns of random units, with the values that those stand for.
 struct Factor {
   // A row's words lie together, and a panel's columns are interleaved.
   Factor(const Kernels& k, Precision precision, bool is_row, int64_t count, int64_t units)
-      : words(count * units * unit_words(precision)), values(count) {
+      : words(weight_words(precision, count * units * unit_words(precision))), values(count) {
     for (int64_t i = 0; i < count; ++i) {
       for (int64_t u = 0; u < units; ++u) {
         const int64_t size = unit_words(precision);
+        if (is_narrow(precision)) {
+          values[i].push_back(fill_narrow_unit(
+              precision, &words[weight_words(precision, u * size * count)], i, count));
+          continue;
+        }
         Word* first = &words[is_row ? (i * units + u) * size : u * size * count + i];
         values[i].push_back(fill_unit(k, precision, is_row, first, is_row ? 1 : count));
       }
@@ -75,10 +105,14 @@ void spoil_last_row(Factor& rows, Precision precision, int64_t unit) {
   units[unit].back().value = NAN;
 }
 
+int64_t vectors_for(const Kernels& k, Precision precision, int64_t columns) {
+  return pieces(is_narrow(precision) ? k.panel_width : columns, k.lanes);
+}
+
 void check_one_tile(const Kernels& k, Precision precision, Extent extent, Activation activation) {
   enum { kFromZero, kFromBias, kResumed };
   const auto [height, columns] = extent;
-  const int64_t vectors = pieces(columns, k.lanes), size = unit_words(precision);
+  const int64_t vectors = vectors_for(k, precision, columns), size = unit_words(precision);
   const int64_t run_count = pick(1, 3), units = pick(0, 1) ? 1 : pick(2, size == 1 ? 17 : 3);
   const int start = pick(kFromZero, kResumed);
   const bool adds = pick(0, 1);
@@ -90,9 +124,9 @@ void check_one_tile(const Kernels& k, Precision precision, Extent extent, Activa
   for (int64_t i = 0; i < run_count; ++i) {
     runs[i] = {(1 + i * (units + 1)) * size, (run_count - 1 - i) * (units + 2) * size};
   }
-  Factor left(k, precision, true, height, runs.back().offset / size + units);
+  Factor left(k, arithmetic_of(precision), true, height, runs.back().offset / size + units);
   const Factor panel(k, precision, false, vectors * k.lanes, runs[0].depth / size + units);
-  if (pick(0, 7) == 0) spoil_last_row(left, precision, runs[0].offset / size);
+  if (pick(0, 7) == 0) spoil_last_row(left, arithmetic_of(precision), runs[0].offset / size);
   const Grid bias(columns), residual(extent);
   Grid out(extent);
 
@@ -141,7 +175,7 @@ void check_shapes(const Kernels& k, Precision precision) {
     expect("has rows", 0, k.tile_rows[v] > 0, v * k.lanes < k.panel_width);
     for (int r = 0; r < kMostTileRows; ++r) {
       expect("has tile", r, k.tile[static_cast<int>(precision)][r][v] != nullptr,
-             r < k.tile_rows[v]);
+             r < k.tile_rows[v] && (!is_narrow(precision) || (v + 1) * k.lanes == k.panel_width));
     }
   }
 }
@@ -150,7 +184,8 @@ void check_tiles(const Kernels& k, Precision precision) {
   check_shapes(k, precision);
   for (const int64_t columns : edge_lengths(k)) {
     if (columns > k.panel_width) break;
-    for (int64_t height = 1; height <= k.tile_rows[pieces(columns, k.lanes) - 1]; ++height) {
+    for (int64_t height = 1; height <= k.tile_rows[vectors_for(k, precision, columns) - 1];
+         ++height) {
       for (const Activation a : kActivations) check_one_tile(k, precision, {height, columns}, a);
     }
   }
@@ -161,5 +196,9 @@ void check_tiles(const Kernels& k, Precision precision) {
 void check_float32_tiles(const Kernels& k) { check_tiles(k, Precision::kFloat32); }
 void check_bfloat16_tiles(const Kernels& k) { check_tiles(k, Precision::kBFloat16); }
 void check_int8_tiles(const Kernels& k) { check_tiles(k, Precision::kInt8); }
+void check_halves_bfloat16_tiles(const Kernels& k) { check_tiles(k, Precision::kHalvesBFloat16); }
+void check_halves_float16_tiles(const Kernels& k) { check_tiles(k, Precision::kHalvesFloat16); }
+void check_blocks8_tiles(const Kernels& k) { check_tiles(k, Precision::kBlocks8); }
+void check_blocks4_tiles(const Kernels& k) { check_tiles(k, Precision::kBlocks4); }
 
 }  // namespace ndt::kernel

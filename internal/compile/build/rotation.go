@@ -1,0 +1,21 @@
+package build
+
+import "github.com/ndtorch/ndtorch/internal/tensor"
+
+// Rotation is a rotary position embedding, which turns each head's features in pairs that lie half a head apart.
+type Rotation struct{ cos, sin Value }
+
+// Rotation returns the one that turns each pair by its rate for each position, and multiplies it by gain.
+func (b *Builder) Rotation(positions Value, rates []float32, gain float64) Rotation {
+	angles := positions.To(tensor.Float32).Reshape(-1, 1).Mul(b.Constant("rates", rates, len(rates)))
+	r := Rotation{angles.unary("cos"), angles.unary("sin")}
+	if gain != 1 {
+		r = Rotation{r.cos.Scale(gain), r.sin.Scale(gain)}
+	}
+	return r
+}
+
+// Apply takes x of the shape [tokens, heads * size].
+func (r Rotation) Apply(x Value) Value {
+	return x.b.Op("ndtorch::rotate", x.DType, x.Shape, x, r.cos, r.sin).rowMajorIf(true)
+}
