@@ -11,7 +11,7 @@ linters:
       rules:
         bottom:
           list-mode: lax
-          files: ["${config-path}/internal/tensor/**", "${config-path}/internal/gate/**", "${config-path}/threads/**", "${config-path}/hub/**", "!$test"]
+          files: ["${config-path}/internal/tensor/**", "${config-path}/internal/gate/**", "${config-path}/internal/kvcache/**", "${config-path}/threads/**", "${config-path}/hub/**", "!$test"]
           deny: &ours
             - {pkg: github.com/ndtorch/ndtorch/, desc: "imports run down; see docs/architecture.md"}
         file:
@@ -52,7 +52,7 @@ linters:
             - github.com/ndtorch/ndtorch/internal/core
         running:
           list-mode: lax
-          files: ["${config-path}/internal/rows/**", "!$test"]
+          files: ["${config-path}/internal/rows/**", "${config-path}/internal/scheduler/**", "!$test"]
           deny: *ours
           allow:
             - github.com/ndtorch/ndtorch/internal/tensor
@@ -60,6 +60,7 @@ linters:
             - github.com/ndtorch/ndtorch/internal/native
             - github.com/ndtorch/ndtorch/internal/core
             - github.com/ndtorch/ndtorch/internal/ops
+            - github.com/ndtorch/ndtorch/internal/kvcache
         compile:
           list-mode: lax
           files: ["${config-path}/internal/compile/**", "!$test"]

@@ -112,11 +112,11 @@ func (e *Engine) start() (err error) {
 		return err
 	}
 	e.gateOwner = gate.NewOwner(gate.Limits{
-		Workers:       t.Workers,
-		IntraOp:       t.IntraOp,
-		Tokens:        max(e.budget, t.Workers, t.IntraOp),
-		MaxQueued:     e.config.MaxQueued,
-		MemoryLimited: e.config.MemoryLimit > 0,
+		Workers:     t.Workers,
+		IntraOp:     t.IntraOp,
+		Tokens:      max(e.budget, t.Workers, t.IntraOp),
+		MaxQueued:   e.config.MaxQueued,
+		MemoryLimit: e.config.MemoryLimit,
 	})
 	return nil
 }

@@ -6,7 +6,7 @@ import "context"
 // Under a memory limit there is one turn: loads side by side could each take a part of what is
 // left, and all fail where one would fit.
 func (g *Gate) LoadTurn() (done func()) {
-	if !g.limits.MemoryLimited {
+	if g.limits.MemoryLimit == 0 {
 		return func() {}
 	}
 	g.loading.Lock()

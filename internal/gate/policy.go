@@ -9,7 +9,7 @@ type Limits struct {
 	Tokens    int // one for each thread that may compute
 	MaxQueued int // 0: no limit
 
-	MemoryLimited bool
+	MemoryLimit int64 // in bytes; 0: none
 }
 
 // A peak of demand is remembered for so many calls, unless the gate first stands empty for a lull.
