@@ -23,8 +23,11 @@ func checkpointPath(name string) string { return filepath.Join("..", "pipeline",
 func TestCheckpointsMatchTransformers(t *testing.T) {
 	paths, err := filepath.Glob(checkpointPath("*/network.cases.json"))
 	require.NoError(t, err)
+	decoders, err := filepath.Glob("../generate/testdata/checkpoints/*/network.cases.json")
+	require.NoError(t, err)
 	require.NotEmpty(t, paths)
-	for _, path := range paths {
+	require.NotEmpty(t, decoders)
+	for _, path := range append(paths, decoders...) {
 		dir := filepath.Dir(path)
 		if dir == checkpointPath("electra") {
 			continue

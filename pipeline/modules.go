@@ -37,7 +37,7 @@ type transformerModule struct {
 }
 
 func readModules(dir string) (all modules, err error) {
-	if err := checkFolder(dir); err != nil {
+	if err := folderAt(dir).Check(); err != nil {
 		return all, err
 	}
 	var list []module

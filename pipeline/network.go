@@ -3,8 +3,6 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"os"
 	"slices"
 	"sync"
 
@@ -62,23 +60,12 @@ func folderAt(dir string) *checkpoint.Folder {
 	return &checkpoint.Folder{FS: checkpoint.Disk{}, Path: dir}
 }
 
-// checkFolder gives advice where a path is not a folder.
-func checkFolder(dir string) error {
-	info, err := os.Stat(dir)
-	if err != nil {
-		return fmt.Errorf("%w; to download a model by its name, call hub.Fetch", err)
-	} else if !info.IsDir() {
-		return errors.New("this is a file; name the folder that holds the checkpoint")
-	}
-	return nil
-}
-
 // readConfig checks that a folder's model has a head, unless it is to be used bare.
 func (n *network) readConfig(folder *checkpoint.Folder, head family.Head) (err error) {
-	if err := checkFolder(folder.Path); err != nil {
+	if err := folder.Check(); err != nil {
 		return err
 	}
-	n.head, n.exported = head, folder.Has(checkpoint.ProgramName)
+	n.head, n.exported = head, folder.Exported()
 	if n.config, err = folder.Config(); err != nil {
 		return err
 	}

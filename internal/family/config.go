@@ -54,6 +54,8 @@ func (c *Config) SavedHead() Head {
 	if len(c.Architectures) > 0 {
 		if at := strings.LastIndex(c.Architectures[0], "For"); at > 0 {
 			return Head(c.Architectures[0][at:])
+		} else if c.Architectures[0] == "GPT2LMHeadModel" {
+			return CausalLM
 		} else if strings.HasSuffix(c.Architectures[0], "HeadModel") {
 			return Head(c.Architectures[0])
 		}
@@ -74,8 +76,8 @@ func (c *Config) Label(class int) string {
 
 // MaxTokens returns the length of the longest text that has positions, or 0 if the config does not say.
 func (c *Config) MaxTokens() int {
-	if f := c.family; f != nil && f.unusedPositions != nil {
-		return c.Positions - f.unusedPositions(c)
+	if f := c.family; f != nil && f.maxTokens != nil {
+		return f.maxTokens(c)
 	}
 	return c.Positions
 }
@@ -94,6 +96,13 @@ func (c *Config) checkSettings() error {
 	}
 	for _, key := range c.family.ignored {
 		delete(settings, key)
+	}
+	if c.family.decoder != nil {
+		if settings["is_causal"] == false {
+			return Unimplemented("is_causal", false)
+		}
+		delete(settings, "is_causal")
+		delete(settings, "is_decoder")
 	}
 	for _, key := range slices.Sorted(maps.Keys(implemented)) {
 		if value := settings[key]; value != nil && !reflect.DeepEqual(value, implemented[key]) {

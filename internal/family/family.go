@@ -21,6 +21,7 @@ type Head string
 const (
 	AsSaved                Head = ""
 	Bare                   Head = "Model"
+	CausalLM               Head = "ForCausalLM"
 	MaskedLM               Head = "ForMaskedLM"
 	SequenceClassification Head = "ForSequenceClassification"
 	TokenClassification    Head = "ForTokenClassification"
@@ -34,6 +35,8 @@ type Variant struct {
 	// Packed makes a text model take input_ids and token_type_ids for texts that lie end to end, and
 	// their lengths. It gives only its first output, with a row for each token or each text.
 	Packed bool
+	// Paged makes a decoder take a step of generation, as [model.step] describes.
+	Paged bool
 }
 
 type family struct {
@@ -41,15 +44,17 @@ type family struct {
 	renames  *strings.Replacer // from other spellings of those names; may be nil
 	defaults string            // JSON, for what a config may leave out
 	ignored  []string          // settings that change the arithmetic only in other families
-	// unusedPositions is how many rows of the table of positions come before a text's first; may be nil.
-	unusedPositions func(*Config) int
-	write           func(*model)
+	// maxTokens is the length of the longest text, if that is not max_position_embeddings; may be nil.
+	maxTokens func(*Config) int
+	decoder   func(*Config) Decoder // nil unless the family can generate text
+	write     func(*model)
 }
 
 // families go by the config's model_type.
 var families = map[string]*family{
 	"bert": &bert, "distilbert": &distilBERT, "roberta": &roberta, "xlm-roberta": &roberta, "camembert": &roberta,
 	"mpnet": &mpnet, "modernbert": &modernBERT, "vit": &vit, "resnet": &resnet,
+	"llama": &llama, "mistral": &mistral, "qwen2": &qwen2, "qwen3": &qwen3, "gpt2": &gpt2,
 }
 
 // ErrUnknown is a model_type that has no family.

@@ -77,6 +77,10 @@ func (m *model) normIf(name string, x value, epsilon float64, biased bool) value
 	return build.LayerNorm{Weight: m.Weight(name+".weight", width(x)), Bias: m.bias(name, width(x), biased), Epsilon: epsilon}.Apply(x)
 }
 
+func (m *model) rmsNorm(name string, x value, epsilon float64) value {
+	return build.RMSNorm{Weight: m.Weight(name+".weight", width(x)), Epsilon: epsilon}.Apply(x)
+}
+
 func (m *model) embedding(name string, ids value, rows, width int) value {
 	return build.Embedding{Weight: m.Weight(name+".weight", rows, width)}.Apply(ids)
 }

@@ -52,7 +52,9 @@ func (m *model) input(name string, dtype tensor.DType, optional bool, example []
 
 // texts adds the inputs of a text model, and returns them with a row for each token.
 func (m *model) texts(typed bool) (texts build.Texts, types value) {
-	if m.Packed {
+	if m.Paged {
+		return m.step(), types
+	} else if m.Packed {
 		texts.IDs = m.input("input_ids", tensor.Int64, false, nil, length)
 		types = m.input("token_type_ids", tensor.Int64, false, nil, length)
 		texts.Lengths = m.input("lengths", tensor.Int64, false, nil, batch)
@@ -95,6 +97,7 @@ func (m *model) finish() (*graph.Graph, *signature.Signature, error) {
 	if err = cmp.Or(m.refusal, errors.WithMessage(err, "the weights do not fit config.json")); err != nil {
 		return nil, nil, err
 	}
+	g.FewRows = m.Paged
 	var params []signature.Param
 	for i, input := range m.inputs {
 		params = append(params, signature.Param{Name: input.Name, Tree: &signature.Tree{Index: i}})
@@ -104,7 +107,7 @@ func (m *model) finish() (*graph.Graph, *signature.Signature, error) {
 		result.Children = append(result.Children, &signature.Tree{Index: i})
 	}
 	ranges := map[string]sym.Range{}
-	if !m.Packed && m.MaxTokens() > 0 {
+	if !m.Packed && !m.Paged && m.MaxTokens() > 0 {
 		ranges[length.Name()] = sym.Range{Min: 1, Max: int64(m.MaxTokens())}
 	}
 	return g, signature.New(params, m.inputs, result, ranges, nil), nil

@@ -120,5 +120,5 @@ func (s *modernSettings) rotation(m *model, positions value, kind string, base f
 	if rope := s.Ropes[kind]; rope.Type != "" && rope.Type != "default" {
 		m.refuse(Unimplemented("rope_type", rope.Type))
 	}
-	return m.Rotation(positions, m.headSize(s.sizes), cmp.Or(s.Ropes[kind].Base, base))
+	return m.Rotation(positions, rates(m.headSize(s.sizes), cmp.Or(s.Ropes[kind].Base, base)), 1)
 }

@@ -12,9 +12,9 @@ const mpnetPad, mpnetBuckets, mpnetReach = 1, 32, 128
 
 // mpnet is RoBERTa with a learned score for the distance between two tokens.
 var mpnet = family{
-	prefix:          "mpnet",
-	defaults:        `{"vocab_size": 30527, "max_position_embeddings": 512, "relative_attention_num_buckets": 32, ` + baseSizes + `}`,
-	unusedPositions: func(*Config) int { return mpnetPad + 1 },
+	prefix:    "mpnet",
+	defaults:  `{"vocab_size": 30527, "max_position_embeddings": 512, "relative_attention_num_buckets": 32, ` + baseSizes + `}`,
+	maxTokens: func(c *Config) int { return c.Positions - mpnetPad - 1 },
 	write: func(m *model) {
 		var s struct {
 			sizes

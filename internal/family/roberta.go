@@ -4,9 +4,9 @@ import "github.com/ndtorch/ndtorch/internal/compile/build"
 
 // roberta is BERT with other positions and heads. XLM-R and CamemBERT differ from it only in their tokenizers.
 var roberta = family{
-	prefix:          "roberta",
-	defaults:        `{"vocab_size": 50265, "max_position_embeddings": 512, "type_vocab_size": 2, "pad_token_id": 1, ` + baseSizes + `}`,
-	unusedPositions: func(c *Config) int { return c.PadID + 1 },
+	prefix:    "roberta",
+	defaults:  `{"vocab_size": 50265, "max_position_embeddings": 512, "type_vocab_size": 2, "pad_token_id": 1, ` + baseSizes + `}`,
+	maxTokens: func(c *Config) int { return c.Positions - c.PadID - 1 },
 	write: func(m *model) {
 		texts, types := m.texts(true)
 		x, s := encodeBERT(m, texts, types, texts.PositionsAfter(m.PadID))

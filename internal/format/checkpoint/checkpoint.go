@@ -23,7 +23,7 @@ func (f *Folder) Read() (format.Contents, error) {
 		return format.Contents{}, errors.Errorf("this is a folder with no config.json or %s; name a checkpoint's folder, or a model's file", ProgramName)
 	}
 	contents, err := f.build(config)
-	if errors.Is(err, family.ErrUnknown) || errors.Is(err, family.ErrUnimplemented) {
+	if !f.variant().Paged && (errors.Is(err, family.ErrUnknown) || errors.Is(err, family.ErrUnimplemented)) {
 		err = fmt.Errorf("%w; run this Python in the folder, to give it a %s:\n\n%s", err, ProgramName, f.exportScript(config))
 	}
 	return contents, err
@@ -37,8 +37,7 @@ func (f *Folder) build(config *family.Config) (contents format.Contents, err err
 	if err != nil {
 		return contents, err
 	}
-	disk, _ := f.FS.(Disk)
-	contents.Graph, contents.Signature, err = family.Build(config, weights, disk.Variant)
+	contents.Graph, contents.Signature, err = family.Build(config, weights, f.variant())
 	return contents, err
 }
 

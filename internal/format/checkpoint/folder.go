@@ -5,6 +5,7 @@ package checkpoint
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -54,6 +55,25 @@ func (f *Folder) locate(name string) string {
 func (f *Folder) Has(name string) bool {
 	_, err := fs.Stat(f.FS, f.locate(name))
 	return err == nil
+}
+
+// Exported reports whether the folder's network is its model.pt2. That cannot keep pages.
+func (f *Folder) Exported() bool { return !f.variant().Paged && f.Has(ProgramName) }
+
+func (f *Folder) variant() family.Variant {
+	disk, _ := f.FS.(Disk)
+	return disk.Variant
+}
+
+// Check gives advice where a path on disk is not a folder.
+func (f *Folder) Check() error {
+	info, err := os.Stat(f.Path)
+	if err != nil {
+		return fmt.Errorf("%w; to download a model by its name, call hub.Fetch", err)
+	} else if !info.IsDir() {
+		return errors.New("this is a file; name the folder that holds the checkpoint")
+	}
+	return nil
 }
 
 // Open opens a file until Close.

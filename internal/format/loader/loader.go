@@ -31,7 +31,7 @@ func Open(fsys fs.FS, name string) (*File, error) {
 	f := &File{folder: checkpoint.Folder{FS: fsys}}
 	r, size, err := f.folder.Open(name)
 	if errors.Is(err, format.ErrFolder) {
-		if f.folder.Path = name; !f.folder.Has(checkpoint.ProgramName) {
+		if f.folder.Path = name; !f.folder.Exported() {
 			f.format, f.read = checkpoint.Name, f.folder.Read
 			return f, nil
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
+	"io"
 	"math/rand/v2"
 	"path/filepath"
 	"runtime"
@@ -17,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/atomic"
 
+	"github.com/ndtorch/ndtorch/generate"
 	"github.com/ndtorch/ndtorch/internal/testing/reference"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/model"
@@ -124,18 +126,54 @@ func (s *service) ask(t *testing.T, random *rand.Rand, count *tally) {
 	}
 }
 
-// embedding is a service too, of texts.
-type embedding struct {
-	dir     string
-	want    reference.Results
-	current atomic.Pointer[pipeline.Embedder]
+// reloaded is something that is replaced under load.
+type reloaded[T any, P interface {
+	*T
+	io.Closer
+}] struct {
+	load    func() (P, error)
+	current atomic.Pointer[T]
 }
 
-func (e *embedding) reload(t *testing.T) {
-	next, err := pipeline.LoadEmbedder(e.dir)
+func (r *reloaded[T, P]) reload(t *testing.T) {
+	next, err := r.load()
 	require.NoError(t, err)
-	if old := e.current.Swap(next); old != nil {
-		require.NoError(t, old.Close())
+	if old := r.current.Swap(next); old != nil {
+		require.NoError(t, P(old).Close())
+	}
+}
+
+// embedding is a service too, of texts.
+type embedding struct {
+	reloaded[pipeline.Embedder, *pipeline.Embedder]
+	want reference.Results
+}
+
+// generation is one of answers. Its cache is too small for all its callers.
+type generation struct {
+	reloaded[generate.Generator, *generate.Generator]
+	want []struct {
+		Answers []struct{ Prompt, Tokens []int }
+	}
+}
+
+func (g *generation) ask(t *testing.T, random *rand.Rand, count *tally) {
+	count.requests.Inc()
+	a := g.want[0].Answers[random.IntN(2)]
+	known := random.IntN(len(a.Tokens))
+	r := generate.Request{Tokens: slices.Concat(a.Prompt, a.Tokens[:known]), MaxTokens: min(4, len(a.Tokens)-known), IgnoreEnd: true}
+	bad := random.IntN(20) == 0
+	if bad {
+		r.Tokens[0] = -1
+	}
+	ctx, cancel := sometimesHurried(t, random, bad)
+	defer cancel()
+	result, err := g.current.Load().Generate(ctx, r)
+	for errors.Is(err, model.ErrClosed) {
+		result, err = g.current.Load().Generate(ctx, r)
+	}
+	if count.add(t, ctx, bad, err) {
+		assert.Equal(t, a.Tokens[known:][:r.MaxTokens], result.Tokens)
 	}
 }
 
@@ -199,14 +237,20 @@ func TestSoak(t *testing.T) {
 	for _, s := range all {
 		s.reload(t)
 	}
-	texts := &embedding{dir: filepath.Join(testenv.Root(), "pipeline", "testdata", "bert")}
-	texts.want = reference.PipelineResults(t, texts.dir)
+	encoder, decoder := filepath.Join(testenv.Root(), "pipeline/testdata/bert"), filepath.Join(testenv.Root(), "generate/testdata/checkpoints/llama")
+	texts, answers := &embedding{want: reference.PipelineResults(t, encoder)}, new(generation)
+	require.NoError(t, json.Unmarshal(contents(t, filepath.Join(decoder, "want.json")), &answers.want))
+	texts.load = func() (*pipeline.Embedder, error) { return pipeline.LoadEmbedder(encoder) }
+	answers.load = func() (*generate.Generator, error) { return generate.Load(decoder, generate.WithCacheSize(400<<10)) }
 	texts.reload(t)
+	answers.reload(t)
 	for caller := range 128 {
 		callers.Go(func() {
 			for random := rand.New(rand.NewPCG(7, uint64(caller))); !stop.Load(); {
-				if i := random.IntN(len(all) + 1); i < len(all) {
+				if i := random.IntN(len(all) + 2); i < len(all) {
 					all[i].ask(t, random, &count)
+				} else if i == len(all) {
+					answers.ask(t, random, &count)
 				} else {
 					texts.ask(t, random, &count)
 				}
@@ -219,12 +263,14 @@ func TestSoak(t *testing.T) {
 		time.Sleep(50 * time.Millisecond)
 		if all[reloads%len(all)].reload(t); reloads%len(all) == 0 {
 			texts.reload(t)
+			answers.reload(t)
 		}
 		rss = append(rss, testenv.Status(t, "VmRSS"))
 	}
 	stop.Store(true)
 	callers.Wait()
 	require.NoError(t, texts.current.Load().Close())
+	require.NoError(t, answers.current.Load().Close())
 	for _, s := range all {
 		require.NoError(t, s.current.Load().Close())
 	}

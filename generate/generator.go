@@ -1,0 +1,196 @@
+package generate
+
+import (
+	"context"
+	"sync"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/engine"
+	"github.com/ndtorch/ndtorch/internal/format/checkpoint"
+	"github.com/ndtorch/ndtorch/internal/gate"
+	"github.com/ndtorch/ndtorch/internal/kvcache"
+	"github.com/ndtorch/ndtorch/internal/sample"
+	"github.com/ndtorch/ndtorch/internal/scheduler"
+	"github.com/ndtorch/ndtorch/model"
+)
+
+var errNoGenerator = errors.New("nil or zero-value Generator; get one from Load")
+
+// Generator is a loaded language model. It is safe to share.
+type Generator struct {
+	vocabulary *vocabulary
+	network    *network
+	scheduler  *scheduler.Scheduler
+	positions  int // the model's own limit on a text
+	pages      int
+	closing    sync.Once
+}
+
+// Load reads a checkpoint's folder, and starts the engine if need be. Close the generator when done.
+func Load(dir string, options ...Option) (_ *Generator, err error) {
+	defer func() { err = errors.Wrapf(err, "generate: load %q", dir) }()
+	var s settings
+	for _, option := range options {
+		if option != nil {
+			option(&s)
+		}
+	}
+	folder := &checkpoint.Folder{FS: checkpoint.Disk{}, Path: dir}
+	if err := folder.Check(); err != nil {
+		return nil, err
+	}
+	config, err := folder.Config()
+	if err != nil {
+		return nil, err
+	} else if config == nil {
+		return nil, errors.New("the folder has no config.json, so it is not a checkpoint that transformers saved")
+	}
+	sizes, err := config.Decoder()
+	if err != nil {
+		return nil, err
+	}
+	g := &Generator{positions: config.MaxTokens()}
+	if g.positions < 1 || sizes.Layers < 1 {
+		return nil, errors.Errorf("config.json gives the model %d positions and %d layers", g.positions, sizes.Layers)
+	}
+	if g.vocabulary, err = loadVocabulary(dir); err != nil {
+		return nil, err
+	}
+	e, err := engine.Get()
+	if err != nil {
+		return nil, err
+	}
+	if g.network, err = openNetwork(dir, sizes, s.precision); err != nil {
+		return nil, err
+	}
+	if g.pages, err = s.pages(e, int64(g.network.pageBytes)); err != nil {
+		g.network.close()
+		return nil, err
+	}
+	g.scheduler = scheduler.New(g.network, g.pages, gate.Of(e))
+	return g, nil
+}
+
+// pages returns how many the cache may have.
+func (s *settings) pages(e *engine.Engine, pageBytes int64) (int, error) {
+	const defaultTokens, mostByDefault, mostPages = 16384, 2 << 30, 1 << 24
+	if s.cacheBytes != nil {
+		if *s.cacheBytes < pageBytes {
+			return 0, errors.Errorf("a cache of %d bytes holds no page; this model needs %d bytes for each %d tokens", *s.cacheBytes, pageBytes, kvcache.PageTokens)
+		}
+		return int(min(*s.cacheBytes/pageBytes, mostPages)), nil
+	}
+	bytes := min(defaultTokens/kvcache.PageTokens*pageBytes, mostByDefault)
+	if limit := gate.Of(e).Limits().MemoryLimit; limit > 0 {
+		bytes = min(bytes, (limit-e.Stats().NativeBytes)/2)
+	}
+	return int(max(1, bytes/pageBytes)), nil
+}
+
+func (g *Generator) valid() bool { return g != nil && g.scheduler != nil }
+
+// ContextLength returns the most tokens in a prompt and its answer together. That is the model's
+// own limit, or less if the cache is smaller.
+func (g *Generator) ContextLength() int {
+	if !g.valid() {
+		return 0
+	}
+	return min(g.positions, g.pages*kvcache.PageTokens)
+}
+
+// prompt checks a request, and returns its tokens in a slice of their own.
+func (g *Generator) prompt(ctx context.Context, r Request) ([]int, error) {
+	if !g.valid() {
+		return nil, errors.WithStack(errNoGenerator)
+	} else if ctx == nil {
+		return nil, errors.New("the context is nil; use context.Background()")
+	} else if err := r.check(); err != nil {
+		return nil, err
+	}
+	tokens, err := g.vocabulary.prompt(ctx, r, g.ContextLength())
+	if errors.Is(err, ErrTooLong) && g.ContextLength() < g.positions {
+		return nil, faultf(ErrTooLong, "%v; the model takes %d, but the cache holds fewer, so give WithCacheSize more than %d bytes",
+			err, g.positions, g.pages*g.network.pageBytes)
+	} else if err != nil {
+		return nil, err
+	}
+	for i, token := range tokens {
+		if token < 0 || token >= g.network.Vocabulary {
+			return nil, faultf(ErrInvalidRequest, "token %d is %d, and the model has ids from 0 to %d", i, token, g.network.Vocabulary-1)
+		}
+	}
+	return append([]int(nil), tokens...), errors.WithStack(ctx.Err())
+}
+
+func (g *Generator) submit(ctx context.Context, r scheduler.Request) (*scheduler.Job, error) {
+	job, err := g.scheduler.Submit(ctx, r)
+	if errors.Is(err, scheduler.ErrClosed) {
+		err = errors.WithStack(model.ErrClosed)
+	}
+	return job, err
+}
+
+// LogProbs returns the natural logarithm of the probability of each token after the first, given those before it.
+func (g *Generator) LogProbs(ctx context.Context, tokens []int) (_ []float32, err error) {
+	defer func() { err = errors.WithMessage(err, "generate") }()
+	if tokens, err = g.prompt(ctx, Request{Tokens: tokens}); err != nil {
+		return nil, err
+	}
+	scores := make([]float32, 0, len(tokens)-1)
+	if len(tokens) == 1 {
+		return scores, nil
+	}
+	job, err := g.submit(ctx, scheduler.Request{Tokens: tokens[:len(tokens)-1], Next: func(logits []float32) (int, bool, error) {
+		scores = append(scores, sample.LogProb(logits, tokens[len(scores)+1]))
+		return 0, len(scores) < len(tokens)-1, nil
+	}})
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-ctx.Done():
+		return nil, errors.WithStack(ctx.Err())
+	case <-job.Done:
+	}
+	if job.Err != nil {
+		return nil, job.Err
+	}
+	return scores, nil
+}
+
+// Stats is a snapshot of a generator.
+type Stats struct {
+	// Running requests take part in each step. Waiting ones have yet to join, or have no room in the cache.
+	Running, Waiting int64
+	// Steps and Tokens count what the network has computed. CachedTokens counts those of prompts that it did not have to.
+	Steps, Tokens, CachedTokens int64
+	// CacheBytes is what the cache has taken so far, of CacheLimit. Running requests hold CacheBytesInUse
+	// of that; the rest keeps earlier texts until the room is needed.
+	CacheBytes, CacheBytesInUse, CacheLimit int64
+}
+
+// Stats returns the figures now. It works after Close too.
+func (g *Generator) Stats() Stats {
+	if !g.valid() {
+		return Stats{}
+	}
+	s, page := g.scheduler.Stats(), int64(g.network.pageBytes)
+	return Stats{
+		Running: s.Running, Waiting: s.Waiting, Steps: s.Steps, Tokens: s.Tokens, CachedTokens: s.CachedTokens,
+		CacheBytes: int64(s.Pages) * page, CacheBytesInUse: int64(s.PagesInUse) * page, CacheLimit: int64(g.pages) * page,
+	}
+}
+
+// Close refuses new requests with [model.ErrClosed], waits for the others to be computed, and frees the
+// model and the cache. To end those sooner, cancel their contexts. Closing again does nothing.
+func (g *Generator) Close() error {
+	if !g.valid() {
+		return errors.WithMessage(errNoGenerator, "generate")
+	}
+	g.closing.Do(func() {
+		g.scheduler.Close()
+		g.network.close()
+	})
+	return nil
+}

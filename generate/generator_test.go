@@ -1,0 +1,154 @@
+package generate_test
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ndtorch/ndtorch/engine"
+	"github.com/ndtorch/ndtorch/generate"
+	"github.com/ndtorch/ndtorch/internal/native"
+	"github.com/ndtorch/ndtorch/internal/tensor"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
+	"github.com/ndtorch/ndtorch/model"
+)
+
+func TestEachFamilyMatchesTransformers(t *testing.T) {
+	for _, name := range families {
+		for i, r := range records(t, fixture(name)) {
+			t.Run(fmt.Sprint(name, i), func(t *testing.T) {
+				matchPython(t, changed(t, fixture(name), "config.json", r.Config), r.Answers, 2e-4)
+			})
+		}
+	}
+}
+
+func precisions() []model.Precision {
+	must(engine.Get())
+	list := []model.Precision{model.AsExported, model.Int8, model.Int4}
+	if native.HasKernels(tensor.InBFloat16) {
+		list = append(list, model.BFloat16)
+	}
+	return list
+}
+
+func TestEachPrecisionStaysNearFloat32(t *testing.T) {
+	allowed := map[model.Precision]float64{model.AsExported: 1e-4, model.BFloat16: 0.02, model.Int8: 0.04, model.Int4: 0.4}
+	for _, name := range families {
+		a := records(t, fixture(name))[0].Answers[2]
+		for _, precision := range precisions() {
+			var mean float64
+			for i, score := range must(open(t, fixture(name), generate.WithPrecision(precision)).LogProbs(t.Context(), a.whole())) {
+				mean += math.Abs(float64(score-a.LogProbs[i])) / float64(len(a.LogProbs))
+			}
+			assert.Less(t, mean, allowed[precision], "%s in %q", name, precision)
+		}
+	}
+}
+
+// The callers need four times the small cache, so they keep pushing each other out of it.
+func TestNeighboursAndASmallCacheChangeNoBitOfAResult(t *testing.T) {
+	for _, name := range []string{"mistral", "qwen3"} {
+		text := records(t, fixture(name))[0].Answers[2].whole()
+		request := func(i int) generate.Request {
+			return generate.Request{Tokens: append(slices.Clone(text[:40*i]), i), MaxTokens: 90, IgnoreEnd: true, Temperature: 1, Seed: 7}
+		}
+		for _, precision := range precisions() {
+			alone := open(t, fixture(name), generate.WithPrecision(precision))
+			var want []generate.Result
+			for i := range 8 {
+				want = append(want, must(alone.Generate(t.Context(), request(i))))
+			}
+			scores := must(alone.LogProbs(t.Context(), text))
+
+			size := alone.Stats().CacheLimit / 256 * 8
+			crowded := open(t, fixture(name), generate.WithPrecision(precision), generate.WithCacheSize(size))
+			together(8, func(i int) {
+				assert.Equal(t, want[i].Tokens, must(crowded.Generate(t.Context(), request(i))).Tokens)
+				assert.Equal(t, scores[:40*i], must(crowded.LogProbs(t.Context(), text[:40*i+1])))
+			})
+			assert.Equal(t, size, crowded.Stats().CacheBytes)
+			assert.Zero(t, crowded.Stats().CacheBytesInUse)
+		}
+	}
+}
+
+func TestEveryInstructionSetGenerates(t *testing.T) {
+	if testenv.Child(t, "ATEN_CPU_CAPABILITY=avx2") {
+		TestEachFamilyMatchesTransformers(t)
+		TestEachPrecisionStaysNearFloat32(t)
+		TestNeighboursAndASmallCacheChangeNoBitOfAResult(t)
+	}
+}
+
+func TestManyThreadsShareAStep(t *testing.T) {
+	if testenv.Child(t, "NDTORCH_INTRA_OP_THREADS=5") {
+		matchPython(t, fixture("mistral"), records(t, fixture("mistral"))[0].Answers, 2e-4)
+	}
+}
+
+func TestLoadSaysWhatItCannotDo(t *testing.T) {
+	type set = map[string]any
+	with := func(name string, values set) string { return changed(t, fixture(name), "config.json", values) }
+	for want, dir := range map[string]string{
+		"hub.Fetch":                  "owner/name",
+		"this is a file":             filepath.Join(fixture("llama"), "config.json"),
+		"no config.json":             t.TempDir(),
+		"generates text with gpt2, ": with("llama", set{"model_type": "bert"}),
+		"needs a model ForCausalLM":  with("qwen3", set{"architectures": []string{"Qwen3ForSequenceClassification"}}),
+		`rope_type to "dynamic"`:     with("llama", set{"rope_scaling": set{"type": "dynamic", "factor": 2}}),
+		"partial_rotary_factor":      with("llama", set{"partial_rotary_factor": 0.5}),
+		"rope's factor":              with("llama", set{"rope_scaling": set{"type": "linear"}}),
+		"is_causal":                  with("qwen2", set{"is_causal": false}),
+		"quantization_config":        with("qwen2", set{"quantization_config": set{"bits": 4}}),
+		"sliding_window to 0":        with("mistral", set{"sliding_window": 0}),
+		"layer_types":                with("mistral", set{"layer_types": []string{"linear_attention"}}),
+		"add_cross_attention":        with("gpt2", set{"add_cross_attention": true}),
+		"do not make 3 heads":        with("gpt2", set{"n_head": 3}),
+		"0 layers":                   with("gpt2", set{"n_layer": 0}),
+		`k_proj.weight" has`:         with("qwen2", set{"num_key_value_heads": 4}),
+		`q_proj.weight" has`:         with("qwen2", set{"head_dim": 1 << 40}),
+		`"lm_head.weight" is`:        with("llama", set{"tie_word_embeddings": false}),
+	} {
+		_, err := generate.Load(dir)
+		assert.ErrorContains(t, err, want)
+	}
+	_, err := generate.Load(fixture("llama"), generate.WithCacheSize(100))
+	assert.ErrorContains(t, err, "holds no page")
+	_, err = generate.Load(fixture("llama"), generate.WithPrecision("int3"))
+	assert.ErrorContains(t, err, "unknown precision")
+}
+
+func TestAnExportedProgramInTheFolderIsPassedOver(t *testing.T) {
+	dir := changed(t, fixture("gpt2"), "config.json", nil)
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "model.pt2"), nil, 0o600))
+	a := records(t, dir)[0].Answers[0]
+	assert.Equal(t, a.Tokens, must(open(t, dir).Generate(t.Context(), a.greedy())).Tokens)
+}
+
+func TestTheCacheIsCountedAndHeldToTheMemoryLimit(t *testing.T) {
+	if !testenv.Child(t) {
+		return
+	}
+	const limit = 8 << 20
+	e := must(engine.Init(engine.Config{MemoryLimit: limit}))
+	before := e.Stats()
+	g := must(generate.Load(fixture("qwen3")))
+	weights := e.Stats().NativeBytes
+	assert.LessOrEqual(t, g.Stats().CacheLimit, (limit-weights)/2)
+	together(16, func(i int) {
+		_, err := g.Generate(t.Context(), generate.Request{Tokens: slices.Repeat([]int{i}, 200), MaxTokens: 100, IgnoreEnd: true})
+		assert.NoError(t, err)
+	})
+	assert.Equal(t, g.Stats().CacheLimit, g.Stats().CacheBytes)
+	assert.Equal(t, weights+g.Stats().CacheBytes, e.Stats().NativeBytes)
+	require.NoError(t, g.Close())
+	before.PeakNativeBytes = e.Stats().PeakNativeBytes
+	assert.Equal(t, before, e.Stats())
+}

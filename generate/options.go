@@ -1,0 +1,20 @@
+package generate
+
+import "github.com/ndtorch/ndtorch/model"
+
+// Option configures a load.
+type Option func(*settings)
+
+type settings struct {
+	precision  model.Precision
+	cacheBytes *int64
+}
+
+// WithPrecision trades accuracy for speed and memory. [model.Int8] and [model.Int4] round the weights
+// as they load. With any precision, the cache holds keys and values in float16.
+func WithPrecision(p model.Precision) Option { return func(s *settings) { s.precision = p } }
+
+// WithCacheSize bounds the memory that holds the keys and values of all requests. It is taken as it is
+// needed. The default is room for 16,384 tokens, but at most 2 GiB, and at most half of what the
+// engine's MemoryLimit leaves free once the weights have loaded.
+func WithCacheSize(bytes int64) Option { return func(s *settings) { s.cacheBytes = &bytes } }
