@@ -1,0 +1,125 @@
+// Package sample chooses the next token from a network's logits. Its distributions are those of
+// transformers: the repetition penalty, then the temperature, top-k, top-p and min-p.
+package sample
+
+import (
+	"encoding/binary"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/pkg/errors"
+)
+
+// Settings says how to choose. A zero turns its setting off, and with no Temperature the choice is greedy.
+type Settings struct {
+	Temperature, TopP, MinP, RepetitionPenalty float64
+	TopK                                       int
+	Seed                                       int64 // 0 is a random one
+}
+
+// Check reports a setting that is out of range. Its comparisons are written so that NaN fails them.
+func (s Settings) Check() error {
+	switch {
+	case !(s.Temperature >= 0 && s.Temperature <= math.MaxFloat64):
+		return errors.Errorf("the temperature is %v; give a finite number above 0, or 0 for the likeliest token", s.Temperature)
+	case s.TopK < 0:
+		return errors.Errorf("top-k is %d; give a number of tokens, or 0 for all", s.TopK)
+	case !(s.TopP >= 0 && s.TopP <= 1):
+		return errors.Errorf("top-p is %v; give a number from 0 to 1", s.TopP)
+	case !(s.MinP >= 0 && s.MinP <= 1):
+		return errors.Errorf("min-p is %v; give a number from 0 to 1", s.MinP)
+	case s.RepetitionPenalty != 0 && !(s.RepetitionPenalty >= 1e-6 && s.RepetitionPenalty <= 1e6):
+		return errors.Errorf("the repetition penalty is %v; give a number from 1e-6 to 1e6, such as 1.1, or 0 for none", s.RepetitionPenalty)
+	}
+	return nil
+}
+
+// Sampler chooses the tokens of one request. It is not safe to share.
+type Sampler struct {
+	settings Settings
+	random   *rand.Rand
+	seen     []int // sorted, each once; kept only for a penalty
+
+	tokens  []int32 // the candidates, in order
+	scratch []float32
+}
+
+// New returns a sampler for settings that have passed Check. The prompt's tokens count as seen.
+func New(s Settings, prompt []int) *Sampler {
+	seed := uint64(s.Seed)
+	if seed == 0 {
+		seed = rand.Uint64()
+	}
+	var key [32]byte
+	binary.LittleEndian.PutUint64(key[:], seed)
+	sampler := &Sampler{settings: s, random: rand.New(rand.NewChaCha8(key))}
+	if s.RepetitionPenalty != 0 {
+		sampler.seen = slices.Compact(slices.Sorted(slices.Values(prompt)))
+	}
+	return sampler
+}
+
+// Next chooses a token, and remembers it for the penalty. It may overwrite logits.
+func (s *Sampler) Next(logits []float32) (int, error) {
+	s.penalize(logits)
+	token, top := largest(logits)
+	if math.IsNaN(float64(top)) || math.IsInf(float64(top), 0) {
+		return 0, errors.Errorf("the network gave a logit of %v; check that the checkpoint's weights are finite", top)
+	}
+	if s.settings.Temperature > 0 {
+		token = s.draw(s.candidates(logits, top))
+	}
+	if i, found := slices.BinarySearch(s.seen, token); !found && s.settings.RepetitionPenalty != 0 {
+		s.seen = slices.Insert(s.seen, i, token)
+	}
+	return token, nil
+}
+
+func (s *Sampler) penalize(logits []float32) {
+	penalty := float32(s.settings.RepetitionPenalty)
+	for _, token := range s.seen {
+		if logits[token] < 0 {
+			logits[token] *= penalty
+		} else {
+			logits[token] /= penalty
+		}
+	}
+}
+
+// largest returns the first of the largest logits, or the first NaN.
+func largest(logits []float32) (token int, top float32) {
+	top = float32(math.Inf(-1))
+	for i, logit := range logits {
+		if logit <= top {
+			continue
+		}
+		if token, top = i, logit; math.IsNaN(float64(logit)) {
+			break
+		}
+	}
+	return token, top
+}
+
+// draw goes in the order of the tokens, so that a seed's choice seldom turns on the last bits of a logit.
+func (s *Sampler) draw(weights []float32, total float64) int {
+	left := s.random.Float64() * total
+	for i, weight := range weights {
+		if left -= float64(weight); left < 0 {
+			return int(s.tokens[i])
+		}
+	}
+	return int(s.tokens[len(weights)-1])
+}
+
+// LogProb returns the logarithm of a token's probability. It is NaN if any logit is.
+func LogProb(logits []float32, token int) float32 {
+	_, top := largest(logits)
+	var total float64
+	for _, logit := range logits {
+		if gap := top - logit; gap < widestGap {
+			total += float64(decay(gap))
+		}
+	}
+	return float32(float64(logits[token]) - float64(top) - math.Log(total))
+}
