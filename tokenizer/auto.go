@@ -8,18 +8,26 @@ import (
 )
 
 // LoadAuto is [Load] as transformers' AutoTokenizer does it, which is what its pipelines use. For the
-// classes of BERT, MPNet, RoBERTa and XLM-R, that lets tokenizer_config.json overrule tokenizer.json
-// on case, accents and spaces. The two agree for most checkpoints.
+// classes of BERT, MPNet, RoBERTa, XLM-R, GPT-2, Llama and Qwen2, that lets tokenizer_config.json overrule
+// tokenizer.json on case, accents and spaces, and for the last three on added tokens. The two agree for most checkpoints.
 func LoadAuto(dir string) (*Tokenizer, error) {
 	t, err := folder(dir).load(folder(dir).overrule)
 	return t, errors.WithMessagef(err, "tokenizer: load %q", dir)
 }
+
+// part is a component of a tokenizer.json.
+type part = map[string]any
+
+func set(to *json.RawMessage, p part) { *to, _ = json.Marshal(p) }
 
 // overrule replaces the parts of a file that the folder's class of tokenizer builds for itself.
 func (f folder) overrule(file *tokenizerFile) error {
 	class, err := f.readClass()
 	if err != nil {
 		return err
+	}
+	if _, ok := decoderClasses[classKey(class)]; ok {
+		return f.overruleDecoder(file, classKey(class))
 	}
 	kind, known := styles[classKey(class)]
 	isXLMR := classKey(class) == "xlmroberta"
@@ -30,8 +38,6 @@ func (f folder) overrule(file *tokenizerFile) error {
 	if err := f.readOptional("tokenizer_config.json", &s); err != nil {
 		return err
 	}
-	type part = map[string]any
-	set := func(to *json.RawMessage, p part) { *to, _ = json.Marshal(p) }
 	switch {
 	case isXLMR:
 		var steps struct{ Normalizers []part }

@@ -23,6 +23,8 @@ func (t *Tokenizer) EncodePair(a, b string, opts ...Option) (Encoding, error) {
 	return encoding, errors.WithMessage(err, "tokenizer: encode")
 }
 
+var everywhere = []Span{{0, math.MaxInt}}
+
 // input is one text of a call, and the tokens read from it so far.
 type input struct {
 	name, text string
@@ -42,6 +44,11 @@ func (t *Tokenizer) encode(layout template.Layout, inputs []input, opts []Option
 	if least := max(specials, 1); o.limited && o.maxTokens < least {
 		return Encoding{}, errors.Errorf("WithMaxTokens(%d) is too few, with %d special tokens; allow at least %d", o.maxTokens, specials, least)
 	}
+	for i, span := range o.textSpans {
+		if len(inputs) > 1 || i > 0 && span.Start < o.textSpans[i-1].End || span.End < span.Start {
+			return Encoding{}, errors.New("WithSpecialTokensAsTextIn takes spans of one text, in order and apart")
+		}
+	}
 	for _, in := range inputs {
 		if err := in.checkUTF8(); err != nil {
 			return Encoding{}, err
@@ -50,7 +57,10 @@ func (t *Tokenizer) encode(layout template.Layout, inputs []input, opts []Option
 
 	r := t.reader()
 	defer r.release()
-	r.specialAsText, r.maxBytes = o.specialAsText, math.MaxInt
+	r.textSpans, r.maxBytes = o.textSpans, math.MaxInt
+	if o.specialAsText {
+		r.textSpans = everywhere
+	}
 	room := unlimited
 	if o.limited && o.maxTokens < unlimited {
 		room, r.maxBytes = o.maxTokens-specials, spareBytes+o.maxTokens*spareBytesPerToken

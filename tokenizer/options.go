@@ -8,6 +8,7 @@ type options struct {
 	maxTokens     int
 	noSpecial     bool
 	specialAsText bool
+	textSpans     []Span
 }
 
 // WithMaxTokens cuts on the right, so that the result has at most n tokens with its
@@ -31,4 +32,11 @@ func WithoutSpecialTokens() Option {
 // that lists the token among its own pieces can still give its id.
 func WithSpecialTokensAsText() Option {
 	return func(o *options) { o.specialAsText = true }
+}
+
+// WithSpecialTokensAsTextIn is [WithSpecialTokensAsText] for the spellings that overlap some spans of
+// the text, such as the parts of a prompt that a user wrote. The spans must be in order and apart.
+// [Tokenizer.EncodePair] does not take it.
+func WithSpecialTokensAsTextIn(spans []Span) Option {
+	return func(o *options) { o.textSpans = spans }
 }

@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"sort"
 	"unicode/utf8"
 
 	"github.com/pkg/errors"
@@ -20,8 +21,8 @@ type token struct {
 // reader takes a text through the tokenizer's stages. It holds one call's working memory.
 type reader struct {
 	*Tokenizer
-	specialAsText bool
-	maxBytes      int // of one text
+	textSpans []Span // where a special token's spelling is text
+	maxBytes  int    // of one text
 
 	arena   text.Arena
 	scratch subword.Scratch
@@ -54,7 +55,7 @@ func (t *Tokenizer) reader() *reader {
 }
 
 func (r *reader) release() {
-	if r.pass = (pass{}); r.most <= pooledBytes {
+	if r.pass, r.textSpans = (pass{}), nil; r.most <= pooledBytes {
 		r.readers.Put(r)
 	}
 }
@@ -64,12 +65,12 @@ func (r *reader) run(source string, want int) {
 	r.pass = pass{source: source, want: want, tokens: make([]token, 0, min(want, len(source)/3)+8)}
 	r.most = max(r.most, len(source))
 	r.arena.Reset()
-	r.added.Split(r.arena.Original(source), false, r.specialAsText, func(t text.Text, id int32) {
+	r.added.Split(r.arena.Original(source), false, r.isText, func(t text.Text, id int32) {
 		if id != added.None {
 			r.addedToken(t, id)
 			return
 		}
-		r.added.Split(r.normalizer.Apply(&r.arena, t), true, r.specialAsText, func(t text.Text, id int32) {
+		r.added.Split(r.normalizer.Apply(&r.arena, t), true, r.isText, func(t text.Text, id int32) {
 			if id != added.None {
 				r.addedToken(t, id)
 			} else {
@@ -77,6 +78,11 @@ func (r *reader) run(source string, want int) {
 			}
 		})
 	})
+}
+
+func (r *reader) isText(spelling text.Span) bool {
+	i := sort.Search(len(r.textSpans), func(i int) bool { return r.textSpans[i].End > int(spelling.Start) })
+	return i < len(r.textSpans) && r.textSpans[i].Start < int(spelling.End)
 }
 
 func (r *reader) addedToken(t text.Text, id int32) {

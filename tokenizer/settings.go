@@ -40,7 +40,8 @@ type settings struct {
 	AddPrefixSpace bool  `json:"add_prefix_space"`
 	TrimOffsets    bool  `json:"trim_offsets"`
 	AddBos         bool  `json:"add_bos_token"`
-	AddEos         bool  `json:"add_eos_token"`
+	Legacy         bool
+	AddEos         bool `json:"add_eos_token"`
 
 	Bos        namedToken          `json:"bos_token"`
 	Eos        namedToken          `json:"eos_token"`
@@ -92,13 +93,19 @@ func (f folder) readOptional(name string, into any) error {
 	return f.readJSON(name, into)
 }
 
-// readClass returns the tokenizer's class, or else the model's type.
+// readClass returns the tokenizer's class, or else the model's type. For some types, transformers ignores the class.
 func (f folder) readClass() (string, error) {
 	var names struct {
 		Class     string `json:"tokenizer_class"`
 		ModelType string `json:"model_type"`
 	}
 	err := cmp.Or(f.readOptional("config.json", &names), f.readOptional("tokenizer_config.json", &names))
+	switch {
+	case names.ModelType == "qwen2", names.ModelType == "qwen3" && names.Class == "":
+		return "Qwen2Tokenizer", err
+	case names.ModelType == "mistral", names.ModelType == "llama" && names.Class == "":
+		return "TokenizersBackend", err
+	}
 	return cmp.Or(names.Class, names.ModelType), err
 }
 
@@ -145,15 +152,20 @@ func (f folder) readSettings() (*settings, error) {
 		s.Unknown.Content = "<|endoftext|>"
 		s.Bos, s.Eos = s.Unknown, s.Unknown
 	}
-	err = f.readOptional("tokenizer_config.json", s)
-	// transformers reads the two older files only where the newer key is absent.
-	if err == nil && s.Added == nil {
-		err = f.readOlder(s)
-	}
+	_, err = f.readInto(s)
 	if err == nil && kind != gpt2 && (s.Cls.Content == "" || s.Sep.Content == "") {
 		err = errors.New("cls_token or sep_token is empty; set both in tokenizer_config.json")
 	}
 	return s, err
+}
+
+// readInto reads the settings over their defaults. Like transformers, it reads the two older files only
+// if tokenizer_config.json does not list the added tokens.
+func (f folder) readInto(s *settings) (listed bool, err error) {
+	if err := f.readOptional("tokenizer_config.json", s); err != nil || s.Added != nil {
+		return true, err
+	}
+	return false, f.readOlder(s)
 }
 
 // readOlder adds what special_tokens_map.json and added_tokens.json say.

@@ -71,6 +71,17 @@ func (t *Tokenizer) Token(id int) (string, bool) {
 	return t.model.Spelling(int32(id))
 }
 
+// SpecialTokens returns the ids of the tokens that [Tokenizer.Decode] leaves out, by their spellings.
+func (t *Tokenizer) SpecialTokens() map[string]int {
+	ids := map[string]int{}
+	for id, token := range t.added.Tokens {
+		if token.Special {
+			ids[token.Content] = int(id)
+		}
+	}
+	return ids
+}
+
 // SubwordPrefix returns what marks a token that goes on with a word, such as "##", or "" if nothing does.
 func (t *Tokenizer) SubwordPrefix() string { return t.model.Prefix }
 

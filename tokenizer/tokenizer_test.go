@@ -2,6 +2,7 @@ package tokenizer_test
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -67,4 +68,20 @@ func TestOneTokenizerServesManyGoroutines(t *testing.T) {
 		}
 		callers.Wait()
 	})
+}
+
+func TestSpecialTokensAreTextOnlyInTheirSpans(t *testing.T) {
+	tok := load(t, "testdata/qwen")
+	within := tokenizer.WithSpecialTokensAsTextIn
+	got, err := tok.Encode("<s><s><s>", within([]tokenizer.Span{{Start: 3, End: 4}}))
+	require.NoError(t, err)
+	asText, err := tok.Encode("<s>", tokenizer.WithSpecialTokensAsText())
+	require.NoError(t, err)
+	start := []int{tok.SpecialTokens()["<s>"]}
+	assert.Equal(t, slices.Concat(start, asText.IDs, start), got.IDs)
+
+	_, err = tok.Encode("abc", within([]tokenizer.Span{{Start: 2, End: 3}, {Start: 0, End: 1}}))
+	assert.ErrorContains(t, err, "in order")
+	_, err = tok.EncodePair("a", "b", within([]tokenizer.Span{{End: 1}}))
+	assert.ErrorContains(t, err, "one text")
 }

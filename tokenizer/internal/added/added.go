@@ -76,8 +76,9 @@ func New(tokens []Token, model *subword.Model, normalizer *normalize.Normalizer)
 const None = -1
 
 // Split gives out each added token in t, and each stretch between them. It looks
-// either for the tokens that match normalised text, or for the others.
-func (s *Set) Split(t text.Text, normalized, specialAsText bool, out func(t text.Text, id int32)) {
+// either for the tokens that match normalised text, or for the others. It passes
+// over a special token if isText says so of where it came from.
+func (s *Set) Split(t text.Text, normalized bool, isText func(text.Span) bool, out func(t text.Text, id int32)) {
 	keys := s.raw
 	if normalized {
 		keys = s.normalized
@@ -94,7 +95,7 @@ func (s *Set) Split(t text.Text, normalized, specialAsText bool, out func(t text
 			continue
 		}
 		token := s.Tokens[id]
-		if token.Special && specialAsText || token.SingleWord && touchesWord(b[:start], b[end:]) {
+		if token.Special && isText(t.Source(start, end)) || token.SingleWord && touchesWord(b[:start], b[end:]) {
 			continue
 		}
 		if token.LStrip {
