@@ -11,7 +11,7 @@ linters:
       rules:
         bottom:
           list-mode: lax
-          files: ["${config-path}/internal/tensor/**", "${config-path}/internal/gate/**", "${config-path}/threads/**", "${config-path}/hub/**", "!$test"]
+          files: ["${config-path}/internal/tensor/**", "${config-path}/internal/gate/**", "${config-path}/internal/sample/**", "${config-path}/internal/chattemplate/**", "${config-path}/threads/**", "${config-path}/hub/**", "!$test"]
           deny: &ours
             - {pkg: github.com/ndtorch/ndtorch/, desc: "imports run down; see docs/architecture.md"}
         file:

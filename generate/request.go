@@ -1,0 +1,132 @@
+package generate
+
+import (
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/sample"
+)
+
+// Request asks for one answer. It has exactly one of Prompt, Messages and Tokens.
+// The checkpoint's own sampling settings are not used: the zero values are greedy.
+type Request struct {
+	// Prompt is text to continue. A special token's spelling in it becomes that token.
+	Prompt string
+	// Messages is a conversation, which the checkpoint's chat template lays out.
+	Messages []Message
+	// Tokens is a prompt that is already tokenized. Nothing is added to it.
+	Tokens []int
+
+	// MaxTokens is the most new tokens. With 0, the answer runs until an end token or until the context is full.
+	MaxTokens int
+	// Stop ends the answer at the first of these strings, which is left out of its text.
+	// There may be 64 of them, of up to 1,024 bytes each.
+	Stop []string
+	// IgnoreEnd goes on past the checkpoint's end tokens.
+	IgnoreEnd bool
+
+	// Temperature divides the logits. With 0, the likeliest token is taken, whatever TopK, TopP and MinP are.
+	Temperature float64
+	// TopK, unless 0, keeps only that many of the likeliest tokens.
+	TopK int
+	// TopP, unless 0, keeps the fewest tokens whose probabilities add up to it.
+	TopP float64
+	// MinP drops the tokens whose probability is less than this share of the likeliest one's.
+	MinP float64
+	// RepetitionPenalty above 1 makes the tokens of the prompt and of the answer so far less likely. 0 is none.
+	RepetitionPenalty float64
+	// Seed makes sampling repeatable. With 0, each request has a random seed.
+	Seed int64
+}
+
+// Message is one turn of a conversation. Role is usually "system", "user" or "assistant".
+// Both fields are text: a special token's spelling in them does not become that token.
+type Message struct{ Role, Content string }
+
+// Chunk is the next part of an answer.
+type Chunk struct {
+	// Text is whole characters. It can lag behind Tokens, while a character or a stop string may be unfinished.
+	Text   string
+	Tokens []int
+	// Result is the whole answer. Only the last chunk has it.
+	Result *Result
+}
+
+// Result is a finished answer.
+type Result struct {
+	// Text leaves out special tokens, and ends before a stop string.
+	Text string
+	// Tokens are the new ones.
+	Tokens []int
+	Reason Reason
+	// PromptTokens is the prompt's length. CachedTokens of those were not computed again.
+	PromptTokens, CachedTokens int
+}
+
+// Reason says why an answer ended.
+type Reason string
+
+// The reasons for which an answer ends.
+const (
+	ReasonEnd    Reason = "end"    // the model gave an end token
+	ReasonStop   Reason = "stop"   // the text reached one of Request.Stop
+	ReasonLength Reason = "length" // it reached MaxTokens, or there was no more room
+)
+
+var (
+	// ErrInvalidRequest matches, with errors.Is, every error that is the request's fault.
+	ErrInvalidRequest = errors.New("invalid request")
+	// ErrTooLong is a prompt that does not fit the context or the cache. It also matches [ErrInvalidRequest].
+	ErrTooLong error = &fault{"the prompt is too long", ErrInvalidRequest}
+	// ErrNoChatTemplate is Messages for a checkpoint that has no chat template. It also matches [ErrInvalidRequest].
+	ErrNoChatTemplate error = &fault{"the checkpoint has no chat template", ErrInvalidRequest}
+)
+
+// fault is an error that matches another without repeating its words.
+type fault struct {
+	text string
+	kind error
+}
+
+func (f *fault) Error() string { return f.text }
+func (f *fault) Unwrap() error { return f.kind }
+
+// faultf returns an error with this text that matches kind.
+func faultf(kind error, format string, args ...any) error {
+	return errors.WithStack(&fault{fmt.Sprintf(format, args...), kind})
+}
+
+// Stop strings are looked for after every token, so their cost is bounded.
+const maxStops, maxStopBytes = 64, 1024
+
+// check finds the faults that do not depend on the checkpoint.
+func (r Request) check() error {
+	prompts := min(len(r.Prompt), 1) + min(len(r.Messages), 1) + min(len(r.Tokens), 1)
+	switch {
+	case prompts == 0:
+		return faultf(ErrInvalidRequest, "the prompt is empty; give one of Prompt, Messages and Tokens")
+	case prompts > 1:
+		return faultf(ErrInvalidRequest, "the request has more than one of Prompt, Messages and Tokens; give only one")
+	case r.MaxTokens < 0:
+		return faultf(ErrInvalidRequest, "the limit on tokens is %d; give a positive number, or 0 for none", r.MaxTokens)
+	case len(r.Stop) > maxStops:
+		return faultf(ErrInvalidRequest, "there are %d stop strings; give at most %d", len(r.Stop), maxStops)
+	}
+	for i, stop := range r.Stop {
+		if stop == "" || len(stop) > maxStopBytes || !utf8.ValidString(stop) {
+			return faultf(ErrInvalidRequest, "stop string %d must be from 1 to %d bytes of UTF-8", i, maxStopBytes)
+		}
+	}
+	if err := r.sampling().Check(); err != nil {
+		return faultf(ErrInvalidRequest, "%v", err)
+	}
+	return nil
+}
+
+func (r Request) sampling() sample.Settings {
+	return sample.Settings{
+		Temperature: r.Temperature, TopK: r.TopK, TopP: r.TopP, MinP: r.MinP, RepetitionPenalty: r.RepetitionPenalty, Seed: r.Seed,
+	}
+}
