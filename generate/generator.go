@@ -57,6 +57,7 @@ func Load(dir string, options ...Option) (_ *Generator, err error) {
 	if g.vocabulary, err = loadVocabulary(dir); err != nil {
 		return nil, err
 	}
+	g.vocabulary.size = sizes.Vocabulary // The config may leave it to the family.
 	e, err := engine.Get()
 	if err != nil {
 		return nil, err
@@ -115,12 +116,7 @@ func (g *Generator) prompt(ctx context.Context, r Request) ([]int, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	for i, token := range tokens {
-		if token < 0 || token >= g.network.Vocabulary {
-			return nil, faultf(ErrInvalidRequest, "token %d is %d, and the model has ids from 0 to %d", i, token, g.network.Vocabulary-1)
-		}
-	}
-	return append([]int(nil), tokens...), errors.WithStack(ctx.Err())
+	return tokens, errors.WithStack(ctx.Err())
 }
 
 func (g *Generator) submit(ctx context.Context, r scheduler.Request) (*scheduler.Job, error) {
