@@ -45,7 +45,11 @@ func (g *Generator) answer(ctx context.Context, r Request, read func(Chunk) bool
 	} else if r.MaxTokens > 0 {
 		w.room = min(w.room, r.MaxTokens)
 	}
-	w.sampler, w.text = sample.New(r.sampling(), prompt), g.vocabulary.newText(prompt, r.Stop)
+	continued := prompt
+	if len(r.Messages) > 0 { // An answer in a chat is a text of its own.
+		continued = nil
+	}
+	w.sampler, w.text = sample.New(r.sampling(), prompt), g.vocabulary.newText(continued, r.Stop)
 	w.ends = func(token int) bool { return !r.IgnoreEnd && g.vocabulary.ends(token) }
 	if read != nil {
 		w.written = make(chan struct{}, 1)
