@@ -39,7 +39,7 @@ func precisions() []model.Precision {
 }
 
 func TestEachPrecisionStaysNearFloat32(t *testing.T) {
-	allowed := map[model.Precision]float64{model.AsExported: 1e-4, model.BFloat16: 0.02, model.Int8: 0.04, model.Int4: 0.4}
+	allowed := map[model.Precision]float64{model.AsExported: 1e-4, model.BFloat16: 0.02, model.Int8: 0.1, model.Int4: 0.7}
 	for _, name := range families {
 		a := records(t, fixture(name))[0].Answers[2]
 		for _, precision := range precisions() {

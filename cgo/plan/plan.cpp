@@ -9,6 +9,7 @@
 #include <chrono>
 #include <sstream>
 
+#include "cgo/torch/crew.h"
 #include "cgo/torch/memory.h"
 
 // From ATen/autocast_mode.h, which takes longer to compile than all the rest of this file.
@@ -281,7 +282,8 @@ struct Instance final : Callable {
     }
     if (timed) frame.nanoseconds.resize(plan->instruction_count);
     frame.lease = &lease;
-    frame.run(plan->body);
+    const auto run_body = [&] { frame.run(plan->body); };
+    plan->has_crew ? with_crew(run_body) : run_body();
     lease.site = nullptr;
     for (auto& output : stack) {
       if (frame.belongs_to_model(memory_of(output))) output = output.toTensor().clone();
@@ -322,15 +324,18 @@ NDT_ENTRY(plan_load) {
   for (const auto index : done) plan->constants[index] = IValue();
 }
 
-// body, its slot count, the constants that are the state, plan -> its first instance
+// body, its slot count, the constants that are the state, whether it has a crew, plan -> its first
+// instance
 NDT_ENTRY(plan_start) {
   size_t instructions = 0;
   Block body = read_block(in, instructions);
   const size_t slots = in.integer();
   const Indices state = read_indices(in);
+  const bool has_crew = in.boolean();
   const auto plan = in.object<Plan>();
   plan->body = std::move(body);
   plan->body_slots = slots;
+  plan->has_crew = has_crew;
   plan->instruction_count = instructions;
   for (const auto index : state)
     plan->initial_state.push_back(std::exchange(plan->constants[index], {}));

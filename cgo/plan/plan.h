@@ -52,6 +52,7 @@ struct Plan final : Object {
   // Takes the caller's inputs and then the state.
   Block body;
   size_t body_slots = 0, instruction_count = 0;
+  bool has_crew = false;  // see with_crew
 
   Stack constants;
   Stack initial_state;

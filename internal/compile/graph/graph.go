@@ -20,6 +20,7 @@ type Graph struct {
 	// Updates follow Body. [Graph.WriteUpdates] moves them into it before any pass.
 	Updates []Update
 	// FewRows says that most calls give the layers so few rows that they wait for their weights.
+	// Its threads then stay awake through a call, for our own kernels alone.
 	FewRows bool
 }
 

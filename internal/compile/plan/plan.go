@@ -59,6 +59,7 @@ func Lower(g *graph.Graph) (*Plan, error) {
 			return nil, err
 		}
 	}
+	body.Bool(g.FewRows)
 	body.Value(unstarted)
 	started, err := planStart.Run(body.Request, make([]uint64, 32))
 	if err != nil {
