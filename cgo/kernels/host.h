@@ -18,6 +18,8 @@ void* allocate(size_t bytes, Lifetime lifetime);
 void release(void* data);
 int64_t thread_count();
 void run_on_threads(int64_t threads, void (*body)(int64_t thread, void*), void* with);
+// Says which weights a thread of the next loop starts with, in case it can fetch them early.
+void will_read(int64_t thread, const void* first, int64_t bytes);
 
 constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t round_up(int64_t a, int64_t b) { return divide_up(a, b) * b; }

@@ -310,6 +310,12 @@ void multiply(std::span<const Product> products, bool backwards) {
   const int64_t blocks = divide_up(part_rows, cached ? short_rows : kLongBlockRows);
   const int64_t parts = row_parts * column_parts,
                 task_cycles = (part_rows / blocks + 4) * row_cycles;
+  for (int64_t i = 0; parts > 1 && i < parts; ++i) {
+    const Cursor start(products, Range{0, panels}.part(i % column_parts, column_parts), backwards);
+    const Panels& w = start.product->weights;
+    will_read(i, start.weights(0),
+              weight_words(w.precision, start.left * width * depth) * sizeof(Word));
+  }
   on_threads(parts, parts * blocks * part_panels, task_cycles, [&](int64_t, Range tasks) {
     flushing_if(has_denormals, [&] {
       for (int64_t line = tasks.begin / part_panels; line * part_panels < tasks.end;) {

@@ -22,6 +22,10 @@ void run_on_threads(int64_t threads, void (*body)(int64_t, void*), void* with) {
   on_each_thread(threads, [&](int64_t thread) { body(thread, with); });
 }
 
+void will_read(int64_t thread, const void* first, int64_t bytes) {
+  note_reading(thread, first, bytes);
+}
+
 // precision -> the instruction set whose kernels serve it, or "" if this CPU has none; and
 // the largest 8-bit input that they take
 NDT_ENTRY(kernels_for) {

@@ -23,6 +23,7 @@ namespace ndt {
 namespace {
 
 using Body = c10::function_ref<void(int64_t)>;
+constexpr auto kRelaxed = std::memory_order_relaxed;
 
 // A loop that keeps its first exception, which torch_parallel_for would log and drop.
 class Loop {
@@ -47,94 +48,133 @@ class Loop {
   std::exception_ptr failure_;
 };
 
-// Spins until something is so. Past the longest pause of a healthy call, it lets others have the
-// CPU.
-template <class Condition>
-void spin_until(Condition holds) {
-  for (int spins = 0; !holds(); ++spins) {
-    if (spins > 1 << 14) sched_yield();
-#ifdef __x86_64__
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    asm volatile("isb");
-#endif
-  }
-}
+// Memory that a thread expects to read. It may be stale, so it is only ever prefetched.
+struct Reading {
+  const char* first = nullptr;
+  int64_t bytes = 0;
+};
 
-// The CPUs on which a crew's threads were last seen. A virtual machine's idle CPU looks busy to
-// Linux, which then wakes one thread where another spins, and leaves them there for milliseconds.
-class Seats {
+// Lets a thread wait usefully. Memory would stand idle while the leader works alone between loops.
+class Waiting {
  public:
-  void resize(size_t count) {
-    if (cpus_.size() == count) return;
-    cpus_ = std::vector<std::atomic<int>>(count);
-    for (auto& cpu : cpus_) cpu = -1;
+  template <class Condition>
+  void until(Condition holds, const std::atomic<const char*>& first,
+             const std::atomic<int64_t>& bytes) {
+    // The most that fits the smallest second-level cache, and the most spins in a healthy call.
+    constexpr int64_t kMostBytes = 384 << 10, kMostSpins = 1 << 14;
+    for (int64_t spins = 0; !holds();) {
+      if (const char* next = first.load(kRelaxed); next != reading_.first) {
+        reading_ = {next, std::min(kMostBytes, bytes.load(kRelaxed))};
+        fetched_ = 0;
+      }
+      if (fetched_ < reading_.bytes) {
+        for (int i = 0; i < 16; ++i, fetched_ += 64)
+          __builtin_prefetch(reading_.first + fetched_, 0, 2);
+      } else if (++spins > kMostSpins) {
+        sched_yield();
+      } else {
+#ifdef __x86_64__
+        __builtin_ia32_pause();
+#elif defined(__aarch64__)
+        asm volatile("isb");
+#endif
+      }
+    }
   }
 
-  // Moves this thread if its CPU is another's. It is free to run anywhere afterwards, as before.
-  void take(int64_t own) {
-    cpus_[own] = -1;
+ private:
+  Reading reading_;
+  int64_t fetched_ = 0;
+};
+
+// A thread's crew. It lasts from call to call, to remember where its threads were and what they
+// read.
+class Crew {
+ public:
+  int64_t size() const { return std::ssize(members_); }
+
+  void gather(int64_t count) {
+    if (count != size()) members_ = std::vector<Member>(count);
+    for (Member& member : members_) member.place = 0;
+    dismissed_.store(false, kRelaxed);
+    take_cpu(members_[0]);
+  }
+
+  // The leader runs index 0, and then any that its helper has not begun.
+  void lead(Loop& loop, int64_t count) {
+    unfinished_.store(count - 1, kRelaxed);
+    for (int64_t i = 1; i < count; ++i) members_[i].loop.store(&loop, std::memory_order_release);
+    loop.run(0);
+    for (int64_t i = 1; i < count; ++i) run_if_unclaimed(i);
+    const Member& own = members_[0];
+    waiting_.until([&] { return unfinished_.load(std::memory_order_acquire) == 0; }, own.first,
+                   own.bytes);
+  }
+
+  void help(int64_t index) {
+    Member& own = members_[index];
+    take_cpu(own);
+    for (Waiting waiting; !dismissed_.load(kRelaxed); run_if_unclaimed(index)) {
+      waiting.until([&] { return own.loop.load(kRelaxed) || dismissed_.load(kRelaxed); }, own.first,
+                    own.bytes);
+    }
+    own.cpu = sched_getcpu();
+  }
+
+  void dismiss() { dismissed_.store(true, kRelaxed); }
+
+  // A call most likely reads what the last one did, in the same order.
+  void note(int64_t index, Reading now) {
+    Member& member = members_[index];
+    if (member.place + 1 >= member.history.size()) member.history.resize(member.place + 2);
+    const bool repeats = std::exchange(member.history[member.place], now).first == now.first;
+    const Reading next = member.history[++member.place];
+    member.bytes.store(repeats ? next.bytes : 0, kRelaxed);
+    member.first.store(next.first, kRelaxed);
+  }
+
+ private:
+  struct alignas(64) Member {
+    std::atomic<Loop*> loop;
+    std::atomic<const char*> first;  // what it will read after that
+    std::atomic<int64_t> bytes;
+    std::atomic<int> cpu = -1;  // where it was last seen
+    // These are the leader's alone.
+    alignas(64) std::vector<Reading> history;
+    size_t place = 0;
+  };
+
+  void run_if_unclaimed(int64_t index) {
+    std::atomic<Loop*>& offered = members_[index].loop;
+    if (Loop* loop = offered.load(kRelaxed) ? offered.exchange(nullptr, std::memory_order_acquire)
+                                            : nullptr) {
+      loop->run(index);
+      unfinished_.fetch_sub(1, std::memory_order_release);
+    }
+  }
+
+  // Moves this thread if its CPU is another member's, and leaves it free to run anywhere, as
+  // before. A virtual machine's idle CPU looks busy to Linux, which then wakes one thread where
+  // another spins, and leaves them there for milliseconds.
+  void take_cpu(Member& own) {
+    own.cpu = -1;
     const int here = sched_getcpu();
-    cpu_set_t allowed, vacant;
-    if (here >= 0 && std::count(cpus_.begin(), cpus_.end(), here) > 0 &&
+    const auto is_here = [&](const Member& member) { return member.cpu == here; };
+    cpu_set_t allowed;
+    if (here >= 0 && std::ranges::any_of(members_, is_here) &&
         sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-      vacant = allowed;
-      for (const int cpu : cpus_) CPU_CLR(cpu, &vacant);
+      cpu_set_t vacant = allowed;
+      for (const Member& member : members_) CPU_CLR(member.cpu.load(), &vacant);
       if (sched_setaffinity(0, sizeof vacant, &vacant) == 0)
         sched_setaffinity(0, sizeof allowed, &allowed);
     }
-    note(own);
+    own.cpu = sched_getcpu();
   }
 
-  void note(int64_t own) { cpus_[own] = sched_getcpu(); }
-
- private:
-  std::vector<std::atomic<int>> cpus_;
-};
-
-class Crew {
- public:
-  explicit Crew(int64_t size) : size(size) {}
-
-  // The leader takes index 0, and then any that no helper has.
-  void lead(Loop& loop, int64_t count) {
-    loop_ = &loop;
-    unfinished_.store(count - 1, std::memory_order_relaxed);
-    unclaimed_.store(count - 1, std::memory_order_release);
-    loop.run(0);
-    while (take_one()) {
-    }
-    spin_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; });
-  }
-
-  void help() {
-    for (int64_t left = 0; left != kDismissed; take_one()) {
-      spin_until([&] { return (left = unclaimed_.load(std::memory_order_relaxed)) != 0; });
-    }
-  }
-
-  void dismiss() { unclaimed_.store(kDismissed, std::memory_order_relaxed); }
-
-  const int64_t size;
-
- private:
-  static constexpr int64_t kDismissed = -1;
-
-  // The loop cannot change while a claim on it is unfinished.
-  bool take_one() {
-    int64_t index = unclaimed_.load(std::memory_order_relaxed);
-    do {
-      if (index <= 0) return false;
-    } while (!unclaimed_.compare_exchange_weak(index, index - 1, std::memory_order_acquire,
-                                               std::memory_order_relaxed));
-    loop_->run(index);
-    unfinished_.fetch_sub(1, std::memory_order_release);
-    return true;
-  }
-
-  alignas(64) std::atomic<int64_t> unclaimed_;
-  std::atomic<int64_t> unfinished_;
-  Loop* loop_ = nullptr;
+  std::vector<Member> members_;
+  std::atomic<bool> dismissed_;
+  alignas(64) std::atomic<int64_t> unfinished_;
+  alignas(64) Waiting waiting_;
 };
 
 thread_local Crew* idle_crew;  // the one that this thread leads, between its loops
@@ -142,7 +182,7 @@ thread_local Crew* idle_crew;  // the one that this thread leads, between its lo
 }  // namespace
 
 int64_t available_threads() {
-  if (const Crew* crew = idle_crew) return crew->size;
+  if (const Crew* crew = idle_crew) return crew->size();
   return at::in_parallel_region() ? 1 : at::get_num_threads();
 }
 
@@ -160,20 +200,19 @@ void on_each_thread(int64_t count, Body body) {
   loop.rethrow();
 }
 
+void note_reading(int64_t index, const void* first, int64_t bytes) {
+  if (Crew* crew = idle_crew) crew->note(index, {static_cast<const char*>(first), bytes});
+}
+
 void with_crew(c10::function_ref<void()> work) {
-  Crew crew(available_threads());
-  if (crew.size == 1) return work();
-  static thread_local Seats kept;
-  Seats& seats = kept;
-  seats.resize(crew.size);
-  seats.take(0);
+  const int64_t size = available_threads();
+  if (size == 1) return work();
+  static thread_local Crew kept;
+  Crew& crew = kept;
+  crew.gather(size);
   // OpenMP gives index 0 to the calling thread, and before any other that it gives it.
-  on_each_thread(crew.size, [&](int64_t index) {
-    if (index > 0) {
-      seats.take(index);
-      crew.help();
-      return seats.note(index);
-    }
+  on_each_thread(size, [&](int64_t index) {
+    if (index > 0) return crew.help(index);
     const auto end = c10::make_scope_exit([&] {
       idle_crew = nullptr;
       crew.dismiss();
