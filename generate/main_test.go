@@ -2,6 +2,7 @@ package generate_test
 
 import (
 	"encoding/json"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -20,7 +21,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-var families = []string{"llama", "mistral", "qwen2", "qwen3", "gpt2"}
+var families = must(fs.Glob(os.DirFS(fixture("")), "*"))
 
 func fixture(name string) string { return filepath.Join("testdata", "checkpoints", name) }
 

@@ -3,12 +3,20 @@
 package generate_test
 
 import (
+	"math"
+	"os"
 	"path"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
+	"github.com/ndtorch/ndtorch/generate"
 	"github.com/ndtorch/ndtorch/hub"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
+	"github.com/ndtorch/ndtorch/model"
+	"github.com/ndtorch/ndtorch/tokenizer"
 )
 
 func TestPublishedCheckpointsMatchTransformers(t *testing.T) {
@@ -19,4 +27,20 @@ func TestPublishedCheckpointsMatchTransformers(t *testing.T) {
 			matchPython(t, dir, want[0].Answers, 1e-3)
 		})
 	}
+}
+
+func TestRoundedWeightsKeepThePerplexityOfProse(t *testing.T) {
+	dir := must(hub.Fetch(t.Context(), "HuggingFaceTB/SmolLM2-135M-Instruct"))
+	prose := must(os.ReadFile(filepath.Join(testenv.Root(), "LICENSE")))
+	tokens := must(must(tokenizer.Load(dir)).Encode(strings.Join(strings.Fields(string(prose)), " "))).IDs[:1024]
+	perplexity := func(precision model.Precision) float64 {
+		var sum float64
+		for _, score := range must(open(t, dir, generate.WithPrecision(precision)).LogProbs(t.Context(), tokens)) {
+			sum -= float64(score)
+		}
+		return math.Exp(sum / float64(len(tokens)-1))
+	}
+	exact := perplexity(model.AsExported)
+	assert.Less(t, perplexity(model.Int8)/exact, 1.02)
+	assert.Less(t, perplexity(model.Int4)/exact, 1.3)
 }
