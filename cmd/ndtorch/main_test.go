@@ -11,7 +11,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == "bench" { // bench starts its own executable, which is this one
+	if len(os.Args) > 1 && (os.Args[1] == "bench" || os.Args[1] == "chat") { // bench and a test of chat start this executable
 		main()
 	}
 	testenv.Main(m)
