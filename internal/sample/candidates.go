@@ -8,18 +8,8 @@ import (
 
 // candidates fills s.tokens with those that may be drawn, and overwrites logits with their weights. The top's is 1.
 func (s *Sampler) candidates(logits []float32, top float32) (weights []float32, total float64) {
-	floor := s.kthLargest(logits)
-	scale := float32(min(max(1/s.settings.Temperature, 1e-30), 1e30))
 	s.tokens = slices.Grow(s.tokens[:0], len(logits))[:len(logits)]
-	tokens, n := s.tokens, 0
-	for token, logit := range logits {
-		if gap := (top - logit) * scale; logit >= floor && gap < widestGap {
-			weight := decay(gap)
-			tokens[n], logits[n] = int32(token), weight
-			total += float64(weight)
-			n++
-		}
-	}
+	n, total := weigh(logits, s.tokens, top, s.kthLargest(logits), float32(min(max(1/s.settings.Temperature, 1e-30), 1e30)))
 	weights = logits[:n]
 
 	least, ties := float32(s.settings.MinP), n
@@ -35,6 +25,21 @@ func (s *Sampler) candidates(logits []float32, top float32) (weights []float32, 
 		return s.keep(weights, least, ties)
 	}
 	return weights, total
+}
+
+// weigh is the loop that takes the time. It moves the weights of the n logits that count to the front.
+func weigh(logits []float32, tokens []int32, top, floor, scale float32) (n int, total float64) {
+	for token := 0; token < len(logits); token++ {
+		if logits[token] < floor {
+			token = nextAbove(logits, token, math.Nextafter32(floor, float32(math.Inf(-1)))) - 1
+		} else if gap := (top - logits[token]) * scale; gap < widestGap {
+			weight := decay(gap)
+			tokens[n], logits[n] = int32(token), weight
+			total += float64(weight)
+			n++
+		}
+	}
+	return n, total
 }
 
 // keep drops the candidates that weigh less than least. Of those that weigh exactly that, it keeps
@@ -69,11 +74,9 @@ func (s *Sampler) kthLargest(logits []float32) float32 {
 		floor, n, _ = boundary(above, float64(k), false)
 		above = above[:n]
 	}
-	for _, logit := range logits {
-		if logit > floor {
-			if above = append(above, logit); len(above) == 4*k {
-				raise()
-			}
+	for i := nextAbove(logits, 0, floor); i < len(logits); i = nextAbove(logits, i+1, floor) {
+		if above = append(above, logits[i]); len(above) == 4*k {
+			raise()
 		}
 	}
 	if len(above) >= k {

@@ -18,7 +18,9 @@ var decayTable = func() (table [widestGap*decaySteps + 1]float32) {
 
 // decay is exp(-gap) to float32's precision, for a gap from 0 to widestGap.
 func decay(gap float32) float32 {
-	i := int(gap*decaySteps + 0.5)
-	rest := float32(i)*(1.0/decaySteps) - gap
-	return decayTable[i] * (1 + rest*(1+0.5*rest))
+	// Adding this rounds the gap to a step, whose number is then the sum's low bits.
+	const rounder = 1 << 23 / decaySteps
+	sum := gap + rounder
+	rest := float32(sum-rounder) - gap
+	return decayTable[uint16(math.Float32bits(sum))] * (1 + rest*(1+0.5*rest))
 }

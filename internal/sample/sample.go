@@ -90,15 +90,23 @@ func (s *Sampler) penalize(logits []float32) {
 // largest returns the first of the largest logits, or the first NaN.
 func largest(logits []float32) (token int, top float32) {
 	top = float32(math.Inf(-1))
-	for i, logit := range logits {
-		if logit <= top {
-			continue
-		}
-		if token, top = i, logit; math.IsNaN(float64(logit)) {
-			break
-		}
+	for i := nextAbove(logits, 0, top); i < len(logits) && !math.IsNaN(float64(top)); i = nextAbove(logits, i+1, top) {
+		token, top = i, logits[i]
 	}
 	return token, top
+}
+
+// nextAbove returns the first index from start whose logit is above floor or NaN, or else len(logits).
+func nextAbove(logits []float32, start int, floor float32) int {
+	l := logits[start:]
+	for len(l) > 8 && l[0] <= floor && l[1] <= floor && l[2] <= floor && l[3] <= floor &&
+		l[4] <= floor && l[5] <= floor && l[6] <= floor && l[7] <= floor {
+		l = l[8:]
+	}
+	for len(l) > 0 && l[0] <= floor {
+		l = l[1:]
+	}
+	return len(logits) - len(l)
 }
 
 // draw goes in the order of the tokens, so that a seed's choice seldom turns on the last bits of a logit.
