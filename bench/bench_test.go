@@ -63,7 +63,7 @@ func TestTargetsAreJudgedAgainstTheBestRival(t *testing.T) {
 func uniform(c *contest, p50 time.Duration) *record {
 	rec := &record{Cores: 2}
 	for _, e := range c.entrants {
-		rec.Figures = append(rec.Figures, figure{Name: e.name, P50: p50, Load: 1, Rate: 1, PeakRSS: 1})
+		rec.Figures = append(rec.Figures, figure{Name: e.name, P50: p50, Load: 1, Rate: 1, PeakRSS: 1, Perplexity: 1})
 	}
 	return rec
 }

@@ -14,6 +14,9 @@ const tolerance = 1e-4
 
 // check compares the worker's first result with the wanted one.
 func (r *runner) check(c *contest, got, want []float64) error {
+	if r.worker.job.Load.Windows > 0 {
+		return r.checkScores(got, want)
+	}
 	if r.worker.want != nil {
 		want = r.worker.want
 	}

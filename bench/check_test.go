@@ -66,3 +66,24 @@ func TestACopyFromTheWrongPlaceFails(t *testing.T) {
 	assert.NoError(t, checked(c, model.AsExported, want, want))
 	assert.Error(t, checked(c, model.AsExported, ramp[float64](copyFloats-addFloats-1, addFloats), want))
 }
+
+func TestALanguageModelIsCheckedByItsScores(t *testing.T) {
+	want := []float64{-1, -3, -9}
+	for _, c := range []struct {
+		precision model.Precision
+		got       []float64
+		right     bool
+	}{
+		{model.AsExported, []float64{-1.0005, -2.9995}, true},
+		{model.AsExported, []float64{-1.002, -3}, false},
+		{model.AsExported, []float64{-1}, false},
+		{model.Int8, []float64{-1.1, -2.9}, true},
+		{model.Int8, []float64{-3, -1}, false},
+		{model.Int4, []float64{math.NaN(), -3}, false},
+	} {
+		r := runner{entrant: entrant{worker: &worker{job: job{Precision: c.precision, Load: load{Windows: 1, Window: 3}}}}}
+		if assert.Equal(t, c.right, r.check(nil, c.got, want) == nil, c) && c.right {
+			assert.InDelta(t, math.Exp(2), r.Perplexity, 1e-9)
+		}
+	}
+}

@@ -34,6 +34,7 @@ const (
 	inGo host = iota
 	inPython
 	inCPP
+	inLlamaCPP
 )
 
 type worker struct {
@@ -64,6 +65,9 @@ type figure struct {
 
 	MaxError float64 `json:",omitempty"` // the largest difference from the wanted result
 	Cosine   float64 `json:",omitempty"` // with it, in the worst row; only in reduced precision
+
+	Perplexity float64 `json:",omitempty"`
+	facts
 }
 
 // runner is an entrant during its contest.
@@ -146,7 +150,7 @@ func (r *runner) summarize(rows int) {
 	var latencies []time.Duration
 	var rates, allocations []float64
 	for _, t := range r.turns {
-		r.Calls += t.Calls
+		r.Calls, r.facts = r.Calls+t.Calls, t.Facts
 		latencies, rates, allocations = append(latencies, t.Latencies...), append(rates, t.Rate), append(allocations, t.Allocations)
 	}
 	r.P50 = loadgen.Percentile(latencies, 50) / time.Duration(repeat)

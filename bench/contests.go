@@ -50,7 +50,7 @@ func allContests(cores int) (all []*contest) {
 			all = append(all, speed(net, batch, cores))
 		}
 	}
-	return append(all,
+	return append(append(all, generation(cores)...),
 		embedding(cores), serving(cores),
 		policy(minilm, cores), policy(mlp, cores),
 		batching(minilm, 16), batching(mlp, 64),

@@ -35,6 +35,7 @@ type (
 		Rate        float64 // calls in a second
 		Latencies   []time.Duration
 		Allocations float64 // on the Go heap, for each call
+		Facts       facts
 	}
 )
 

@@ -153,8 +153,11 @@ func (s *supplies) want(ctx context.Context, c *contest) ([]float64, error) {
 // command returns the command line of a contest's worker.
 func (s *supplies) command(ctx context.Context, c *contest, w *worker) ([]string, error) {
 	j := w.job
-	if w.host == inCPP {
+	switch w.host {
+	case inCPP:
 		return s.compiled(ctx, c.net, j)
+	case inLlamaCPP:
+		return s.llamaCPP(ctx, c.net, j)
 	}
 	if c.net != nil {
 		dir, err := s.export(ctx, c.net)
@@ -181,12 +184,12 @@ func (s *supplies) command(ctx context.Context, c *contest, w *worker) ([]string
 
 // compiled returns the command line of a C++ worker. Its argument is how much work makes a call.
 func (s *supplies) compiled(ctx context.Context, net *network, j job) ([]string, error) {
-	amount, flags, tool := int64(j.Repeat), []string{"-march=native", "-ffp-contract=fast"}, newRecord().CPU
+	amount, flags, tool := int64(j.Repeat), []string{"-march=native", "-ffp-contract=fast", "-fopenmp"}, newRecord().CPU
 	if net == nil {
 		lib := filepath.Join(s.libtorch, "lib")
 		flags = []string{"-isystem", filepath.Join(s.libtorch, "include"), "-L", lib, "-Wl,-rpath," + lib, "-Wl,--allow-shlib-undefined", "-ltorch_cpu", "-lc10"}
 		tool = install.Fingerprint(s.libtorch) + " " + lib
-	} else {
+	} else if amount == 0 {
 		var work struct{ FLOPs, WeightBytes int64 }
 		text, err := s.exported(ctx, net, "work.json")
 		if err = cmp.Or(err, json.Unmarshal(text, &work)); err != nil {
@@ -194,9 +197,19 @@ func (s *supplies) compiled(ctx context.Context, net *network, j job) ([]string,
 		}
 		amount = map[string]int64{"multiply": work.FLOPs, "read": work.WeightBytes}[j.Kind]
 	}
-	dir, err := s.made(ctx, j.Kind, tool, j.Kind+".cpp *.h", func(dir string) *exec.Cmd {
-		args := []string{"-std=c++20", "-O2", "-DNDEBUG", "-Wall", "-Wextra", "-Werror", s.peer(j.Kind + ".cpp"), "-o", filepath.Join(dir, j.Kind)}
+	program, err := s.compile(ctx, j.Kind, tool, "", flags...)
+	args := []string{program, strconv.FormatInt(amount, 10)}
+	if j.Kind == "read" {
+		args = append(args, strconv.Itoa(max(j.Threads.IntraOp, 1)))
+	}
+	return args, err
+}
+
+// compile returns the program of a C++ file in peers, which also depends on the headers and on more sources.
+func (s *supplies) compile(ctx context.Context, name, tool, more string, flags ...string) (string, error) {
+	dir, err := s.made(ctx, name, tool, name+".cpp *.h "+more, func(dir string) *exec.Cmd {
+		args := []string{"-std=c++20", "-O2", "-DNDEBUG", "-Wall", "-Wextra", "-Werror", s.peer(name + ".cpp"), "-o", filepath.Join(dir, name)}
 		return exec.CommandContext(ctx, cmp.Or(os.Getenv("CXX"), "c++"), append(args, flags...)...)
 	})
-	return []string{filepath.Join(dir, j.Kind), strconv.FormatInt(amount, 10)}, err
+	return filepath.Join(dir, name), err
 }

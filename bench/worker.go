@@ -35,6 +35,10 @@ type job struct {
 	BatchWait  time.Duration
 	Callers    int // that share the texts of one call; 0 for a single list
 	Repeat     int // operations in one timed call, where one is too brief for the clock
+
+	Load           load // of a language model
+	FlashAttention bool
+	facts          *facts // which a Go worker keeps up to date
 }
 
 // A subject is what a worker times. Its result is for checking against the others'.
@@ -43,6 +47,9 @@ type subject func() ([]float32, error)
 var goJobs = map[string]func(job, *ndarray.NDManager) (subject, error){
 	"predict":    predict,
 	"embed":      embed,
+	"generate":   generateTokens,
+	"chat":       chatting,
+	"new-chat":   chatting,
 	"add":        add,
 	"from-slice": fromSlice,
 	"to-slice":   toSlice,
@@ -51,7 +58,7 @@ var goJobs = map[string]func(job, *ndarray.NDManager) (subject, error){
 
 // work is the whole life of a Go worker.
 func work(jobJSON string, requests io.Reader, replies io.Writer) error {
-	var j job
+	j := job{facts: new(facts)}
 	if err := json.Unmarshal([]byte(jobJSON), &j); err != nil {
 		return errors.WithStack(err)
 	}
@@ -90,18 +97,18 @@ func work(jobJSON string, requests io.Reader, replies io.Writer) error {
 		} else if err != nil {
 			return errors.Wrap(err, "read the next turn")
 		}
-		if reply, err = timeTurn(call, callers, d); err != nil {
+		if reply, err = timeTurn(call, callers, d, j.facts); err != nil {
 			return err
 		}
 	}
 }
 
-func timeTurn(call subject, callers int, d time.Duration) (turn, error) {
+func timeTurn(call subject, callers int, d time.Duration, latest *facts) (turn, error) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	r, err := loadgen.Run(context.Background(), callers, d, func() error { _, err := call(); return err })
 	runtime.ReadMemStats(&after)
-	return turn{r.Calls, r.Rate(), r.Latencies, float64(after.Mallocs-before.Mallocs) / float64(r.Calls)}, err
+	return turn{r.Calls, r.Rate(), r.Latencies, float64(after.Mallocs-before.Mallocs) / float64(r.Calls), *latest}, err
 }
 
 // predict times a whole request: a manager, Go slices in, the model, a Go slice out, and freeing.

@@ -8,12 +8,12 @@
 #include <string>
 
 template <class Call>
-void serve(std::span<const float> output, Call call) {
+void serve(std::span<const float> output, Call call, const std::string& version = "") {
   std::string bytes;
   for (const std::byte byte : std::as_bytes(output)) {
     bytes += (bytes.empty() ? "" : ",") + std::to_string(static_cast<int>(byte));
   }
-  std::cout << R"({"Output":[)" << bytes << "]}" << std::endl;
+  std::cout << R"({"Version":")" << version << R"(","Output":[)" << bytes << "]}" << std::endl;
 
   using Clock = std::chrono::steady_clock;
   for (int64_t callers, nanoseconds; std::cin >> callers >> nanoseconds;) {

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 from embedders import EMBEDDERS
+from generators import generator
 
 MAX_SAMPLES = 1 << 14
 
@@ -122,6 +123,8 @@ def main() -> None:
     global call
     if job["Kind"] in EMBEDDERS:
         version, load = EMBEDDERS[job["Kind"]](job)
+    elif job["Kind"] == "generate":
+        version, load = generator(job)
     else:
         version, load = {"onnx": onnx_runtime, "openvino": open_vino}.get(job["Kind"], pytorch)()
     start = time.perf_counter_ns()
