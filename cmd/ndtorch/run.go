@@ -1,18 +1,23 @@
 package main
 
 import (
-	"fmt"
+	"cmp"
 	"os"
+	"os/signal"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
+	"syscall"
 
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/job"
 	"github.com/ndtorch/ndtorch/internal/job/sink"
+	"github.com/ndtorch/ndtorch/internal/job/source"
+	"github.com/ndtorch/ndtorch/internal/job/task"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/vision"
@@ -25,6 +30,7 @@ type runFlags struct {
 	job.Config
 	inputs, dtypes   []string
 	precision, shard string
+	outputFormat     string
 	mean, std        []float32
 	bicubic          bool
 }
@@ -36,36 +42,55 @@ func runCommand() *cobra.Command {
 		Short: "Run a model over every row of some files",
 		Long: `Run streams rows through a model on all cores, and writes the results in input order.
 
-An input is an npy, npz, safetensors, CSV or JSON Lines file, or a folder of images.
-Arrays and JSON keys supply the model's inputs by name; other files go by position,
-or by NAME=. The output is .npy, .npz, .csv or .jsonl, and appears only when complete.
-A column named "id", or an image's file name, is carried into all but .npy.`,
-		Example: `  ndtorch run mlp.pt2 --input rows.csv --output scores.csv
-  ndtorch run bert.pt2 --input tokens.npz --output vectors.npz --precision bf16
+A checkpoint, as a folder or hf://OWNER/NAME, embeds, reranks, classifies, tags or
+generates, as its files say. It reads the column or key "text" of a Parquet, CSV or
+JSON Lines file, the lines of a .txt file, or a folder of images.
+
+Any other model takes numbers, from those or from npy, npz or safetensors. Arrays, keys
+and columns supply its inputs by name; other files go by position, or by NAME=.
+
+The output is .parquet, .jsonl, .csv, .npz or .npy, and appears only when complete.
+A column named "id", or an image's file name, is carried into all but .npy.
+"-" is standard input or output, as JSON Lines. An input may end in .gz or .zst.`,
+		Example: `  ndtorch run hf://sentence-transformers/all-MiniLM-L6-v2 -i docs.parquet -o vectors.parquet --resume
+  ndtorch run ./sentiment --input reviews.csv --text-column body --output labels.csv
+  cat lines.txt | ndtorch run ./ner --input - --input-format txt --output -
+  ndtorch run mlp.pt2 --input rows.csv --output scores.csv
   ndtorch run two.pt2 --input user=u.npy --input item=i.npy --output scores.npy
   ndtorch run resnet50.pt2 --input photos/ --output logits.jsonl --skip-bad-rows
   ndtorch run mlp.pt2 --input rows.npy --output part0.npy --shard 0/4`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			f.Source.Whole = f.BatchSize == 0 && cmd.Flags().Changed("batch-size")
+			f.Source.Stdin, f.Stdout = cmd.InOrStdin(), cmd.OutOrStdout()
 			if err := f.parse(); err != nil {
 				return err
-			}
-			path, err := resolveModel(cmd.Context(), args[0])
-			if err != nil {
+			} else if err := f.parseStreams(); err != nil {
+				return err
+			} else if f.Model, err = resolveModel(cmd.Context(), args[0]); err != nil {
+				return err
+			} else if err := f.chooseTask(cmd.Flags()); err != nil {
 				return err
 			}
-			return f.run(cmd, path)
+			return f.run(cmd)
 		},
 	}
 	flags, usual := cmd.Flags(), vision.ImageNet()
 	flags.SortFlags = false
 	flags.StringArrayVarP(&f.inputs, "input", "i", nil, "read `[NAME=]FILE`; repeat it for a model with several inputs")
 	flags.StringVarP(&f.Output, "output", "o", "", "write `FILE`")
+	flags.BoolVar(&f.Resume, "resume", false, "keep the progress beside the output, and go on from any that is there")
+	flags.StringVar((*string)(&f.Task), "task", "", "do `TASK`: "+task.Names+" (default by the checkpoint)")
+	flags.StringVar(&f.TextColumn, "text-column", "", "read the texts in the column or key `NAME` (default \"text\")")
+	flags.StringVar(&f.Prefix, "prefix", "", "put `TEXT` before each text to embed")
+	flags.StringVar(&f.Query, "query", "", "rerank every text for the query `TEXT`")
+	flags.StringVar(&f.QueryColumn, "query-column", "", "or for that in the column or key `NAME` (default \"query\")")
+	flags.StringVar(&f.Source.StdinFormat, "input-format", "", "read standard input as a file that ends in `EXT`, such as csv or txt.gz (default jsonl)")
+	flags.StringVar(&f.outputFormat, "output-format", "", "write standard output as a file that ends in `EXT` (default jsonl)")
 	flags.IntVar(&f.BatchSize, "batch-size", 0, "pass `N` rows in each call, or with 0 the inputs whole (default by the size of a row)")
 	flags.StringVar(&f.precision, "precision", "", "compute in `bf16|int8` (default as exported)")
 	flags.StringVar(&f.shard, "shard", "", "take only share `I/N` of the rows, counting from 0")
-	flags.BoolVar(&f.SkipBadRows, "skip-bad-rows", false, "list bad rows on standard error and go on without them")
+	flags.BoolVar(&f.Source.SkipBadRows, "skip-bad-rows", false, "list bad rows on standard error and go on without them")
 	flags.StringSliceVar(&f.Select, "select", nil, "write only the outputs with these `NAMES`")
 	flags.StringVar(&f.Source.IDColumn, "id-column", "", "carry through the column, key or array `NAME` (default \"id\")")
 	flags.StringSliceVar(&f.Source.Columns, "columns", nil, "use only the columns or keys with these `NAMES`, in this order")
@@ -114,14 +139,16 @@ func (f *runFlags) parse() error {
 	switch {
 	case len(f.Inputs) == 0 || f.Output == "":
 		return usagef("--input and --output are required")
-	case sink.Check(f.Output) != nil:
-		return usagef("--output: %v", sink.Check(f.Output))
+	case f.Task != "" && !f.Task.Known():
+		return usagef("--task is %s, not %q", task.Names, f.Task)
+	case f.Query != "" && f.QueryColumn != "":
+		return usagef("give --query or --query-column, not both")
 	case f.BatchSize < 0 || preset.Crop < 0 || preset.Resize < 0:
 		return usagef("--batch-size, --crop and --resize cannot be negative")
 	case f.shard != "" && f.Shard >= f.Shards:
 		return usagef("--shard %s: write I/N, with I from 0 to N-1", f.shard)
-	case f.Shards > 1 && f.Source.Whole:
-		return usagef("--shard needs rows, and --batch-size 0 passes the inputs whole")
+	case (f.Shards > 1 || f.Resume) && f.Source.Whole:
+		return usagef("--shard and --resume need rows, and --batch-size 0 passes the inputs whole")
 	case !tensor.Precision(f.precision).Known():
 		return usagef("--precision is bf16 or int8, not %q", f.precision)
 	case !slices.Contains([]string{"", "yes", "no"}, f.Source.Header):
@@ -131,6 +158,7 @@ func (f *runFlags) parse() error {
 	case len(f.mean) != 3 || len(f.std) != 3 || slices.Contains(f.std, 0):
 		return usagef("--mean and --std take three numbers each, and --std no zero")
 	}
+	f.Precision = model.Precision(f.precision)
 	preset.Mean, preset.Std = [3]float32(f.mean), [3]float32(f.std)
 	if f.bicubic {
 		preset.Filter = vision.Bicubic
@@ -138,31 +166,86 @@ func (f *runFlags) parse() error {
 	return nil
 }
 
-func (f *runFlags) run(cmd *cobra.Command, path string) error {
-	// One thread for each call is fastest, and makes the results repeat bit for bit.
-	var config engine.Config
-	if !f.Source.Whole && os.Getenv("NDTORCH_INTRA_OP_THREADS") == "" {
-		config.Threads.IntraOp = 1
+// parseStreams checks what has to do with "-", and finds the output's format.
+func (f *runFlags) parseStreams() error {
+	stdins, stdout := 0, f.Output == source.Standard
+	for _, in := range f.Inputs {
+		if in.Value == source.Standard {
+			stdins++
+		}
 	}
-	e, err := engine.Init(config)
-	if errors.Is(err, engine.ErrAlreadyConfigured) {
-		e, err = engine.Get()
+	if f.Format = sink.FormatOf(f.Output); stdout {
+		f.Format = sink.FormatOf("." + cmp.Or(f.outputFormat, "jsonl"))
 	}
-	if err != nil {
-		return err
+	switch err := source.CheckFormat(f.Source.StdinFormat); {
+	case err != nil:
+		return usagef("--input-format: %v", err)
+	case f.Format == "" && stdout:
+		return usagef("--output-format is jsonl, csv, parquet, npz or npy, not %q", f.outputFormat)
+	case f.Format == "":
+		return usagef("--output: the name %q must end in .parquet, .jsonl, .csv, .npz or .npy", f.Output)
+	case stdins == 0 && f.Source.StdinFormat != "", !stdout && f.outputFormat != "":
+		return usagef(`--input-format and --output-format are for "-"; a file's name gives its format`)
+	case stdins > 1:
+		return usagef(`only one --input can be "-"`)
+	case stdins > 0 && f.Shards > 1:
+		return usagef("--shard must count the rows first, so it needs a file, not standard input")
+	case (stdins > 0 || stdout) && f.Resume:
+		return usagef(`--resume needs files, not "-"`)
 	}
-	m, err := model.Load(path, model.WithPrecision(model.Precision(f.precision)))
-	if err != nil {
-		return err
-	}
-	defer m.Close()
+	return nil
+}
 
-	status := newRunStatus(cmd.ErrOrStderr())
-	f.Workers, f.Progress, f.Source.Note = e.Threads().Workers, status.progress, status.note
-	summary, err := job.Run(cmd.Context(), m, f.Config)
-	status.clear()
-	if summary.Skipped > 0 && err == nil {
-		fmt.Fprintf(cmd.ErrOrStderr(), "wrote %d rows and skipped %d\n", summary.Written, summary.Skipped)
+// taskFlags lists the tasks of each flag that is not for all.
+var taskFlags = map[string][]task.Name{
+	"columns decimal dtype crop resize bicubic mean std": {task.Predict},
+	"text-column":        {task.Embed, task.Rerank, task.Classify, task.Tag, task.Generate},
+	"prefix":             {task.Embed},
+	"query query-column": {task.Rerank},
+}
+
+// chooseTask also refuses the flags that the task would ignore, and records the others.
+func (f *runFlags) chooseTask(flags *pflag.FlagSet) (err error) {
+	if f.Task == "" {
+		if f.Task, err = job.ChooseTask(f.Config); err != nil {
+			return err
+		}
 	}
+	if f.Source.Whole && f.Task != task.Predict {
+		return usagef("--batch-size 0 is for the task predict, and this job's is %s", f.Task)
+	}
+	f.Flags = map[string]string{}
+	flags.Visit(func(flag *pflag.Flag) {
+		for names, tasks := range taskFlags {
+			if !slices.Contains(strings.Fields(names), flag.Name) || slices.Contains(tasks, f.Task) {
+				continue
+			} else if err = usagef("--%s does not apply to the task %s", flag.Name, f.Task); f.Task == task.Predict {
+				err = usagef("--%s is for text, and this model takes numbers; name a checkpoint's folder or hf://OWNER/NAME", flag.Name)
+			}
+		}
+		if flag.Value.String() != flag.DefValue && !slices.Contains([]string{"input", "output", "resume"}, flag.Name) {
+			f.Flags[flag.Name] = flag.Value.String()
+		}
+	})
 	return err
+}
+
+func (f *runFlags) run(cmd *cobra.Command) error {
+	if f.Output == source.Standard { // so that a closed pipe is an error, after which the job tidies up
+		signal.Ignore(syscall.SIGPIPE)
+	}
+	status := newRunStatus(cmd.ErrOrStderr(), f.Output == source.Standard)
+	f.Progress, f.Source.Note = status.progress, status.note
+	summary, err := job.Run(cmd.Context(), f.Config)
+	status.clear()
+	switch {
+	case errors.Is(err, syscall.EPIPE):
+	case err != nil:
+		return printableError{err}
+	case f.Task != task.Predict:
+		status.note("wrote %d rows at %.1f rows a second; %d cut, %d skipped", summary.Written, summary.Rate, summary.Cut, summary.Skipped)
+	case summary.Skipped > 0:
+		status.note("wrote %d rows and skipped %d", summary.Written, summary.Skipped)
+	}
+	return nil
 }

@@ -17,9 +17,10 @@ type runStatus struct {
 	bar      *progressbar.ProgressBar
 }
 
-func newRunStatus(out io.Writer) *runStatus {
+// newRunStatus shows no bar for results that are piped, since they may end up on the same terminal.
+func newRunStatus(out io.Writer, piped bool) *runStatus {
 	file, ok := out.(*os.File)
-	return &runStatus{out: out, terminal: ok && term.IsTerminal(int(file.Fd()))}
+	return &runStatus{out: out, terminal: ok && !piped && term.IsTerminal(int(file.Fd()))}
 }
 
 func (s *runStatus) progress(done, total int) {

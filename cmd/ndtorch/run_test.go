@@ -144,7 +144,7 @@ func TestRunRowsOfDifferentLengths(t *testing.T) {
 	d.write("x.jsonl", `{"id":7,"tokens":[1,2],"scale":1}`+"\n"+`{"id":"b","tokens":[1,2,3],"scale":2}`)
 	d.run(0, "lookup.pt2 -i x.jsonl -o y.jsonl")
 	assert.Equal(t, `{"id":7,"worth":30,"next":[2,3]}`+"\n"+`{"id":"b","worth":120,"next":[2,3,4]}`+"\n", d.read("y.jsonl"))
-	assert.Contains(t, d.run(1, "lookup.pt2 -i x.jsonl -o y.csv"), "only .jsonl can hold rows that differ")
+	assert.Contains(t, d.run(1, "lookup.pt2 -i x.jsonl -o y.csv"), "only .jsonl and .parquet can hold rows that differ")
 }
 
 func TestRunCarriesIDsAsText(t *testing.T) {
@@ -282,12 +282,14 @@ func TestRunMistakesLeaveTheOldOutput(t *testing.T) {
 	d.write("two.csv", "1\n1\n")
 	d.write("latin.csv", "id,a,b\ncaf\xe9,1,2\n")
 	d.write("x.parquet", "PAR1")
+	d.write("x.xlsx", "no table")
 	d.write("y.npy", "old")
 	for line, want := range map[string]string{
 		"double.pt2 -i absent.csv":            "absent.csv: no such file",
 		"absent.pt2 -i x.npy":                 "absent.pt2",
 		"times.pt -i x.npy --precision int8":  "precision",
-		"double.pt2 -i x.parquet":             "does not end in .csv",
+		"double.pt2 -i x.parquet":             "x.parquet: the file is damaged or cut short",
+		"double.pt2 -i x.xlsx":                "does not end in .csv",
 		"double.pt2 -i wide.npy":              "takes rows of shape [2], not [5]",
 		"double.pt2 -i none.npy":              "no rows",
 		"double.pt2 -i two.npz":               `none of its arrays ("a", "b")`,

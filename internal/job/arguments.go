@@ -8,22 +8,22 @@ import (
 )
 
 // arguments returns those of a call, given the joined rows of each source's fields.
-func (j *job) arguments(m *ndarray.NDManager, joined []*core.Array) []any {
+func (w *networkWork) arguments(m *ndarray.NDManager, joined []*core.Array) []any {
 	given := map[string]any{}
-	for _, s := range j.sources {
+	for _, s := range w.sources {
 		for _, field := range s.About().Fields {
 			given[field.Input.Name], joined = converted((*ndarray.NDArray)(joined[0]), field.Input), joined[1:]
 		}
 	}
-	for _, c := range j.constants {
+	for _, c := range w.constants {
 		a := ndarray.BuildBytes(m, ndarray.DType(c.DType.String()), c.Shape, func(dst []byte) error {
 			copy(dst, c.Data)
 			return nil
 		})
-		given[c.Input.Name] = scalarOr(m, converted(a, c.Input), j.spec(c.Input.Name))
+		given[c.Input.Name] = scalarOr(m, converted(a, c.Input), w.spec(c.Input.Name))
 	}
 	var args []any
-	for _, input := range j.signature.Inputs {
+	for _, input := range w.signature.Inputs {
 		if value, ok := given[input.Name]; ok {
 			args = append(args, ndarray.Kw(input.Name, value))
 		}

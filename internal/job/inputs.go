@@ -1,8 +1,6 @@
 package job
 
 import (
-	"context"
-	"math"
 	"slices"
 	"strings"
 
@@ -13,123 +11,83 @@ import (
 	"github.com/ndtorch/ndtorch/model"
 )
 
-// file is an open input, and what it was opened with.
-type file struct {
-	source source.Source
-	path   string
-	inputs []source.Input
-	opts   source.Options
-}
-
-func (f file) hasRows() bool {
-	return len(f.source.About().Fields) > 0 || f.source.About().IDName != ""
-}
-
-// countRows returns -1 for a file with no rows to count, and for one that would
-// have to be read, unless that is wanted.
-func (f file) countRows(ctx context.Context, read bool) (int, error) {
-	switch rows := f.source.About().Rows; {
-	case !f.hasRows():
-		return -1, nil
-	case rows >= 0 || !read:
-		return rows, nil
-	}
-	f.opts.Note = func(string, ...any) {}
-	again, err := source.Open(f.path, f.inputs, f.opts)
-	if err != nil {
-		return 0, err
-	}
-	defer again.Close()
-	return skip(ctx, again, math.MaxInt)
-}
-
 // openInputs gives each file the inputs that it may supply: the one it is named
 // for, or else those still left, in the model's order.
-func (j *job) openInputs() error {
-	left, err := j.modelInputs()
+func (w *networkWork) openInputs() error {
+	left, err := w.modelInputs()
 	if err != nil {
 		return err
 	}
 	for _, named := range []bool{true, false} {
 		if !named {
-			left = j.requiredFirst(left)
+			left = w.requiredFirst(left)
 		}
-		for _, in := range j.Inputs {
+		for _, in := range w.Inputs {
 			if (in.Name != "") != named {
 				continue
 			}
-			offered, err := j.offer(left, in)
+			offered, err := w.offer(left, in)
 			if err != nil {
 				return err
 			}
-			if left, err = j.open(in.Value, offered, left); err != nil {
+			if left, err = w.supply(in, offered, left); err != nil {
 				return err
 			}
 		}
 	}
 	for _, in := range left {
-		if !j.spec(in.Name).Optional {
+		if !w.spec(in.Name).Optional {
 			return errors.Errorf("nothing supplies the model's input %q; add --input %s=FILE", in.Name, in.Name)
 		}
-	}
-	if j.Source.IDColumn != "" && j.ids < 0 {
-		return errors.Errorf("no input has a column, key or array named %q", j.Source.IDColumn)
 	}
 	return nil
 }
 
 // requiredFirst moves the inputs that may be left out to the end, unless there are files to spare for them.
-func (j *job) requiredFirst(left []source.Input) []source.Input {
+func (w *networkWork) requiredFirst(left []source.Input) []source.Input {
 	var required, optional []source.Input
 	for _, in := range left {
-		if j.spec(in.Name).Optional {
+		if w.spec(in.Name).Optional {
 			optional = append(optional, in)
 		} else {
 			required = append(required, in)
 		}
 	}
-	if unnamed := slices.DeleteFunc(slices.Clone(j.Inputs), func(in Named) bool { return in.Name != "" }); len(unnamed) > len(required) {
+	if unnamed := slices.DeleteFunc(slices.Clone(w.Inputs), func(in Named) bool { return in.Name != "" }); len(unnamed) > len(required) {
 		return left
 	}
 	return append(required, optional...)
 }
 
-func (j *job) offer(left []source.Input, in Named) ([]source.Input, error) {
+func (w *networkWork) offer(left []source.Input, in Named) ([]source.Input, error) {
 	i := slices.IndexFunc(left, func(l source.Input) bool { return l.Name == in.Name })
 	switch {
 	case in.Name == "" && len(left) > 0:
 		return slices.Clone(left), nil
 	case in.Name == "":
-		return nil, errors.Errorf("%s is one input too many: the model takes %s", in.Value, j.inputNames())
+		return nil, errors.Errorf("%s is one input too many: the model takes %s", in.Value, w.inputNames())
 	case i >= 0:
 		return []source.Input{left[i]}, nil
-	case j.spec(in.Name).Name != "":
+	case w.spec(in.Name).Name != "":
 		return nil, errors.Errorf("the input %q is given twice", in.Name)
 	}
-	return nil, errors.Errorf("the model has no input %q; it takes %s", in.Name, j.inputNames())
+	return nil, errors.Errorf("the model has no input %q; it takes %s", in.Name, w.inputNames())
 }
 
-// open adds a file to the job, and returns the inputs that are then left.
-func (j *job) open(path string, offered, left []source.Input) ([]source.Input, error) {
-	s, err := source.Open(path, offered, j.Source)
+// supply adds a file to the job, and returns the inputs that are then left.
+func (w *networkWork) supply(in Named, offered, left []source.Input) ([]source.Input, error) {
+	about, err := w.addFile(in, func(opts source.Options) (source.Source, error) { return source.Open(in.Value, offered, opts) })
 	if err != nil {
 		return nil, err
 	}
-	f, about := file{s, path, offered, j.Source}, s.About()
-	j.files, j.constants = append(j.files, f), append(j.constants, about.Constants...)
-	if about.IDName != "" && j.ids < 0 {
-		j.ids, j.idName = len(j.sources), about.IDName
-	}
-	if f.hasRows() {
-		j.sources = append(j.sources, s)
-	}
+	w.constants = append(w.constants, about.Constants...)
 	supplied := map[string]bool{}
 	for _, c := range about.Constants {
 		supplied[c.Input.Name] = true
 	}
 	for _, field := range about.Fields {
-		if spec := j.spec(field.Input.Name); !isTensor(spec) {
-			return nil, errors.Errorf("%s: the model's input %q is %s, so it cannot be given by row; a number can come from an array with no dimensions", path, spec.Name, spec.Type)
+		if spec := w.spec(field.Input.Name); !isTensor(spec) {
+			return nil, errors.Errorf("%s: the model's input %q is %s, so it cannot be given by row; a number can come from an array with no dimensions", in.Value, spec.Name, spec.Type)
 		}
 		supplied[field.Input.Name] = true
 	}
@@ -138,9 +96,9 @@ func (j *job) open(path string, offered, left []source.Input) ([]source.Input, e
 
 func isTensor(spec model.Spec) bool { return spec.Type == "Tensor" || spec.Type == "Optional[Tensor]" }
 
-func (j *job) modelInputs() ([]source.Input, error) {
+func (w *networkWork) modelInputs() ([]source.Input, error) {
 	var inputs []source.Input
-	for _, spec := range j.signature.Inputs {
+	for _, spec := range w.signature.Inputs {
 		in := source.Input{Name: spec.Name}
 		in.Row.DType, _ = tensor.ParseDType(string(spec.DType))
 		if len(spec.Shape) > 0 {
@@ -148,12 +106,12 @@ func (j *job) modelInputs() ([]source.Input, error) {
 		}
 		inputs = append(inputs, in)
 	}
-	for _, t := range j.DTypes {
-		if t.Name != "" && j.spec(t.Name).Name == "" {
-			return nil, errors.Errorf("--dtype: the model has no input %q; it takes %s", t.Name, j.inputNames())
+	for _, t := range w.DTypes {
+		if t.Name != "" && w.spec(t.Name).Name == "" {
+			return nil, errors.Errorf("--dtype: the model has no input %q; it takes %s", t.Name, w.inputNames())
 		}
 		for i, in := range inputs {
-			if in.Name == t.Name || t.Name == "" && in.Row.DType == 0 && isTensor(j.spec(in.Name)) {
+			if in.Name == t.Name || t.Name == "" && in.Row.DType == 0 && isTensor(w.spec(in.Name)) {
 				inputs[i].Row.DType, _ = tensor.ParseDType(t.Value)
 			}
 		}
@@ -162,8 +120,8 @@ func (j *job) modelInputs() ([]source.Input, error) {
 }
 
 // spec returns the model's input of that name, or a zero one.
-func (j *job) spec(name string) model.Spec {
-	for _, spec := range j.signature.Inputs {
+func (w *networkWork) spec(name string) model.Spec {
+	for _, spec := range w.signature.Inputs {
 		if spec.Name == name {
 			return spec
 		}
@@ -171,9 +129,9 @@ func (j *job) spec(name string) model.Spec {
 	return model.Spec{}
 }
 
-func (j *job) inputNames() string {
-	names := make([]string, len(j.signature.Inputs))
-	for i, spec := range j.signature.Inputs {
+func (w *networkWork) inputNames() string {
+	names := make([]string, len(w.signature.Inputs))
+	for i, spec := range w.signature.Inputs {
 		names[i] = spec.Name
 	}
 	return "(" + strings.Join(names, ", ") + ")"

@@ -4,16 +4,19 @@ package job
 
 import (
 	"context"
-	"math"
-	"math/bits"
+	"io"
 	"os"
+	"slices"
+	"time"
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/engine"
+	"github.com/ndtorch/ndtorch/internal/job/progress"
 	"github.com/ndtorch/ndtorch/internal/job/sink"
 	"github.com/ndtorch/ndtorch/internal/job/source"
-	"github.com/ndtorch/ndtorch/internal/rows"
-	"github.com/ndtorch/ndtorch/model"
+	"github.com/ndtorch/ndtorch/internal/job/task"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // Named is a value for one of the model's inputs. With no name it goes by position.
@@ -21,160 +24,164 @@ type Named struct{ Name, Value string }
 
 // Config describes a job. Errors name its fields by the command line's flags.
 type Config struct {
+	Model string // a file or a folder
+	Task  task.Name
+	task.Options
+
 	Inputs []Named // files
 	DTypes []Named // for inputs whose type the model does not give
 	Source source.Options
-	Output string
+
+	Output string // a file, or source.Standard
+	Format string // of the output, as sink.FormatOf gives it
+	Stdout io.Writer
 	Select []string // the outputs to write; nil: all
 
-	BatchSize     int // 0: chosen from the size of a row
+	BatchSize     int // 0: chosen by the job
 	Shard, Shards int
-	SkipBadRows   bool
-	Workers       int
+
+	Resume bool
+	Flags  map[string]string // that must not change before the job is resumed
 
 	// Progress is told the rows done so far, and of how many, or -1.
 	Progress func(done, total int)
 }
 
-// Summary counts a finished job's rows.
-type Summary struct{ Written, Skipped int }
+// Summary counts a finished job's rows, with those of the runs that it went on from.
+type Summary struct {
+	progress.Counts
+	Rate float64 // of this run, in rows a second
+}
+
+// work is what becomes of the rows: a network's numbers, or a task's results.
+type work interface {
+	// open loads the model, opens the inputs, and sets the number of workers.
+	open() error
+	// span returns the rows to read for those from begin up to end.
+	span(begin, end int) (first, last int)
+	// batchSize returns how many rows the next batch should have.
+	batchSize() int
+	// process gives a batch its results, given the rows that could be read.
+	process(ctx context.Context, b *batch, good []int) error
+	close()
+}
 
 type job struct {
 	Config
-	model     *model.Model
-	signature model.Signature
-	files     []file
-	ids       int // the source whose ids are carried through, or -1
-	idName    string
-	sources   []source.Source
-	constants []source.Constant
-	sink      *sink.Sink
-	batcher   rows.Batcher
+	work    work
+	workers int
+
+	files   []file
+	sources []source.Source // those of the files that have rows
+	ids     int             // the source whose ids are carried through, or -1
+	idName  string
+	idType  tensor.DType
+
+	store    sink.Store
+	sink     *sink.Sink
+	progress *progress.Folder // nil without Resume
+	point    progress.Point
+	saveAt   time.Time
 
 	total      int // -1 if unknown
 	begin, end int // this shard's rows
 }
 
+// ChooseTask returns the task for a model and its inputs, where the user named none.
+func ChooseTask(c Config) (task.Name, error) {
+	numeric := func(in Named) bool { return in.Name != "" || source.HoldsArrays(in.Value, c.Source) }
+	if info, err := os.Stat(c.Model); err != nil {
+		return "", errors.Errorf("%v; a model on the hub is named hf://OWNER/NAME", err)
+	} else if !info.IsDir() || slices.ContainsFunc(c.Inputs, numeric) {
+		return task.Predict, nil
+	}
+	return task.Of(c.Model)
+}
+
 // Run does a job. After an error, the output's path is as it was.
-func Run(ctx context.Context, m *model.Model, config Config) (Summary, error) {
-	j := &job{Config: config, model: m, signature: m.Signature(), ids: -1, total: -1}
-	j.batcher.Stateful, j.batcher.Whole = j.signature.Stateful, j.Source.Whole
+func Run(ctx context.Context, config Config) (Summary, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	j := &job{Config: config, ids: -1, total: -1}
+	j.Source.Done = ctx.Done()
+	if j.work = (&pipelineWork{job: j}); j.Task == task.Predict {
+		j.work = &networkWork{job: j}
+	}
 	defer j.close()
-	for _, step := range []func() error{j.checkPaths, j.openInputs, j.chooseBatchSize} {
+	for _, step := range []func() error{j.checkPaths, j.startEngine, j.work.open, j.checkID} {
 		if err := step(); err != nil {
 			return Summary{}, err
 		}
 	}
+	if err := j.openOutput(ctx); err != nil {
+		return Summary{}, err
+	} else if j.progress != nil && j.progress.Finished() {
+		j.Source.Note("%s is already the result of this job; to run it again, leave out --resume", j.Output)
+		return Summary{Counts: j.point.Counts}, j.sink.Wrap(j.progress.Commit())
+	}
 	if err := j.findShard(ctx); err != nil {
 		return Summary{}, err
 	}
-	var err error
-	if j.sink, err = sink.Create(j.Output, sink.Options{IDName: j.idName, NoHeader: j.Shard > 0}); err != nil {
-		return Summary{}, err
+	start, before := time.Now(), j.point.Written
+	err := j.stream(ctx, stop)
+	if err == nil {
+		err = j.sink.Commit(ctx)
 	}
-	summary, err := j.stream(ctx)
 	if err != nil {
-		return summary, err
+		j.noteProgress()
 	}
-	return summary, j.sink.Commit(ctx)
+	return Summary{j.point.Counts, float64(j.point.Written-before) / time.Since(start).Seconds()}, err
 }
 
 func (j *job) close() {
 	for _, f := range j.files {
 		f.source.Close()
 	}
-	if j.sink != nil {
-		j.sink.Close()
+	if j.store != nil {
+		j.store.Close()
 	}
+	j.work.close()
 }
 
 func (j *job) checkPaths() error {
 	out, err := os.Stat(j.Output)
 	for _, in := range j.Inputs {
-		if info, inErr := os.Stat(in.Value); err == nil && inErr == nil && os.SameFile(info, out) {
+		if info, inErr := os.Stat(in.Value); err == nil && inErr == nil && os.SameFile(info, out) && j.Output != source.Standard {
 			return errors.Errorf("%s is an input, and the output would replace it", j.Output)
 		}
 	}
 	return nil
 }
 
-func (j *job) chooseBatchSize() error {
-	if j.Source.Whole {
-		j.BatchSize, j.Workers = math.MaxInt, 1
-		return nil
+func (j *job) startEngine() error {
+	// One thread for each call is fastest, and makes the results repeat bit for bit.
+	var config engine.Config
+	if !j.Source.Whole && j.Task != task.Generate && os.Getenv("NDTORCH_INTRA_OP_THREADS") == "" {
+		config.Threads.IntraOp = 1
 	}
-	if len(j.sources) == 0 {
-		return errors.New("the inputs are single values, not rows; use --batch-size 0")
+	e, err := engine.Init(config)
+	if errors.Is(err, engine.ErrAlreadyConfigured) {
+		e, err = engine.Get()
 	}
-	if j.signature.Stateful {
-		j.Workers = 1 // so that it sees the rows in order
+	if err == nil {
+		j.workers = e.Threads().Workers
 	}
-	// A batch's inputs should fit the cache. Integers are mostly tokens, each of
-	// which the model turns into thousands of floats.
-	rowBytes, most := 1, 1024
-	for _, s := range j.sources {
-		rowBytes += s.About().RowBytes
-		for _, field := range s.About().Fields {
-			if field.DType.Whole() {
-				most = 32
-			}
-			if shape := j.spec(field.Input.Name).Shape; len(shape) > 0 && shape[0] > 0 {
-				if j.BatchSize != 0 && j.BatchSize != shape[0] {
-					j.Source.Note("the model takes exactly %d rows at a time, so that is the batch size", shape[0])
-				}
-				j.BatchSize, j.batcher.Exactly = shape[0], shape[0]
-			}
-		}
-	}
-	if j.BatchSize == 0 {
-		j.BatchSize = min(max(1<<bits.Len(uint((256<<10)/rowBytes)), 8), most)
-	}
-	return nil
+	return err
 }
 
-// findShard sets the rows to write, and moves to the start of the batch that holds
-// the first. A shard runs the very batches that the whole job would, and drops the
-// rows that are not its own, since a row's last bits can depend on its batch.
-func (j *job) findShard(ctx context.Context) error {
-	j.end = math.MaxInt
-	if j.Shards > 1 && j.signature.Stateful {
-		return errors.New("the model keeps state from call to call, so its rows cannot be sharded")
-	}
-	first := ""
-	for _, f := range j.files {
-		rows, err := f.countRows(ctx, j.Shards > 1)
-		switch {
-		case err != nil:
-			return err
-		case rows < 0:
-		case rows == 0:
-			return errors.Wrap(source.ErrNoRows, f.path)
-		case j.total >= 0 && rows != j.total:
-			return errors.Errorf("%s has %d rows and %s has %d; if they are not rows, use --batch-size 0", first, j.total, f.path, rows)
-		default:
-			first, j.total = f.path, rows
+func (j *job) openOutput(ctx context.Context) (err error) {
+	opts := sink.Options{Name: j.Output, Format: j.Format, IDName: j.idName, IDType: j.idType, NoHeader: j.Shard > 0}
+	switch {
+	case j.Output == source.Standard:
+		j.store, opts.Name, opts.Stream = sink.Copying(j.Stdout), "standard output", j.Stdout
+	case j.Resume:
+		err = j.openProgress(ctx)
+	default:
+		if _, err := os.Stat(progress.DirOf(j.Output)); err == nil {
+			j.Source.Note("starting from the first row; with --resume, the job would go on from %s", progress.DirOf(j.Output))
 		}
+		j.store, err = sink.Temporary(j.Output)
 	}
-	if j.Shards <= 1 {
-		return nil
-	}
-	j.begin, j.end = j.total*j.Shard/j.Shards, j.total*(j.Shard+1)/j.Shards
-	for _, s := range j.sources {
-		if _, err := skip(ctx, s, j.firstBatch()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (j *job) firstBatch() int { return j.begin - j.begin%j.BatchSize }
-
-// skip is Source.Skip that can be cancelled.
-func skip(ctx context.Context, s source.Source, n int) (done int, err error) {
-	for step := 1; step > 0 && err == nil; done += step {
-		if step, err = s.Skip(min(n-done, 1<<16)); err == nil {
-			err = ctx.Err()
-		}
-	}
-	return done, err
+	j.sink = sink.New(j.store, j.point.Output, opts)
+	return err
 }

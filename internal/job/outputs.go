@@ -40,8 +40,8 @@ func flatten(tensors []rows.Named, out model.Output, path string) []rows.Named {
 	return tensors
 }
 
-// selected returns the outputs that the user asked for.
-func (j *job) selected(out model.Output) ([]rows.Named, error) {
+// outputs returns those that the user asked for.
+func (w *networkWork) outputs(out model.Output) ([]rows.Named, error) {
 	all := flatten(nil, out, "")
 	if len(all) == 0 {
 		return nil, errors.New("the model returns no tensor")
@@ -53,56 +53,32 @@ func (j *job) selected(out model.Output) ([]rows.Named, error) {
 		}
 		names[i] = all[i].Name
 	}
-	if j.Select == nil {
-		return all, nil
-	}
-	var chosen []rows.Named
-	for k, name := range j.Select {
-		i := slices.Index(names, name)
-		if i < 0 {
-			return nil, errors.Errorf("the model has no output %q; it returns %s", name, strings.Join(names, ", "))
-		}
-		if !slices.Contains(j.Select[:k], name) {
-			chosen = append(chosen, all[i])
-		}
-	}
-	return chosen, nil
+	return selected(all, names, w.Select)
 }
 
 // stored converts the tensors whose dtypes the output file cannot hold.
-func (j *job) stored(tensors []rows.Named) []rows.Named {
+func (w *networkWork) stored(tensors []rows.Named) []rows.Named {
 	for i, t := range tensors {
-		if to := j.sink.Stored(t.Array.DType()); to != t.Array.DType() {
+		if to := w.sink.Stored(t.Array.DType()); to != t.Array.DType() {
 			tensors[i].Array = (*core.Array)((*ndarray.NDArray)(t.Array).To(ndarray.DType(to.String())))
 		}
 	}
 	return tensors
 }
 
-// collect adds a result to the task: the outputs for those of the rows that are this shard's.
-func (j *job) collect(t *task, places []int, outputs []rows.Output) error {
-	begin, _ := slices.BinarySearch(places, j.begin-t.first)
-	end, _ := slices.BinarySearch(places, j.end-t.first)
+// collect adds a result to the batch: the outputs for those of the rows that are this shard's.
+func (w *networkWork) collect(b *batch, places []int, outputs []rows.Output) error {
+	begin, _ := slices.BinarySearch(places, w.begin-b.first)
+	end, _ := slices.BinarySearch(places, w.end-b.first)
 
-	t.results = extended(t.results)
-	r := &t.results[len(t.results)-1]
-	r.Outputs, r.IDs = r.Outputs[:0], r.IDs[:0]
+	r := w.addResult(b, places[begin:end])
 	for _, o := range outputs {
-		if !j.Source.Whole {
+		if !w.Source.Whole {
 			o.Dense = tensor.Dense{Type: o.Row().Stacked(end - begin), Data: o.RowData(begin, end)}
 		}
-		r.Outputs = extended(r.Outputs)
-		kept := &r.Outputs[len(r.Outputs)-1]
+		r.Columns = extended(r.Columns)
+		kept := &r.Columns[len(r.Columns)-1]
 		kept.Name, kept.Type, kept.Data = o.Name, o.Type, append(kept.Data[:0], o.Data...)
 	}
-	if j.ids >= 0 {
-		for _, row := range places[begin:end] {
-			r.IDs = append(r.IDs, t.chunks[j.ids].Rows[row].ID)
-		}
-	}
-	t.written += end - begin
-	return j.sink.Encode(r)
+	return w.sink.Encode(r)
 }
-
-// extended is s with one more element, which keeps any buffers from its last use.
-func extended[T any](s []T) []T { return slices.Grow(s, 1)[:len(s)+1] }

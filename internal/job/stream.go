@@ -1,138 +1,138 @@
 package job
 
 import (
+	"cmp"
 	"context"
+	"sync"
 
-	"github.com/pkg/errors"
-	"golang.org/x/sync/errgroup"
-
-	"github.com/ndtorch/ndtorch/internal/job/sink"
 	"github.com/ndtorch/ndtorch/internal/job/source"
+	"github.com/pkg/errors"
 )
 
-// task is one batch. A fixed number of them go round from the reader to a worker to
-// the writer and back, with their buffers, and that is what bounds the memory.
-type task struct {
-	first, rows int            // its place among all rows
-	chunks      []source.Chunk // one for each source
-	results     []sink.Result
-	written     int // the shard's rows in results
-	bad         []badRow
-	done        chan error
-}
-
-type badRow struct {
-	row     int
-	err     error
-	refused bool // by the model
-}
-
-func (j *job) stream(ctx context.Context) (summary Summary, _ error) {
-	tasks := 2*j.Workers + 1
-	free, todo, ordered := make(chan *task, tasks), make(chan *task, tasks), make(chan *task, tasks)
-	for range tasks {
-		free <- &task{chunks: make([]source.Chunk, len(j.sources)), done: make(chan error, 1)}
+// stream runs the rows that are left. It calls stop after an error, to end the work in flight.
+func (j *job) stream(ctx context.Context, stop func()) error {
+	batches := 2*j.workers + 1
+	free, todo, ordered := make(chan *batch, batches), make(chan *batch, batches), make(chan *batch, batches)
+	for range batches {
+		free <- &batch{chunks: make([]source.Chunk, len(j.sources)), done: make(chan error, 1)}
 	}
-	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	next, started := j.point.Next, j.sink.Started()
+	running.Go(func() {
 		defer close(todo)
 		defer close(ordered)
-		return j.read(ctx, free, todo, ordered)
+		j.read(ctx, next, started, free, todo, ordered)
 	})
-	for range j.Workers {
-		g.Go(func() error {
-			for t := range todo {
-				t.done <- j.process(ctx, t)
+	for range j.workers {
+		running.Go(func() {
+			for b := range todo {
+				b.done <- j.process(ctx, b)
 			}
-			return nil
 		})
 	}
-	g.Go(func() error { return j.write(ordered, free, &summary) })
-	err := g.Wait()
-	if err == nil && !j.sink.Started() {
+	err := j.write(ctx, ordered, free)
+	if err != nil {
+		stop()
+	} else if !j.sink.Started() {
 		err = errors.New("no row could be used")
 	}
-	return summary, err
+	return err
 }
 
 // read hands out batches. An error in reading takes its turn among them, so that
 // the one reported is always the first in the file.
-func (j *job) read(ctx context.Context, free <-chan *task, todo, ordered chan<- *task) error {
+func (j *job) read(ctx context.Context, next int, started bool, free <-chan *batch, todo, ordered chan<- *batch) {
 	// Even a shard with no rows runs a batch, to learn the outputs' shapes.
-	for next := j.firstBatch(); next < max(j.end, j.begin+1); {
-		var t *task
+	for _, last := j.work.span(j.begin, j.end); next < last || !started; started = true {
+		var b *batch
 		select {
-		case t = <-free:
+		case b = <-free:
 		case <-ctx.Done():
-			return ctx.Err()
+			return
 		}
-		t.first = next
-		if err := j.fill(t); err != nil {
-			t.done <- err
-			ordered <- t
-			return nil
+		wanted := min(j.work.batchSize(), last-next)
+		if err := j.fill(b, next, wanted); err != nil {
+			b.done <- err
+			ordered <- b
+			return
 		}
-		rows := t.rows
-		if rows > 0 || len(j.sources) == 0 {
-			ordered <- t
-			todo <- t
+		rows := b.rows
+		if rows > 0 || wanted == 0 || len(j.sources) == 0 {
+			ordered <- b
+			todo <- b
 		}
-		if rows < j.BatchSize {
-			break
+		if next += rows; rows == 0 {
+			return
 		}
-		next += rows
+	}
+}
+
+func (j *job) fill(b *batch, first, wanted int) error {
+	b.first = first
+	for i, s := range j.sources {
+		if err := s.Read(&b.chunks[i], wanted); err != nil {
+			return err
+		}
+		rows := len(b.chunks[i].Rows)
+		if i == 0 || rows == b.rows {
+			b.rows = rows
+			continue
+		}
+		if rows < b.rows {
+			i = 0
+		}
+		extra := b.chunks[i].Rows[min(rows, b.rows)]
+		return errors.Errorf("the inputs differ in their number of rows: another ends before %s", j.sources[i].Locate(extra))
 	}
 	return nil
 }
 
-func (j *job) fill(t *task) error {
-	for i, s := range j.sources {
-		if err := s.Read(&t.chunks[i], j.BatchSize); err != nil {
+// write takes the batches in order. It saves the progress when it ends, unless the output
+// itself failed, and so may hold a part of a batch.
+func (j *job) write(ctx context.Context, ordered <-chan *batch, free chan<- *batch) error {
+	refused, total := 0, min(j.total, j.end-j.begin)
+	for b := range ordered {
+		err := <-b.done
+		if err == nil {
+			err = j.reportBad(b, &refused)
+		}
+		if err != nil {
+			return cmp.Or(err, j.save(true))
+		}
+		for i := range b.results {
+			if err := j.sink.Write(&b.results[i]); err != nil {
+				return err
+			}
+		}
+		p := &j.point
+		p.Next, p.Written, p.Skipped, p.Cut = b.first+b.rows, p.Written+b.written, p.Skipped+len(b.bad), p.Cut+b.cut
+		j.Progress(p.Written+p.Skipped, total)
+		free <- b
+		if err := j.save(false); err != nil {
 			return err
 		}
-		rows := len(t.chunks[i].Rows)
-		if i == 0 || rows == t.rows {
-			t.rows = rows
-			continue
-		}
-		if rows < t.rows {
-			i = 0
-		}
-		extra := t.chunks[i].Rows[min(rows, t.rows)]
-		return errors.Errorf("the inputs differ in their number of rows: another ends before %s", j.sources[i].Locate(extra))
 	}
-	return nil
+	return cmp.Or(ctx.Err(), j.save(true))
 }
 
 // hopeless is how many rows the model may refuse before it has taken one. Past
 // that, the fault is not with the rows.
 const hopeless = 100
 
-func (j *job) write(ordered <-chan *task, free chan<- *task, summary *Summary) error {
-	refused, total := 0, min(j.total, j.end-j.begin)
-	for t := range ordered {
-		if err := <-t.done; err != nil {
-			return err
+// reportBad lists a batch's bad rows, or returns the one that ends the job.
+func (j *job) reportBad(b *batch, refused *int) error {
+	for _, bad := range b.bad {
+		if !j.Source.SkipBadRows {
+			j.point.AtBadRow = true
+			return errors.Errorf("%v (--skip-bad-rows lists such rows and goes on)", bad.err)
 		}
-		for _, bad := range t.bad {
-			if !j.SkipBadRows {
-				return errors.Errorf("%v (--skip-bad-rows lists such rows and goes on)", bad.err)
-			}
-			if bad.refused && summary.Written+t.written == 0 {
-				if refused++; refused == hopeless {
-					return errors.Wrapf(bad.err, "the model refused each of the first %d rows", hopeless)
-				}
-			}
-			j.Source.Note("skipped %v", bad.err)
-		}
-		for i := range t.results {
-			if err := j.sink.Write(&t.results[i]); err != nil {
-				return err
+		if bad.refused && j.point.Written+b.written == 0 {
+			if *refused++; *refused == hopeless {
+				return errors.Wrapf(bad.err, "the model refused each of the first %d rows", hopeless)
 			}
 		}
-		summary.Written, summary.Skipped = summary.Written+t.written, summary.Skipped+len(t.bad)
-		j.Progress(summary.Written+summary.Skipped, total)
-		free <- t
+		j.Source.Note("skipped %v", bad.err)
 	}
 	return nil
 }

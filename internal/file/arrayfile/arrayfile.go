@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/pkg/errors"
 
@@ -41,6 +42,7 @@ type File struct {
 	LeftOut []LeftOut
 
 	opened []*os.File // by IndexPath
+	shards []string
 }
 
 // LeftOut is a sound part of a file that cannot be read as an array, such as one of a type that we lack.
@@ -135,14 +137,20 @@ func IndexPath(path string) (*File, error) {
 	}
 	// Links are followed, since in Hugging Face's cache each shard is a link out of its folder.
 	folder, _ := filepath.Split(path)
-	f, err := IndexWith(r, size, func(shard string) (io.ReaderAt, int64, error) { return open(folder + shard) })
+	f, err := IndexWith(r, size, func(shard string) (io.ReaderAt, int64, error) {
+		opened.shards = append(opened.shards, shard)
+		return open(folder + shard)
+	})
 	if err != nil {
 		opened.Close()
 		return nil, err
 	}
-	f.opened = opened.opened
+	f.opened, f.shards = opened.opened, opened.shards
 	return f, nil
 }
+
+// Shards returns the names of the files that IndexPath followed an index to.
+func (f *File) Shards() []string { return slices.Sorted(slices.Values(f.shards)) }
 
 // Close closes the files that IndexPath opened.
 func (f *File) Close() {

@@ -14,15 +14,24 @@ import (
 // and gives it the final name; Cleanup removes it unless that has happened.
 type File = renameio.PendingFile
 
-// Create starts a file that will replace path. It keeps the permissions of a
-// file that is already there, and writes through a symbolic link.
-func Create(path string) (*File, error) {
+// Target returns the file that a rename must replace to write path, which may be a symbolic link.
+func Target(path string) (string, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
 	// A rename would put a plain file in the place of a device or a pipe.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, errors.Errorf("%s is not a regular file", path)
+		return "", errors.Errorf("%s is not a regular file", path)
+	}
+	return path, nil
+}
+
+// Create starts a file that will replace path. It keeps the permissions of a
+// file that is already there, and writes through a symbolic link.
+func Create(path string) (*File, error) {
+	path, err := Target(path)
+	if err != nil {
+		return nil, err
 	}
 	dir := filepath.Dir(path)
 	f, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())

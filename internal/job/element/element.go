@@ -41,12 +41,19 @@ func Parse(dst []byte, t tensor.DType, text string) ([]byte, error) {
 	return dst, errors.Errorf("%.40q is not a number", text)
 }
 
-// Convert appends the elements in src as the whole type to, if each keeps its value.
+// Convert appends the elements in src as the type to, if each fits. Floats are rounded.
 func Convert(dst []byte, to tensor.DType, src []byte, from tensor.DType) (_ []byte, err error) {
+	if to == from {
+		return append(dst, src...), nil
+	}
 	for ; len(src) > 0 && err == nil; src = src[from.Size():] {
 		if !from.Whole() {
 			dst, err = appendFloat(dst, to, loadFloat(src, from))
-		} else if i := loadInt(src, from); i < 0 && from == tensor.Uint64 {
+		} else if i := loadInt(src, from); !to.Whole() && from == tensor.Uint64 {
+			dst, err = appendFloat(dst, to, float64(uint64(i)))
+		} else if !to.Whole() {
+			dst, err = appendFloat(dst, to, float64(i))
+		} else if i < 0 && from == tensor.Uint64 {
 			err = errors.Errorf("%d does not fit %s", uint64(i), to)
 		} else {
 			dst, err = appendInt(dst, to, i)

@@ -2,129 +2,128 @@ package sink
 
 import (
 	"archive/zip"
-	"bufio"
+	"bytes"
+	"cmp"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
-	"github.com/ndtorch/ndtorch/internal/file/atomicfile"
-	"github.com/ndtorch/ndtorch/internal/rows"
+	"github.com/ndtorch/ndtorch/internal/job/source"
 )
 
-type npy struct {
-	file   *os.File
-	writer *arrayfile.NPYWriter
-}
+// npy writes its header twice: first to keep its place, and last with the number of rows.
+type npy struct{ *Sink }
 
-func (*npy) encode(r *Result) error {
-	if len(r.Outputs) != 1 {
-		return errors.Errorf("an npy file holds one array, and the model returns %s; write .npz, or choose one with --select", describe(r.Outputs))
-	}
-	return nil
-}
-
-func (n *npy) write(r *Result) error { return n.append(r.Outputs[0]) }
-
-func (n *npy) append(o rows.Output) (err error) {
-	if n.writer == nil {
-		shape := slices.Clone(o.Shape)
-		clear(shape[:min(1, len(shape))])
-		if n.writer, err = arrayfile.NewNPYWriter(n.file, o.DType, shape); err != nil {
-			return err
-		}
-	}
-	return n.writer.Append(o.Data, o.Rows())
-}
-
-func (n *npy) finish() error { return n.writer.Finish() }
-func (*npy) close()          {}
-
-// npz keeps each array in a scratch file until the end, since a zip's entries are
-// written one after another.
-type npz struct {
-	file   *os.File
-	idName string
-	names  []string
-	arrays []*npy
-	ids    *idList
-}
-
-func (z *npz) encode(r *Result) error { return checkIDName(z.idName, r) }
-
-func checkIDName(name string, r *Result) error {
-	if slices.ContainsFunc(r.Outputs, func(o rows.Output) bool { return o.Name == name }) {
-		return errors.Errorf("the id and one of the model's outputs are both named %q", name)
-	}
-	return nil
-}
-
-func (z *npz) scratch() (*os.File, error) { return atomicfile.Scratch(filepath.Dir(z.file.Name())) }
-
-func (z *npz) write(r *Result) error {
-	for i, o := range r.Outputs {
-		if i == len(z.arrays) {
-			f, err := z.scratch()
-			if err != nil {
-				return err
-			}
-			z.names, z.arrays = append(z.names, o.Name), append(z.arrays, &npy{file: f})
-		}
-		if err := z.arrays[i].append(o); err != nil {
-			return err
-		}
-	}
-	if z.idName == "" {
+func (npy) encode(r *Result) error {
+	if len(r.Columns) == 1 && r.Columns[0].Kind == Numbers {
 		return nil
+	} else if slices.ContainsFunc(r.Columns, func(c Column) bool { return c.Kind != Numbers }) {
+		return errors.Errorf("an npy file holds one array of numbers, and the model returns %s; write .parquet, .jsonl or .csv", describe(layoutsOf(r.Columns)))
 	}
-	if z.ids == nil {
-		f, err := z.scratch()
-		if err != nil {
-			return err
-		}
-		z.ids = newIDList(f)
-	}
-	return z.ids.add(r.IDs)
+	return errors.Errorf("an npy file holds one array, and the model returns %s; write .npz, or choose one with --select", describe(layoutsOf(r.Columns)))
 }
 
-func (z *npz) finish() error {
-	buffer := bufio.NewWriterSize(z.file, 256<<10)
-	archive := zip.NewWriter(buffer)
-	for i, array := range z.arrays {
-		if err := array.finish(); err != nil {
-			return err
-		}
-		w, err := arrayfile.AddToNPZ(archive, z.names[i])
-		if err != nil {
-			return err
-		}
-		if _, err := io.Copy(w, array.file); err != nil {
+func (n npy) write(r *Result) error {
+	c := r.Columns[0]
+	if !n.Started() {
+		header, err := arrayfile.NPYHeader(c.DType, c.Shape)
+		if err = cmp.Or(err, n.files.append(Output, header)); err != nil {
 			return err
 		}
 	}
-	if z.ids != nil {
-		w, err := arrayfile.AddToNPZ(archive, z.idName)
-		if err == nil {
-			err = z.ids.writeNPY(w)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if err := archive.Close(); err != nil {
+	return n.files.append(Output, c.Data)
+}
+
+func (n npy) finish() error {
+	header, err := arrayfile.NPYHeader(n.state.Columns[0].DType, n.state.Columns[0].Shape)
+	if err != nil {
 		return err
 	}
-	return buffer.Flush()
+	f, err := n.files.open(Output)
+	if err = cmp.Or(err, n.files.flush()); err == nil {
+		_, err = f.file.WriteAt(header, 0)
+	}
+	return err
 }
 
-func (z *npz) close() {
-	for _, array := range z.arrays {
-		_ = array.file.Close()
+// npz keeps each array in a file of its own until the end, since a zip's entries are
+// written one after another.
+type npz struct{ *Sink }
+
+const idsFile = "ids"
+
+func arrayFile(i int) string { return "array-" + strconv.Itoa(i) }
+
+func (z npz) encode(r *Result) error {
+	for _, c := range r.Columns {
+		if c.Kind == Entities {
+			return errors.Errorf("an array cannot hold a list of %s for each row; write .parquet, .jsonl or .csv", c.Name)
+		} else if c.Kind == Numbers {
+			if _, err := arrayfile.NPYHeader(c.DType, c.Shape); err != nil {
+				return z.Wrap(err)
+			}
+		}
 	}
-	if z.ids != nil {
-		_ = z.ids.file.Close()
+	r.encoded = r.encoded[:0]
+	for _, id := range r.IDs {
+		r.encoded = appendListed(r.encoded, id)
 	}
+	return checkIDName(z.IDName, r)
+}
+
+func (z npz) write(r *Result) error {
+	for i, c := range r.Columns {
+		data := c.Data
+		for _, text := range c.Texts {
+			data = appendListed(data, source.ID{Text: text})
+		}
+		if err := z.files.append(arrayFile(i), data); err != nil {
+			return err
+		}
+	}
+	return z.files.append(idsFile, r.encoded)
+}
+
+func (z npz) finish() error {
+	out, err := z.files.open(Output)
+	if err != nil {
+		return err
+	}
+	archive := zip.NewWriter(out)
+	for i, l := range z.state.Columns {
+		w, err := arrayfile.AddToNPZ(archive, l.Name)
+		if err == nil && l.Kind == Numbers {
+			err = z.copyArray(w, arrayFile(i), l)
+		} else if err == nil {
+			err = z.copyList(w, arrayFile(i), false)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if z.IDName != "" {
+		w, err := arrayfile.AddToNPZ(archive, z.IDName)
+		if err == nil {
+			err = z.copyList(w, idsFile, true)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}
+
+func (z npz) copyArray(w io.Writer, name string, l Layout) error {
+	header, err := arrayfile.NPYHeader(l.DType, l.Shape)
+	if err != nil {
+		return err
+	}
+	data, err := z.files.read(name)
+	if err == nil {
+		_, err = io.Copy(w, io.MultiReader(bytes.NewReader(header), data))
+	}
+	return err
 }

@@ -1,10 +1,10 @@
-// Package sink writes a batch job's results as npy, npz, CSV or JSON Lines.
+// Package sink writes a batch job's results as npy, npz, Parquet, CSV or JSON Lines.
 package sink
 
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -12,83 +12,87 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/file/atomicfile"
 	"github.com/ndtorch/ndtorch/internal/job/element"
 	"github.com/ndtorch/ndtorch/internal/job/source"
-	"github.com/ndtorch/ndtorch/internal/rows"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
-// Result is what one call gave.
-type Result struct {
-	Outputs []rows.Output
-	IDs     []source.ID // one for each row, if the input has them
-	text    []byte
-}
-
 // Options describe the job.
 type Options struct {
+	Name     string // of the output, for messages
+	Format   string // as FormatOf gives it
 	IDName   string // "" if rows have no id
-	NoHeader bool   // the file continues another
+	IDType   tensor.DType
+	NoHeader bool // the file continues another
+	// Stream, if set, gets the lines of a text format as they come, in place of the store.
+	Stream io.Writer
+}
+
+// State is what a sink needs, besides its store's files, to go on where another stopped.
+type State struct {
+	Columns   []Layout `json:"columns"` // with the rows so far
+	RowGroups int      `json:"row_groups,omitempty"`
 }
 
 // encoder is a file format.
 type encoder interface {
 	encode(*Result) error
-	write(*Result) error
+	write(*Result) error // The sink's state does not count the result yet.
 	finish() error
-	close()
 }
 
 // Sink is a file being written. It has no name until Commit.
 type Sink struct {
-	path    string
-	file    *atomicfile.File
+	Options
+	files   files
+	state   State
 	encoder encoder
-	text    bool
-	ragged  bool          // rows may differ in shape
-	first   []rows.Output // without their data
 }
 
-// Check refuses a path whose extension names no format.
-func Check(path string) error {
-	if !slices.Contains([]string{".npy", ".npz", ".csv", ".jsonl", ".ndjson"}, extension(path)) {
-		return errors.Errorf("the name %q must end in .npy, .npz, .csv or .jsonl", path)
+// FormatOf returns the format that a file's extension names, or "".
+func FormatOf(path string) string {
+	format := strings.TrimPrefix(strings.ToLower(filepath.Ext(path)), ".")
+	if format == "ndjson" {
+		return "jsonl"
+	} else if slices.Contains([]string{"npy", "npz", "parquet", "csv", "jsonl"}, format) {
+		return format
 	}
-	return nil
+	return ""
 }
 
-func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
-
-// Create starts a file in the format that its extension names.
-func Create(path string, opts Options) (*Sink, error) {
-	if err := Check(path); err != nil {
-		return nil, err
-	}
-	file, err := atomicfile.Create(path)
-	if err != nil {
-		return nil, errors.Wrapf(err, "write %s", path)
-	}
-	s := &Sink{path: path, file: file}
-	switch extension(path) {
-	case ".npy":
-		s.encoder = &npy{file: file.File}
-	case ".npz":
-		s.encoder = &npz{file: file.File, idName: opts.IDName}
-	case ".csv":
-		s.encoder, s.text = &csv{lines: newLines(file), opts: opts}, true
+// New returns a sink that goes on from a state, which at first is the zero one.
+func New(store Store, state State, opts Options) *Sink {
+	s := &Sink{Options: opts, files: files{store, map[string]*file{}}, state: state}
+	switch opts.Format {
+	case "npy":
+		s.encoder = npy{s}
+	case "npz":
+		s.encoder = npz{s}
+	case "parquet":
+		s.encoder = parquet{s}
+	case "csv":
+		s.encoder = csv{lines{s}}
 	default:
-		s.encoder, s.text, s.ragged = &jsonLines{newLines(file), opts.IDName}, true, true
+		s.encoder = jsonLines{lines{s}}
 	}
-	return s, nil
+	return s
 }
 
 // Stored returns the type to which a tensor must be converted for this file.
 func (s *Sink) Stored(t tensor.DType) tensor.DType {
-	if t.Kind() == tensor.Float && !element.Supported(t) && (s.text || t != tensor.Float16) {
+	if numpy := s.Format == "npy" || s.Format == "npz"; t.Kind() == tensor.Float && !element.Supported(t) && (!numpy || t != tensor.Float16) {
 		return tensor.Float32
 	}
 	return t
+}
+
+// CheckID refuses an id that the file cannot hold beside the others.
+func (s *Sink) CheckID(id source.ID) error {
+	if s.Format != "parquet" {
+		return nil
+	}
+	_, err := stageID(make([]byte, 0, 64), id, s.IDType)
+	return err
 }
 
 // Encode does the part of writing r that needs no order. It is safe to share.
@@ -96,50 +100,45 @@ func (s *Sink) Encode(r *Result) error { return s.encoder.encode(r) }
 
 // Write adds an encoded result to the file.
 func (s *Sink) Write(r *Result) error {
-	if s.first == nil {
-		for _, o := range r.Outputs {
-			s.first = append(s.first, rows.Output{Name: o.Name, Dense: tensor.Dense{Type: tensor.Type{DType: o.DType, Shape: slices.Clone(o.Shape)}}})
+	layouts := layoutsOf(r.Columns)
+	if s.Started() && s.Format != "jsonl" && !slices.EqualFunc(s.state.Columns, layouts, s.alike) {
+		return errors.Errorf("the model's outputs changed from %s to %s; only .jsonl and .parquet can hold rows that differ in size", describe(s.state.Columns), describe(layouts))
+	}
+	if err := s.encoder.write(r); err != nil {
+		return s.Wrap(err)
+	}
+	for i, l := range layouts {
+		if s.Started() && s.Format != "jsonl" && len(l.Shape) > 0 {
+			l.Shape[0] += s.state.Columns[i].Shape[0]
 		}
 	}
-	if !s.ragged && !slices.EqualFunc(s.first, r.Outputs, alike) {
-		return errors.Errorf("the model's outputs changed from %s to %s; only .jsonl can hold rows that differ", describe(s.first), describe(r.Outputs))
-	}
-	return s.wrap(s.encoder.write(r))
+	s.state.Columns = layouts
+	return nil
 }
 
-func alike(a, b rows.Output) bool {
-	return a.Name == b.Name && a.DType == b.DType && slices.Equal(a.Row().Shape, b.Row().Shape)
-}
-
-func describe(outputs []rows.Output) string {
-	parts := make([]string, len(outputs))
-	for i, o := range outputs {
-		parts[i] = fmt.Sprintf("%s (%s %v)", o.Name, o.DType, o.Shape)
-	}
-	return strings.Join(parts, ", ")
+func (s *Sink) alike(a, b Layout) bool {
+	shaped := slices.Equal(a.row(), b.row()) || s.Format == "parquet" && len(a.Shape) == len(b.Shape)
+	return a.Name == b.Name && a.DType == b.DType && shaped
 }
 
 // Started reports whether a result has been written, if only one of no rows.
-func (s *Sink) Started() bool { return s.first != nil }
+func (s *Sink) Started() bool { return s.state.Columns != nil }
+
+// Flush hands all that was written to the store's files, and returns the state that goes with them.
+func (s *Sink) Flush() (State, error) { return s.state, s.Wrap(s.files.flush()) }
 
 // Commit gives a started file its name, unless ctx ends first.
 func (s *Sink) Commit(ctx context.Context) error {
-	if err := cmp.Or(s.encoder.finish(), ctx.Err()); err != nil {
-		return s.wrap(err)
+	if err := cmp.Or(s.encoder.finish(), s.files.flush(), ctx.Err()); err != nil {
+		return s.Wrap(err)
 	}
-	return s.wrap(s.file.CloseAtomicallyReplace())
+	return s.Wrap(s.files.Commit())
 }
 
-// Close removes the file unless it was committed.
-func (s *Sink) Close() {
-	s.encoder.close()
-	_ = s.file.Cleanup()
-}
-
-// wrap names the user's file in place of the hidden one.
-func (s *Sink) wrap(err error) error {
+// Wrap names the user's file in an error, in place of a hidden one.
+func (s *Sink) Wrap(err error) error {
 	if pathErr := new(fs.PathError); errors.As(err, &pathErr) {
 		err = pathErr.Err
 	}
-	return errors.Wrapf(err, "write %s", s.path)
+	return errors.Wrapf(err, "write %s", s.Name)
 }

@@ -1,82 +1,62 @@
 package sink
 
 import (
-	"bufio"
 	"encoding/json"
-	"io"
 	"regexp"
 	"strconv"
 	"strings"
 
-	"github.com/pkg/errors"
-
 	"github.com/ndtorch/ndtorch/internal/job/element"
-	"github.com/ndtorch/ndtorch/internal/rows"
 )
 
 // lines is what the text formats share.
-type lines struct{ *bufio.Writer }
+type lines struct{ *Sink }
 
-func newLines(w io.Writer) lines { return lines{bufio.NewWriterSize(w, 256<<10)} }
-
-func (l lines) write(r *Result) error {
-	_, err := l.Write(r.text)
+func (l lines) write(r *Result) (err error) {
+	if l.Stream == nil {
+		return l.files.append(Output, r.encoded)
+	}
+	_, err = l.Stream.Write(r.encoded)
 	return err
 }
 
-func (l lines) finish() error { return l.Flush() }
-func (lines) close()          {}
+// finish opens the file, in case an earlier run wrote every row.
+func (l lines) finish() error { return l.write(&Result{}) }
 
-// countRows returns the number of lines that r makes.
-func countRows(r *Result, idName string) (int, error) {
-	n := r.Outputs[0].Rows()
-	for _, o := range r.Outputs {
-		switch {
-		case !element.Supported(o.DType):
-			return 0, errors.Errorf("output %q is %s, which text cannot hold; write .npz", o.Name, o.DType)
-		case o.Rows() != n || idName != "" && len(r.IDs) != n:
-			return 0, errors.Errorf("the outputs %s and any ids differ in their number of rows; write .npz", describe(r.Outputs))
-		}
-	}
-	return n, checkIDName(idName, r)
-}
+type csv struct{ lines }
 
-type csv struct {
-	lines
-	opts    Options
-	started bool
-}
-
-func (c *csv) encode(r *Result) error {
-	n, err := countRows(r, c.opts.IDName)
-	b := r.text[:0]
+func (c csv) encode(r *Result) error {
+	n, err := countRows(r, c.IDName)
+	b := r.encoded[:0]
 	for i := range n {
 		start := len(b)
-		if c.opts.IDName != "" {
+		if c.IDName != "" {
 			b = append(appendCell(b, r.IDs[i].Text), ',')
 		}
-		for _, o := range r.Outputs {
+		for _, o := range r.Columns {
+			if o.Kind != Numbers {
+				b = append(appendCell(b, o.Texts[i]), ',')
+			}
 			for data := o.RowData(i, i+1); len(data) > 0; data = data[o.DType.Size():] {
 				b = append(element.Format(b, data, o.DType), ',')
 			}
 		}
 		b = append(b[:max(len(b)-1, start)], '\n')
 	}
-	r.text = b
+	r.encoded = b
 	return err
 }
 
-func (c *csv) write(r *Result) error {
-	if !c.started && !c.opts.NoHeader {
-		r.text = append(c.header(r.Outputs), r.text...)
+func (c csv) write(r *Result) error {
+	if !c.Started() && !c.NoHeader {
+		r.encoded = append(c.header(r.Columns), r.encoded...)
 	}
-	c.started = true
 	return c.lines.write(r)
 }
 
-func (c *csv) header(outputs []rows.Output) (b []byte) {
-	if c.opts.IDName != "" {
-		b = append(appendCell(b, c.opts.IDName), ',')
+func (c csv) header(outputs []Column) (b []byte) {
+	if c.IDName != "" {
+		b = append(appendCell(b, c.IDName), ',')
 	}
 	for _, o := range outputs {
 		for i := range o.Row().Len() {
@@ -103,33 +83,38 @@ func appendCell(b []byte, text string) []byte {
 	return append(append(append(b, '"'), strings.ReplaceAll(text, `"`, `""`)...), '"')
 }
 
-type jsonLines struct {
-	lines
-	idName string
-}
+type jsonLines struct{ lines }
 
-func (j *jsonLines) encode(r *Result) error {
-	n, err := countRows(r, j.idName)
-	idKey, keys := quote(j.idName), make([][]byte, len(r.Outputs))
-	for i, o := range r.Outputs {
+func (j jsonLines) encode(r *Result) error {
+	n, err := countRows(r, j.IDName)
+	idKey, keys := quote(j.IDName), make([][]byte, len(r.Columns))
+	for i, o := range r.Columns {
 		keys[i] = quote(o.Name)
 	}
-	b := r.text[:0]
+	b := r.encoded[:0]
 	for i := range n {
 		b = append(b, '{')
-		if j.idName != "" {
+		if j.IDName != "" {
 			id := []byte(r.IDs[i].Text)
 			if !r.IDs[i].Number || !json.Valid(id) {
 				id = quote(r.IDs[i].Text)
 			}
 			b = append(append(append(append(b, idKey...), ':'), id...), ',')
 		}
-		for k, o := range r.Outputs {
-			b = append(appendJSON(append(append(b, keys[k]...), ':'), o, o.RowData(i, i+1), o.Row().Shape), ',')
+		for k, o := range r.Columns {
+			switch b = append(append(b, keys[k]...), ':'); o.Kind {
+			case Numbers:
+				b = appendJSON(b, o, o.RowData(i, i+1), o.Row().Shape)
+			case Text:
+				b = append(b, quote(o.Texts[i])...)
+			default:
+				b = append(b, o.Texts[i]...)
+			}
+			b = append(b, ',')
 		}
 		b = append(b[:len(b)-1], "}\n"...)
 	}
-	r.text = b
+	r.encoded = b
 	return err
 }
 
@@ -138,7 +123,7 @@ func quote(text string) []byte {
 	return quoted
 }
 
-func appendJSON(b []byte, o rows.Output, data []byte, shape []int) []byte {
+func appendJSON(b []byte, o Column, data []byte, shape []int) []byte {
 	if len(shape) == 0 {
 		if !element.Finite(data, o.DType) {
 			return append(b, "null"...)

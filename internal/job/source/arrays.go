@@ -3,6 +3,9 @@ package source
 import (
 	"encoding/binary"
 	"fmt"
+	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,24 +18,35 @@ import (
 
 // arrays reads an npy, npz or safetensors file. A row is an index in dimension 0.
 type arrays struct {
-	about   About
-	path    string
-	file    *arrayfile.File
-	streams []*arrayfile.Array // one for each field, then the ids
-	readers []*arrayfile.Rows  // opened by the first Read
-	next    int
+	about    About
+	path     string
+	file     *arrayfile.File
+	unpacked *os.File
+	streams  []*arrayfile.Array // one for each field, then the ids
+	readers  []*arrayfile.Rows  // opened by the first Read
+	next     int
 }
 
-func openArrays(path string, inputs []Input, opts Options) (Source, error) {
-	file, err := arrayfile.IndexPath(path)
+// openArrays reads an origin's path, or else its unpacked copy, which it closes with itself.
+func openArrays(o origin, unpacked *os.File, inputs []Input) (_ Source, err error) {
+	s, opts := &arrays{path: o.name, unpacked: unpacked}, o.opts
+	if unpacked == nil {
+		s.file, err = arrayfile.IndexPath(o.path)
+	} else if size, seekErr := unpacked.Seek(0, io.SeekEnd); seekErr != nil {
+		err = errors.WithStack(seekErr)
+	} else {
+		s.file, err = arrayfile.Index(unpacked, size)
+	}
 	if errors.Is(err, arrayfile.ErrUnknown) {
-		err = errors.New("this is not an npy, npz or safetensors file, and its name does not end in .csv, .tsv or .jsonl")
+		err = errors.New("this is not an npy, npz, safetensors or Parquet file, and its name does not end in .csv, .tsv or .jsonl")
 	}
 	if err != nil {
 		return nil, err
 	}
-	s := &arrays{path: path, file: file}
-	if file.Kind == arrayfile.Checkpoint {
+	if shards := s.file.Shards(); len(shards) > 0 {
+		s.about.Files = append(shards, filepath.Base(o.path))
+	}
+	if s.file.Kind == arrayfile.Checkpoint {
 		err = errors.New("a torch.save file cannot be read by row; save the inputs as npy, npz or safetensors")
 	} else if err = s.checkLeftOut(inputs, opts); err == nil {
 		err = s.bind(inputs, opts)
@@ -111,7 +125,11 @@ func (s *arrays) bind(inputs []Input, opts Options) error {
 	if usable := ids.Text && len(ids.Shape) == 2 || ids.DType.Whole() && !ids.Text && len(ids.Shape) == 1; !usable {
 		return errors.Errorf("array %q must be a list of integers or strings to serve as ids", ids.Name)
 	}
-	s.about.IDName = ids.Name
+	if s.about.IDName = ids.Name; ids.DType == tensor.Uint64 {
+		s.about.IDType = tensor.Uint64
+	} else if !ids.Text && ids.DType != tensor.Bool {
+		s.about.IDType = tensor.Int64
+	}
 	return s.addStream(ids)
 }
 
@@ -252,4 +270,7 @@ func (s *arrays) Close() {
 		rows.Close()
 	}
 	s.file.Close()
+	if s.unpacked != nil {
+		_ = s.unpacked.Close()
+	}
 }

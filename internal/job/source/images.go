@@ -1,10 +1,8 @@
 package source
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -20,18 +18,31 @@ var imageExtensions = map[string]bool{
 	".heic": true, ".heif": true, ".avif": true,
 }
 
-// images reads the images under a folder, in the order of their paths.
+var (
+	errNoImages      = errors.New("the folder holds no JPEG, PNG, GIF, WebP, BMP or TIFF images")
+	errNameTheFolder = errors.New("name the folder that holds the images")
+)
+
+// imageFiles lists the images under a folder, in the order of their paths.
+type imageFiles struct {
+	about About
+	dir   string
+	next  int
+}
+
+// images also prepares each as a model's input.
 type images struct {
-	about  About
-	dir    string
-	names  []string
+	*imageFiles
 	preset vision.Preset
 	shape  []int
-	next   int
 }
 
 func openImages(dir string, in Input, opts Options) (Source, error) {
-	s := &images{dir: dir, preset: sized(opts.Preset, in)}
+	files, err := findImages(dir, opts)
+	if err != nil {
+		return nil, err
+	}
+	s := &images{imageFiles: files, preset: sized(opts.Preset, in)}
 	s.shape = []int{3, s.preset.Crop, s.preset.Crop}
 	if err := in.check(s.shape); err != nil {
 		return nil, err
@@ -39,10 +50,7 @@ func openImages(dir string, in Input, opts Options) (Source, error) {
 	if t := in.Row.DType; t != 0 && t.Kind() != tensor.Float {
 		return nil, errors.Errorf("the model's input %q takes %s, and images become floats", in.Name, t)
 	}
-	if err := s.find(opts); err != nil {
-		return nil, err
-	}
-	s.about = About{Fields: []Field{{in, tensor.Float32}}, IDName: "file", Rows: len(s.names), RowBytes: 12 * s.preset.Crop * s.preset.Crop}
+	s.about.Fields, s.about.RowBytes = []Field{{in, tensor.Float32}}, 12*s.preset.Crop*s.preset.Crop
 	return s, nil
 }
 
@@ -62,47 +70,40 @@ func sized(p vision.Preset, in Input) vision.Preset {
 	return p
 }
 
-func (s *images) find(opts Options) error {
-	var others []string
-	err := fs.WalkDir(os.DirFS(s.dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		hidden := err == nil && name != "." && strings.HasPrefix(entry.Name(), ".")
-		switch {
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case err != nil || hidden || entry.IsDir():
-		case imageExtensions[strings.ToLower(filepath.Ext(name))] && entry.Type()&^fs.ModeSymlink == 0:
-			s.names = append(s.names, name)
-		default:
-			others = append(others, name)
-		}
-		return err
-	})
+func findImages(dir string, opts Options) (*imageFiles, error) {
+	names, others, err := findFiles(dir, ".", func(name string) bool { return imageExtensions[strings.ToLower(filepath.Ext(name))] })
 	switch {
 	case err != nil:
-		return errors.WithStack(err)
-	case len(s.names) == 0:
-		return errors.New("the folder holds no JPEG, PNG, GIF, WebP, BMP or TIFF images")
+		return nil, err
+	case len(names) == 0:
+		return nil, errNoImages
 	case len(others) > 0:
-		opts.Note("%s: not images, so left out: %s", s.dir, list(others))
+		opts.Note("%s: not images, so left out: %s", dir, list(others))
 	}
-	slices.Sort(s.names)
-	return nil
+	return &imageFiles{about: About{IDName: "file", Rows: len(names), Files: names}, dir: dir}, nil
 }
 
-func (s *images) About() *About { return &s.about }
+func (s *imageFiles) About() *About { return &s.about }
 
-func (s *images) Skip(n int) (int, error) {
-	n = min(n, len(s.names)-s.next)
+func (s *imageFiles) Skip(n int) (int, error) {
+	n = min(n, len(s.about.Files)-s.next)
 	s.next += n
 	return n, nil
 }
 
-func (s *images) Read(c *Chunk, n int) error {
+func (s *imageFiles) Read(c *Chunk, n int) error {
 	c.Rows = c.Rows[:0]
-	for ; n > 0 && s.next < len(s.names); n, s.next = n-1, s.next+1 {
-		c.Rows = append(c.Rows, Row{ID: ID{Text: s.names[s.next]}})
+	for ; n > 0 && s.next < len(s.about.Files); n, s.next = n-1, s.next+1 {
+		c.Rows = append(c.Rows, Row{ID: ID{Text: s.about.Files[s.next]}})
 	}
 	return nil
+}
+
+func (s *imageFiles) Decode(c *Chunk) {
+	c.prepareTexts(1)
+	for i, row := range c.Rows {
+		c.Texts[0][i] = s.Locate(row)
+	}
 }
 
 func (s *images) Decode(c *Chunk) {
@@ -135,6 +136,6 @@ func (s *images) load(c *Chunk, path string) error {
 	})
 }
 
-func (s *images) Locate(r Row) string { return filepath.Join(s.dir, r.ID.Text) }
+func (s *imageFiles) Locate(r Row) string { return filepath.Join(s.dir, r.ID.Text) }
 
-func (s *images) Close() {}
+func (s *imageFiles) Close() {}

@@ -61,6 +61,20 @@ func (in Input) fold(n int) ([]int, error) {
 	return shape, nil
 }
 
+// fit returns the shape in which the input takes a row of nested lists.
+func (in Input) fit(shape []int) ([]int, error) {
+	switch {
+	case len(shape) == 0 && in.Row.Shape != nil:
+		return in.fold(1)
+	case len(shape) == 1:
+		return in.fold(shape[0])
+	}
+	return shape, in.check(shape)
+}
+
+// chooseColumns is the fix for columns that do not make up an input.
+const chooseColumns = "set an id aside with --id-column, or choose with --columns"
+
 func inputNames(inputs []Input) string {
 	names := make([]string, len(inputs))
 	for i, in := range inputs {
@@ -73,6 +87,15 @@ func inputNames(inputs []Input) string {
 func list(names []string) string {
 	if n := len(names); n > 8 {
 		return list(names[:4]) + ", ..., " + list(names[n-2:])
+	}
+	return listAll(names)
+}
+
+// listAll is list for names among which the user must choose.
+func listAll(names []string) string {
+	const most = 200
+	if len(names) > most {
+		return listAll(names[:most]) + ", ..."
 	}
 	quoted := make([]string, len(names))
 	for i, name := range names {

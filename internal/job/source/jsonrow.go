@@ -1,7 +1,9 @@
 package source
 
 import (
+	"bytes"
 	"slices"
+	"unicode"
 
 	"github.com/pkg/errors"
 	"github.com/valyala/fastjson"
@@ -12,49 +14,18 @@ import (
 
 func (s *jsonLines) Decode(c *Chunk) {
 	c.prepare(len(s.keys))
-	p := s.parsers.Get()
-	defer s.parsers.Put(p)
-	for i := range c.Rows {
-		v, err := parseJSON(p, c.raw[i])
-		if err == nil {
-			err = s.decode(c, i, v)
-		}
-		c.Rows[i].Err = err
-	}
+	s.decodeEach(c, s.keys[0] != nil, func(i int, row *fastjson.Value) error { return s.decode(c, i, row) })
 }
 
 func (s *jsonLines) decode(c *Chunk, i int, row *fastjson.Value) error {
-	if isObject := row.Type() == fastjson.TypeObject; isObject != (s.keys[0] != nil) {
-		return errors.Errorf("the row is a JSON %s, unlike the first", row.Type())
-	}
-	for _, key := range s.absent {
-		if row.Exists(key) {
-			return errors.Errorf("the row has the key %q, which the first row lacks", key)
-		}
-	}
-	if name := s.about.IDName; name != "" {
-		switch id := row.Get(name); {
-		case id != nil && id.Type() == fastjson.TypeString:
-			c.Rows[i].ID.Text = string(id.GetStringBytes())
-		case id != nil && id.Type() == fastjson.TypeNumber:
-			c.Rows[i].ID = ID{id.String(), true}
-		default:
-			return errors.Errorf("key %q is missing, or is not a string or a number", name)
-		}
-	}
 	for f, field := range s.about.Fields {
 		n := numbers{dtype: field.DType, data: c.arena}
 		shape, err := n.readField(row, s.keys[f])
 		switch {
 		case err != nil && field.Input.Row.DType == 0 && n.misfit:
 			err = errors.Errorf("%v, the type of the first row; name another with --dtype", err)
-		case err != nil:
-		case len(shape) == 0 && field.Input.Row.Shape != nil:
-			shape, err = field.Input.fold(1)
-		case len(shape) == 1:
-			shape, err = field.Input.fold(shape[0])
-		default:
-			err = field.Input.check(shape)
+		case err == nil:
+			shape, err = field.Input.fit(shape)
 		}
 		if err != nil {
 			return err
@@ -125,6 +96,9 @@ func (n *numbers) read(v *fastjson.Value, shape []int) (err error) {
 	}
 	if n.data, err = element.Parse(n.data, n.dtype, string(n.text)); err != nil {
 		n.misfit = v.Type() == fastjson.TypeNumber
+		if v.Type() == fastjson.TypeString && bytes.ContainsFunc(n.text, unicode.IsLetter) && !isNumber(string(n.text)) {
+			err = errors.Wrapf(errText, "%.40q", n.text)
+		}
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/pkg/errors"
 
@@ -17,7 +18,7 @@ import (
 
 // layout is how a table was saved, as its first rows show.
 type layout struct {
-	separator    rune
+	dialect
 	decimalComma bool
 	titles       int // records before the table
 	preamble     int // the same, and the header if there is one
@@ -28,6 +29,7 @@ type layout struct {
 	idName  string
 	columns []int // that hold the model's input
 	needed  int   // the cells that a row must have to reach those
+	wordy   int   // one of those that has words and no number in the first rows, or -1
 }
 
 var (
@@ -42,8 +44,8 @@ func isNumber(cell string) bool {
 }
 
 func findLayout(sample []byte, opts Options) (layout, error) {
-	var l layout
-	records := l.findSeparator(sample, opts)
+	l := layout{dialect: dialect{padded: true}}
+	records := l.findSeparator(sample, "\t;|, ", opts)
 	if len(records) == 0 {
 		return l, ErrNoRows
 	}
@@ -53,6 +55,19 @@ func findLayout(sample []byte, opts Options) (layout, error) {
 	if err != nil {
 		return l, err
 	}
+	if records, err = l.takeNames(sample, records, header); err != nil {
+		return l, err
+	}
+	if err := l.findColumns(records, opts); err != nil {
+		return l, err
+	}
+	l.decimalComma = opts.Decimal == "comma" || opts.Decimal == "" && l.usesDecimalComma(records)
+	l.wordy = l.findWordy(records)
+	return l, nil
+}
+
+// takeNames names the columns, and returns the records below any header.
+func (l *layout) takeNames(sample []byte, records [][]string, header bool) ([][]string, error) {
 	l.preamble = l.titles
 	if header {
 		l.width = max(l.width, filled(records[0]))
@@ -68,40 +83,36 @@ func findLayout(sample []byte, opts Options) (layout, error) {
 		l.preamble, records = l.preamble+1, records[1:]
 	}
 	if len(records) == 0 && len(sample) < sampleBytes/2 {
-		return l, errors.Wrapf(ErrNoRows, "below the header %s", list(l.names))
+		return nil, errors.Wrapf(ErrNoRows, "below the header %s", list(l.names))
 	}
-	if err := l.findColumns(records, opts); err != nil {
-		return l, err
-	}
-	l.decimalComma = opts.Decimal == "comma" || opts.Decimal == "" && l.usesDecimalComma(records)
-	return l, nil
+	return records, nil
 }
 
 // findSeparator takes the first one that splits most rows, and returns the sample's
 // records. A comma comes late, since it may also be in the numbers.
-func (l *layout) findSeparator(sample []byte, opts Options) [][]string {
-	for _, l.separator = range "\t;|, " {
+func (l *layout) findSeparator(sample []byte, candidates string, opts Options) [][]string {
+	for _, l.separator = range candidates {
 		if l.separator == ',' && opts.Decimal == "comma" && !bytes.Contains(sample, []byte(`"`)) {
 			continue
 		}
-		records := sampleRecords(sample, l.separator)
+		records := l.sampleRecords(sample)
 		if l.width = usualWidth(records); l.width > 1 {
 			return records
 		}
 	}
 	l.separator = ';'
-	return sampleRecords(sample, l.separator)
+	return l.sampleRecords(sample)
 }
 
-func sampleRecords(sample []byte, separator rune) (records [][]string) {
+func (d dialect) sampleRecords(sample []byte) (records [][]string) {
 	const enough = 100
-	r := newCSVReader(bytes.NewReader(sample), separator)
+	r := d.reader(bytes.NewReader(sample))
 	for len(records) < enough {
 		record, err := r.Read()
 		switch {
 		case errors.Is(err, io.EOF):
 			return records
-		case err != nil: // table.next counts a malformed record too
+		case err != nil: // dialect.records counts a malformed record too
 			records = append(records, []string{"?"})
 		case filled(record) > 0:
 			records = append(records, record)
@@ -171,19 +182,9 @@ func countsFrom(start int, cells []string) bool {
 	return true
 }
 
-func sameName(a, b string) bool { return strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b)) }
-
-func (l *layout) column(name string) int {
-	if i := slices.Index(l.names, name); i >= 0 {
-		return i
-	}
-	return slices.IndexFunc(l.names, func(n string) bool { return sameName(n, name) })
-}
-
-func (l *layout) findColumns(records [][]string, opts Options) error {
-	// A first column with no name is an index, and one with no numbers is a label.
-	label := l.width > 1 && (l.names[0] == "" || len(records) > 0 && !slices.ContainsFunc(records, func(r []string) bool { return isNumber(r[0]) }))
-	if l.id = l.column(opts.idName()); l.id < 0 && label && opts.IDColumn == "" {
+// findID takes the column of that name, or else the first if it is a label.
+func (l *layout) findID(label bool, opts Options) {
+	if l.id = indexOf(l.names, opts.idName()); l.id < 0 && label && opts.IDColumn == "" {
 		l.id = 0
 	}
 	if l.id >= 0 {
@@ -192,8 +193,14 @@ func (l *layout) findColumns(records [][]string, opts Options) error {
 			l.idName = "id"
 		}
 	}
+}
+
+func (l *layout) findColumns(records [][]string, opts Options) error {
+	// A first column with no name is an index, and one with no numbers is a label.
+	label := l.width > 1 && (l.names[0] == "" || len(records) > 0 && !slices.ContainsFunc(records, func(r []string) bool { return isNumber(r[0]) }))
+	l.findID(label, opts)
 	for _, name := range opts.Columns {
-		i := l.column(name)
+		i := indexOf(l.names, name)
 		if i < 0 {
 			return errors.Errorf("it has no column %q; its columns are %s", name, list(l.names))
 		}
@@ -212,6 +219,18 @@ func (l *layout) findColumns(records [][]string, opts Options) error {
 		l.needed = l.width
 	}
 	return nil
+}
+
+func (l *layout) findWordy(records [][]string) int {
+	for _, column := range l.columns {
+		some := func(is func(cell string) bool) bool {
+			return slices.ContainsFunc(records, func(r []string) bool { return column < len(r) && is(r[column]) })
+		}
+		if !some(isNumber) && some(func(cell string) bool { return strings.ContainsFunc(cell, unicode.IsLetter) }) {
+			return column
+		}
+	}
+	return -1
 }
 
 func (l *layout) columnNames() []string {

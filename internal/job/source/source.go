@@ -1,15 +1,14 @@
-// Package source reads the rows of a batch job's inputs: array files, CSV, JSON
-// Lines and folders of images.
+// Package source reads the rows of a batch job's inputs: array files, Parquet, CSV,
+// JSON Lines, plain text and folders of images.
 package source
 
 import (
 	"cmp"
-	"os"
-	"path/filepath"
-	"strings"
+	"io"
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/file/parquetfile"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/vision"
 )
@@ -20,9 +19,10 @@ type Source interface {
 	About() *About
 	// Skip passes over n rows, or all that are left, and says how many.
 	Skip(n int) (int, error)
-	// Read replaces what c holds with the next n rows, or all that are left.
+	// Read replaces what c holds with the next n rows, or all that are left. Long
+	// texts and a live pipe may give fewer, but only the end gives none.
 	Read(c *Chunk, n int) error
-	// Decode gives each row of c its values and id, or an error.
+	// Decode gives each row of c its id and its values or texts, or an error.
 	Decode(c *Chunk)
 	// Locate names a row for the user, as in "rows.csv line 12".
 	Locate(Row) string
@@ -33,9 +33,11 @@ type Source interface {
 type About struct {
 	Fields    []Field
 	Constants []Constant
-	IDName    string // "" if the rows have no id
-	Rows      int    // -1 if they must be read to be counted
-	RowBytes  int    // of the first row, roughly
+	IDName    string       // "" if the rows have no id
+	IDType    tensor.DType // of the ids, or of the first; 0 if they are text
+	Files     []string     // that it reads, as named within its folder, or beside its file
+	Rows      int          // -1 if they must be read to be counted
+	RowBytes  int          // of the first row, roughly
 }
 
 // Field is a model input that a source supplies row by row.
@@ -73,9 +75,13 @@ type Chunk struct {
 	Rows   []Row
 	Values [][]tensor.Dense // by field, then row
 
-	raw     [][]byte   // what Read took from an array or from each line
-	records [][]string // or from a table
-	arena   []byte     // backs Values
+	Texts [][]string // by column, then row
+
+	raw     [][]byte           // what Read took from each array
+	records []record           // or from a text file
+	cells   []parquetfile.Cell // or from Parquet, by row and then column
+	read    []byte             // backs records and cells
+	arena   []byte             // backs Values
 }
 
 // prepare makes room for each row's values.
@@ -83,6 +89,15 @@ func (c *Chunk) prepare(fields int) {
 	c.arena, c.Values = c.arena[:0], resized(c.Values, fields)
 	for f := range c.Values {
 		c.Values[f] = resized(c.Values[f], len(c.Rows))
+	}
+}
+
+// prepareTexts makes room for each row's texts.
+func (c *Chunk) prepareTexts(columns int) {
+	c.Texts = resized(c.Texts, columns)
+	for k := range c.Texts {
+		clear(c.Texts[k])
+		c.Texts[k] = resized(c.Texts[k], len(c.Rows))
 	}
 }
 
@@ -95,42 +110,26 @@ func resized[T any](s []T, n int) []T {
 
 // Options are the user's choices. Their errors name the command line's flags.
 type Options struct {
-	IDColumn string   // "": "id", if there is one
-	Columns  []string // nil: all but the id
-	Header   string   // "yes", "no", or "" to tell from the table
-	Decimal  string   // "point", "comma", or "" to tell from the table
-	Preset   vision.Preset
-	Whole    bool // make every array a Constant
+	IDColumn    string   // "": "id", if there is one
+	Columns     []string // nil: all but the id
+	Header      string   // "yes", "no", or "" to tell from the table
+	Decimal     string   // "point", "comma", or "" to tell from the table
+	Preset      vision.Preset
+	Whole       bool // make every array a Constant
+	SkipBadRows bool
+
+	Stdin       io.Reader
+	StdinFormat string // an extension; "" for JSON Lines
+	// Live has Read give the rows that have come, without waiting for the rest.
+	Live bool
+	// Done ends a wait for standard input.
+	Done <-chan struct{}
+
 	// Note tells the user what was left out.
 	Note func(format string, args ...any)
 }
 
 func (o Options) idName() string { return cmp.Or(o.IDColumn, "id") }
-
-// Open opens path to supply some of the inputs, of which there is at least one. A
-// file that has names supplies those that match; any other supplies the first.
-func Open(path string, inputs []Input, opts Options) (Source, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, errors.WithStack(err)
-	}
-	var s Source
-	switch ext := strings.ToLower(filepath.Ext(path)); {
-	case info.IsDir():
-		s, err = openImages(path, inputs[0], opts)
-	case ext == ".csv" || ext == ".tsv" || ext == ".txt":
-		s, err = openText(path, func(t *text) (Source, error) { return newTable(t, inputs[0], opts) })
-	case strings.HasSuffix(path, ".safetensors.index.json"):
-		s, err = openArrays(path, inputs, opts)
-	case ext == ".jsonl" || ext == ".ndjson" || ext == ".json":
-		s, err = openText(path, func(t *text) (Source, error) { return newJSONLines(t, inputs, opts) })
-	case imageExtensions[ext]:
-		err = errors.New("name the folder that holds the images")
-	default:
-		s, err = openArrays(path, inputs, opts)
-	}
-	return s, errors.Wrap(err, path)
-}
 
 // ErrNoRows is the cause when a table or a folder is empty.
 var ErrNoRows = errors.New("it has no rows")

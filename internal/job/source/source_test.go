@@ -30,7 +30,7 @@ func asJSON(inputs ...Input) opener {
 
 func openString(open opener, content string, opts Options) (Source, error) {
 	opts.Note = func(string, ...any) {}
-	return open(newText("f", io.NopCloser(strings.NewReader(content))), opts)
+	return open(newText("f", io.NopCloser(strings.NewReader(content)), opts), opts)
 }
 
 // readAll shows each row as "id[shape]values" or as its error, and then any error that ends the file.
@@ -175,7 +175,7 @@ var jsonFiles = map[string]textCase{
 func TestJSONLines(t *testing.T) { check(t, asJSON(pair), jsonFiles) }
 
 func TestALongLineIsRefused(t *testing.T) {
-	long := strings.Repeat("1", MaxLineBytes+1<<16)
+	long := strings.Repeat("1", MaxRowBytes+1<<16)
 	_, err := readAll(t, asTable(pair), "1,2\n3,4\n"+long, Options{})
 	assert.ErrorContains(t, err, "line 3: the row is past the limit")
 	_, err = readAll(t, asJSON(pair), "[1,2]\n"+long, Options{})

@@ -1,0 +1,131 @@
+package progress
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
+	"github.com/pkg/errors"
+	"golang.org/x/sys/unix"
+)
+
+// Job is all that decides a job's result.
+type Job struct {
+	Flags map[string]string // those that were given, by their names
+	Reads []Files
+}
+
+// Files is the model or an input.
+type Files struct {
+	What  string // for messages, as in "the model"
+	Dir   string
+	Names []string // within Dir
+}
+
+// identity is a Job as it is stored.
+type identity struct {
+	Flags map[string]string `json:"flags"`
+	Reads []fingerprint     `json:"reads"`
+
+	what []string
+}
+
+// A fingerprint knows files by their content, since another machine has other copies of them. The
+// stamp is of their times and inodes. While it stays the same, they need not be read again.
+type fingerprint struct {
+	Content string `json:"content"`
+	Stamp   string `json:"stamp"`
+}
+
+func (j Job) identify(ctx context.Context, before identity) (now identity, _ error) {
+	now.Flags = j.Flags
+	for i, files := range j.Reads {
+		var known fingerprint
+		if i < len(before.Reads) {
+			known = before.Reads[i]
+		}
+		stamp, err := files.digest(ctx, stampOf)
+		if err == nil && stamp != known.Stamp {
+			buffer := make([]byte, 256<<10)
+			known.Content, err = files.digest(ctx, func(path string) (string, error) { return checksum(ctx, path, buffer) })
+		}
+		if err != nil {
+			return now, err
+		}
+		now.Reads, now.what = append(now.Reads, fingerprint{known.Content, stamp}), append(now.what, files.What)
+	}
+	return now, nil
+}
+
+func (f Files) digest(ctx context.Context, describe func(path string) (string, error)) (string, error) {
+	sum := sha256.New()
+	for _, name := range f.Names {
+		description, err := describe(filepath.Join(f.Dir, name))
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return "", err
+		}
+		fmt.Fprintf(sum, "%q %s\n", name, description)
+	}
+	return hex.EncodeToString(sum.Sum(nil)), nil
+}
+
+func stampOf(path string) (string, error) {
+	var s unix.Stat_t
+	if err := unix.Stat(path, &s); err != nil {
+		return "unreadable", nil // an image, which is then a bad row
+	}
+	return fmt.Sprint(s.Ino, s.Size, s.Mtim, s.Ctim), nil
+}
+
+// checksum uses CRC-32C, which is as fast as the disk, since the changes that it must find are accidents.
+func checksum(ctx context.Context, path string, buffer []byte) (string, error) {
+	f, _, err := arrayfile.Open(path)
+	if err != nil {
+		return "unreadable", nil
+	}
+	defer f.Close()
+	sum, size := crc32.New(crc32.MakeTable(crc32.Castagnoli)), int64(0)
+	for n := int64(1); n > 0 && err == nil; size += n {
+		n, err = io.CopyBuffer(sum, io.LimitReader(f, 64<<20), buffer)
+		err = cmp.Or(err, ctx.Err())
+	}
+	return fmt.Sprint(size, sum.Sum32()), errors.WithStack(err)
+}
+
+// skipFlag may be added to a job that a bad row ended: the rows before that one are as they would have been.
+const skipFlag = "skip-bad-rows"
+
+// changeTo says how a job differs from this one, or returns "".
+func (id identity) changeTo(now identity, atBadRow bool) string {
+	names := slices.Concat(slices.Collect(maps.Keys(id.Flags)), slices.Collect(maps.Keys(now.Flags)))
+	slices.Sort(names)
+	for _, name := range names {
+		was, had := id.Flags[name]
+		switch is, has := now.Flags[name]; {
+		case !had && name == skipFlag && atBadRow:
+		case !had:
+			return fmt.Sprintf("the flags changed: --%s was added", name)
+		case !has:
+			return fmt.Sprintf("the flags changed: --%s was %.100q, and is now left out", name, was)
+		case was != is:
+			return fmt.Sprintf("the flags changed: --%s was %.100q, and is now %.100q", name, was, is)
+		}
+	}
+	if len(id.Reads) != len(now.Reads) {
+		return "the number of inputs changed"
+	}
+	for i, read := range now.Reads {
+		if read.Content != id.Reads[i].Content {
+			return now.what[i] + " changed"
+		}
+	}
+	return ""
+}

@@ -1,0 +1,69 @@
+// Package task runs the public pipelines on a batch job's rows, and gives their results as columns.
+package task
+
+import (
+	"cmp"
+	"context"
+	"io"
+
+	"github.com/pkg/errors"
+	"go.uber.org/atomic"
+
+	"github.com/ndtorch/ndtorch/internal/job/sink"
+	"github.com/ndtorch/ndtorch/internal/job/source"
+	"github.com/ndtorch/ndtorch/model"
+	"github.com/ndtorch/ndtorch/pipeline"
+)
+
+// Options are the user's choices. Their errors name the command line's flags.
+type Options struct {
+	Precision  model.Precision
+	TextColumn string // "": "text"
+
+	Prefix      string // before each text to embed
+	Query       string // to rerank for; "": each row has its own
+	QueryColumn string // "": "query"
+}
+
+// Rows are what a task is given at once.
+type Rows struct {
+	Numbers []int      // of each row in its input
+	Texts   [][]string // by column, then row
+}
+
+// Task is a loaded pipeline. It is safe to share.
+type Task struct {
+	io.Closer
+	// Columns are those that it reads. If there are none, it reads the paths of images.
+	Columns []source.TextColumn
+	// MostRows is the most that it should be given at once, and LeastCalls the fewest calls that keep it busy.
+	MostRows, LeastCalls int
+
+	run func(context.Context, Rows) ([]sink.Column, error)
+}
+
+// Load loads a checkpoint for a task. Close it when done.
+func Load(dir string, name Name, opts Options) (*Task, error) {
+	t := &Task{MostRows: 1024, Columns: []source.TextColumn{{Name: cmp.Or(opts.TextColumn, "text"), Advice: "name the one with the texts with --text-column"}}}
+	load := map[Name]func(string, Options) error{
+		Embed: t.loadEmbedder, Rerank: t.loadReranker, Classify: t.loadClassifier, Tag: t.loadTagger, ClassifyImages: t.loadImageClassifier,
+	}[name]
+	return t, errors.Wrapf(load(dir, opts), "--task %s", name)
+}
+
+// cutKey finds, in a call's context, its count of the texts that were cut.
+type cutKey struct{}
+
+func countCut(ctx context.Context, _ int) { ctx.Value(cutKey{}).(*atomic.Int64).Inc() }
+
+func (o Options) forTexts() []pipeline.Option {
+	return []pipeline.Option{pipeline.WithPrecision(o.Precision), pipeline.OnTruncation(countCut)}
+}
+
+// Run returns the results for some rows, or for none, and how many texts were cut. A row's
+// result does not depend on the others.
+func (t *Task) Run(ctx context.Context, rows Rows) (_ []sink.Column, cut int, _ error) {
+	var count atomic.Int64
+	columns, err := t.run(context.WithValue(ctx, cutKey{}, &count), rows)
+	return columns, int(count.Load()), err
+}
