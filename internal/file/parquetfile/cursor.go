@@ -43,10 +43,13 @@ type Cursor struct {
 
 // Cursor starts at a row, and gives text or else numbers. A cell of more than limit bytes is ErrLarge.
 func (c *Column) Cursor(first int, asText bool, limit int) *Cursor {
-	r := &Cursor{column: c, append: c.number, limit: limit, groups: c.file.RowGroups(), skip: first}
+	r := &Cursor{column: c, append: c.number, limit: limit, skip: first}
 	r.shape, r.index = make([]int, c.Lists), make([]int, c.Lists)
 	if asText {
 		r.append = c.text
+	}
+	if c.counter == nil {
+		r.groups = c.file.RowGroups()
 	}
 	for len(r.groups) > 0 && int(r.groups[0].NumRows()) <= r.skip {
 		r.skip, r.groups = r.skip-int(r.groups[0].NumRows()), r.groups[1:]
@@ -58,6 +61,11 @@ func (c *Column) Cursor(first int, asText bool, limit int) *Cursor {
 func (r *Cursor) Next(arena *[]byte) (cell Cell, err error) {
 	defer blameFile(&err)
 	start := len(*arena)
+	if c := r.column.counter; c != nil {
+		*arena = r.append(*arena, parquet.Int64Value(c.start+c.step*int64(r.skip)))
+		r.skip++
+		return Cell{Data: (*arena)[start:]}, nil
+	}
 	for ; r.skip > 0; r.skip-- {
 		if _, err := r.row(arena); err != nil {
 			return cell, err

@@ -43,6 +43,7 @@ type Column struct {
 
 	file         *parquet.File
 	leaf         *parquet.Column
+	counter      *counter // in place of those two
 	number, text appender // nil if its values cannot be read so
 }
 
@@ -51,6 +52,9 @@ func (c *Column) Printable() bool { return c.text != nil && c.Lists == 0 }
 
 // ValuesPerRow returns the mean number of values in a row.
 func (c *Column) ValuesPerRow() int {
+	if c.Lists == 0 {
+		return 1
+	}
 	values := 0.0
 	for _, group := range c.file.RowGroups() {
 		values += float64(group.ColumnChunks()[c.leaf.Index()].NumValues())
@@ -80,6 +84,7 @@ func Open(r io.ReaderAt, size int64) (_ *File, err error) {
 	for _, column := range file.Root().Columns() {
 		f.addLeaves(file, column, []string{column.Name()})
 	}
+	f.addRangeIndex(file)
 	return f, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"time"
+	"unicode/utf8"
 
 	"github.com/pkg/errors"
 	"golang.org/x/text/encoding/unicode"
@@ -89,14 +90,17 @@ func (t *text) sample(lines int) ([]byte, error) {
 	if err != nil && !whole && !errors.Is(err, errPause) {
 		return nil, errors.WithStack(err)
 	}
-	lastBreak := bytes.LastIndexByte(head, '\n')
-	switch {
-	case bytes.IndexByte(head, 0) >= 0:
-		return nil, errors.New("this is not UTF-8 text; save it as CSV UTF-8, or as JSON Lines")
-	case bytes.ContainsRune(bytes.TrimSpace(head), '\r') && !bytes.Contains(bytes.TrimSpace(head), []byte("\n")):
-		return nil, errors.New("its lines end in a bare carriage return; save it with LF or CRLF line ends")
-	case !whole && lastBreak >= 0:
+	if lastBreak := bytes.LastIndexByte(head, '\n'); !whole && lastBreak >= 0 {
 		head = head[:lastBreak]
+	}
+	// A text may hold a stray NUL or carriage return.
+	body := bytes.TrimSpace(head)
+	first, _, _ := bytes.Cut(body, []byte("\n"))
+	switch nuls := bytes.Count(head, []byte{0}); {
+	case nuls > len(head)/10 || nuls > 0 && !utf8.Valid(head):
+		return nil, errors.New("this is not UTF-8 text; save it as CSV UTF-8, or as JSON Lines")
+	case bytes.ContainsRune(bytes.TrimSpace(first), '\r') && bytes.Count(body, []byte("\r"))-bytes.Count(body, []byte("\r\n")) > bytes.Count(body, []byte("\n")):
+		return nil, errors.New("its lines end in a bare carriage return; save it with LF or CRLF line ends")
 	}
 	return head, nil
 }

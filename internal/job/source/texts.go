@@ -31,7 +31,7 @@ func indexOf(names []string, name string) int {
 
 func sameName(a, b string) bool { return strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b)) }
 
-// plainLines reads a file in which each line is a text, even a blank one.
+// plainLines reads a file in which each line is a text.
 type plainLines struct{ *text }
 
 func newPlainLines(t *text, columns []TextColumn, opts Options) (Source, error) {
@@ -45,9 +45,29 @@ func newPlainLines(t *text, columns []TextColumn, opts Options) (Source, error) 
 	} else if len(bytes.TrimSpace(sample)) == 0 && t.r.Buffered() < sampleBytes {
 		return nil, ErrNoRows
 	}
-	t.readLines(true)
+	if t.readLines(t.pipe != nil); t.pipe == nil { // A live pipe's writer may await the result of a blank line.
+		t.next = withGaps(t.next)
+	}
 	t.chunkSize = chunkTextBytes
 	return plainLines{t}, nil
+}
+
+// withGaps puts back the blank lines between others, as empty texts, so that rows keep their lines' numbers.
+func withGaps(next func() (record, error)) func() (record, error) {
+	var held record
+	line := 0
+	return func() (_ record, err error) {
+		if line == held.Place {
+			if held, err = next(); err != nil {
+				line = 0
+				return held, err
+			}
+		}
+		if line++; line < held.Place {
+			return record{Row: Row{Place: line}}, nil
+		}
+		return held, nil
+	}
 }
 
 func (plainLines) Decode(c *Chunk) {
