@@ -1,25 +1,15 @@
 package main
 
 import (
-	"cmp"
-	"os"
 	"os/signal"
-	"regexp"
-	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/ndtorch/ndtorch/internal/job"
-	"github.com/ndtorch/ndtorch/internal/job/sink"
 	"github.com/ndtorch/ndtorch/internal/job/source"
 	"github.com/ndtorch/ndtorch/internal/job/task"
-	"github.com/ndtorch/ndtorch/internal/tensor"
-	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/vision"
 )
 
@@ -33,6 +23,7 @@ type runFlags struct {
 	outputFormat     string
 	mean, std        []float32
 	bicubic          bool
+	sampling         samplingFlags
 }
 
 func runCommand() *cobra.Command {
@@ -88,7 +79,7 @@ A column named "id", or an image's file name, is carried into all but .npy.
 	flags.StringVar(&f.Source.StdinFormat, "input-format", "", "read standard input as a file that ends in `EXT`, such as csv or txt.gz (default jsonl)")
 	flags.StringVar(&f.outputFormat, "output-format", "", "write standard output as a file that ends in `EXT` (default jsonl)")
 	flags.IntVar(&f.BatchSize, "batch-size", 0, "pass `N` rows in each call, or with 0 the inputs whole (default by the size of a row)")
-	flags.StringVar(&f.precision, "precision", "", "compute in `bf16|int8` (default as exported)")
+	flags.StringVar(&f.precision, "precision", "", "compute in `bf16|int8|int4` (default as exported)")
 	flags.StringVar(&f.shard, "shard", "", "take only share `I/N` of the rows, counting from 0")
 	flags.BoolVar(&f.Source.SkipBadRows, "skip-bad-rows", false, "list bad rows on standard error and go on without them")
 	flags.StringSliceVar(&f.Select, "select", nil, "write only the outputs with these `NAMES`")
@@ -102,132 +93,10 @@ A column named "id", or an image's file name, is carried into all but .npy.
 	flags.BoolVar(&f.bicubic, "bicubic", false, "resize with the bicubic filter instead of the bilinear")
 	flags.Float32SliceVar(&f.mean, "mean", usual.Mean[:], "subtract `R,G,B` from an image's values of 0 to 1")
 	flags.Float32SliceVar(&f.std, "std", usual.Std[:], "then divide them by `R,G,B`")
+	flags.StringVar(&f.System, "system", "", "generate with the system prompt `TEXT`")
+	flags.BoolVar(&f.Raw, "raw", false, "continue each text, with no chat template")
+	f.sampling.addTo(cmd)
 	return cmd
-}
-
-var (
-	namedValue = regexp.MustCompile(`^([\pL_][\pL\d_.\[\]]*)=(.+)$`)
-	shardValue = regexp.MustCompile(`^(\d{1,6})/(\d{1,6})$`)
-)
-
-func splitName(arg string) job.Named {
-	if match := namedValue.FindStringSubmatch(arg); match != nil {
-		return job.Named{Name: match[1], Value: match[2]}
-	}
-	return job.Named{Value: arg}
-}
-
-func (f *runFlags) parse() error {
-	for _, arg := range f.inputs {
-		in := splitName(arg)
-		if _, err := os.Stat(arg); err == nil { // such as day=1/rows.csv
-			in = job.Named{Value: arg}
-		}
-		f.Inputs = append(f.Inputs, in)
-	}
-	for _, arg := range f.dtypes {
-		f.DTypes = append(f.DTypes, splitName(arg))
-		if _, ok := tensor.ParseDType(splitName(arg).Value); !ok {
-			return usagef("--dtype %s: name a type such as float32 or int64", arg)
-		}
-	}
-	if match := shardValue.FindStringSubmatch(f.shard); match != nil {
-		f.Shard, _ = strconv.Atoi(match[1])
-		f.Shards, _ = strconv.Atoi(match[2])
-	}
-	preset := &f.Source.Preset
-	switch {
-	case len(f.Inputs) == 0 || f.Output == "":
-		return usagef("--input and --output are required")
-	case f.Task != "" && !f.Task.Known():
-		return usagef("--task is %s, not %q", task.Names, f.Task)
-	case f.Query != "" && f.QueryColumn != "":
-		return usagef("give --query or --query-column, not both")
-	case f.BatchSize < 0 || preset.Crop < 0 || preset.Resize < 0:
-		return usagef("--batch-size, --crop and --resize cannot be negative")
-	case f.shard != "" && f.Shard >= f.Shards:
-		return usagef("--shard %s: write I/N, with I from 0 to N-1", f.shard)
-	case (f.Shards > 1 || f.Resume) && f.Source.Whole:
-		return usagef("--shard and --resume need rows, and --batch-size 0 passes the inputs whole")
-	case !tensor.Precision(f.precision).Known():
-		return usagef("--precision is bf16 or int8, not %q", f.precision)
-	case !slices.Contains([]string{"", "yes", "no"}, f.Source.Header):
-		return usagef("--header is yes or no, not %q", f.Source.Header)
-	case !slices.Contains([]string{"", "point", "comma"}, f.Source.Decimal):
-		return usagef("--decimal is point or comma, not %q", f.Source.Decimal)
-	case len(f.mean) != 3 || len(f.std) != 3 || slices.Contains(f.std, 0):
-		return usagef("--mean and --std take three numbers each, and --std no zero")
-	}
-	f.Precision = model.Precision(f.precision)
-	preset.Mean, preset.Std = [3]float32(f.mean), [3]float32(f.std)
-	if f.bicubic {
-		preset.Filter = vision.Bicubic
-	}
-	return nil
-}
-
-// parseStreams checks what has to do with "-", and finds the output's format.
-func (f *runFlags) parseStreams() error {
-	stdins, stdout := 0, f.Output == source.Standard
-	for _, in := range f.Inputs {
-		if in.Value == source.Standard {
-			stdins++
-		}
-	}
-	if f.Format = sink.FormatOf(f.Output); stdout {
-		f.Format = sink.FormatOf("." + cmp.Or(f.outputFormat, "jsonl"))
-	}
-	switch err := source.CheckFormat(f.Source.StdinFormat); {
-	case err != nil:
-		return usagef("--input-format: %v", err)
-	case f.Format == "" && stdout:
-		return usagef("--output-format is jsonl, csv, parquet, npz or npy, not %q", f.outputFormat)
-	case f.Format == "":
-		return usagef("--output: the name %q must end in .parquet, .jsonl, .csv, .npz or .npy", f.Output)
-	case stdins == 0 && f.Source.StdinFormat != "", !stdout && f.outputFormat != "":
-		return usagef(`--input-format and --output-format are for "-"; a file's name gives its format`)
-	case stdins > 1:
-		return usagef(`only one --input can be "-"`)
-	case stdins > 0 && f.Shards > 1:
-		return usagef("--shard must count the rows first, so it needs a file, not standard input")
-	case (stdins > 0 || stdout) && f.Resume:
-		return usagef(`--resume needs files, not "-"`)
-	}
-	return nil
-}
-
-// taskFlags lists the tasks of each flag that is not for all.
-var taskFlags = map[string][]task.Name{
-	"columns decimal dtype crop resize bicubic mean std": {task.Predict},
-	"text-column":        {task.Embed, task.Rerank, task.Classify, task.Tag, task.Generate},
-	"prefix":             {task.Embed},
-	"query query-column": {task.Rerank},
-}
-
-// chooseTask also refuses the flags that the task would ignore, and records the others.
-func (f *runFlags) chooseTask(flags *pflag.FlagSet) (err error) {
-	if f.Task == "" {
-		if f.Task, err = job.ChooseTask(f.Config); err != nil {
-			return err
-		}
-	}
-	if f.Source.Whole && f.Task != task.Predict {
-		return usagef("--batch-size 0 is for the task predict, and this job's is %s", f.Task)
-	}
-	f.Flags = map[string]string{}
-	flags.Visit(func(flag *pflag.Flag) {
-		for names, tasks := range taskFlags {
-			if !slices.Contains(strings.Fields(names), flag.Name) || slices.Contains(tasks, f.Task) {
-				continue
-			} else if err = usagef("--%s does not apply to the task %s", flag.Name, f.Task); f.Task == task.Predict {
-				err = usagef("--%s is for text, and this model takes numbers; name a checkpoint's folder or hf://OWNER/NAME", flag.Name)
-			}
-		}
-		if flag.Value.String() != flag.DefValue && !slices.Contains([]string{"input", "output", "resume"}, flag.Name) {
-			f.Flags[flag.Name] = flag.Value.String()
-		}
-	})
-	return err
 }
 
 func (f *runFlags) run(cmd *cobra.Command) error {

@@ -169,8 +169,11 @@ func (j *job) startEngine() error {
 	return err
 }
 
+// rowGroupBytes is large enough to keep Parquet's footer short, and takes well under a second to write.
+var rowGroupBytes int64 = 32 << 20
+
 func (j *job) openOutput(ctx context.Context) (err error) {
-	opts := sink.Options{Name: j.Output, Format: j.Format, IDName: j.idName, IDType: j.idType, NoHeader: j.Shard > 0}
+	opts := sink.Options{Name: j.Output, Format: j.Format, IDName: j.idName, IDType: j.idType, NoHeader: j.Shard > 0, RowGroupBytes: rowGroupBytes}
 	switch {
 	case j.Output == source.Standard:
 		j.store, opts.Name, opts.Stream = sink.Copying(j.Stdout), "standard output", j.Stdout

@@ -69,8 +69,10 @@ func modelFiles(path string) (progress.Files, error) {
 	return files, errors.WithStack(err)
 }
 
-// save keeps the progress, if it is time to or the job is ending. Saving takes a fiftieth of
-// the time, within bounds.
+// saveGap has saving take a fiftieth of the time, within bounds.
+var saveGap = func(took time.Duration) time.Duration { return min(max(50*took, 100*time.Millisecond), 2*time.Second) }
+
+// save keeps the progress, if it is time to or the job is ending.
 func (j *job) save(ending bool) (err error) {
 	start := time.Now()
 	if j.progress == nil || !j.sink.Started() || !ending && start.Before(j.saveAt) {
@@ -80,7 +82,7 @@ func (j *job) save(ending bool) (err error) {
 		return err
 	}
 	err = j.progress.Save(j.point)
-	j.saveAt = time.Now().Add(min(max(50*time.Since(start), 100*time.Millisecond), 2*time.Second))
+	j.saveAt = time.Now().Add(saveGap(time.Since(start)))
 	return j.sink.Wrap(err)
 }
 

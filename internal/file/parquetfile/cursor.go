@@ -29,9 +29,9 @@ type Cursor struct {
 	append appender
 	limit  int
 
-	groups []parquet.RowGroup // that are not yet begun
-	skip   int                // rows before the first that is wanted
-	left   int                // rows of this group
+	group  int // the next row group
+	skip   int // rows before the first that is wanted
+	left   int // rows of this group
 	pages  parquet.Pages
 	page   parquet.Page
 	reader parquet.ValueReader
@@ -48,14 +48,13 @@ func (c *Column) Cursor(first int, asText bool, limit int) *Cursor {
 	if asText {
 		r.append = c.text
 	}
-	if c.counter == nil {
-		r.groups = c.file.RowGroups()
-	}
-	for len(r.groups) > 0 && int(r.groups[0].NumRows()) <= r.skip {
-		r.skip, r.groups = r.skip-int(r.groups[0].NumRows()), r.groups[1:]
+	for c.counter == nil && r.group < len(c.file.RowGroups()) && r.groupRows() <= r.skip {
+		r.skip, r.group = r.skip-r.groupRows(), r.group+1
 	}
 	return r
 }
+
+func (r *Cursor) groupRows() int { return int(r.column.file.RowGroups()[r.group].NumRows()) }
 
 // Next reads a row, of which the file must have one more. The cell's data is appended to arena.
 func (r *Cursor) Next(arena *[]byte) (cell Cell, err error) {
@@ -76,10 +75,12 @@ func (r *Cursor) Next(arena *[]byte) (cell Cell, err error) {
 }
 
 func (r *Cursor) row(arena *[]byte) (cell Cell, err error) {
-	for r.left == 0 {
+	for ; r.left == 0; r.group++ {
 		r.Close()
-		r.pages, r.left = r.groups[0].ColumnChunks()[r.column.leaf.Index()].Pages(), int(r.groups[0].NumRows())
-		r.groups = r.groups[1:]
+		if r.pages, err = r.column.pages(r.group); err != nil {
+			return cell, err
+		}
+		r.left = r.groupRows()
 	}
 	if more, err := r.fill(); err != nil {
 		return cell, err

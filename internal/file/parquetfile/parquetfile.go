@@ -1,5 +1,5 @@
 // Package parquetfile reads a Parquet file's columns a row at a time, and writes a file a row group
-// at a time. It is the only package that imports parquet-go.
+// at a time.
 package parquetfile
 
 import (

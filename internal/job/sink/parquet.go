@@ -19,9 +19,6 @@ import (
 // the batches, or on where a job was stopped.
 type parquet struct{ *Sink }
 
-// rowGroupBytes is large enough for a short footer, and takes well under a second to write.
-var rowGroupBytes int64 = 32 << 20
-
 // groupsFile has the descriptions of the row groups, for the footer.
 const groupsFile = "groups"
 
@@ -112,8 +109,8 @@ func (p parquet) write(r *Result) error {
 		if err != nil {
 			return err
 		}
-		last, _ := slices.BinarySearch(ends[:len(ends)-1], start+int(rowGroupBytes-staged.size))
-		if _, err = staged.Write(r.encoded[start:ends[last]]); err == nil && staged.size >= rowGroupBytes {
+		last, _ := slices.BinarySearch(ends[:len(ends)-1], start+int(p.RowGroupBytes-staged.size))
+		if _, err = staged.Write(r.encoded[start:ends[last]]); err == nil && staged.size >= p.RowGroupBytes {
 			err = p.writeGroup(layoutsOf(r.Columns))
 		}
 		if err != nil {

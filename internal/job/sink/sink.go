@@ -19,11 +19,12 @@ import (
 
 // Options describe the job.
 type Options struct {
-	Name     string // of the output, for messages
-	Format   string // as FormatOf gives it
-	IDName   string // "" if rows have no id
-	IDType   tensor.DType
-	NoHeader bool // the file continues another
+	Name          string // of the output, for messages
+	Format        string // as FormatOf gives it
+	IDName        string // "" if rows have no id
+	IDType        tensor.DType
+	NoHeader      bool // the file continues another
+	RowGroupBytes int64
 	// Stream, if set, gets the lines of a text format as they come, in place of the store.
 	Stream io.Writer
 }

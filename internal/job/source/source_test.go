@@ -34,11 +34,16 @@ func openString(open opener, content string, opts Options) (Source, error) {
 }
 
 // readAll shows each row as "id[shape]values" or as its error, and then any error that ends the file.
-func readAll(t *testing.T, open opener, content string, opts Options) (rows []string, _ error) {
+func readAll(t *testing.T, open opener, content string, opts Options) ([]string, error) {
 	s, err := openString(open, content, opts)
 	if err != nil {
 		return nil, err
 	}
+	return show(t, s)
+}
+
+func show(t *testing.T, s Source) (rows []string, _ error) {
+	defer s.Close()
 	var c Chunk
 	for {
 		if err := s.Read(&c, 2); err != nil || len(c.Rows) == 0 {
@@ -62,6 +67,9 @@ func readAll(t *testing.T, open opener, content string, opts Options) (rows []st
 					b = element.Format(append(b, ' '), data, field.DType)
 				}
 			}
+			for _, texts := range c.Texts {
+				b = fmt.Appendf(b, " %q", texts[i])
+			}
 			rows = append(rows, string(b))
 		}
 	}
@@ -73,7 +81,8 @@ type textCase struct {
 	open          opener
 }
 
-func check(t *testing.T, open opener, cases map[string]textCase) {
+// check expects the clean rows of a case that has no want.
+func check(t *testing.T, open opener, clean string, cases map[string]textCase) {
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			if c.open == nil {
@@ -85,12 +94,13 @@ func check(t *testing.T, open opener, cases map[string]textCase) {
 				return
 			}
 			require.NoError(t, err)
-			assert.Equal(t, cmp.Or(c.want, "a[2] 1.5 -2|b[2] 0.25 4"), strings.Join(rows, "|"))
+			assert.Equal(t, cmp.Or(c.want, clean), strings.Join(rows, "|"))
 		})
 	}
 }
 
-// A case with no want gives the clean table's rows.
+const cleanPairs = "a[2] 1.5 -2|b[2] 0.25 4"
+
 var tables = map[string]textCase{
 	"clean":                 {content: "id,p,q\na,1.5,-2\nb,0.25,4\n"},
 	"no last line end":      {content: "id,p,q\na,1.5,-2\nb,0.25,4"},
@@ -134,6 +144,8 @@ var tables = map[string]textCase{
 
 	"header or data": {content: "0,1\n3,4\n", want: "error: could be a header or data"},
 	"extra column":   {content: "p,q,label\n1,2,3\n", want: `error: takes 2 numbers in a row, not 3; its columns are "p", "q", "label"`},
+	"texts":          {content: "id,text\n1,some words\n", want: `error: column "text": this is text, and the model takes numbers`},
+	"prose":          {content: "It was 1 fine day.\nThe end came, at last.\nOr so.\n", want: "error: this is text, and the model takes numbers"},
 	"open quote":     {content: "p,q\n1,2\n\"3,4\n5,6\n7,8\n", want: "error: line 3: a quote is not closed"},
 	"bare CR":        {content: "p,q\r1,2\r", want: "error: bare carriage return"},
 	"binary":         {content: "PK\x03\x04\x00\x00", want: "error: not UTF-8 text"},
@@ -141,7 +153,7 @@ var tables = map[string]textCase{
 	"empty":          {content: "", want: "error: no rows"},
 }
 
-func TestTables(t *testing.T) { check(t, asTable(pair), tables) }
+func TestTables(t *testing.T) { check(t, asTable(pair), cleanPairs, tables) }
 
 var tokens = []Input{{Name: "ids", Row: row(tensor.Int64, -1)}, {Name: "mask", Row: row(tensor.Bool, -1)}}
 
@@ -165,6 +177,7 @@ var jsonFiles = map[string]textCase{
 		want: `f line 1: the line is not valid JSON: "oops"|[2] 1 2|f line 4: the model's input "x" takes 2 numbers in a row, not 1|` +
 			`f line 5: "null" is not a number|f line 6: its arrays differ in length or depth|f line 7: the row is a JSON object, unlike the first`,
 	},
+	"texts":        {content: `{"text":"hi"}`, want: `f line 1: key "text": "hi": ` + errText.Error()},
 	"late id":      {content: `{"x":[1,2]}` + "\n" + `{"id":1,"x":[1,2]}`, want: `[2] 1 2|f line 2: the row has the key "id", which the first row lacks`},
 	"one document": {content: "[\n[1,2],\n[3,4]\n]\n", want: "error: looks like one JSON document"},
 	"which key":    {content: `{"a":[1,2],"b":[3,4]}`, want: `error: none of the first row's keys ("a", "b")`},
@@ -172,7 +185,7 @@ var jsonFiles = map[string]textCase{
 	"empty":        {content: "\n", want: "error: no rows"},
 }
 
-func TestJSONLines(t *testing.T) { check(t, asJSON(pair), jsonFiles) }
+func TestJSONLines(t *testing.T) { check(t, asJSON(pair), cleanPairs, jsonFiles) }
 
 func TestALongLineIsRefused(t *testing.T) {
 	long := strings.Repeat("1", MaxRowBytes+1<<16)

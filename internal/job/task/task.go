@@ -9,6 +9,7 @@ import (
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
 
+	"github.com/ndtorch/ndtorch/generate"
 	"github.com/ndtorch/ndtorch/internal/job/sink"
 	"github.com/ndtorch/ndtorch/internal/job/source"
 	"github.com/ndtorch/ndtorch/model"
@@ -23,6 +24,10 @@ type Options struct {
 	Prefix      string // before each text to embed
 	Query       string // to rerank for; "": each row has its own
 	QueryColumn string // "": "query"
+
+	Request generate.Request // without its prompt
+	System  string
+	Raw     bool // Each text is continued, with no chat template.
 }
 
 // Rows are what a task is given at once.
@@ -46,7 +51,8 @@ type Task struct {
 func Load(dir string, name Name, opts Options) (*Task, error) {
 	t := &Task{MostRows: 1024, Columns: []source.TextColumn{{Name: cmp.Or(opts.TextColumn, "text"), Advice: "name the one with the texts with --text-column"}}}
 	load := map[Name]func(string, Options) error{
-		Embed: t.loadEmbedder, Rerank: t.loadReranker, Classify: t.loadClassifier, Tag: t.loadTagger, ClassifyImages: t.loadImageClassifier,
+		Embed: t.loadEmbedder, Rerank: t.loadReranker, Classify: t.loadClassifier, Tag: t.loadTagger,
+		ClassifyImages: t.loadImageClassifier, Generate: t.loadGenerator,
 	}[name]
 	return t, errors.Wrapf(load(dir, opts), "--task %s", name)
 }
