@@ -51,7 +51,7 @@ func allContests(cores int) (all []*contest) {
 		}
 	}
 	return append(all,
-		embedding(cores), serving(cores),
+		embedding(cores), jobs(), serving(cores),
 		policy(minilm, cores), policy(mlp, cores),
 		batching(minilm, 16), batching(mlp, 64),
 		addition(), copying(),

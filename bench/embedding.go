@@ -37,9 +37,7 @@ func embedding(cores int) *contest {
 	c := &contest{
 		section: "embedding", key: "embedding/minilm", title: paragraphs.title, net: paragraphs, batch: paragraphCount,
 		entrants: []entrant{ours(longer, job{Repeat: 10}), ours(int8, job{Precision: model.Int8}), ours(list, job{}), ours(crowded, job{Callers: 64})},
-		table: func(rec *record) table {
-			return tableOf(rec, []string{"Runtime", "Texts/s", "Peak RSS", "Error"}, throughput, megabytes, accuracy)
-		},
+		table:    embeddingTable,
 	}
 	var peers []string
 	for _, peer := range []struct {
@@ -68,11 +66,20 @@ func embedding(cores int) *contest {
 	return c
 }
 
-func embed(j job, _ *ndarray.NDManager) (subject, error) {
-	var texts []string
+func embeddingTable(rec *record) table {
+	return tableOf(rec, []string{"Runtime", "Texts/s", "Peak RSS", "Error"}, throughput, megabytes, accuracy)
+}
+
+func readTexts(j job) (texts []string, _ error) {
 	data, err := os.ReadFile(j.Inputs)
-	if err = cmp.Or(err, json.Unmarshal(data, &texts)); err != nil {
-		return nil, errors.WithStack(err)
+	err = cmp.Or(err, json.Unmarshal(data, &texts))
+	return texts, errors.WithStack(err)
+}
+
+func embed(j job, _ *ndarray.NDManager) (subject, error) {
+	texts, err := readTexts(j)
+	if err != nil {
+		return nil, err
 	}
 	embedder, err := pipeline.LoadEmbedder(j.File, pipeline.WithPrecision(j.Precision))
 	if j.Callers == 0 {

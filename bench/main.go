@@ -42,7 +42,7 @@ func command() error {
 		return work(os.Args[2], os.Stdin, os.Stdout)
 	}
 	var o options
-	flag.StringVar(&o.sections, "sections", "", "a `list` of suite, embedding, speed, serving, policy, batching, arrays (default all)")
+	flag.StringVar(&o.sections, "sections", "", "a `list` of suite, embedding, jobs, speed, serving, policy, batching, arrays (default all)")
 	flag.StringVar(&o.models, "models", "", "a `list` of mlp, paragraphs, "+suiteNames()+" (default all)")
 	flag.StringVar(&o.batches, "batches", "", "a `list` of 1, 16 (default both)")
 	flag.StringVar(&o.only, "only", "", "run only the entrants whose names match a `regexp`, such as '(fp32|eager|ONNX).*one thread'")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -35,6 +36,7 @@ type (
 		Rate        float64 // calls in a second
 		Latencies   []time.Duration
 		Allocations float64 // on the Go heap, for each call
+		CommandRSS  int64   // the peak of a command that does the work in the worker's place
 	}
 )
 
@@ -128,7 +130,7 @@ func (p *process) takeTurn(callers int, d time.Duration) (t turn, err error) {
 	if err != nil {
 		return t, errors.WithStack(err)
 	}
-	p.peakRSS, p.threads = statusField(status, "VmHWM")<<10, max(p.threads, statusField(status, "Threads"))
+	p.peakRSS, p.threads = cmp.Or(t.CommandRSS, statusField(status, "VmHWM")<<10), max(p.threads, statusField(status, "Threads"))
 	return t, p.signal(syscall.SIGSTOP)
 }
 

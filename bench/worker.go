@@ -33,8 +33,9 @@ type job struct {
 	Precision  model.Precision
 	BatchRows  int // 0: no batching
 	BatchWait  time.Duration
-	Callers    int // that share the texts of one call; 0 for a single list
-	Repeat     int // operations in one timed call, where one is too brief for the clock
+	Callers    int      // that share the texts of one call; 0 for a single list
+	Flags      []string // of a command
+	Repeat     int      // operations in one timed call, where one is too brief for the clock
 }
 
 // A subject is what a worker times. Its result is for checking against the others'.
@@ -43,6 +44,7 @@ type subject func() ([]float32, error)
 var goJobs = map[string]func(job, *ndarray.NDManager) (subject, error){
 	"predict":    predict,
 	"embed":      embed,
+	"run":        runCommand,
 	"add":        add,
 	"from-slice": fromSlice,
 	"to-slice":   toSlice,
@@ -101,7 +103,7 @@ func timeTurn(call subject, callers int, d time.Duration) (turn, error) {
 	runtime.ReadMemStats(&before)
 	r, err := loadgen.Run(context.Background(), callers, d, func() error { _, err := call(); return err })
 	runtime.ReadMemStats(&after)
-	return turn{r.Calls, r.Rate(), r.Latencies, float64(after.Mallocs-before.Mallocs) / float64(r.Calls)}, err
+	return turn{r.Calls, r.Rate(), r.Latencies, float64(after.Mallocs-before.Mallocs) / float64(r.Calls), commandRSS}, err
 }
 
 // predict times a whole request: a manager, Go slices in, the model, a Go slice out, and freeing.

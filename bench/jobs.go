@@ -1,0 +1,91 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
+	"github.com/ndtorch/ndtorch/ndarray"
+)
+
+// jobs is "ndtorch run" from Parquet to Parquet, each call a process of its own.
+func jobs() *contest {
+	const (
+		copies             = 20
+		inMemory, command  = "`Embedder.Embed`, in memory", "`ndtorch run`"
+		resumable, shorter = "`ndtorch run --resume`", "`ndtorch run --resume`, a tenth of the rows"
+	)
+	ours := func(name, kind string, repeat int, flags ...string) entrant {
+		return entrant{name, &worker{job: job{Kind: kind, File: "checkpoint", Repeat: repeat, Flags: flags}}, 1}
+	}
+	return &contest{
+		section: "jobs", key: "jobs/minilm", title: fmt.Sprintf("MiniLM-L6, a job of %d paragraphs", copies*paragraphCount), net: paragraphs, batch: paragraphCount,
+		entrants: []entrant{
+			ours(inMemory, "embed", copies), ours(resumable, "run", copies, "--resume"), ours(command, "run", copies), ours(shorter, "run", copies/10, "--resume"),
+		},
+		table: embeddingTable,
+		targets: []target{
+			{what: "the command against `Embed`", measure: rate, of: resumable, against: []string{inMemory}, atLeast: 0.9},
+			{what: "time for each row, for ten times the rows", measure: median, of: resumable, against: []string{shorter}, atMost: 1.1},
+			{what: "peak RSS, for ten times the rows", measure: peakRSS, of: resumable, against: []string{shorter}, atMost: 1.1},
+			{what: "time with `--resume`", measure: median, of: resumable, against: []string{command}, atMost: 1.05},
+		},
+	}
+}
+
+// commandRSS is the peak of the commands that this worker has run, in bytes.
+var commandRSS int64
+
+// runCommand keeps its files beside the model, since a temporary folder may be in memory, where a sync is free.
+func runCommand(j job, _ *ndarray.NDManager) (subject, error) {
+	dir := filepath.Join(filepath.Dir(j.Inputs), fmt.Sprint("job", j.Repeat, len(j.Flags)))
+	ndtorch, input, output := filepath.Join(dir, "ndtorch"), filepath.Join(dir, "docs.parquet"), filepath.Join(dir, "vectors.parquet")
+	texts, err := readTexts(j)
+	if err != nil {
+		return nil, err
+	} else if out, err := exec.Command("go", "build", "-C", testenv.Root(), "-o", ndtorch, "./cmd/ndtorch").CombinedOutput(); err != nil {
+		return nil, errors.Wrapf(err, "%s", out)
+	}
+	type document struct {
+		ID   int64  `parquet:"id"`
+		Text string `parquet:"text,snappy"`
+	}
+	documents := make([]document, j.Repeat*len(texts))
+	for i := range documents {
+		documents[i] = document{int64(i), texts[i%len(texts)]}
+	}
+	var last []float32
+	return func() (_ []float32, err error) {
+		_ = os.Remove(output) // or --resume would find the job done
+		cmd := exec.Command(ndtorch, append([]string{"run", j.File, "--input", input, "--output", output}, j.Flags...)...)
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return nil, errors.Wrapf(err, "%s", out)
+		}
+		commandRSS = max(commandRSS, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss<<10)
+		if last == nil { // Only the first call is checked, and it is not timed.
+			last, err = lastVectors(output, len(documents), len(texts))
+		}
+		return last, err
+	}, errors.WithStack(parquet.WriteFile(input, documents))
+}
+
+// lastVectors returns the last n of a file's vectors, end to end.
+func lastVectors(path string, count, n int) (vectors []float32, _ error) {
+	rows, err := parquet.ReadFile[struct {
+		Embedding []float32 `parquet:"embedding,list"`
+	}](path)
+	if err != nil || len(rows) != count {
+		return nil, cmp.Or(errors.WithStack(err), errors.Errorf("%d rows instead of %d", len(rows), count))
+	}
+	for _, row := range rows[count-n:] {
+		vectors = append(vectors, row.Embedding...)
+	}
+	return vectors, nil
+}
