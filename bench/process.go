@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -36,6 +37,7 @@ type (
 		Latencies   []time.Duration
 		Allocations float64 // on the Go heap, for each call
 		Facts       facts
+		CommandRSS  int64 // the peak of a command that does the work in the worker's place
 	}
 )
 
@@ -129,7 +131,7 @@ func (p *process) takeTurn(callers int, d time.Duration) (t turn, err error) {
 	if err != nil {
 		return t, errors.WithStack(err)
 	}
-	p.peakRSS, p.threads = statusField(status, "VmHWM")<<10, max(p.threads, statusField(status, "Threads"))
+	p.peakRSS, p.threads = cmp.Or(t.CommandRSS, statusField(status, "VmHWM")<<10), max(p.threads, statusField(status, "Threads"))
 	return t, p.signal(syscall.SIGSTOP)
 }
 
