@@ -13,6 +13,8 @@ target_compile_options(kernels PUBLIC -O2 -fopenmp-simd -fvisibility=hidden -fvi
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   include(x86/sources.cmake)
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  include(arm/sources.cmake)
 else()
-  target_compile_definitions(kernels PRIVATE NDT_NO_VARIANTS)
+  message(FATAL_ERROR "ndtorch runs on x86-64 and 64-bit Arm, and this is ${CMAKE_SYSTEM_PROCESSOR}")
 endif()

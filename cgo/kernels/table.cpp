@@ -8,10 +8,6 @@
 
 namespace ndt::kernel {
 
-#ifdef NDT_NO_VARIANTS
-std::vector<Variant> variants(std::string_view) { return {}; }
-#endif
-
 const Kernels* kernels_for(Precision precision) {
   static const auto chosen = [] {
     std::array<const Kernels*, kPrecisions> best{};

@@ -85,7 +85,7 @@ void tile(const Tile& t) {
             whole[r][v] = i == 0 ? Multiplier::first(splat(rows[r][k]), panel[v])
                                  : Multiplier::add(whole[r][v], splat(rows[r][k + i]), panel[v]);
           }
-          NDT_EACH_SUM asm volatile("" : "+v"(whole[r][v]));
+          NDT_EACH_SUM settle(whole[r][v]);
         }
         k += kGroupWords;
         NDT_UNROLL for (int v = 0; v < Vectors; ++v) {
@@ -113,7 +113,7 @@ void tile(const Tile& t) {
         NDT_EACH_SUM {
           whole[r][v] =
               __builtin_convertvector(reinterpret_cast<Ints>(whole[r][v]), Floats) * panel[v];
-          asm volatile("" : "+v"(whole[r][v]));
+          settle(whole[r][v]);
         }
         next_weights();
         NDT_EACH_SUM {

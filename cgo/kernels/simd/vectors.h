@@ -10,6 +10,7 @@
 //   larger, smaller             which give the second operand if either is NaN
 //   fused                       a * b + c, rounded once
 //   nearest                     which rounds to a whole number, a tie to the even one
+//   settle                      which has the compiler finish a vector, in a register
 //   without_denormals           as in table.h
 //
 // Nothing here may have external linkage or call the standard library's templates: the linker

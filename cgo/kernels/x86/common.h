@@ -9,6 +9,8 @@
 namespace ndt::kernel {
 namespace {
 
+[[gnu::always_inline]] inline void settle(Floats& v) { asm volatile("" : "+v"(v)); }
+
 void without_denormals(void (*work)(void*), void* with) {
   const struct Restore {
     ~Restore() { _mm_setcsr(mode); }
