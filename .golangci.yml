@@ -11,9 +11,15 @@ linters:
       rules:
         bottom:
           list-mode: lax
-          files: ["${config-path}/internal/tensor/**", "${config-path}/internal/gate/**", "${config-path}/internal/kvcache/**", "${config-path}/internal/sample/**", "${config-path}/internal/chattemplate/**", "${config-path}/threads/**", "${config-path}/hub/**", "!$test"]
+          files: ["${config-path}/internal/tensor/**", "${config-path}/internal/gate/**", "${config-path}/internal/kvcache/**", "${config-path}/internal/sample/**", "${config-path}/internal/chattemplate/**", "${config-path}/threads/**", "!$test"]
           deny: &ours
             - {pkg: github.com/ndtorch/ndtorch/, desc: "imports run down; see docs/architecture.md"}
+        hub:
+          list-mode: lax
+          files: ["${config-path}/hub/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/ndtorch/ndtorch/internal/file/atomicfile
         file:
           list-mode: lax
           files: ["${config-path}/internal/file/**", "!${config-path}/internal/file/imagefile/**", "!$test"]

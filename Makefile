@@ -16,7 +16,7 @@ MODULES = $(dir $(call sources,go.mod))
 each-module = status=0; for module in $(MODULES); do echo "== $$module"; (cd $$module && $(1)) || status=1; done; exit $$status
 
 .PHONY: help setup demo test test-models test-zoo test-versions bench fuzz generate api format
-.PHONY: soak sweep sanitize test-cgocheck
+.PHONY: soak sweep sanitize test-cgocheck test-arm64
 .PHONY: lint lint-go lint-cpp lint-python lint-generated lint-api
 
 help: ## List the targets
@@ -41,6 +41,9 @@ comma := ,
 
 test-versions: ## Run the tests on other builds of libtorch; VERSIONS picks some
 	CONDA="$(CONDA)" scripts/ci/test_versions.sh $(VERSIONS)
+
+test-arm64: ## Cross-build for Arm and run the tests under qemu; CPUS and PACKAGES narrow it
+	scripts/ci/test_arm64.sh $(TESTFLAGS)
 
 bench: ## Measure against ONNX Runtime, OpenVINO and Python, and rewrite docs/performance.md; BENCHFLAGS narrows it
 	go run -C bench . -write $(BENCHFLAGS)

@@ -117,14 +117,15 @@ ndt_word* Writer::finish(ndt_status status) noexcept {
 // A failure is ignored here: opening a library that needs libtorch.so then fails, and names it.
 void open_umbrella_library() { dlopen("libtorch.so", RTLD_LAZY | RTLD_GLOBAL); }
 
-// intra-op threads, inter-op threads, memory limit -> libtorch's version
+// intra-op threads, inter-op threads, memory limit -> libtorch's version, start_threads' result
 NDT_ENTRY(start) {
   const auto intra_op = static_cast<int>(in.integer());
   const auto inter_op = static_cast<int>(in.integer());
-  start_threads(intra_op, inter_op);
+  const bool one_width = start_threads(intra_op, inter_op);
   start_allocator(in.integer());
   started = true;
   out.string(TORCH_VERSION);
+  out.boolean(one_width);
 }
 
 // path ->

@@ -98,8 +98,8 @@ func startOnce(config Config) (*Engine, error) {
 }
 
 func (e *Engine) start() (err error) {
-	if native.ErrNoCgo != nil {
-		return native.ErrNoCgo
+	if native.ErrUnavailable != nil {
+		return native.ErrUnavailable
 	}
 	if e.config.Home, err = home.Find(e.config.Home); err != nil {
 		return err
@@ -108,13 +108,16 @@ func (e *Engine) start() (err error) {
 		return err
 	}
 	t := e.config.Threads
-	if e.version, err = native.Start(e.config.Home, t.IntraOp, t.InterOp, e.config.MemoryLimit); err != nil {
+	torch, err := native.Start(e.config.Home, t.IntraOp, t.InterOp, e.config.MemoryLimit)
+	if err != nil {
 		return err
 	}
+	e.version = torch.Version
 	e.gateOwner = gate.NewOwner(gate.Limits{
 		Workers:     t.Workers,
 		IntraOp:     t.IntraOp,
 		Tokens:      max(e.budget, t.Workers, t.IntraOp),
+		OneWidth:    torch.OneWidth,
 		MaxQueued:   e.config.MaxQueued,
 		MemoryLimit: e.config.MemoryLimit,
 	})

@@ -7,8 +7,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/google/renameio/v2"
 	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/file/atomicfile"
 )
 
 // A cache is one model's part of huggingface_hub's cache:
@@ -60,7 +61,7 @@ func (c cache) setCommit(revision, commit string) error {
 	path := c.ref(revision)
 	err := makeParent(path)
 	if err == nil {
-		err = renameio.WriteFile(path, []byte(commit), 0o666, renameio.WithTempDir(filepath.Dir(path)))
+		err = atomicfile.Write(path, []byte(commit))
 	}
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) { // The files are there, so a read-only cache serves.
 		return nil
@@ -84,7 +85,7 @@ func (c cache) link(commit, name, etag string) error {
 	if err != nil {
 		return errors.WithStack(err)
 	}
-	return c.explain(renameio.Symlink(target, path))
+	return c.explain(atomicfile.Symlink(target, path))
 }
 
 // explain adds advice to an error in writing to the cache.

@@ -6,8 +6,9 @@
 
 namespace ndt {
 
-// Sets the global thread counts. libtorch allows that once.
-void start_threads(int intra_op, int inter_op);
+// Sets the global thread counts. libtorch allows that once. Returns whether calls that run at once
+// must each have one thread, or all the same number.
+bool start_threads(int intra_op, int inter_op);
 
 // Puts the calling OS thread in inference mode, with `count` threads for its parallel regions.
 void use_threads(int count);

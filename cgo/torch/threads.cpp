@@ -5,6 +5,9 @@
 #include <dlfcn.h>
 #include <torch/csrc/jit/python/update_graph_executor_opt.h>
 
+#include <algorithm>
+#include <mutex>
+
 #include "cgo/torch/runtime.h"
 #include "cgo/torch/wire.h"
 
@@ -14,6 +17,37 @@ namespace {
 // Looked up, not linked: builds of libtorch differ in their OpenMP library, and some have no MKL.
 void (*set_openmp_threads)(int);
 int (*set_mkl_threads)(int);
+
+template <class Function>
+Function* look_up(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+}
+
+// OpenBLAS's OpenMP build follows each thread's count, but keeps any count above 1 in a global, and
+// frees its threads' buffers when that changes. So the gate gives all such calls at once the same
+// count, and the first of them makes the change while the others wait.
+struct OpenBlas {
+  void (*set_threads)(int);  // null with any other library
+  int most_threads;          // OpenMP's default when it was loaded
+  std::mutex lock;
+  int threads;
+
+  void find() {
+    constexpr int kOpenMp = 2;
+    const auto threading = look_up<int()>("openblas_get_parallel");
+    const auto openmp_threads = look_up<int()>("omp_get_max_threads");
+    if (!threading || !openmp_threads || threading() != kOpenMp) return;
+    set_threads = look_up<void(int)>("goto_set_num_threads");
+    most_threads = openmp_threads();
+  }
+
+  void use(int count) {
+    if (!set_threads || count == 1) return;
+    count = std::min(count, most_threads);
+    const std::lock_guard guard(lock);
+    if (threads != count) set_threads(threads = count);
+  }
+} openblas;
 
 // What this thread was last given; 0 if it has never run an entry.
 thread_local int current_threads;
@@ -32,16 +66,18 @@ void adopt_thread() {
 
 }  // namespace
 
-void start_threads(int intra_op, int inter_op) {
+bool start_threads(int intra_op, int inter_op) {
+  openblas.find();
   at::set_num_threads(intra_op);
   at::set_num_interop_threads(inter_op);
-  set_openmp_threads = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "omp_set_num_threads"));
-  set_mkl_threads =
-      reinterpret_cast<int (*)(int)>(dlsym(RTLD_DEFAULT, "MKL_Set_Num_Threads_Local"));
+  set_openmp_threads = look_up<void(int)>("omp_set_num_threads");
+  set_mkl_threads = look_up<int(int)>("MKL_Set_Num_Threads_Local");
   TORCH_CHECK(set_openmp_threads, "this libtorch was built without OpenMP");
+  return openblas.set_threads != nullptr;
 }
 
 void use_threads(int count) {
+  openblas.use(count);
   int& current = current_threads;
   if (current == count) return;
   if (current == 0) adopt_thread();

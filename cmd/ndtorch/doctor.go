@@ -32,6 +32,9 @@ operation. It gives each problem with its fix, and exits with status 1 if there 
   NDTORCH_HOME=dist/ndtorch-runtime ndtorch doctor`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := home.CheckPlatform(); err != nil {
+				return err
+			}
 			r := checkup{cmd.OutOrStdout()}
 			r.machine()
 			// Each of these needs the one before it.
@@ -72,6 +75,12 @@ func (c checkup) machine() {
 			c.line("note", "cpu", "AVX-512 without VNNI, so int8 saves memory here but little time")
 		}
 	}
+	if runtime.GOARCH == "arm64" {
+		c.line("note", "cpu", "bf16 is not available on Arm")
+		if !cpu.ARM64.HasASIMDDP {
+			c.line("note", "cpu", "no dot-product instructions, so int8 and int4 save memory here but no time")
+		}
+	}
 	c.line("ok", "threads", fmt.Sprintf("a budget of %d, of %d CPUs", threads.Budget(), runtime.NumCPU()))
 	if threads.Budget() > runtime.NumCPU() {
 		c.line("note", "threads", "the budget is over the number of CPUs; lower or unset GOMAXPROCS")
@@ -89,7 +98,7 @@ func (c checkup) machine() {
 	}
 }
 
-// cpuFeatures lists the extensions that decide which kernels libtorch picks.
+// cpuFeatures lists the extensions that decide which kernels run.
 func cpuFeatures() (names []string) {
 	for name, present := range map[string]bool{
 		"avx2":        cpu.X86.HasAVX2,
@@ -99,6 +108,7 @@ func cpuFeatures() (names []string) {
 		"amx_bf16":    cpu.X86.HasAMXBF16,
 		"amx_int8":    cpu.X86.HasAMXInt8,
 		"neon":        cpu.ARM64.HasASIMD,
+		"dotprod":     cpu.ARM64.HasASIMDDP,
 		"sve":         cpu.ARM64.HasSVE,
 	} {
 		if present {
@@ -115,7 +125,7 @@ func checkRuntime() (string, error) {
 		return "", errors.Wrap(err, "the runtime is not installed")
 	}
 	m, err := install.Check(dir)
-	return fmt.Sprintf("%s, with libtorch from %s", dir, cmp.Or(m.Libtorch, "the bundle")), err
+	return fmt.Sprintf("%s, with libtorch from %s (%s)", dir, cmp.Or(m.Libtorch, "the bundle"), install.FlavorOf(m.Slim).Explained()), err
 }
 
 func checkEngine() (string, error) {

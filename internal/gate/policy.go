@@ -8,6 +8,8 @@ type Limits struct {
 	IntraOp   int // most tokens for one call
 	Tokens    int // one for each thread that may compute
 	MaxQueued int // 0: no limit
+	// OneWidth makes the calls that have several tokens at one time all have the same number.
+	OneWidth bool
 
 	MemoryLimit int64 // in bytes; 0: none
 }
@@ -23,6 +25,7 @@ const (
 type state struct {
 	running, queued int
 	used            int // tokens
+	width           int // the tokens of the last call that had several
 	// peak is the most callers seen lately. Callers in a loop are absent for a
 	// moment between calls; without this memory, whoever arrived just then would
 	// take every token and make the others wait in turn.
@@ -48,6 +51,7 @@ func admit(l Limits, s state, brief bool) (int, state) {
 	if s.running >= l.Workers || s.used >= l.Tokens {
 		return 0, s
 	}
+	before := s
 	if s.peakAge++; s.peakAge > peakLifetime {
 		s.peak, s.peakAge = demand, 0
 	}
@@ -55,6 +59,12 @@ func admit(l Limits, s state, brief bool) (int, state) {
 	tokens := max(1, min(l.Tokens/min(s.peak, l.Workers), l.IntraOp, l.Tokens-s.used))
 	if brief && l.Workers*l.IntraOp > l.Tokens {
 		tokens = 1
+	}
+	if tokens > 1 {
+		if wide := s.used > s.running; l.OneWidth && wide && tokens != s.width {
+			return 0, before
+		}
+		s.width = tokens
 	}
 	s.queued--
 	s.running++

@@ -36,7 +36,7 @@ func simulate(t *testing.T, l Limits, s state, callers int) (float64, map[int]in
 		add(event{at: random.Float64() / 100})
 	}
 	const duration = 200
-	done, widths := 0, map[int]int{}
+	done, widths, running := 0, map[int]int{}, map[int]int{}
 	for len(events) > 0 {
 		e := events[0]
 		events = events[1:]
@@ -45,6 +45,7 @@ func simulate(t *testing.T, l Limits, s state, callers int) (float64, map[int]in
 		} else {
 			s.running--
 			s.used -= e.tokens
+			running[e.tokens]--
 			if e.at < duration {
 				done++
 				add(event{at: e.at + random.Float64()/100})
@@ -56,6 +57,10 @@ func simulate(t *testing.T, l Limits, s state, callers int) (float64, map[int]in
 				break
 			}
 			require.True(t, s.used <= l.Tokens && s.running <= l.Workers && tokens <= l.IntraOp)
+			for other, calls := range running {
+				require.False(t, l.OneWidth && calls > 0 && min(other, tokens) > 1 && other != tokens, "%d beside %d", tokens, other)
+			}
+			running[tokens]++
 			widths[tokens]++
 			add(event{e.at + (0.1+0.9/float64(tokens))*(0.9+random.Float64()/5), tokens})
 		}
@@ -73,6 +78,19 @@ func TestTheDefaultKeepsUpWithTheBestFixedConfig(t *testing.T) {
 				assert.GreaterOrEqual(t, got, 0.9*best, "%+v", fixed)
 			}
 		})
+	}
+}
+
+func TestOneWidthAtATimeCostsLittle(t *testing.T) {
+	one := adaptive
+	one.OneWidth = true
+	for _, callers := range []int{1, 2, 3, 8, 20, 33, 64, 256} {
+		for _, peak := range []int{0, 5, 256} { // what an earlier load left
+			free, _, _ := simulate(t, adaptive, state{peak: peak}, callers)
+			got, _, after := simulate(t, one, state{peak: peak}, callers)
+			assert.GreaterOrEqual(t, got, 0.9*free, "%d callers after %d", callers, peak)
+			assert.Zero(t, after.queued)
+		}
 	}
 }
 

@@ -1,8 +1,10 @@
+//go:build linux && (amd64 || arm64)
+
 package native
 
 /*
 #cgo CFLAGS: -I${SRCDIR}/../../cgo
-#cgo linux LDFLAGS: -ldl
+#cgo LDFLAGS: -ldl
 #cgo noescape ndt_run
 #cgo nocallback ndt_run
 #cgo noescape ndt_release
@@ -37,10 +39,12 @@ import (
 	"unsafe"
 
 	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/setup/home"
 )
 
-// ErrNoCgo is nil: this build can load libtorch.
-var ErrNoCgo error
+// ErrUnavailable says why this build cannot load libtorch, or is nil.
+var ErrUnavailable = home.CheckPlatform()
 
 // wire.go repeats the header's constants for builds without cgo. This compiles only while they agree.
 var _ = [...]struct{}{

@@ -41,8 +41,8 @@ var (
 // OpenImages returns the image libraries of the engine's runtime, or of the one that the engine
 // would find. It loads no libtorch. Until there is a runtime, each call looks again.
 func OpenImages() (*Images, error) {
-	if ErrNoCgo != nil {
-		return nil, ErrNoCgo
+	if ErrUnavailable != nil {
+		return nil, ErrUnavailable
 	}
 	images.Lock()
 	defer images.Unlock()

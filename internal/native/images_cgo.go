@@ -1,22 +1,20 @@
+//go:build linux && (amd64 || arm64)
+
 package native
 
 /*
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#ifdef __linux__
 #include <sys/auxv.h>
-#endif
 #include "images/images.h"
 
 static const ndt_images* ndt_open_images(const char* path, char* why, size_t room) {
-#ifdef __linux__
 	// dlopen would bring a second C library into a static program, which its threads do not survive.
 	if (getauxval(AT_BASE) == 0) {
 		snprintf(why, room, "a statically linked program cannot load %s", path);
 		return NULL;
 	}
-#endif
 	void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
 	void* get = library ? dlsym(library, "ndt_get_images") : NULL;
 	if (!get) snprintf(why, room, "%s", dlerror());

@@ -2,6 +2,7 @@ package native
 
 import (
 	"math"
+	"runtime"
 
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
@@ -15,8 +16,16 @@ var (
 // VectorLanes is the most that the kernels pad a layer's outputs to a multiple of.
 const VectorLanes = 16
 
+// FewestLanes returns how many floats a vector holds in the narrowest kernels for this kind of CPU.
+func FewestLanes() int64 {
+	if runtime.GOARCH == "arm64" {
+		return 4
+	}
+	return 8
+}
+
 // KernelsFor names the instruction set whose kernels serve a precision, such as
-// "avx2" or "avx512". It returns "" if this CPU has none.
+// "avx2" or "neon". It returns "" if this CPU has none.
 func KernelsFor(precision tensor.Precision) string {
 	reply, err := kernelsFor.Do(string(precision))
 	if err != nil {

@@ -26,28 +26,35 @@ var (
 // Handle is one counted reference to a native tensor or object. Its owner must Release it.
 type Handle uint64
 
-// Start opens the runtime in dir, configures libtorch and returns its version.
+// Libtorch describes the one that was started.
+type Libtorch struct {
+	Version string
+	// OneWidth means that calls which run at once must each have one thread, or all the same number.
+	OneWidth bool
+}
+
+// Start opens the runtime in dir and configures libtorch.
 // It is called once, before anything else here.
-func Start(dir string, intraOp, interOp int, memoryLimit int64) (string, error) {
+func Start(dir string, intraOp, interOp int, memoryLimit int64) (Libtorch, error) {
 	defer tidyAfterOpenMP()()
 	hash, err := dlopen(home.Library(dir))
 	if err != nil {
 		if text := err.Error(); strings.Contains(text, "GLIBCXX_") || strings.Contains(text, "CXXABI_") {
-			return "", errors.Errorf("%v; this program already uses an older libstdc++, "+
+			return Libtorch{}, errors.Errorf("%v; this program already uses an older libstdc++, "+
 				"so start it with LD_PRELOAD set to the libstdc++.so.6 beside libtorch_cpu.so", err)
 		}
-		return "", errors.Errorf("%v; repair it with `%s`", err, home.SetupCommand)
+		return Libtorch{}, errors.Errorf("%v; repair it with `%s`", err, home.SetupCommand)
 	}
 	if hash != home.SourceHash() {
-		return "", otherVersion(dir)
+		return Libtorch{}, otherVersion(dir)
 	}
 	startedHome.Store(dir)
 	briefLimit = int32(runtime.GOMAXPROCS(0) + 2)
 	reply, err := startEntry.Do(int64(intraOp), int64(interOp), memoryLimit)
 	if err != nil {
-		return "", err
+		return Libtorch{}, err
 	}
-	return reply.Text(), nil
+	return Libtorch{Version: reply.Text(), OneWidth: reply.Bool()}, nil
 }
 
 func otherVersion(dir string) error {

@@ -17,4 +17,4 @@ export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=pri
 
 # Those skipped measure resident memory, which the sanitizer's quarantine distorts, or need workspaces.
 go test -exec "env LD_PRELOAD=$preload" -skip 'LeaveMemoryFlat|LevelOff|ASteadyCall' -timeout 30m "$@" \
-  ./engine ./ndarray ./model ./arrayio ./vision ./pipeline ./internal/compile/passes ./internal/testing/stress
+  ./engine ./ndarray ./model ./arrayio ./vision ./pipeline ./generate ./internal/compile/passes ./internal/testing/stress

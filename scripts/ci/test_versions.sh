@@ -23,7 +23,7 @@ fetch() {
   case $1 in
   2.13.0) conda_env "$2" 'pytorch=2.13.0=cpu_mkl*' 'torchvision=*=cpu*' ;;
   2.*) conda_env "$2" "libtorch=$1=cpu_mkl*" ;;
-  generic) conda_env "$2" 'libtorch=2.13.0=cpu_generic*' ;;
+  generic) conda_env "$2" 'libtorch=2.13.0=cpu_generic*' 'libopenblas=*=openmp*' ;;
   pip) python3 -m venv "$2" && "$2/bin/pip" install --quiet 'torch>=2.10,<2.15' ;;
   *) echo "$1 is neither a folder nor a known build" >&2 && return 1 ;;
   esac

@@ -101,15 +101,20 @@ struct WideningMultiplier {
   }
 };
 
+// Only the assembler is told. The intrinsic would need a compiler flag, which would let newer
+// instructions into the other table.
+#ifdef __ARM_FEATURE_DOTPROD
+#define NDT_ALLOW_DOT
+#else
+#define NDT_ALLOW_DOT ".arch armv8.2-a+dotprod\n\t"
+#endif
+
 struct DotMultiplier {
   static constexpr Precision kPrecision = Precision::kInt8;
   static constexpr int kLargestUint8 = 127;
 
-  // The intrinsic would need a compiler flag that lets newer instructions into the other table.
   static Floats add(Floats sum, Floats row, Floats weights) {
-    asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
-        : "+w"(sum)
-        : "w"(row), "w"(weights));
+    asm(NDT_ALLOW_DOT "sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(row), "w"(weights));
     return sum;
   }
 

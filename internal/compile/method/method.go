@@ -56,11 +56,10 @@ func (c *Convolution) Choose(asked tensor.Precision) (string, tensor.Precision) 
 
 // grouped chooses by the channels of one group.
 func grouped(inputs, outputs int64) string {
-	const fewestLanes = 8 // of any instruction set
 	switch {
-	case inputs == outputs && bits.OnesCount64(uint64(inputs)) == 1 && inputs <= fewestLanes:
+	case inputs == outputs && bits.OnesCount64(uint64(inputs)) == 1 && inputs <= native.FewestLanes():
 		return Depthwise
-	case outputs >= fewestLanes/2:
+	case outputs >= native.FewestLanes()/2:
 		return Direct
 	}
 	return ""
@@ -118,7 +117,8 @@ func Narrow(inputs int64, isTable bool, saved tensor.DType, asked tensor.Precisi
 }
 
 // int8Speed is how many times as fast as float32 each instruction set multiplies 8-bit groups.
-var int8Speed = map[string]float64{"avx2": 1.6, "avx512": 1.1, "avx512vnni": 2.4}
+// Arm's figures are not measured: they come from counting instructions.
+var int8Speed = map[string]float64{"avx2": 1.6, "avx512": 1.1, "avx512vnni": 2.4, "neon": 0.9, "neondot": 2.4}
 
 // reduce returns a precision if it beats a float32 method that takes `work` of the direct one's time.
 // Each of the inputs is converted once, and then multiplied `uses` times.

@@ -6,13 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
 	"github.com/pkg/errors"
 )
-
-// File is a hidden file beside its destination. CloseAtomicallyReplace syncs it
-// and gives it the final name; Cleanup removes it unless that has happened.
-type File = renameio.PendingFile
 
 // Target returns the file that a rename must replace to write path, which may be a symbolic link.
 func Target(path string) (string, error) {
@@ -33,12 +28,11 @@ func Create(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir := filepath.Dir(path)
-	f, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+	f, err := beside(path)
 	if pathErr, ok := errors.Cause(err).(*fs.PathError); ok { //nolint:errorlint // Only the hidden file's name is dropped.
 		err = pathErr.Err
 	}
-	return f, errors.Wrapf(err, "create a file in %s", dir)
+	return f, errors.Wrapf(err, "create a file in %s", filepath.Dir(path))
 }
 
 // Scratch returns a file in dir that has no name, so that no crash leaves it behind.

@@ -12,9 +12,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
 	"github.com/pkg/errors"
-	"golang.org/x/sys/unix"
+
+	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
 )
 
 // Job is all that decides a job's result.
@@ -75,14 +75,6 @@ func (f Files) digest(ctx context.Context, describe func(path string) (string, e
 		fmt.Fprintf(sum, "%q %s\n", name, description)
 	}
 	return hex.EncodeToString(sum.Sum(nil)), nil
-}
-
-func stampOf(path string) (string, error) {
-	var s unix.Stat_t
-	if err := unix.Stat(path, &s); err != nil {
-		return "unreadable", nil // an image, which is then a bad row
-	}
-	return fmt.Sprint(s.Ino, s.Size, s.Mtim, s.Ctim), nil
 }
 
 // checksum uses CRC-32C, which is as fast as the disk, since the changes that it must find are accidents.

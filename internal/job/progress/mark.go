@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-
-	"golang.org/x/sys/unix"
 )
 
 // A finished output is marked with an extended attribute, so that a script that runs several jobs can
@@ -34,14 +32,14 @@ func digestOf(output string, id identity) string {
 
 func writeMark(output string, r record) {
 	data, _ := json.Marshal(mark{digestOf(output, r.identity), r.Counts}) // These types cannot fail.
-	_ = unix.Setxattr(output, markName, data, 0)
+	_ = setAttribute(output, markName, data)
 }
 
 // readMark reports whether an output is this job's, and unchanged since.
 func readMark(output string, id identity) (Counts, bool) {
 	var m mark
 	data := make([]byte, 1024)
-	if n, err := unix.Getxattr(output, markName, data); err != nil || json.Unmarshal(data[:n], &m) != nil || m.Job != digestOf(output, id) {
+	if n, err := getAttribute(output, markName, data); err != nil || json.Unmarshal(data[:n], &m) != nil || m.Job != digestOf(output, id) {
 		return Counts{}, false
 	}
 	return m.Counts, true

@@ -16,7 +16,6 @@ import (
 	"syscall"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/file/atomicfile"
@@ -218,7 +217,7 @@ func (f *Folder) Save(p Point) error {
 	f.record.Point = p
 	data, err := json.MarshalIndent(f.record, "", "  ")
 	if err == nil {
-		err = renameio.WriteFile(filepath.Join(f.dir, recordName), data, 0o666, renameio.WithTempDir(f.dir))
+		err = atomicfile.Write(filepath.Join(f.dir, recordName), data)
 	}
 	if err == nil && !f.saved {
 		err = syncDir(filepath.Dir(f.dir))

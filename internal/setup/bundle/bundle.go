@@ -20,6 +20,7 @@ type Result struct {
 	Dir       string
 	Libraries int
 	Bytes     int64
+	Slim      bool // It has no MKL, and is stripped.
 	// Unlicensed names the libraries whose licence text was not on this machine.
 	Unlicensed []string
 }
@@ -35,7 +36,7 @@ func Create(ctx context.Context, from, dir string) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	result := Result{Dir: filepath.Join(dir, home.BundleDir), Libraries: len(libraries)}
+	result := Result{Dir: filepath.Join(dir, home.BundleDir), Libraries: len(libraries), Slim: manifest.Slim}
 	if err := checkReplaceable(result.Dir); err != nil {
 		return Result{}, err
 	}
@@ -49,8 +50,9 @@ func Create(ctx context.Context, from, dir string) (Result, error) {
 	defer os.RemoveAll(work)
 
 	staged := filepath.Join(work, "new")
+	strip := manifest.Slim && manifest.Libtorch != "" // A bundle's are stripped already.
 	for _, lib := range libraries {
-		size, err := lib.copyInto(filepath.Join(staged, "lib"))
+		size, err := lib.copyInto(ctx, filepath.Join(staged, "lib"), strip)
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return Result{}, errors.Wrapf(err, "copy %s", lib.path)
 		}
@@ -59,6 +61,11 @@ func Create(ctx context.Context, from, dir string) (Result, error) {
 	for _, ours := range []string{home.Library(staged), home.ImageLibrary(staged)} {
 		if err := trimSearchPath(ours); err != nil && !errors.Is(err, os.ErrNotExist) {
 			return Result{}, err
+		}
+	}
+	if strip { // Some versions of strip damage a library that patchelf has edited.
+		if _, err := install.Linkage(ctx, home.Library(staged)); err != nil {
+			return Result{}, errors.Wrap(err, "strip damaged a library; install a newer binutils")
 		}
 	}
 	if result.Unlicensed, err = copyLicenses(from, manifest, libraries, filepath.Join(staged, licensesDir)); err != nil {

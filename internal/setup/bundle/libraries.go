@@ -7,6 +7,7 @@ import (
 	"debug/elf"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -90,12 +91,28 @@ func collect(ctx context.Context, dir string, m home.Manifest) ([]library, error
 	return libraries, nil
 }
 
-func (l library) copyInto(dir string) (int64, error) {
-	size, err := copyFile(l.path, filepath.Join(dir, l.names[0]))
+func (l library) copyInto(ctx context.Context, dir string, strip bool) (int64, error) {
+	path := filepath.Join(dir, l.names[0])
+	size, err := copyFile(l.path, path)
+	if err == nil && strip {
+		size, err = stripFile(ctx, path)
+	}
 	for _, name := range l.names[1:] {
 		err = cmp.Or(err, os.Symlink(l.names[0], filepath.Join(dir, name)))
 	}
 	return size, err
+}
+
+// stripFile removes what only a debugger or a linker reads, and returns the new size.
+func stripFile(ctx context.Context, path string) (int64, error) {
+	if out, err := exec.CommandContext(ctx, "strip", "--strip-unneeded", path).CombinedOutput(); err != nil {
+		return 0, errors.Errorf("%v; a slim bundle needs strip, from binutils\n%s", err, out)
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0, errors.WithStack(err)
+	}
+	return info.Size(), nil
 }
 
 // trimSearchPath cuts a library's run path down to its first entry, $ORIGIN.

@@ -71,6 +71,9 @@ func Cached() (string, error) {
 // bundle beside the executable, else the cache. A folder that was named is
 // never passed over for a later one.
 func Find(named string) (string, error) {
+	if err := CheckPlatform(); err != nil {
+		return "", err
+	}
 	if named == "" {
 		named = os.Getenv(Env)
 	}

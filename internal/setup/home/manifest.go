@@ -13,6 +13,8 @@ import (
 type Manifest struct {
 	SourceHash   string `json:"source_hash"`
 	TorchVersion string `json:"torch_version"`
+	// Slim means that libtorch has no MKL.
+	Slim bool `json:"slim,omitempty"`
 	// Libtorch is the folder whose lib/ holds libtorch. It is empty in a
 	// bundle, which has libtorch beside the wrapper.
 	Libtorch string `json:"libtorch,omitempty"`

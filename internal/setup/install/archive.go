@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
 
@@ -18,9 +17,9 @@ import (
 )
 
 const (
-	// MirrorEnv is the variable that replaces officialArchives.
-	MirrorEnv        = "NDTORCH_LIBTORCH_MIRROR"
-	officialArchives = "https://download.pytorch.org/libtorch/cpu"
+	// MirrorEnv is the variable that replaces the URL of the archive's folder.
+	MirrorEnv    = "NDTORCH_LIBTORCH_MIRROR"
+	officialHost = "https://download.pytorch.org"
 
 	// The real archive is about 200 MB, and 800 MB unpacked.
 	maxArchiveBytes  = 2 << 30
@@ -30,20 +29,24 @@ const (
 // stallTimeout ends a download that has stopped moving.
 var stallTimeout = time.Minute
 
+// archiveURL names PyTorch's CPU build. For Arm there is only a Python wheel, which is a zip that holds libtorch.
+func archiveURL(version string) string {
+	folder, name := "/libtorch/cpu", "libtorch-shared-with-deps-"+version+"%2Bcpu.zip"
+	if arch == "arm64" {
+		folder, name = "/whl/cpu", "torch-"+version+"%2Bcpu-cp312-cp312-manylinux_2_28_aarch64.whl"
+	}
+	return strings.TrimRight(cmp.Or(os.Getenv(MirrorEnv), officialHost+folder), "/") + "/" + name
+}
+
 // fetchArchive downloads PyTorch's official CPU archive and unpacks it into dir.
 func fetchArchive(ctx context.Context, version, dir string, progress io.Writer) error {
-	if runtime.GOARCH != "amd64" {
-		return errors.Errorf("PyTorch publishes no archive for %s; put micromamba on PATH", runtime.GOARCH)
-	}
-	base := strings.TrimRight(cmp.Or(os.Getenv(MirrorEnv), officialArchives), "/")
-	url := base + "/libtorch-shared-with-deps-" + version + "%2Bcpu.zip"
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return errors.WithStack(err)
 	}
 	path := filepath.Join(dir, ".download.zip")
 	defer os.Remove(path)
 	say(progress, "Fetching libtorch %s from PyTorch's archive", version)
-	if err := download(ctx, url, path, progress); err != nil {
+	if err := download(ctx, archiveURL(version), path, progress); err != nil {
 		return errors.Wrap(err, "download the archive")
 	}
 	say(progress, "Unpacking it into %s", dir)

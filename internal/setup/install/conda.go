@@ -38,8 +38,8 @@ func (s Store) Conda(ctx context.Context, name string, specs ...string) (string,
 	})
 }
 
-// condaVersions lists the supported versions of libtorch that conda-forge has for this machine, oldest first.
-func condaVersions(ctx context.Context, conda string) ([]string, error) {
+// condaVersions lists the supported versions of libtorch that conda-forge has in some builds, oldest first.
+func condaVersions(ctx context.Context, conda, builds string) ([]string, error) {
 	out, err := exec.CommandContext(ctx, conda, "search", "--json", "--override-channels", "--channel", "conda-forge", "libtorch").Output()
 	if err != nil {
 		return nil, errors.WithStack(err)
@@ -54,7 +54,7 @@ func condaVersions(ctx context.Context, conda string) ([]string, error) {
 	}
 	var versions []string
 	for _, p := range slices.Concat(found.Libtorch, found.Result.Pkgs) {
-		suits, _ := path.Match(condaBuild(), p.Build)
+		suits, _ := path.Match(builds, p.Build)
 		if version, err := CheckVersion(p.Version); err == nil && suits {
 			versions = append(versions, version)
 		}

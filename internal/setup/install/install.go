@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/pkg/errors"
 
@@ -24,6 +23,7 @@ const LibtorchEnv = "LIBTORCH"
 type Options struct {
 	Libtorch     string    // an existing libtorch; "": $LIBTORCH, else fetch one
 	TorchVersion string    // the version wanted; "": any that is installed, else the pin
+	Flavor       Flavor    // with or without MKL
 	Home         string    // the runtime folder; "": $NDTORCH_HOME, else the cache
 	Progress     io.Writer // nil: silent
 }
@@ -40,6 +40,7 @@ type installer struct {
 	home     string
 	store    Store
 	version  request
+	flavor   Flavor
 	given    *Libtorch // nil if none was named
 	progress io.Writer
 }
@@ -47,8 +48,8 @@ type installer struct {
 // Setup makes sure that a runtime for this program's sources is installed. Any
 // number of processes may call it at once, and it may be killed at any point.
 func Setup(ctx context.Context, opts Options) (Result, error) {
-	if runtime.GOOS != "linux" {
-		return Result{}, errors.Errorf("ndtorch runs on Linux only, and this is %s; use a Linux container", runtime.GOOS)
+	if err := home.CheckPlatform(); err != nil {
+		return Result{}, err
 	}
 	in, err := newInstaller(opts)
 	if err != nil {
@@ -79,7 +80,7 @@ func Setup(ctx context.Context, opts Options) (Result, error) {
 }
 
 func newInstaller(opts Options) (*installer, error) {
-	in := &installer{progress: cmp.Or(opts.Progress, io.Discard)}
+	in := &installer{flavor: opts.Flavor, progress: cmp.Or(opts.Progress, io.Discard)}
 	in.store.Progress = in.progress
 	var err error
 	if opts.TorchVersion != "" {
@@ -94,6 +95,10 @@ func newInstaller(opts Options) (*installer, error) {
 		if !in.version.accepts(in.given.Version) {
 			return nil, errors.Errorf("%s holds libtorch %s, not %s; drop --torch-version, or else --libtorch and $%s",
 				in.given.Dir, in.given.Version, in.version.version, LibtorchEnv)
+		}
+		if !in.flavor.accepts(in.given.Slim) {
+			return nil, errors.Errorf("the libtorch in %s is %s; drop --slim, or else --libtorch and $%s",
+				in.given.Dir, FlavorOf(in.given.Slim).Explained(), LibtorchEnv)
 		}
 	}
 	// A named home keeps its own libtorch: the user who runs the program may
@@ -113,7 +118,7 @@ func (in *installer) upToDate() (home.Manifest, bool) {
 	m, err := Check(in.home)
 	return m, err == nil &&
 		m.CXXFlags == os.Getenv("CXXFLAGS") &&
-		in.version.accepts(m.TorchVersion) &&
+		in.version.accepts(m.TorchVersion) && in.flavor.accepts(m.Slim) &&
 		(in.given == nil || in.given.Dir == m.Libtorch)
 }
 
@@ -154,6 +159,7 @@ func (in *installer) install(ctx context.Context) (home.Manifest, error) {
 	m := home.Manifest{
 		SourceHash:   home.SourceHash(),
 		TorchVersion: torch.Version,
+		Slim:         torch.Slim,
 		Libtorch:     torch.Dir,
 		Fingerprint:  Fingerprint(torch.Dir),
 		Images:       in.imageLibraries(ctx),
@@ -168,13 +174,15 @@ func (in *installer) libtorch(ctx context.Context) (*Libtorch, error) {
 		return in.given, nil
 	}
 	// A rebuild keeps the libtorch that the home was set up with.
+	flavor := in.flavor
 	if m, err := home.ReadManifest(in.home); err == nil && m.Libtorch != "" {
-		if torch, err := OpenLibtorch(m.Libtorch); err == nil && in.version.accepts(torch.Version) {
+		flavor = cmp.Or(flavor, FlavorOf(m.Slim))
+		if torch, err := OpenLibtorch(m.Libtorch); err == nil && in.version.accepts(torch.Version) && in.flavor.accepts(torch.Slim) {
 			return torch, nil
 		}
 	}
-	want := cmp.Or(in.version, request{version: PinnedVersion()})
-	dir, err := in.fetch(ctx, want)
+	want := cmp.Or(in.version, request{version: flavor.recipe().version})
+	dir, err := in.fetch(ctx, flavor, want)
 	if err != nil {
 		return nil, errors.Wrapf(err, "get libtorch %s (or name one that you have with --libtorch)", want)
 	}

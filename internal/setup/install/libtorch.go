@@ -1,6 +1,7 @@
 package install
 
 import (
+	"bytes"
 	"debug/elf"
 	"fmt"
 	"os"
@@ -16,6 +17,7 @@ import (
 type Libtorch struct {
 	Dir     string // absolute
 	Version string // major.minor.patch
+	Slim    bool   // It has no MKL.
 }
 
 // OpenLibtorch finds the libtorch that dir stands for, and checks that the
@@ -35,7 +37,8 @@ func OpenLibtorch(dir string) (*Libtorch, error) {
 	if err := checkABI(root); err != nil {
 		return nil, err
 	}
-	return &Libtorch{Dir: root, Version: version}, nil
+	config, _ := os.ReadFile(filepath.Join(root, "include", "ATen", "Config.h"))
+	return &Libtorch{Dir: root, Version: version, Slim: bytes.Contains(config, []byte("#define AT_MKL_ENABLED() 0"))}, nil
 }
 
 func torchLibrary(root string) string { return filepath.Join(root, "lib", "libtorch_cpu.so") }
@@ -106,8 +109,10 @@ func readVersion(root string) (string, error) {
 		root, oldestMinor, newestMinor)
 }
 
-// checkABI refuses a libtorch built with _GLIBCXX_USE_CXX11_ABI=0. The wrapper
-// would link against it, and then fail to load with an undefined symbol.
+var machines = map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}
+
+// checkABI refuses a libtorch for another CPU, or built with _GLIBCXX_USE_CXX11_ABI=0.
+// The wrapper would link against the latter, and then fail to load with an undefined symbol.
 func checkABI(root string) error {
 	path := filepath.Join(root, "lib", "libc10.so")
 	file, err := elf.Open(path)
@@ -115,6 +120,10 @@ func checkABI(root string) error {
 		return errors.Wrapf(err, "%s is not a Linux library; get libtorch again", path)
 	}
 	defer file.Close()
+	if file.Machine != machines[arch] {
+		return errors.Errorf("%s is built for the CPU %s, and this machine is linux/%s; use a libtorch for this one, or let setup fetch it",
+			root, strings.TrimPrefix(file.Machine.String(), "EM_"), arch)
+	}
 	symbols, err := file.DynamicSymbols()
 	if err != nil {
 		return errors.Wrapf(err, "%s is damaged; get libtorch again", path)

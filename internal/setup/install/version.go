@@ -3,23 +3,17 @@ package install
 import (
 	"cmp"
 	"regexp"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/pkg/errors"
-
-	"github.com/ndtorch/ndtorch"
 )
 
 // The wrapper compiles against libtorch 2.oldestMinor to 2.newestMinor.
 const oldestMinor, newestMinor = 10, 14
 
-var (
-	versionPattern = regexp.MustCompile(`^v?(\d+)\.(\d+)(?:\.(\d+))?(?:\+cpu)?$`)
-	pinPattern     = regexp.MustCompile(`(?m)^\s*- libtorch=([\d.]+)=(\S+)`)
-)
+var versionPattern = regexp.MustCompile(`^v?(\d+)\.(\d+)(?:\.(\d+))?(?:\+cpu)?$`)
 
 // CheckVersion returns version as major.minor.patch, if it is supported.
 func CheckVersion(version string) (string, error) {
@@ -40,27 +34,6 @@ func CheckVersion(version string) (string, error) {
 	default:
 		return series + "0", nil
 	}
-}
-
-// PinnedVersion returns the libtorch version that setup installs by default.
-func PinnedVersion() string {
-	version, _ := pin()
-	return version
-}
-
-func pin() (version, build string) {
-	data, _ := ndtorch.Sources.ReadFile("third_party/libtorch.yml") // embedded, so it cannot fail
-	parts := pinPattern.FindStringSubmatch(string(data))
-	return parts[1], parts[2]
-}
-
-// condaBuild returns the pattern of the conda-forge builds that suit this machine.
-func condaBuild() string {
-	if runtime.GOARCH != "amd64" {
-		return "cpu_generic*" // MKL exists for x86 only
-	}
-	_, build := pin()
-	return build
 }
 
 // request is the version that the user asked for. Its zero value accepts any.

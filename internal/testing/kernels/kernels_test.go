@@ -3,7 +3,6 @@ package kernels
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/cpu"
 
 	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/native"
@@ -30,25 +30,25 @@ func TestEveryVariantMatchesTheReference(t *testing.T) {
 	require.NoError(t, install.BuildProject(t.Context(), work, source))
 	tester := filepath.Join(work, "build", "tester")
 
-	list, err := exec.CommandContext(t.Context(), tester).Output()
+	list, err := testenv.Command(t, tester).Output()
 	require.NoError(t, err)
-	if len(list) == 0 {
-		require.NotEqual(t, "amd64", runtime.GOARCH, "the tester lists no variant")
-		t.Skipf("there are no kernels for %s", runtime.GOARCH)
-	}
+	require.NotEmpty(t, list, "the tester lists no variant")
 	for line := range strings.Lines(string(list)) {
 		name, state, _ := strings.Cut(strings.TrimSpace(line), " ")
 		t.Run(name, func(t *testing.T) {
 			if state == "unusable" {
 				t.Skip("this CPU lacks the instructions")
 			}
-			out, err := exec.CommandContext(t.Context(), tester, name).CombinedOutput()
+			out, err := testenv.Command(t, tester, name).CombinedOutput()
 			require.NoError(t, err, "%s", out)
 		})
 	}
 }
 
 func TestLibtorchsCapabilityHoldsTheKernelsBack(t *testing.T) {
+	if runtime.GOARCH == "arm64" {
+		t.Skip("NEON is part of libtorch's lowest capability on Arm")
+	}
 	for capability, want := range map[string][]string{"default": {"", "", ""}, "avx2": {"avx2", "", "avx2"}} {
 		t.Run(capability, func(t *testing.T) {
 			if !testenv.InChild(t) && chosen(t)[0] == "" {
@@ -58,6 +58,28 @@ func TestLibtorchsCapabilityHoldsTheKernelsBack(t *testing.T) {
 				assert.Equal(t, want, chosen(t))
 			}
 		})
+	}
+}
+
+func TestTheKernelsSuitTheCPU(t *testing.T) {
+	var want []string
+	switch x := cpu.X86; {
+	case cpu.ARM64.HasASIMDDP:
+		want = []string{"neon", "neondot"}
+	case runtime.GOARCH == "arm64":
+		want = []string{"neon", "neon"}
+	case x.HasAVX512BW && x.HasAVX512VNNI:
+		want = []string{"avx512", "avx512vnni"}
+	case x.HasAVX512BW:
+		want = []string{"avx512", "avx512"}
+	case x.HasAVX2:
+		want = []string{"avx2", "avx2"}
+	default:
+		want = []string{"", ""}
+	}
+	if testenv.Child(t, "ATEN_CPU_CAPABILITY="+map[bool]string{true: "avx512"}[cpu.X86.HasAVX512BW]) {
+		names := chosen(t)
+		assert.Equal(t, want, []string{names[0], names[2]})
 	}
 }
 

@@ -13,6 +13,20 @@ import (
 // childEnv holds the name of the test that a child process was started for.
 const childEnv = "NDTORCH_TEST_CHILD"
 
+// emulatorEnv names the program that runs what was built for another CPU.
+const emulatorEnv = "NDTORCH_TEST_EMULATOR"
+
+// Emulated reports whether the tests run under an emulator, as in `make test-arm64`.
+func Emulated() bool { return os.Getenv(emulatorEnv) != "" }
+
+// Command returns a command for a program that was built for the same CPU as the test.
+func Command(t *testing.T, program string, args ...string) *exec.Cmd {
+	if Emulated() {
+		program, args = os.Getenv(emulatorEnv), append([]string{program}, args...)
+	}
+	return exec.CommandContext(t.Context(), program, args...)
+}
+
 // Child gives a test a process of its own, and so an engine that has not started.
 // In that process it returns true. In the parent it runs the test again there,
 // with env ("KEY=value") added, fails if that fails, and returns false.
@@ -47,7 +61,7 @@ func ChildCommand(t *testing.T, env ...string) *exec.Cmd {
 	for i, level := range levels {
 		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
 	}
-	cmd := exec.CommandContext(t.Context(), self, "-test.v", "-test.timeout=10m", "-test.run="+strings.Join(levels, "/"))
+	cmd := Command(t, self, "-test.v", "-test.timeout=10m", "-test.run="+strings.Join(levels, "/"))
 	// The race detector otherwise sleeps for a second at every exit.
 	cmd.Env = append(os.Environ(), childEnv+"="+t.Name(), "GORACE="+os.Getenv("GORACE")+" atexit_sleep_ms=0")
 	cmd.Env = append(cmd.Env, env...)

@@ -1,0 +1,25 @@
+//go:build !windows
+
+package atomicfile
+
+import (
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+)
+
+// File is a hidden file beside its destination. CloseAtomicallyReplace syncs it
+// and gives it the final name; Cleanup removes it unless that has happened.
+type File = renameio.PendingFile
+
+func beside(path string) (*File, error) {
+	return renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+}
+
+// Write replaces the file at path with one that holds data.
+func Write(path string, data []byte) error {
+	return renameio.WriteFile(path, data, 0o666, renameio.WithTempDir(filepath.Dir(path)))
+}
+
+// Symlink replaces what is at path with a link to target.
+func Symlink(target, path string) error { return renameio.Symlink(target, path) }

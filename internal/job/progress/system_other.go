@@ -1,0 +1,11 @@
+//go:build !linux
+
+package progress
+
+import "errors"
+
+// A job needs the engine, which runs only on Linux. These let the command compile elsewhere, and say so.
+
+func stampOf(string) (string, error)                   { return "", errors.ErrUnsupported }
+func setAttribute(string, string, []byte) error        { return errors.ErrUnsupported }
+func getAttribute(string, string, []byte) (int, error) { return 0, errors.ErrUnsupported }
