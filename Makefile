@@ -43,7 +43,7 @@ test-versions: ## Run the tests on other builds of libtorch; VERSIONS picks some
 	CONDA="$(CONDA)" scripts/ci/test_versions.sh $(VERSIONS)
 
 test-arm64: ## Cross-build for Arm and run the tests under qemu; CPUS and PACKAGES narrow it
-	scripts/ci/test_arm64.sh $(TESTFLAGS)
+	CONDA="$(CONDA)" scripts/ci/test_arm64.sh $(TESTFLAGS)
 
 bench: ## Measure against ONNX Runtime, OpenVINO and Python, and rewrite docs/performance.md; BENCHFLAGS narrows it
 	go run -C bench . -write $(BENCHFLAGS)

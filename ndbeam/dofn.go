@@ -31,8 +31,9 @@ func init() {
 }
 
 var (
-	failureCount = beam.NewCounter("ndbeam", "failures")
-	batchRows    = beam.NewDistribution("ndbeam", "batch_rows")
+	failureCount   = beam.NewCounter("ndbeam", "failures")
+	truncatedCount = beam.NewCounter("ndbeam", "truncated")
+	batchRows      = beam.NewDistribution("ndbeam", "batch_rows")
 )
 
 // predictFn is the transform. Beam sends its exported fields to the workers, and
@@ -70,7 +71,7 @@ func (f *predictFn) ProcessElement(ctx context.Context, w beam.Window, time beam
 	e := element{row, time}
 	for i, t := range row.Tensors {
 		if err := t.check(); err != nil {
-			e.refuse(ctx, errors.Wrapf(err, "tensor %d", i), fail)
+			refuse(ctx, time, row.ID, errors.Wrapf(err, "tensor %d", i), fail)
 			return nil
 		}
 	}
@@ -128,7 +129,7 @@ func (f *predictFn) run(ctx context.Context, batch []element, emit emitRow, fail
 			return nil
 		},
 		Refused: func(row int, err error) error {
-			batch[row].refuse(ctx, err, fail)
+			refuse(ctx, batch[row].time, batch[row].ID, err, fail)
 			return nil
 		},
 	})
@@ -138,7 +139,7 @@ func (f *predictFn) run(ctx context.Context, batch []element, emit emitRow, fail
 	return errors.Wrapf(err, "ndbeam: %s", f.Path)
 }
 
-func (e element) refuse(ctx context.Context, err error, fail emitFailure) {
+func refuse(ctx context.Context, time beam.EventTime, id string, err error, fail emitFailure) {
 	failureCount.Inc(ctx, 1)
-	fail(e.time, Failure{ID: e.ID, Error: err.Error()})
+	fail(time, Failure{ID: id, Error: err.Error()})
 }

@@ -23,23 +23,23 @@ var (
 )
 
 type sharedModel struct {
-	*model.Model
+	io.Closer
 	users int
 }
 
 // acquire returns a transform's model, and loads it if it is the first to ask. Unless it fails, release must follow.
-func acquire(key string, load func() (*model.Model, error)) (*model.Model, error) {
+func acquire[T io.Closer](key string, load func() (T, error)) (none T, _ error) {
 	modelsMu.Lock()
 	defer modelsMu.Unlock()
 	if models[key] == nil {
 		net, err := load()
 		if err != nil {
-			return nil, err
+			return none, err
 		}
-		models[key] = &sharedModel{Model: net}
+		models[key] = &sharedModel{Closer: net}
 	}
 	models[key].users++
-	return models[key].Model, nil
+	return models[key].Closer.(T), nil
 }
 
 func release(key string) {

@@ -1,6 +1,7 @@
 // Package ndbeam runs a PyTorch model in an Apache Beam pipeline.
 //
-// [Predict] turns a collection of [Row] into one of the model's results. Each worker
+// [Predict] turns a collection of [Row] into one of the model's results. [Embed],
+// [Rerank], [Classify] and [Tag] run a checkpoint on a collection of [Text]. Each worker
 // process loads the model once, and needs ndtorch's runtime, as any program does.
 package ndbeam
 
@@ -21,6 +22,7 @@ const defaultBatchSize = 32
 type Config struct {
 	// Path is the model's file, as the workers see it: a local path, or a URL
 	// of a Beam file system that the program imports, such as gs://bucket/net.pt2.
+	// For texts, it is a checkpoint's folder or hf://OWNER/NAME.
 	Path string
 	// BatchSize is the most rows in one call of the model. 0 means 32.
 	BatchSize int
@@ -35,7 +37,7 @@ type Row struct {
 	Tensors []Tensor
 }
 
-// Failure is a row that the model refused.
+// Failure is a row or a text that the model refused.
 type Failure struct {
 	ID, Error string
 }

@@ -19,12 +19,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/atomic"
+
+	"github.com/ndtorch/ndtorch/ndbeam/internal/prismtest"
+	"github.com/ndtorch/ndtorch/pipeline"
 )
 
 func init() {
 	register.Function1x2(stamp)
 	register.Function3x1(describe)
 	register.Function1x1(failedID)
+	register.Function1x1(describeText)
 	filesystem.Register("watched", func(context.Context) filesystem.Interface { return watched{} })
 }
 
@@ -53,7 +57,7 @@ func describe(w beam.Window, time beam.EventTime, row Row) string {
 func failedID(failure Failure) string { return failure.ID }
 
 func TestOnPrism(t *testing.T) {
-	if !isolated(t) {
+	if !prismtest.Isolated(t) {
 		return
 	}
 	const rows, refused, batchSize = 1000, 77, 4
@@ -103,4 +107,38 @@ func TestOnPrism(t *testing.T) {
 		_, err := prism.Execute(t.Context(), p)
 		assert.ErrorContains(t, err, `load "absent.pt2"`)
 	})
+}
+
+func describeText(r TextResult) string {
+	return fmt.Sprintf("%s %.3v %.3v", r.ID, r.Labels, r.Entities)
+}
+
+func TestLabelsAndEntitiesPassThroughPrismsCoders(t *testing.T) {
+	if !prismtest.Isolated(t) {
+		return
+	}
+	elements, texts := someTexts(20)
+	classifier, err := pipeline.LoadClassifier(checkpoint("distilbert_classifier"))
+	require.NoError(t, err)
+	defer classifier.Close()
+	labels, err := classifier.Classify(t.Context(), texts)
+	require.NoError(t, err)
+	tagger, err := pipeline.LoadTagger(checkpoint("bert_tagger"))
+	require.NoError(t, err)
+	defer tagger.Close()
+	entities, err := tagger.Tag(t.Context(), texts)
+	require.NoError(t, err)
+	require.NotEmpty(t, entities[0])
+	var want []string
+	for i, e := range elements {
+		want = append(want, describeText(TextResult{ID: e.ID, Labels: labels[i]}), describeText(TextResult{ID: e.ID, Entities: entities[i]}))
+	}
+
+	p, s := beam.NewPipelineWithRoot()
+	inputs := beam.Reshuffle(s, beam.CreateList(s, elements))
+	classified, _ := Classify(s, Config{Path: checkpoint("distilbert_classifier")}, inputs)
+	tagged, _ := Tag(s, Config{Path: checkpoint("bert_tagger")}, inputs)
+	passert.EqualsList(s, beam.ParDo(s, describeText, beam.Reshuffle(s, beam.Flatten(s, classified, tagged))), want)
+	_, err = prism.Execute(t.Context(), p)
+	require.NoError(t, err)
 }

@@ -25,6 +25,10 @@ if [ ! -d "$LIBTORCH" ]; then
   pip3 download --dest "$cache/download" --no-deps --only-binary :all: \
     --platform manylinux_2_28_aarch64 --python-version 3.12 torch==$torch
   python3 -m zipfile --extract "$cache"/download/torch-*.whl "$cache/download/unpacked"
+  # The wheel counts on the system for zlib, which the cross compiler's libraries lack.
+  "${CONDA:-micromamba}" create --yes --quiet --prefix "$cache/download/zlib" --platform linux-aarch64 \
+    --override-channels --channel conda-forge libzlib
+  cp -L "$cache/download/zlib/lib/libz.so.1" "$cache/download/unpacked/torch/lib"
   mv "$cache/download/unpacked" "$LIBTORCH"
   rm -rf "$cache/download"
 fi

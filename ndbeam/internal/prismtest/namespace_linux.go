@@ -1,4 +1,5 @@
-package ndbeam
+// Package prismtest lets a test run Prism safely.
+package prismtest
 
 import (
 	"bytes"
@@ -15,9 +16,9 @@ import (
 
 const optIn = "NDBEAM_PRISM_ON_ALL_INTERFACES"
 
-// isolated reports whether Prism may start in this process. Prism takes jobs from anyone, on every
+// Isolated reports whether Prism may start in this process. Prism takes jobs from anyone, on every
 // interface, so the test runs again in a network namespace that has only loopback.
-func isolated(t *testing.T) bool {
+func Isolated(t *testing.T) bool {
 	if testenv.InChild(t) {
 		raiseLoopback(t)
 		return true
