@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [models]
+  build-tags: [models, slim]
   allow-parallel-runners: true
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused

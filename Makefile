@@ -16,8 +16,8 @@ MODULES = $(dir $(call sources,go.mod))
 each-module = status=0; for module in $(MODULES); do echo "== $$module"; (cd $$module && $(1)) || status=1; done; exit $$status
 
 .PHONY: help setup demo test test-models test-zoo test-versions bench fuzz generate api format
-.PHONY: soak sweep sanitize test-cgocheck test-arm64
-.PHONY: lint lint-go lint-cpp lint-python lint-generated lint-api
+.PHONY: soak sweep sanitize test-cgocheck test-arm64 test-slim
+.PHONY: lint lint-go lint-cpp lint-python lint-generated lint-api lint-cross
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -44,6 +44,12 @@ test-versions: ## Run the tests on other builds of libtorch; VERSIONS picks some
 
 test-arm64: ## Cross-build for Arm and run the tests under qemu; CPUS and PACKAGES narrow it
 	CONDA="$(CONDA)" scripts/ci/test_arm64.sh $(TESTFLAGS)
+
+test-slim: export NDTORCH_HOME = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ndtorch/slim
+test-slim: ## Run the library's tests on a libtorch without MKL, and the Dockerfile's steps in an empty root
+	go run ./cmd/ndtorch setup --slim
+	go test -count=1 $(TESTFLAGS) ./engine ./ndarray ./model ./pipeline ./generate ./internal/compile/...
+	scripts/ci/test_tagged.sh slim -count=1 $(TESTFLAGS)
 
 bench: ## Measure against ONNX Runtime, OpenVINO and Python, and rewrite docs/performance.md; BENCHFLAGS narrows it
 	go run -C bench . -write $(BENCHFLAGS)
@@ -76,7 +82,7 @@ format: $(LINTERS)/ruff ## Format Go, C++ and Python
 	$(LINTERS)/clang-format -i $(CPP)
 	$(LINTERS)/ruff format .
 
-lint: lint-go lint-cpp lint-python lint-generated lint-api ## Run every linter
+lint: lint-go lint-cpp lint-python lint-generated lint-api lint-cross ## Run every linter
 
 lint-go: $(LINTERS)/golangci-lint
 	@$(call each-module,$(LINTERS)/golangci-lint run ./... && go mod tidy -diff)
@@ -98,6 +104,9 @@ lint-generated: setup
 	@before=$$(git diff HEAD; git status --porcelain); go generate ./...; \
 	[ "$$before" = "$$(git diff HEAD; git status --porcelain)" ] || \
 	{ git status --short; echo "Generated files were stale; commit them as they are now." >&2; exit 1; }
+
+lint-cross:
+	CONDA="$(CONDA)" scripts/ci/cross.sh
 
 lint-api:
 	go run ./internal/tools/apirecord

@@ -45,6 +45,9 @@ func allContests(cores int) (all []*contest) {
 	for _, net := range suite {
 		all = append(all, suiteContest(net, cores))
 	}
+	for _, net := range suite {
+		all = append(all, slimContest(net))
+	}
 	for _, net := range networks {
 		for _, batch := range batches {
 			all = append(all, speed(net, batch, cores))

@@ -42,7 +42,7 @@ func command() error {
 		return work(os.Args[2], os.Stdin, os.Stdout)
 	}
 	var o options
-	flag.StringVar(&o.sections, "sections", "", "a `list` of suite, generation, embedding, jobs, speed, serving, policy, batching, arrays (default all)")
+	flag.StringVar(&o.sections, "sections", "", "a `list` of suite, slim, generation, embedding, jobs, speed, serving, policy, batching, arrays (default all)")
 	flag.StringVar(&o.models, "models", "", "a `list` of mlp, paragraphs, smollm2, "+suiteNames()+" (default all)")
 	flag.StringVar(&o.batches, "batches", "", "a `list` of 1, 16 (default both)")
 	flag.StringVar(&o.only, "only", "", "run only the entrants whose names match a `regexp`, such as '(fp32|eager|ONNX).*one thread'")
@@ -106,6 +106,9 @@ func (o *options) run(ctx context.Context, root string, out io.Writer) error {
 	}
 	if list := standings(fresh); list != nil {
 		fmt.Fprintln(out, suiteTable(list).text())
+	}
+	if list := slimStandings(fresh); list != nil {
+		fmt.Fprintln(out, slimTable(list).text())
 	}
 	if verdicts := targetTable(contests, fresh); len(verdicts) > 1 {
 		fmt.Fprint(out, verdicts.text())

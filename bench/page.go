@@ -75,6 +75,9 @@ func fillPage(page string, all records) (string, error) {
 		blocks["suite"] = "\n" + suiteTable(list).markdown()
 		blocks["chart"] = fmt.Sprintf("\n![%s](%s)\n", chartTitle, filepath.Base(chartPath))
 	}
+	if list := slimStandings(all); list != nil {
+		blocks["slim"] = "\n" + slimTable(list).markdown()
+	}
 	for name, block := range blocks {
 		begin, end := "<!-- bench:"+name+" -->\n", "<!-- /bench -->"
 		before, rest, _ := strings.Cut(page, begin)
@@ -100,7 +103,13 @@ func machineTable(contests []*contest, all records) table {
 		if i < 0 {
 			i, sittings = len(sittings), append(sittings, &sitting{record: &record{Date: rec.Date, CPU: rec.CPU, Cores: rec.Cores}})
 		}
-		sittings[i].keys = append(sittings[i].keys, c.key)
+		key := c.key
+		if !slices.ContainsFunc(contests, func(o *contest) bool {
+			return o.section == c.section && (all[o.key].Date != rec.Date || all[o.key].machine() != rec.machine())
+		}) {
+			key = c.section // It ran whole.
+		}
+		sittings[i].keys = slices.Compact(append(sittings[i].keys, key))
 		for _, version := range rec.Software {
 			sittings[i].addVersion(version)
 		}

@@ -177,33 +177,36 @@ func suiteTable(list []standing) table {
 	return t
 }
 
-// suiteTargets judges the geometric mean and the worst model of each measure.
-func suiteTargets(list []standing) (t table) {
-	judge := func(what string, among []standing, of func(standing) float64, leastMean, least float64) {
-		if len(among) == 0 {
-			return
+// judge compares the geometric mean of a measure with leastMean, and its worst model with least. Either may be 0, for no target.
+func judge(what string, among []standing, of func(standing) float64, leastMean, least float64) (t table) {
+	if len(among) == 0 {
+		return nil
+	}
+	logs, worst := 0.0, among[0]
+	for _, s := range among {
+		if logs += math.Log(of(s)); of(s) < of(worst) || math.IsNaN(of(s)) {
+			worst = s
 		}
-		logs, worst := 0.0, among[0]
-		for _, s := range among {
-			if logs += math.Log(of(s)); of(s) < of(worst) || math.IsNaN(of(s)) {
-				worst = s
-			}
-		}
-		work := fmt.Sprintf("The suite, %d of %d models", len(among), len(suite))
-		row := func(which string, floor, value float64) {
+	}
+	work := fmt.Sprintf("The suite, %d of %d models", len(among), len(suite))
+	row := func(which string, floor, value float64) {
+		if floor > 0 {
 			t = append(t, append([]string{work, what + ": " + which}, target{against: []string{}, atLeast: floor}.verdict(value)...))
 		}
-		if leastMean > 0 {
-			row("geometric mean", leastMean, math.Exp(logs/float64(len(among))))
-		}
-		row("the worst, "+worst.net.title, least, of(worst))
 	}
+	row("geometric mean", leastMean, math.Exp(logs/float64(len(among))))
+	row("the worst, "+worst.net.title, least, of(worst))
+	return t
+}
+
+func suiteTargets(list []standing) table {
 	speedInInt8 := func(s standing) float64 { return s.int8 }
 	gainers := slices.DeleteFunc(slices.Clone(list), func(s standing) bool { return !s.net.transformer && s.net.name != resnet.name })
-	judge("fp32 against the faster peer"+oneThread, list, func(s standing) float64 { return s.oneThread }, 1.1, 0.9)
-	judge("fp32 against the faster peer"+allCores, list, func(s standing) float64 { return s.allCores }, 1.05, 0.85)
-	judge("int8 against fp32, on ResNet-50 and transformers", gainers, speedInInt8, 0, 1.4)
-	judge("int8 against fp32", list, speedInInt8, 0, 1)
-	judge("speed of loading against ONNX Runtime", list, func(s standing) float64 { return s.load }, 1, 1)
-	return t
+	return slices.Concat(
+		judge("fp32 against the faster peer"+oneThread, list, func(s standing) float64 { return s.oneThread }, 1.1, 0.9),
+		judge("fp32 against the faster peer"+allCores, list, func(s standing) float64 { return s.allCores }, 1.05, 0.85),
+		judge("int8 against fp32, on ResNet-50 and transformers", gainers, speedInInt8, 0, 1.4),
+		judge("int8 against fp32", list, speedInInt8, 0, 1),
+		judge("speed of loading against ONNX Runtime", list, func(s standing) float64 { return s.load }, 1, 1),
+	)
 }

@@ -29,7 +29,7 @@ type supplies struct {
 }
 
 func newSupplies(ctx context.Context, root string) (*supplies, error) {
-	runtime, err := install.Setup(ctx, install.Options{Progress: os.Stderr})
+	runtime, err := install.Setup(ctx, install.Options{Flavor: install.Full, Progress: os.Stderr})
 	if err != nil {
 		return nil, err
 	}
@@ -169,6 +169,12 @@ func (s *supplies) command(ctx context.Context, c *contest, w *worker) ([]string
 			return nil, err
 		}
 		j.File = filepath.Join(dir, j.File)
+	}
+	if j.Flavor == install.Slim {
+		var err error
+		if j.Home, err = slimHome(ctx); err != nil {
+			return nil, err
+		}
 	}
 	text, err := json.Marshal(j)
 	if err != nil {

@@ -72,6 +72,7 @@ func (t target) verdict(v float64) []string {
 // targetTable judges the targets of the contests that have a record.
 func targetTable(contests []*contest, records records) table {
 	t := append(table{{"Work", "Measure", "Target", "Measured", "Verdict"}}, suiteTargets(standings(records))...)
+	t = append(t, slimTargets(slimStandings(records))...)
 	for _, c := range contests {
 		if rec := records[c.key]; rec != nil {
 			for _, target := range c.targets {

@@ -15,6 +15,7 @@ import (
 	"github.com/ndtorch/ndtorch/arrayio"
 	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/job/loadgen"
+	"github.com/ndtorch/ndtorch/internal/setup/install"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/threads"
@@ -31,7 +32,9 @@ type job struct {
 	InputNames []string
 	Threads    threads.Config
 	Precision  model.Precision
-	BatchRows  int // 0: no batching
+	Flavor     install.Flavor // of the runtime, which is the full one unless this is Slim
+	Home       string         // its folder; "": the usual one
+	BatchRows  int            // 0: no batching
 	BatchWait  time.Duration
 	Callers    int      // that share the texts of one call; 0 for a single list
 	Flags      []string // of a command
@@ -64,7 +67,7 @@ func work(jobJSON string, requests io.Reader, replies io.Writer) error {
 	if err := json.Unmarshal([]byte(jobJSON), &j); err != nil {
 		return errors.WithStack(err)
 	}
-	e, err := engine.Init(engine.Config{Threads: j.Threads})
+	e, err := engine.Init(engine.Config{Threads: j.Threads, Home: j.Home})
 	if err != nil {
 		return err
 	}

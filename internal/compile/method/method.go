@@ -56,10 +56,11 @@ func (c *Convolution) Choose(asked tensor.Precision) (string, tensor.Precision) 
 
 // grouped chooses by the channels of one group.
 func grouped(inputs, outputs int64) string {
+	const fewestOutputs = 4
 	switch {
 	case inputs == outputs && bits.OnesCount64(uint64(inputs)) == 1 && inputs <= native.FewestLanes():
 		return Depthwise
-	case outputs >= native.FewestLanes()/2:
+	case outputs >= fewestOutputs:
 		return Direct
 	}
 	return ""
