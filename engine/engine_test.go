@@ -6,11 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/atomic"
 
 	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/setup/home"
@@ -151,6 +153,29 @@ func TestOneThreadMeansOneOnEveryOSThread(t *testing.T) {
 	close(begin)
 	computed.Wait()
 	assert.Less(t, testenv.Status(t, "Threads")-before, fresh/2)
+}
+
+// OpenBLAS has one thread count for the whole process; see gate.Limits.OneWidth.
+func TestProductsAreRightWhileTheShareOfEachCallerChanges(t *testing.T) {
+	if !testenv.Child(t, "GOMAXPROCS=6", "OMP_NUM_THREADS=6") {
+		return
+	}
+	start(t, engine.Config{})
+	const n = 160
+	for round := range 12 {
+		var next atomic.Int32
+		together(1+round%4, func() {
+			m := ndtest.NewManager(t)
+			value := float32(next.Inc())
+			a := ndarray.FromSlice(m, slices.Repeat([]float32{value}, 2*n*n), n, 2*n)
+			b := ndarray.FromSlice(m, slices.Repeat([]float32{1}, 2*n*n), 2*n, n)
+			for range int(value) {
+				product, err := ndarray.ToSlice[float32](a.MatMul(b))
+				assert.NoError(t, err)
+				assert.True(t, slices.Equal(product, slices.Repeat([]float32{2 * n * value}, n*n)))
+			}
+		})
+	}
 }
 
 func TestOnlyAFewThreadsOwnTeams(t *testing.T) {

@@ -78,7 +78,7 @@ func (c checkup) machine() {
 	if runtime.GOARCH == "arm64" {
 		c.line("note", "cpu", "bf16 is not available on Arm")
 		if !cpu.ARM64.HasASIMDDP {
-			c.line("note", "cpu", "no dot-product instructions, so int8 and int4 save memory here but no time")
+			c.line("note", "cpu", "no dot-product instructions, so int8 and int4 gain no speed here")
 		}
 	}
 	c.line("ok", "threads", fmt.Sprintf("a budget of %d, of %d CPUs", threads.Budget(), runtime.NumCPU()))

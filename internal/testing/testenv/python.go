@@ -92,10 +92,16 @@ func sourceWithImports(path string, seen map[string]bool) []byte {
 // conda-forge's recipe forbids the transformers 5 of the other tests, which the package supports.
 func UseSentenceTransformers(t testing.TB) {
 	t.Helper()
+	prefix := Conda(t, "sentence-transformers", "--no-deps", "python=3.13", "sentence-transformers=5.3.0")
+	t.Setenv("PYTHONPATH", filepath.Join(prefix, "lib", "python3.13", "site-packages"))
+}
+
+// Conda returns a prefix in the cache that holds some of conda-forge's packages.
+func Conda(t testing.TB, name string, specs ...string) string {
+	t.Helper()
 	cache, err := home.CacheRoot()
 	require.NoError(t, err)
-	store := install.Store{Dir: cache, Progress: os.Stderr}
-	prefix, err := store.Conda(t.Context(), "sentence-transformers", "--no-deps", "python=3.13", "sentence-transformers=5.3.0")
+	prefix, err := install.Store{Dir: cache, Progress: os.Stderr}.Conda(t.Context(), name, specs...)
 	require.NoError(t, err)
-	t.Setenv("PYTHONPATH", filepath.Join(prefix, "lib", "python3.13", "site-packages"))
+	return prefix
 }
