@@ -80,7 +80,7 @@ func TestNeighboursAndASmallCacheChangeNoBitOfAResult(t *testing.T) {
 }
 
 func TestEveryInstructionSetGenerates(t *testing.T) {
-	if testenv.Child(t, "ATEN_CPU_CAPABILITY=avx2") {
+	if testenv.ChildWithCapability(t, "avx2") {
 		TestEachFamilyMatchesTransformers(t)
 		TestEachPrecisionStaysNearFloat32(t)
 		TestNeighboursAndASmallCacheChangeNoBitOfAResult(t)

@@ -120,7 +120,7 @@ func TestEveryFamilyMatchesPython(t *testing.T) {
 func TestEveryFamilyMatchesPythonOnOtherCPUs(t *testing.T) {
 	for _, capability := range []string{"avx2", "default"} {
 		t.Run(capability, func(t *testing.T) {
-			if testenv.Child(t, "ATEN_CPU_CAPABILITY="+capability) {
+			if testenv.ChildWithCapability(t, capability) {
 				for _, name := range []string{"bert", "mpnet", "modernbert_classifier", "resnet_classifier"} {
 					matchPython(t, fixture(name), fixture(name), 1e-5)
 				}

@@ -47,6 +47,9 @@ export PATH=$cache/bin:$PATH CMAKE_TOOLCHAIN_FILE=$cache/toolchain.cmake CONDA_S
 export GOARCH=arm64 CGO_ENABLED=1 CC=$target-gcc CXX=$target-g++
 export NDTORCH_HOME=$cache/runtime NDTORCH_TEST_EMULATOR=$(command -v qemu-aarch64)
 
+# qemu keeps a record of every page that was ever mapped. Without a bound, workspaces make it grow by gigabytes.
+export QEMU_RESERVED_VA=128G
+
 ndtorch() { go run -exec qemu-aarch64 ./cmd/ndtorch "$@"; }
 status=0
 for cpu in $cpus; do

@@ -54,7 +54,7 @@ func TestKernels(t *testing.T) {
 
 func TestKernelsForAVX2(t *testing.T) {
 	needKernels(t, tensor.AsExported)
-	if testenv.Child(t, "ATEN_CPU_CAPABILITY=avx2") {
+	if testenv.ChildWithCapability(t, "avx2") {
 		require.False(t, native.HasKernels(tensor.InBFloat16))
 		TestKernels(t)
 	}

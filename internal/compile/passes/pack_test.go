@@ -249,7 +249,7 @@ func TestPrecisionThatAppliesToNothingIsLogged(t *testing.T) {
 }
 
 func TestCPUWithoutKernelsUsesPlainOperators(t *testing.T) {
-	if !testenv.Child(t, "ATEN_CPU_CAPABILITY=default") {
+	if !testenv.ChildWithCapability(t, "default") {
 		return
 	}
 	b := newBuilder(t)

@@ -46,15 +46,12 @@ func TestEveryVariantMatchesTheReference(t *testing.T) {
 }
 
 func TestLibtorchsCapabilityHoldsTheKernelsBack(t *testing.T) {
-	if runtime.GOARCH == "arm64" {
-		t.Skip("NEON is part of libtorch's lowest capability on Arm")
-	}
 	for capability, want := range map[string][]string{"default": {"", "", ""}, "avx2": {"avx2", "", "avx2"}} {
 		t.Run(capability, func(t *testing.T) {
 			if !testenv.InChild(t) && chosen(t)[0] == "" {
 				t.Skip("this CPU has no kernels")
 			}
-			if testenv.Child(t, "ATEN_CPU_CAPABILITY="+capability) {
+			if testenv.ChildWithCapability(t, capability) {
 				assert.Equal(t, want, chosen(t))
 			}
 		})

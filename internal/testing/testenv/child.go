@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -16,13 +17,10 @@ const childEnv = "NDTORCH_TEST_CHILD"
 // emulatorEnv names the program that runs what was built for another CPU.
 const emulatorEnv = "NDTORCH_TEST_EMULATOR"
 
-// Emulated reports whether the tests run under an emulator, as in `make test-arm64`.
-func Emulated() bool { return os.Getenv(emulatorEnv) != "" }
-
 // Command returns a command for a program that was built for the same CPU as the test.
 func Command(t *testing.T, program string, args ...string) *exec.Cmd {
-	if Emulated() {
-		program, args = os.Getenv(emulatorEnv), append([]string{program}, args...)
+	if emulator := os.Getenv(emulatorEnv); emulator != "" {
+		program, args = emulator, append([]string{program}, args...)
 	}
 	return exec.CommandContext(t.Context(), program, args...)
 }
@@ -66,4 +64,13 @@ func ChildCommand(t *testing.T, env ...string) *exec.Cmd {
 	cmd.Env = append(os.Environ(), childEnv+"="+t.Name(), "GORACE="+os.Getenv("GORACE")+" atexit_sleep_ms=0")
 	cmd.Env = append(cmd.Env, env...)
 	return cmd
+}
+
+// ChildWithCapability is Child on an x86 CPU that is held back to "avx2" or "default". On Arm it skips the test.
+func ChildWithCapability(t *testing.T, capability string) bool {
+	t.Helper()
+	if runtime.GOARCH != "amd64" {
+		t.Skip("only on x86 can the kernels be held back to an older instruction set")
+	}
+	return Child(t, "ATEN_CPU_CAPABILITY="+capability)
 }
