@@ -8,7 +8,9 @@ type Rotation struct{ cos, sin Value }
 // Rotation returns the one that turns each pair by its rate for each position, and multiplies it by gain.
 func (b *Builder) Rotation(positions Value, rates []float32, gain float64) Rotation {
 	angles := positions.To(tensor.Float32).Reshape(-1, 1).Mul(b.Constant("rates", rates, len(rates)))
-	r := Rotation{angles.unary("cos"), angles.unary("sin")}
+	// Without MKL, the last bit of a cosine depends on the other angles in its vector, which may be another text's.
+	wide := angles.To(tensor.Float64)
+	r := Rotation{wide.unary("cos").To(tensor.Float32), wide.unary("sin").To(tensor.Float32)}
 	if gain != 1 {
 		r = Rotation{r.cos.Scale(gain), r.sin.Scale(gain)}
 	}
