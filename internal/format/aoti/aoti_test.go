@@ -74,6 +74,23 @@ func TestLackingComparesWithTheKernelsNames(t *testing.T) {
 	assert.Equal(t, []string{"amx_tile", "avx512", "avx512_vnni"}, lacking(strings.Fields("avx512 avx2 avx512_vnni amx_tile avx512"), cpuinfo))
 }
 
+func TestArmsFeaturesComeFromTheCompilersFlags(t *testing.T) {
+	const n1 = "processor : 0\nFeatures : fp asimd atomics asimdhp lrcpc asimddp\n\n"
+	const v2 = "sve-128 processor : 0\nFeatures : fp asimd atomics asimdhp lrcpc ilrcpc fcma frint asimddp sve sve2 bf16 i8mm\n\n"
+	for _, c := range []struct{ flags, cpuinfo, missing string }{
+		{"-march=armv8.2-a+crypto+fp16+rcpc+dotprod+ssbs", n1, ""},
+		{"-mcpu=ares+crypto", n1, ""},
+		{"-mcpu=neoverse-n1", "Features : fp asimd", "asimddp asimdhp atomics lrcpc"},
+		{"-march=armv8-a+sve+bf16 -msve-vector-bits=256", n1, "bf16 sve sve-256"},
+		{"-march=armv8-a+sve+bf16 -msve-vector-bits=256", v2, "sve-256"},
+		{"-mcpu=neoverse-v2 -msve-vector-bits=128", v2, ""},
+		{"-march=armv9-a+nosve", n1, "fcma frint ilrcpc"},
+		{"-march=znver4 -mavx2", n1, ""},
+	} {
+		assert.Equal(t, c.missing, strings.Join(lacking(armFeatures("GNU C++17 12.2.0 "+c.flags+" -g"), c.cpuinfo), " "), c.flags)
+	}
+}
+
 func FuzzParseWrapper(f *testing.F) {
 	f.Add(wrapperSource)
 	f.Fuzz(func(t *testing.T, source string) {

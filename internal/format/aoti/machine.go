@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -33,14 +34,23 @@ func (m metadata) checkMachine(library string) error {
 	if err != nil {
 		return errors.Wrap(err, "find this CPU's instruction sets")
 	}
-	if missing := lacking(needs, string(cpuinfo)); len(missing) > 0 {
+	if missing := lacking(needs, sveLength()+string(cpuinfo)); len(missing) > 0 {
 		return errors.Errorf("the package was compiled for instruction sets that this CPU lacks (%s); compile it on this kind of machine, or use an exported program, which runs on any",
 			strings.ToUpper(strings.Join(missing, ", ")))
 	}
 	return nil
 }
 
-// featureFlag matches the extensions that a compiler uses unasked once a flag allows them.
+// sveLength names the length of this CPU's SVE vectors as armFeatures does, or is "" without SVE.
+func sveLength() string {
+	text, _ := os.ReadFile("/proc/sys/abi/sve_default_vector_length")
+	if bytes, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
+		return "sve-" + strconv.Itoa(8*bytes) + " "
+	}
+	return ""
+}
+
+// featureFlag matches the x86 extensions that a compiler uses unasked once a flag allows them.
 var featureFlag = regexp.MustCompile(` -m(avx[\w.]*|amx-\w+|fma|f16c|bmi2?|sse4\.[12]|gfni)\b`)
 
 // compilerFeatures returns the extensions that GCC's debug information says it was allowed.
@@ -62,6 +72,7 @@ func compilerFeatures(library string) ([]string, error) {
 			for _, match := range featureFlag.FindAllStringSubmatch(entry, -1) {
 				features = append(features, match[1])
 			}
+			features = append(features, armFeatures(entry)...)
 		}
 	}
 	return features, errors.Wrap(err, "read the package's library")
