@@ -77,11 +77,11 @@ type job struct {
 	idName  string
 	idType  tensor.DType
 
-	store    sink.Store
-	sink     *sink.Sink
-	progress *progress.Folder // nil without Resume
-	point    progress.Point
-	saveAt   time.Time
+	store             sink.Store
+	sink              *sink.Sink
+	progress          *progress.Folder // nil without Resume
+	point             progress.Point
+	firstSave, saveAt time.Time
 
 	total      int // -1 if unknown
 	begin, end int // this shard's rows

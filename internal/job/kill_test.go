@@ -23,7 +23,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// So that a short job has many saves and row groups, and batches between saves.
-	rowGroupBytes, saveGap = 1000, func(took time.Duration) time.Duration { return took }
+	rowGroupBytes, saveGap = 1000, func(time.Duration) time.Duration { return time.Millisecond }
 	testenv.Main(m)
 }
 

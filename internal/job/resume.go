@@ -69,8 +69,9 @@ func modelFiles(path string) (progress.Files, error) {
 	return files, errors.WithStack(err)
 }
 
-// saveGap has saving take a fiftieth of the time, within bounds.
-var saveGap = func(took time.Duration) time.Duration { return min(max(50*took, 100*time.Millisecond), 2*time.Second) }
+// saveGap is the time until the next save, given how long this run has lasted. It starts short, so that even brief
+// runs get on. It then grows, since on a virtual machine each sync slows the cores for longer than it takes itself.
+var saveGap = func(ran time.Duration) time.Duration { return min(max(ran, 100*time.Millisecond), 2*time.Second) }
 
 // save keeps the progress, if it is time to or the job is ending.
 func (j *job) save(ending bool) (err error) {
@@ -78,11 +79,14 @@ func (j *job) save(ending bool) (err error) {
 	if j.progress == nil || !j.sink.Started() || !ending && start.Before(j.saveAt) {
 		return nil
 	}
+	if j.firstSave.IsZero() {
+		j.firstSave = start
+	}
 	if j.point.Output, err = j.sink.Flush(); err != nil {
 		return err
 	}
 	err = j.progress.Save(j.point)
-	j.saveAt = time.Now().Add(saveGap(time.Since(start)))
+	j.saveAt = time.Now().Add(saveGap(start.Sub(j.firstSave)))
 	return j.sink.Wrap(err)
 }
 
