@@ -110,10 +110,12 @@ Tensor attend_within(const Tensor& query, const Tensor& key, const Tensor& value
       return Heads{floats(t) + first * t.stride(0), 0, features, t.stride(0)};
     };
     const TextMask mask(distances, by_key ? floats(keys) + first : nullptr, length);
-    (kernels_for() ? attend : attend_plainly)({text(q), text(k), text(v), text(out), mask.scores, 1,
-                                               heads, length, length, features, features,
-                                               static_cast<float>(1 / std::sqrt(features)), false,
-                                               false, query.size(1) / key.size(1)});
+    const Attention attention{text(q),   text(k),     text(v),
+                              text(out), mask.scores, 1,
+                              heads,     length,      length,
+                              features,  features,    static_cast<float>(1 / std::sqrt(features)),
+                              false,     false,       query.size(1) / key.size(1)};
+    kernels_for() ? attend(attention) : attend_plainly(attention);
     first += length;
   }
   return out;
