@@ -30,7 +30,8 @@ var known = strings.Fields(`
 	net/http os path/filepath runtime slices strings sync sync/atomic testing time
 	github.com/ndtorch/ndtorch/arrayio github.com/ndtorch/ndtorch/engine github.com/ndtorch/ndtorch/model
 	github.com/ndtorch/ndtorch/ndarray github.com/ndtorch/ndtorch/ndtest github.com/ndtorch/ndtorch/threads
-	github.com/ndtorch/ndtorch/hub github.com/ndtorch/ndtorch/pipeline github.com/ndtorch/ndtorch/tokenizer github.com/ndtorch/ndtorch/vision`)
+	github.com/ndtorch/ndtorch/hub github.com/ndtorch/ndtorch/pipeline github.com/ndtorch/ndtorch/tokenizer
+	github.com/ndtorch/ndtorch/generate github.com/ndtorch/ndtorch/vision`)
 
 var (
 	goBlock = regexp.MustCompile("(?ms)^ *```go\n(.*?)^ *```")
