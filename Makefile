@@ -91,6 +91,7 @@ CPP = $(call sources,*.cpp) $(call sources,*.h)
 # A runtime is rebuilt when CXXFLAGS changes, so this one is kept apart unless the flag is already on.
 lint-cpp: $(LINTERS)/clang-format setup
 	$(LINTERS)/clang-format --dry-run --Werror $(CPP)
+	scripts/ci/one_unit.sh
 ifeq ($(filter -Werror,$(CXXFLAGS)),)
 	CXXFLAGS="$(CXXFLAGS) -Werror" go run ./cmd/ndtorch setup --home build/werror
 endif
