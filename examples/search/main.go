@@ -97,7 +97,7 @@ func load[P any](ctx context.Context, name string, from func(string, ...pipeline
 	return from(dir)
 }
 
-var blankLine = regexp.MustCompile(`\n\s*\n`)
+var blankLine = regexp.MustCompile(`\n\s*\n|\r\s*\r`)
 
 // readParagraphs reads the .txt and .md files under a folder, which must be UTF-8.
 func readParagraphs(folder string) (found []paragraph, err error) {

@@ -26,8 +26,11 @@ func TestTheBestParagraphComesFirst(t *testing.T) {
 	var out strings.Builder
 	require.ErrorContains(t, search(t.Context(), &out, embedder, reranker, folder, want.Query), "has no text")
 
-	require.NoError(t, os.WriteFile(filepath.Join(folder, "notes.TXT"), []byte("\ufeff"+strings.Join(texts, "\r\n\r\n")), 0o644))
-	require.NoError(t, search(t.Context(), &out, embedder, reranker, folder, want.Query))
 	first := slices.Index(scores, slices.Max(scores))
-	assert.True(t, strings.HasPrefix(out.String(), fmt.Sprintf("%.2f \"notes.TXT\"\n%.300q\n", scores[first], texts[first])), out.String())
+	for _, gap := range []string{"\n\n", "\r\n\r\n", "\r\r"} {
+		out.Reset()
+		require.NoError(t, os.WriteFile(filepath.Join(folder, "notes.TXT"), []byte("\ufeff"+strings.Join(texts, gap)), 0o644))
+		require.NoError(t, search(t.Context(), &out, embedder, reranker, folder, want.Query))
+		assert.True(t, strings.HasPrefix(out.String(), fmt.Sprintf("%.2f \"notes.TXT\"\n%.300q\n", scores[first], texts[first])), out.String())
+	}
 }
