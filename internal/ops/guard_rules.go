@@ -71,11 +71,11 @@ func shortLists(g given) error {
 }
 
 // within bounds the magnitude of integer arguments, which libtorch adds and multiplies unchecked.
-func within(limit int, names ...string) guard {
+func within(limit int64, names ...string) guard {
 	return func(g given) error {
 		for _, name := range names {
 			for _, v := range g.ints(name) {
-				if v > limit || v < -limit {
+				if int64(v) > limit || int64(v) < -limit {
 					return errors.Errorf("%s is %d, and the limit is %d either way", name, v, limit)
 				}
 			}
