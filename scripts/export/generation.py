@@ -20,7 +20,7 @@ QUESTIONS = [
 
 @torch.no_grad()
 def answer(model: Any, prompt: list[int], count: int) -> dict[str, Any]:
-    """Returns the greedy tokens, past any end token, and the log-probabilities of the whole text."""
+    """Returns the greedy tokens, past any end token, and the whole text's log-probabilities."""
     ids = torch.tensor([prompt])
     model.generation_config = tf.GenerationConfig()
     ids = model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=count)

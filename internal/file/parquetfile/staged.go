@@ -36,7 +36,7 @@ type unstager struct {
 	values []parquet.Value
 }
 
-func unstage(w *parquet.Writer, leaves []leaf, r *bufio.Reader) error {
+func unstage(columns []*parquet.ColumnWriter, leaves []leaf, r *bufio.Reader) error {
 	u := unstager{r: r}
 	for u.err == nil {
 		if _, err := r.Peek(1); errors.Is(err, io.EOF) {
@@ -55,7 +55,7 @@ func unstage(w *parquet.Writer, leaves []leaf, r *bufio.Reader) error {
 				u.visit(&leaves[i], i, 0, 0, numbers)
 			}
 			if u.err == nil {
-				_, u.err = w.ColumnWriters()[i].WriteRowValues(u.values)
+				_, u.err = columns[i].WriteRowValues(u.values)
 			}
 		}
 	}

@@ -19,13 +19,13 @@ import (
 // share no state but the groups' descriptions, so one process can go on with the file of another.
 const Head = magic
 
-func newWriter(out io.Writer, fields []Field, options ...parquet.WriterOption) *parquet.Writer {
+func newWriter(out io.Writer, fields []Field, options ...parquet.WriterOption) *parquet.GenericWriter[any] {
 	for _, l := range leavesOf(fields) {
 		if l.dtype == 0 || l.lists > 0 { // The bounds of these help no reader, and a text's may be long.
 			options = append(options, parquet.SkipPageBounds(l.path...))
 		}
 	}
-	return parquet.NewWriter(out, append(options,
+	return parquet.NewGenericWriter[any](out, append(options,
 		parquet.NewSchema("schema", groupOf(fields)), parquet.WriteBufferSize(0), parquet.DataPageStatistics(false),
 		// Every reader knows these.
 		parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain),
@@ -47,7 +47,7 @@ func WriteGroup(out io.Writer, offset int64, fields []Field, staged io.Reader, d
 	// parquet-go writes a whole file, of which only the row group is wanted.
 	body := &headless{Writer: out, skip: len(Head)}
 	w := newWriter(body, fields, parquet.ColumnPageBuffers(pages))
-	if err := unstage(w, leaves, bufio.NewReaderSize(staged, 256<<10)); err != nil {
+	if err := unstage(w.ColumnWriters(), leaves, bufio.NewReaderSize(staged, 256<<10)); err != nil {
 		return nil, err
 	} else if err := w.Flush(); err != nil {
 		return nil, errors.WithStack(err)

@@ -67,10 +67,10 @@ func (p parquet) encode(r *Result) error {
 }
 
 func stageID(b []byte, id source.ID, t tensor.DType) (_ []byte, err error) {
-	switch {
-	case t == 0:
+	switch t {
+	case 0:
 		return parquetfile.StageText(b, id.Text), nil
-	case t == tensor.Uint64:
+	case tensor.Uint64:
 		n, err := strconv.ParseUint(id.Text, 10, 64)
 		return binary.LittleEndian.AppendUint64(b, n), errors.WithStack(err)
 	}
