@@ -104,6 +104,9 @@ func (e *Engine) start() (err error) {
 	if e.config.Home, err = home.Find(e.config.Home); err != nil {
 		return err
 	}
+	if err := home.CheckCPU(e.config.Home); err != nil {
+		return err
+	}
 	if err := setNativeDefaults(); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestAnUnsupportedPlatformIsNamed(t *testing.T) {
@@ -14,4 +15,12 @@ func TestAnUnsupportedPlatformIsNamed(t *testing.T) {
 		system, cpu, _ := strings.Cut(platform, "/")
 		assert.ErrorContains(t, checkPlatform(system, cpu), "runs on linux/amd64 and linux/arm64, and this is "+platform)
 	}
+}
+
+func TestOnlyLibtorch210NeedsArmsAtomics(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, Manifest{TorchVersion: "2.10.0"}.Write(dir))
+	assert.ErrorContains(t, checkWithoutAtomics(dir), "setup --torch-version")
+	require.NoError(t, Manifest{TorchVersion: "2.11.0"}.Write(dir))
+	assert.NoError(t, checkWithoutAtomics(dir))
 }
