@@ -4,8 +4,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-# A Neoverse N1 has the dot-product instructions, and a Cortex-A72 does not.
-cpus=${CPUS:-neoverse-n1 cortex-a72}
+# A Neoverse N1 has the dot-product instructions, and an A64FX does not. Its SVE is very slow to emulate.
+cpus=${CPUS:-neoverse-n1 a64fx,sve=off}
 packages=${PACKAGES:-./engine ./threads ./ndarray ./arrayio ./vision ./tokenizer ./internal/testing/kernels \
   ./internal/compile/... ./internal/format/... ./model ./pipeline ./generate}
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/ndtorch/arm64
@@ -55,10 +55,16 @@ status=0
 for cpu in $cpus; do
   echo "=== $cpu"
   export QEMU_CPU=$cpu
+  # OpenBLAS goes by the CPU's name, and would use SVE though it is off.
+  [[ $cpu != *sve=off* ]] || export OPENBLAS_CORETYPE=ARMV8
   ndtorch setup
   ndtorch doctor
   go test -exec qemu-aarch64 -count=1 -timeout 2h "$@" $packages || status=1
 done
+
+echo "=== a CPU that this libtorch cannot run on"
+report=$(QEMU_CPU=cortex-a72 ndtorch doctor 2>&1) || true
+grep 'needs the atomic instructions' <<<"$report" || { echo "$report"; status=1; }
 
 echo "=== a bundle"
 trap 'rm -rf "$cache/dist"' EXIT

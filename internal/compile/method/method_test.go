@@ -60,16 +60,18 @@ func TestInt8IsOnlyForLayersThatGain(t *testing.T) {
 	if !native.HasKernels(tensor.InInt8) {
 		t.Skip("this CPU has no int8 kernels")
 	}
-	assert.Equal(t, tensor.InInt8, Linear(3072, 768, tensor.InInt8))
+	gains := tensor.InInt8
+	if native.KernelsFor(tensor.InInt8) == "neon" { // Without the dot product, float32 is always faster.
+		gains = tensor.AsExported
+	}
+	assert.Equal(t, gains, Linear(3072, 768, tensor.InInt8))
 	assert.Equal(t, tensor.AsExported, Linear(2, 768, tensor.InInt8), "too few outputs repay rounding the input")
 	assert.Equal(t, tensor.AsExported, Linear(3072, 20, tensor.InInt8), "less than a group")
-	for want, layers := range map[tensor.Precision][]Convolution{
-		tensor.InInt8:     {layer(1024, 256, 1, 1, 1, 14)},
-		tensor.AsExported: {layer(64, 3, 7, 2, 1, 112), layer(256, 64, 1, 1, 1, 56), layer(64, 1, 3, 1, 64, 56)},
-	} {
-		for _, c := range layers {
-			_, precision := c.Choose(tensor.InInt8)
-			assert.Equal(t, want, precision, c)
-		}
+	wide := layer(1024, 256, 1, 1, 1, 14)
+	_, precision := wide.Choose(tensor.InInt8)
+	assert.Equal(t, gains, precision)
+	for _, c := range []Convolution{layer(64, 3, 7, 2, 1, 112), layer(256, 64, 1, 1, 1, 56), layer(64, 1, 3, 1, 64, 56)} {
+		_, precision := c.Choose(tensor.InInt8)
+		assert.Equal(t, tensor.AsExported, precision, c)
 	}
 }
