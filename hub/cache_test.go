@@ -141,6 +141,7 @@ func TestVariablesPlaceTheCache(t *testing.T) {
 	serve(t, small)
 	top := t.TempDir()
 	t.Setenv("HF_HOME", "")
+	t.Setenv("XDG_CACHE_HOME", "")
 	for _, step := range [][3]string{ // each overrides those before it
 		{"HOME", top, ".cache/huggingface/hub"},
 		{"XDG_CACHE_HOME", top + "/xdg", "xdg/huggingface/hub"},
