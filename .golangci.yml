@@ -11,7 +11,7 @@ linters:
       rules:
         bottom:
           list-mode: lax
-          files: ["${config-path}/internal/tensor/**", "${config-path}/internal/gate/**", "${config-path}/internal/kvcache/**", "${config-path}/internal/sample/**", "${config-path}/internal/chattemplate/**", "${config-path}/threads/**", "!$test"]
+          files: ["${config-path}/internal/tensor/**", "${config-path}/internal/gate/**", "${config-path}/internal/decode/state/**", "${config-path}/internal/decode/search/**", "${config-path}/internal/decode/chat/**", "${config-path}/threads/**", "!$test"]
           deny: &ours
             - {pkg: github.com/ndtorch/ndtorch/, desc: "imports run down; see docs/architecture.md"}
         hub:
@@ -58,7 +58,7 @@ linters:
             - github.com/ndtorch/ndtorch/internal/core
         running:
           list-mode: lax
-          files: ["${config-path}/internal/rows/**", "${config-path}/internal/scheduler/**", "!$test"]
+          files: ["${config-path}/internal/rows/**", "${config-path}/internal/decode/scheduler/**", "!$test"]
           deny: *ours
           allow:
             - github.com/ndtorch/ndtorch/internal/tensor
@@ -66,7 +66,7 @@ linters:
             - github.com/ndtorch/ndtorch/internal/native
             - github.com/ndtorch/ndtorch/internal/core
             - github.com/ndtorch/ndtorch/internal/ops
-            - github.com/ndtorch/ndtorch/internal/kvcache
+            - github.com/ndtorch/ndtorch/internal/decode/state
         compile:
           list-mode: lax
           files: ["${config-path}/internal/compile/**", "!$test"]
@@ -111,7 +111,7 @@ linters:
         # Only job, testing and tools sit above the public packages, as a user's program does.
         internal:
           list-mode: lax
-          files: ["${config-path}/internal/**", "!${config-path}/internal/job/**", "!${config-path}/internal/testing/**", "!${config-path}/internal/tools/**", "!$test"]
+          files: ["${config-path}/internal/**", "!${config-path}/cmd/ndtorch/internal/job/**", "!${config-path}/internal/testing/**", "!${config-path}/internal/tools/**", "!$test"]
           deny: *ours
           allow:
             - github.com/ndtorch/ndtorch/internal/
@@ -149,7 +149,7 @@ linters:
             - github.com/ndtorch/ndtorch/internal/ops
             - github.com/ndtorch/ndtorch/internal/rows
             - github.com/ndtorch/ndtorch/internal/compile/program
-            - github.com/ndtorch/ndtorch/internal/format/checkpoint
+            - github.com/ndtorch/ndtorch/internal/checkpoint
             - github.com/ndtorch/ndtorch/internal/format/loader
             - github.com/ndtorch/ndtorch/internal/file
             - github.com/ndtorch/ndtorch/engine

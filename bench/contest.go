@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ndtorch/ndtorch/internal/job/loadgen"
+	"github.com/ndtorch/ndtorch/internal/tools/loadgen"
 )
 
 // A contest is some entrants that take turns at the same work, so that a machine's

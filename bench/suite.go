@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ndtorch/ndtorch/internal/job/loadgen"
+	"github.com/ndtorch/ndtorch/internal/tools/loadgen"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/threads"
 )

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/ndtorch/ndtorch/internal/job/loadgen"
+	"github.com/ndtorch/ndtorch/internal/tools/loadgen"
 )
 
 // absent fills a cell that has no figure.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/ndtorch/ndtorch/arrayio"
 	"github.com/ndtorch/ndtorch/engine"
-	"github.com/ndtorch/ndtorch/internal/job/loadgen"
 	"github.com/ndtorch/ndtorch/internal/setup/install"
+	"github.com/ndtorch/ndtorch/internal/tools/loadgen"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/threads"

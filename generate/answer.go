@@ -8,8 +8,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/sample"
-	"github.com/ndtorch/ndtorch/internal/scheduler"
+	"github.com/ndtorch/ndtorch/internal/decode/scheduler"
+	"github.com/ndtorch/ndtorch/internal/decode/search"
 )
 
 // Generate returns the whole answer to a request. When ctx ends, it returns at once.
@@ -49,7 +49,7 @@ func (g *Generator) answer(ctx context.Context, r Request, read func(Chunk) bool
 	if len(r.Messages) > 0 { // An answer in a chat is a text of its own.
 		continued = nil
 	}
-	w.sampler, w.text = sample.New(r.sampling(), prompt), g.vocabulary.newText(continued, r.Stop)
+	w.sampler, w.text = search.New(r.sampling(), prompt), g.vocabulary.newText(continued, r.Stop)
 	w.ends = func(token int) bool { return !r.IgnoreEnd && g.vocabulary.ends(token) }
 	if read != nil {
 		w.written = make(chan struct{}, 1)
@@ -89,7 +89,7 @@ func (g *Generator) answer(ctx context.Context, r Request, read func(Chunk) bool
 
 // writer turns one request's logits into its answer, between the scheduler's steps.
 type writer struct {
-	sampler *sample.Sampler
+	sampler *search.Sampler
 	text    *text
 	ends    func(token int) bool
 	room    int

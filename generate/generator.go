@@ -7,11 +7,11 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/engine"
-	"github.com/ndtorch/ndtorch/internal/format/checkpoint"
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
+	"github.com/ndtorch/ndtorch/internal/decode/scheduler"
+	"github.com/ndtorch/ndtorch/internal/decode/search"
+	"github.com/ndtorch/ndtorch/internal/decode/state"
 	"github.com/ndtorch/ndtorch/internal/gate"
-	"github.com/ndtorch/ndtorch/internal/kvcache"
-	"github.com/ndtorch/ndtorch/internal/sample"
-	"github.com/ndtorch/ndtorch/internal/scheduler"
 	"github.com/ndtorch/ndtorch/model"
 )
 
@@ -78,11 +78,11 @@ func (s *settings) pages(e *engine.Engine, pageBytes int64) (int, error) {
 	const defaultTokens, mostByDefault, mostPages = 16384, 2 << 30, 1 << 24
 	if s.cacheBytes != nil {
 		if *s.cacheBytes < pageBytes {
-			return 0, errors.Errorf("a cache of %d bytes holds no page; this model needs %d bytes for each %d tokens", *s.cacheBytes, pageBytes, kvcache.PageTokens)
+			return 0, errors.Errorf("a cache of %d bytes holds no page; this model needs %d bytes for each %d tokens", *s.cacheBytes, pageBytes, state.PageTokens)
 		}
 		return int(min(*s.cacheBytes/pageBytes, mostPages)), nil
 	}
-	bytes := min(defaultTokens/kvcache.PageTokens*pageBytes, mostByDefault)
+	bytes := min(defaultTokens/state.PageTokens*pageBytes, mostByDefault)
 	if limit := gate.Of(e).Limits().MemoryLimit; limit > 0 {
 		bytes = min(bytes, (limit-e.Stats().NativeBytes)/2)
 	}
@@ -97,7 +97,7 @@ func (g *Generator) ContextLength() int {
 	if !g.valid() {
 		return 0
 	}
-	return min(g.positions, g.pages*kvcache.PageTokens)
+	return min(g.positions, g.pages*state.PageTokens)
 }
 
 // prompt checks a request, and returns its tokens in a slice of their own.
@@ -138,7 +138,7 @@ func (g *Generator) LogProbs(ctx context.Context, tokens []int) (_ []float32, er
 		return scores, nil
 	}
 	job, err := g.submit(ctx, scheduler.Request{Tokens: tokens[:len(tokens)-1], Next: func(logits []float32) (int, bool, error) {
-		scores = append(scores, sample.LogProb(logits, tokens[len(scores)+1]))
+		scores = append(scores, search.LogProb(logits, tokens[len(scores)+1]))
 		return 0, len(scores) < len(tokens)-1, nil
 	}})
 	if err != nil {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/sample"
+	"github.com/ndtorch/ndtorch/internal/decode/search"
 )
 
 // Request asks for one answer. It has exactly one of Prompt, Messages and Tokens.
@@ -125,8 +125,8 @@ func (r Request) check() error {
 	return nil
 }
 
-func (r Request) sampling() sample.Settings {
-	return sample.Settings{
+func (r Request) sampling() search.Settings {
+	return search.Settings{
 		Temperature: r.Temperature, TopK: r.TopK, TopP: r.TopP, MinP: r.MinP, RepetitionPenalty: r.RepetitionPenalty, Seed: r.Seed,
 	}
 }

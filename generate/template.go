@@ -11,7 +11,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/chattemplate"
+	"github.com/ndtorch/ndtorch/internal/decode/chat"
 	"github.com/ndtorch/ndtorch/tokenizer"
 )
 
@@ -47,7 +47,7 @@ func (c tokenizerConfig) namedTokens() map[string]any {
 
 // chatTemplate lays out a conversation as apply_chat_template does.
 type chatTemplate struct {
-	parsed    *chattemplate.Template
+	parsed    *chat.Template
 	variables map[string]any
 	spellings spellings
 }
@@ -59,7 +59,7 @@ func loadChatTemplate(dir string, config tokenizerConfig, special map[string]int
 	if err != nil {
 		return nil, err
 	}
-	parsed, err := chattemplate.Parse(source)
+	parsed, err := chat.Parse(source)
 	if err != nil {
 		return nil, errors.Errorf("the checkpoint's chat template cannot be read: %v; %s", err, promptInstead)
 	}
@@ -115,7 +115,7 @@ func (t *chatTemplate) render(ctx context.Context, messages []Message, limit int
 	variables := maps.Clone(t.variables)
 	variables["messages"] = list
 	marked, err := t.parsed.Render(ctx, variables)
-	if refusal := chattemplate.Refusal(""); errors.As(err, &refusal) {
+	if refusal := chat.Refusal(""); errors.As(err, &refusal) {
 		reason, _ := unmark(string(refusal))
 		return "", nil, faultf(ErrInvalidRequest, "the chat template refuses the messages: %s", reason)
 	} else if ctx.Err() != nil {

@@ -7,8 +7,8 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/engine"
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/compile/program"
-	"github.com/ndtorch/ndtorch/internal/format/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/format/loader"
 	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/internal/native"

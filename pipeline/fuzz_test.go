@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/ndtorch/ndtorch/internal/format/checkpoint"
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 )
 
 func FuzzPreprocessor(f *testing.F) {

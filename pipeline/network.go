@@ -10,8 +10,8 @@ import (
 	"go.uber.org/atomic"
 
 	"github.com/ndtorch/ndtorch/engine"
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/family"
-	"github.com/ndtorch/ndtorch/internal/format/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/internal/rows"
 	"github.com/ndtorch/ndtorch/internal/tensor"

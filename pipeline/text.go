@@ -12,8 +12,8 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/family"
-	"github.com/ndtorch/ndtorch/internal/format/checkpoint"
 	"github.com/ndtorch/ndtorch/tokenizer"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/job/loadgen"
+	"github.com/ndtorch/ndtorch/internal/tools/loadgen"
 	"github.com/ndtorch/ndtorch/threads"
 )
 

@@ -7,9 +7,9 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
-	"github.com/ndtorch/ndtorch/internal/job"
-	"github.com/ndtorch/ndtorch/internal/job/source"
-	"github.com/ndtorch/ndtorch/internal/job/task"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/source"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/task"
 	"github.com/ndtorch/ndtorch/vision"
 )
 

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ndtorch/ndtorch/internal/job"
-	"github.com/ndtorch/ndtorch/internal/job/sink"
-	"github.com/ndtorch/ndtorch/internal/job/source"
-	"github.com/ndtorch/ndtorch/internal/job/task"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/sink"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/source"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/task"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/vision"

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ndtorch/ndtorch/generate"
-	sampler "github.com/ndtorch/ndtorch/internal/sample"
+	sampler "github.com/ndtorch/ndtorch/internal/decode/search"
 )
 
 // samplingFlags say how a language model answers.

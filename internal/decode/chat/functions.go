@@ -1,4 +1,4 @@
-package chattemplate
+package chat
 
 import (
 	"maps"

@@ -1,9 +1,9 @@
-// Package chattemplate renders a checkpoint's chat template as transformers does, within a budget.
+// Package chat renders a checkpoint's chat template as transformers does, within a budget.
 //
 // The Jinja library cannot be interrupted or limited, and differs from Python on white space, escapes
 // and some methods. So a template is rewritten before the library sees it: its text and strings become
 // constants, and each value that it computes passes through a function of ours.
-package chattemplate
+package chat
 
 import (
 	"context"

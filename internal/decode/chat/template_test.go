@@ -1,4 +1,4 @@
-package chattemplate_test
+package chat_test
 
 import (
 	"context"
@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/chattemplate"
+	"github.com/ndtorch/ndtorch/internal/decode/chat"
 )
 
 // fixture comes from scripts/fixtures/chat_templates.py.
@@ -29,7 +29,7 @@ func readFixture(t testing.TB) (f fixture) {
 }
 
 func render(ctx context.Context, source string, messages []any) (string, error) {
-	template, err := chattemplate.Parse(source)
+	template, err := chat.Parse(source)
 	if err != nil {
 		return "", err
 	}
@@ -55,7 +55,7 @@ func TestStrftimeNowLeavesOtherTextAlone(t *testing.T) {
 
 func TestRaiseExceptionIsARefusal(t *testing.T) {
 	_, err := render(t.Context(), `{% macro f() %}{{ raise_exception('no ' ~ 1) }}{% endmacro %}{{ f() }}`, nil)
-	assert.Equal(t, chattemplate.Refusal("no 1"), err)
+	assert.Equal(t, chat.Refusal("no 1"), err)
 }
 
 func TestWhatCannotBeRenderedIsAnError(t *testing.T) {

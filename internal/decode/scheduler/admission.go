@@ -3,7 +3,7 @@ package scheduler
 import (
 	"slices"
 
-	"github.com/ndtorch/ndtorch/internal/kvcache"
+	"github.com/ndtorch/ndtorch/internal/decode/state"
 )
 
 // mostRunning bounds the rows of a step. More would make it longer, and no cheaper for each.
@@ -59,7 +59,7 @@ func (s *Scheduler) admit() {
 // several callers come with one system prompt. Waiting for it is quicker than computing them twice.
 func (s *Scheduler) willCompute(tokens []int) bool {
 	return slices.ContainsFunc(s.running, func(j *Job) bool {
-		return j.left() >= kvcache.PageTokens && kvcache.Shared(j.request.Tokens, tokens) >= j.text.Len()+kvcache.PageTokens
+		return j.left() >= state.PageTokens && state.Shared(j.request.Tokens, tokens) >= j.text.Len()+state.PageTokens
 	})
 }
 

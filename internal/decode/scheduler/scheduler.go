@@ -9,8 +9,8 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/decode/state"
 	"github.com/ndtorch/ndtorch/internal/gate"
-	"github.com/ndtorch/ndtorch/internal/kvcache"
 )
 
 // ErrClosed is a request that came after Close.
@@ -18,7 +18,7 @@ var ErrClosed = errors.New("scheduler: closed")
 
 // Network is a decoder, and the memory of its pages. Its methods are called one at a time.
 type Network interface {
-	kvcache.Memory
+	state.Memory
 	// Step writes the slices' keys and values to their pages. Unless it fails, it lends use the logits
 	// that they ask for, in order.
 	Step(slices []Slice, use func(logits [][]float32)) error
@@ -51,7 +51,7 @@ type Job struct {
 	request Request // First follows the logits as they are given.
 	ctx     context.Context
 	done    chan struct{}
-	text    *kvcache.Text // nil while it waits
+	text    *state.Text // nil while it waits
 	started bool
 	ended   bool
 }
@@ -70,7 +70,7 @@ type Scheduler struct {
 	loop    sync.WaitGroup
 
 	// Only the goroutine touches these. Each list has the oldest first.
-	pool             *kvcache.Pool
+	pool             *state.Pool
 	running, waiting []*Job
 	ended            []*Job
 	counts           Stats
@@ -83,7 +83,7 @@ type Scheduler struct {
 
 // New returns a scheduler that may make so many pages. Requests that have not started count as waiting at the gate.
 func New(network Network, pages int, g *gate.Gate) *Scheduler {
-	return &Scheduler{network: network, gate: g, pool: kvcache.NewPool(pages, network)}
+	return &Scheduler{network: network, gate: g, pool: state.NewPool(pages, network)}
 }
 
 // Submit accepts a request, whose tokens must fit the pool. When ctx ends, so does the job, before the next step.

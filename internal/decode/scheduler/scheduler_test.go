@@ -10,11 +10,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ndtorch/ndtorch/internal/decode/state"
 	"github.com/ndtorch/ndtorch/internal/gate"
-	"github.com/ndtorch/ndtorch/internal/kvcache"
 )
 
-const page = kvcache.PageTokens
+const page = state.PageTokens
 
 var errInjected = errors.New("injected")
 

@@ -1,6 +1,6 @@
-// Package sample chooses the next token from a network's logits. Its distributions are those of
+// Package search chooses the next token from a network's logits. Its distributions are those of
 // transformers: the repetition penalty, then the temperature, top-k, top-p and min-p.
-package sample
+package search
 
 import (
 	"encoding/binary"

@@ -1,7 +1,7 @@
-// Package kvcache decides which page holds the keys and values of which tokens. It keeps the pages of
+// Package state decides which page holds the keys and values of which tokens. It keeps the pages of
 // texts that have ended until it needs the room, so a text that starts like an earlier one starts
 // where they differ. Nothing in it is safe to share.
-package kvcache
+package state
 
 import (
 	"container/list"

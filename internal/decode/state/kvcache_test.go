@@ -1,4 +1,4 @@
-package kvcache_test
+package state_test
 
 import (
 	"math/rand/v2"
@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/kvcache"
+	"github.com/ndtorch/ndtorch/internal/decode/state"
 )
 
-const size = kvcache.PageTokens
+const size = state.PageTokens
 
 var errNoMemory = errors.New("no memory")
 
@@ -33,7 +33,7 @@ func (m *memory) Grow() error {
 func (m *memory) Copy(to, from int) { m.pages[to] = m.pages[from] }
 
 // compute checks what a text holds, and adds tokens up to the end of those given.
-func (m *memory) compute(t *testing.T, text *kvcache.Text, tokens []int) {
+func (m *memory) compute(t *testing.T, text *state.Text, tokens []int) {
 	pages, digest := text.Pages(len(tokens)), 1
 	for i, token := range tokens {
 		digest = digest*1000003 + token
@@ -54,7 +54,7 @@ func count(from, length int) (tokens []int) {
 }
 
 // pass computes a text and closes it. It returns how much was found.
-func (m *memory) pass(t *testing.T, pool *kvcache.Pool, tokens []int) int {
+func (m *memory) pass(t *testing.T, pool *state.Pool, tokens []int) int {
 	text, err := pool.Open(tokens, len(tokens))
 	require.NoError(t, err)
 	defer text.Close()
@@ -66,7 +66,7 @@ func (m *memory) pass(t *testing.T, pool *kvcache.Pool, tokens []int) int {
 func TestATextStartsWhereItDiffersFromAnEarlierOne(t *testing.T) {
 	for _, shared := range []int{0, 1, size - 1, size, size + 1, 2*size + 10} {
 		m := new(memory)
-		pool, first := kvcache.NewPool(8, m), count(0, 2*size+10)
+		pool, first := state.NewPool(8, m), count(0, 2*size+10)
 		assert.Zero(t, m.pass(t, pool, first))
 		assert.Equal(t, shared, m.pass(t, pool, slices.Concat(first[:shared], count(1000, 5))))
 		assert.Equal(t, len(first), m.pass(t, pool, first), "the first is still whole")
@@ -75,16 +75,16 @@ func TestATextStartsWhereItDiffersFromAnEarlierOne(t *testing.T) {
 
 func TestAGrowingChatTakesNoMorePagesThanItsLength(t *testing.T) {
 	m := new(memory)
-	pool := kvcache.NewPool(100, m)
+	pool := state.NewPool(100, m)
 	for turn := range 20 {
 		assert.Equal(t, 10*turn, m.pass(t, pool, count(0, 10*turn+10)))
 	}
-	assert.Len(t, m.pages, kvcache.PagesFor(200))
+	assert.Len(t, m.pages, state.PagesFor(200))
 }
 
 func TestTheTextThatWasUsedLongestAgoGoesFirstFromItsEnd(t *testing.T) {
 	m := new(memory)
-	pool, old, recent := kvcache.NewPool(4, m), count(0, 2*size), count(1000, 2*size)
+	pool, old, recent := state.NewPool(4, m), count(0, 2*size), count(1000, 2*size)
 	for _, tokens := range [][]int{recent, old, recent, count(2000, 1)} {
 		m.pass(t, pool, tokens)
 	}
@@ -94,14 +94,14 @@ func TestTheTextThatWasUsedLongestAgoGoesFirstFromItsEnd(t *testing.T) {
 
 func TestAnyMixOfTextsKeepsItsOwnContentsAndGivesEveryPageBack(t *testing.T) {
 	type open struct {
-		*kvcache.Text
+		*state.Text
 		tokens []int
 	}
 	var found, refused int
 	for seed := range uint64(60) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		limit, m := 1+r.IntN(12), &memory{fails: func() bool { return seed%3 == 0 && r.IntN(3) == 0 }}
-		pool, seen := kvcache.NewPool(limit, m), [][]int{{}}
+		pool, seen := state.NewPool(limit, m), [][]int{{}}
 		var texts []*open
 		longer := func(tokens []int) []int {
 			tokens = slices.Clone(tokens)
@@ -112,7 +112,7 @@ func TestAnyMixOfTextsKeepsItsOwnContentsAndGivesEveryPageBack(t *testing.T) {
 		}
 		mayFail := func(err error, pages int) bool {
 			if _, inUse := pool.Pages(); err != nil && !errors.Is(err, errNoMemory) {
-				require.ErrorIs(t, err, kvcache.ErrFull)
+				require.ErrorIs(t, err, state.ErrFull)
 				require.Greater(t, inUse+pages, limit, "there was room")
 				refused++
 			}
@@ -124,7 +124,7 @@ func TestAnyMixOfTextsKeepsItsOwnContentsAndGivesEveryPageBack(t *testing.T) {
 			case i == len(texts):
 				earlier := seen[len(seen)-1-r.IntN(min(len(seen), 4))]
 				tokens := longer(earlier[:min(len(earlier), r.IntN(2*len(earlier)+1))])
-				if text, err := pool.Open(tokens, len(tokens)); !mayFail(err, kvcache.PagesFor(len(tokens))) {
+				if text, err := pool.Open(tokens, len(tokens)); !mayFail(err, state.PagesFor(len(tokens))) {
 					found += text.Len()
 					texts = append(texts, &open{text, tokens})
 				}

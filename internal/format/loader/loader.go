@@ -7,11 +7,11 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/compile"
 	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/format"
 	"github.com/ndtorch/ndtorch/internal/format/aoti"
-	"github.com/ndtorch/ndtorch/internal/format/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/format/exported"
 	"github.com/ndtorch/ndtorch/internal/format/torchscript"
 )

@@ -9,8 +9,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/job/sink"
-	"github.com/ndtorch/ndtorch/internal/job/source"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/sink"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/source"
 )
 
 // batch is some consecutive rows. A fixed number of them go round from the reader to a worker to

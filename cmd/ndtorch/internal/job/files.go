@@ -8,7 +8,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/job/source"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/source"
 )
 
 // file is an open input.

@@ -11,11 +11,11 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/progress"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/sink"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/source"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/task"
 	"github.com/ndtorch/ndtorch/engine"
-	"github.com/ndtorch/ndtorch/internal/job/progress"
-	"github.com/ndtorch/ndtorch/internal/job/sink"
-	"github.com/ndtorch/ndtorch/internal/job/source"
-	"github.com/ndtorch/ndtorch/internal/job/task"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 

@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/job/progress"
-	"github.com/ndtorch/ndtorch/internal/job/sink"
-	"github.com/ndtorch/ndtorch/internal/job/task"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/progress"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/sink"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/task"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
 
-	"github.com/ndtorch/ndtorch/internal/job/source"
-	"github.com/ndtorch/ndtorch/internal/job/task"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/source"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/task"
 	"github.com/ndtorch/ndtorch/internal/rows"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )

@@ -13,8 +13,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/job/progress"
-	"github.com/ndtorch/ndtorch/internal/job/task"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/progress"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/task"
 )
 
 func (j *job) openProgress(ctx context.Context) error {

@@ -5,7 +5,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/ndtorch/ndtorch/internal/job/source"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/source"
 	"github.com/pkg/errors"
 )
 

@@ -18,8 +18,8 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/sink"
 	"github.com/ndtorch/ndtorch/internal/file/atomicfile"
-	"github.com/ndtorch/ndtorch/internal/job/sink"
 )
 
 // version is that of progress.json, and of the other files' contents.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/job/element"
-	"github.com/ndtorch/ndtorch/internal/job/source"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/element"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/source"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/source"
 	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
-	"github.com/ndtorch/ndtorch/internal/job/source"
 )
 
 // npy writes its header twice: first to keep its place, and last with the number of rows.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ndtorch/ndtorch/internal/job/element"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/element"
 )
 
 // lines is what the text formats share.

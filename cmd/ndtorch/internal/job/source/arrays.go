@@ -11,8 +11,8 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/element"
 	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
-	"github.com/ndtorch/ndtorch/internal/job/element"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/element"
 	"github.com/ndtorch/ndtorch/internal/file/parquetfile"
-	"github.com/ndtorch/ndtorch/internal/job/element"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 

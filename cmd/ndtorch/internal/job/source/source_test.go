@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/job/element"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/element"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/job/element"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/element"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/pkg/errors"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/sink"
 	"github.com/ndtorch/ndtorch/generate"
-	"github.com/ndtorch/ndtorch/internal/job/sink"
 	"github.com/ndtorch/ndtorch/internal/rows"
 )
 

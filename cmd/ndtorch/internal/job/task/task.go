@@ -9,9 +9,9 @@ import (
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
 
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/sink"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/source"
 	"github.com/ndtorch/ndtorch/generate"
-	"github.com/ndtorch/ndtorch/internal/job/sink"
-	"github.com/ndtorch/ndtorch/internal/job/source"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/pipeline"
 )
