@@ -20,11 +20,11 @@ func (f *Folder) Read() (format.Contents, error) {
 	if err != nil {
 		return format.Contents{}, err
 	} else if config == nil {
-		return format.Contents{}, errors.Errorf("this is a folder with no config.json or %s; name a checkpoint's folder, or a model's file", ProgramName)
+		return format.Contents{}, errors.Errorf("this is a folder with no config.json or %s; name a checkpoint's folder, or a model's file", ProgramFile)
 	}
 	contents, err := f.build(config)
 	if !f.variant().Paged && (errors.Is(err, family.ErrUnknown) || errors.Is(err, family.ErrUnimplemented)) {
-		err = fmt.Errorf("%w; run this Python in the folder, to give it a %s:\n\n%s", err, ProgramName, f.exportScript(config))
+		err = fmt.Errorf("%w; run this Python in the folder, to give it a %s:\n\n%s", err, ProgramFile, f.exportScript(config))
 	}
 	return contents, err
 }
@@ -60,7 +60,7 @@ func (f *Folder) exportScript(config *family.Config) string {
 		"inputs = dict(" + inputs + ")",
 		"free = torch.export.Dim.AUTO",
 		"shapes = {name: " + axes + " for name in inputs}",
-		`torch.export.save(torch.export.export(model, (), inputs, dynamic_shapes=shapes), "` + ProgramName + `")`,
+		`torch.export.save(torch.export.export(model, (), inputs, dynamic_shapes=shapes), "` + ProgramFile + `")`,
 	}, "\n")
 }
 

@@ -13,9 +13,6 @@ import (
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
-// weightFiles are in the order that transformers tries them.
-var weightFiles = []string{"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"}
-
 // Weights lists the folder's weights by name. Those of any float type are read as float32.
 func (f *Folder) Weights() (map[string]*graph.Value, error) {
 	i := slices.IndexFunc(weightFiles, f.Has)

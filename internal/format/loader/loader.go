@@ -35,7 +35,7 @@ func Open(fsys fs.FS, name string) (*File, error) {
 			f.format, f.read = checkpoint.Name, f.folder.Read
 			return f, nil
 		}
-		r, size, err = f.folder.Open(checkpoint.ProgramName)
+		r, size, err = f.folder.Open(checkpoint.ProgramFile)
 	}
 	file := format.File{ReaderAt: r, Name: name, Size: size}
 	var found *format.Format

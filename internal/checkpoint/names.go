@@ -1,0 +1,39 @@
+package checkpoint
+
+// The files that a folder may have. Every reader names its file from here, and package hub fetches what is listed here.
+const (
+	ConfigFile       = "config.json"
+	GenerationFile   = "generation_config.json"
+	PreprocessorFile = "preprocessor_config.json"
+	ProcessorFile    = "processor_config.json"
+
+	TokenizerFile       = "tokenizer.json"
+	TokenizerConfigFile = "tokenizer_config.json"
+	SpecialTokensFile   = "special_tokens_map.json"
+	AddedTokensFile     = "added_tokens.json"
+	WordsFile           = "vocab.txt"
+	PiecesFile          = "vocab.json"
+	MergesFile          = "merges.txt"
+	TemplateFile        = "chat_template.jinja"
+	// ProcessorTemplateFile is where a processor once kept its chat template.
+	ProcessorTemplateFile = "chat_template.json"
+
+	ModulesFile        = "modules.json"
+	SentenceConfigFile = "config_sentence_transformers.json"
+
+	AdapterConfigFile = "adapter_config.json"
+
+	// ProgramFile is the exported program that, if a folder has one, is its network.
+	ProgramFile = "model.pt2"
+)
+
+// Of each of these lists, Python reads the first file that it finds.
+var (
+	weightFiles  = []string{"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"}
+	adapterFiles = []string{"adapter_model.safetensors", "adapter_model.bin"}
+	// TransformerFiles hold sentence-transformers' settings for the network.
+	TransformerFiles = []string{
+		"sentence_bert_config.json", "sentence_roberta_config.json", "sentence_distilbert_config.json", "sentence_camembert_config.json",
+		"sentence_albert_config.json", "sentence_xlm-roberta_config.json", "sentence_xlnet_config.json",
+	}
+)
