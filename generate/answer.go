@@ -3,6 +3,7 @@ package generate
 import (
 	"context"
 	"iter"
+	"slices"
 	"strings"
 	"sync"
 
@@ -32,25 +33,21 @@ func (g *Generator) Stream(ctx context.Context, r Request) iter.Seq2[Chunk, erro
 
 // answer gives each chunk to read, unless that is nil, until it returns false.
 func (g *Generator) answer(ctx context.Context, r Request, read func(Chunk) bool) (Result, error) {
-	prompt, err := g.prompt(ctx, r)
+	prompt, err := g.prompt(ctx, r, 1)
 	if err != nil {
 		return Result{}, err
 	}
-	w := &writer{room: g.ContextLength() - len(prompt), result: Result{Reason: ReasonLength, PromptTokens: len(prompt)}}
-	if w.room == 0 {
-		if read != nil {
-			read(Chunk{Result: &w.result})
-		}
-		return w.result, nil
-	} else if r.MaxTokens > 0 {
-		w.room = min(w.room, r.MaxTokens)
+	rules, err := g.rules(r, prompt)
+	if err != nil {
+		return Result{}, err
 	}
+	w := &writer{rules: rules, tokens: slices.Clone(prompt), result: Result{PromptTokens: len(prompt)}}
 	continued := prompt
 	if len(r.Messages) > 0 { // An answer in a chat is a text of its own.
 		continued = nil
 	}
-	w.sampler, w.text = search.New(r.sampling(), prompt), g.vocabulary.newText(continued, r.Stop)
-	w.ends = func(token int) bool { return !r.IgnoreEnd && g.vocabulary.ends(token) }
+	w.sampler, w.text = search.New(r.sampling()), g.vocabulary.newText(continued, rules.StopStrings)
+	w.ending = func(token int) Reason { return g.ending(r, token) }
 	if read != nil {
 		w.written = make(chan struct{}, 1)
 	}
@@ -80,8 +77,9 @@ func (g *Generator) answer(ctx context.Context, r Request, read func(Chunk) bool
 	if job.Err != nil {
 		return Result{}, job.Err
 	}
-	w.result.Text, w.result.CachedTokens = w.whole.String(), job.Cached
-	if w.last.Result = &w.result; read != nil {
+	w.result.Text, w.result.Tokens, w.result.CachedTokens = w.whole.String(), slices.Clone(w.tokens[len(prompt):]), job.Cached
+	w.last.Result = &w.result
+	if read != nil {
 		read(w.last)
 	}
 	return w.result, nil
@@ -89,12 +87,13 @@ func (g *Generator) answer(ctx context.Context, r Request, read func(Chunk) bool
 
 // writer turns one request's logits into its answer, between the scheduler's steps.
 type writer struct {
+	rules   *search.Rules
 	sampler *search.Sampler
 	text    *text
-	ends    func(token int) bool
-	room    int
+	ending  func(token int) Reason
 
 	// The caller may read these once the job is done.
+	tokens []int // with those of the prompt
 	whole  strings.Builder
 	result Result
 	last   Chunk
@@ -105,28 +104,41 @@ type writer struct {
 }
 
 func (w *writer) next(logits []float32) (token int, more bool, err error) {
+	w.rules.Apply(logits, w.tokens)
 	if token, err = w.sampler.Next(logits); err != nil {
 		return 0, false, err
 	}
-	w.result.Tokens = append(w.result.Tokens, token)
-	c, stopped := Chunk{Tokens: []int{token}}, false
-	if w.ends(token) {
-		w.result.Reason = ReasonEnd
-	} else if c.Text, stopped, err = w.text.add(token); err != nil {
+	w.tokens = append(w.tokens, token)
+	c := Chunk{Tokens: []int{token}}
+	if c.Text, w.result.Reason, err = w.spell(token); err != nil {
 		return 0, false, err
-	} else if stopped {
-		w.result.Reason = ReasonStop
 	}
-	if more = w.result.Reason == ReasonLength && len(w.result.Tokens) < w.room; !more {
-		if !stopped {
-			c.Text += w.text.flush()
-		}
+	w.whole.WriteString(c.Text)
+	more = w.result.Reason == ""
+	if !more {
 		w.last = c
 	} else if w.written != nil {
 		w.put(c)
 	}
-	w.whole.WriteString(c.Text)
 	return token, more, nil
+}
+
+// spell returns the text that the newest token makes certain, and why the answer ends there, if it does.
+func (w *writer) spell(token int) (piece string, reason Reason, err error) {
+	reason = w.ending(token)
+	if reason == "" {
+		var stopped bool
+		if piece, stopped, err = w.text.add(token); stopped || err != nil {
+			return piece, ReasonStop, err
+		}
+	}
+	if reason == "" && len(w.tokens) == w.rules.Longest || w.rules.ForcesEnd(len(w.tokens)) {
+		reason = ReasonLength
+	}
+	if reason != "" {
+		piece += w.text.flush()
+	}
+	return piece, reason, nil
 }
 
 func (w *writer) put(c Chunk) {

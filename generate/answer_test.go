@@ -75,13 +75,15 @@ func TestPromptAndAnswerFitTheContextAndTheCache(t *testing.T) {
 	small := open(t, fixture("gpt2"), generate.WithCacheSize(roomy.Stats().CacheLimit/256))
 	for length, g := range map[int]*generate.Generator{400: roomy, 64: small} {
 		require.Equal(t, length, g.ContextLength())
-		for _, room := range []int{0, 1, 30} {
+		for _, room := range []int{1, 30} {
 			result := must(g.Generate(t.Context(), generate.Request{Tokens: make([]int, length-room), MaxTokens: 1000, IgnoreEnd: true}))
 			assert.Len(t, result.Tokens, room)
 			assert.Equal(t, generate.ReasonLength, result.Reason)
 		}
 		assert.Len(t, must(g.LogProbs(t.Context(), make([]int, length))), length-1)
-		_, err := g.Generate(t.Context(), generate.Request{Tokens: make([]int, length+1)})
+		_, err := g.LogProbs(t.Context(), make([]int, length+1))
+		assert.ErrorIs(t, err, generate.ErrTooLong)
+		_, err = g.Generate(t.Context(), generate.Request{Tokens: make([]int, length)})
 		assert.ErrorIs(t, err, generate.ErrTooLong)
 		if g == small {
 			assert.ErrorContains(t, err, "WithCacheSize")

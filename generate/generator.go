@@ -20,6 +20,7 @@ var errNoGenerator = errors.New("nil or zero-value Generator; get one from Load"
 // Generator is a loaded language model. It is safe to share.
 type Generator struct {
 	vocabulary *vocabulary
+	generation *checkpoint.Generation
 	network    *network
 	scheduler  *scheduler.Scheduler
 	positions  int // the model's own limit on a text
@@ -58,6 +59,11 @@ func Load(dir string, options ...Option) (_ *Generator, err error) {
 		return nil, err
 	}
 	g.vocabulary.size = sizes.Vocabulary // The config may leave it to the family.
+	if g.generation, err = folder.Generation(sizes.Vocabulary); err != nil {
+		return nil, err
+	} else if len(g.generation.StopStrings) > 0 && g.vocabulary.tokenizer == nil {
+		return nil, errors.New("the checkpoint has stop_strings, which need a tokenizer.json")
+	}
 	e, err := engine.Get()
 	if err != nil {
 		return nil, err
@@ -100,8 +106,8 @@ func (g *Generator) ContextLength() int {
 	return min(g.positions, g.pages*state.PageTokens)
 }
 
-// prompt checks a request, and returns its tokens in a slice of their own.
-func (g *Generator) prompt(ctx context.Context, r Request) ([]int, error) {
+// prompt checks a request, and returns its tokens in a slice of their own. They leave room for `more` in the context.
+func (g *Generator) prompt(ctx context.Context, r Request, more int) ([]int, error) {
 	if !g.valid() {
 		return nil, errors.WithStack(errNoGenerator)
 	} else if ctx == nil {
@@ -109,7 +115,7 @@ func (g *Generator) prompt(ctx context.Context, r Request) ([]int, error) {
 	} else if err := r.check(); err != nil {
 		return nil, err
 	}
-	tokens, err := g.vocabulary.prompt(ctx, r, g.ContextLength())
+	tokens, err := g.vocabulary.prompt(ctx, r, g.ContextLength()-more)
 	if errors.Is(err, ErrTooLong) && g.ContextLength() < g.positions {
 		return nil, faultf(ErrTooLong, "%v; the model takes %d, but the cache holds fewer, so give WithCacheSize more than %d bytes",
 			err, g.positions, g.pages*g.network.pageBytes)
@@ -130,7 +136,7 @@ func (g *Generator) submit(ctx context.Context, r scheduler.Request) (*scheduler
 // LogProbs returns the natural logarithm of the probability of each token after the first, given those before it.
 func (g *Generator) LogProbs(ctx context.Context, tokens []int) (_ []float32, err error) {
 	defer func() { err = errors.WithMessage(err, "generate") }()
-	if tokens, err = g.prompt(ctx, Request{Tokens: tokens}); err != nil {
+	if tokens, err = g.prompt(ctx, Request{Tokens: tokens}, 0); err != nil {
 		return nil, err
 	}
 	scores := make([]float32, 0, len(tokens)-1)

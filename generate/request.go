@@ -10,7 +10,8 @@ import (
 )
 
 // Request asks for one answer. It has exactly one of Prompt, Messages and Tokens.
-// The checkpoint's own sampling settings are not used: the zero values are greedy.
+// The zero values are greedy, whatever sampling the checkpoint suggests. Its other settings for generation apply,
+// such as its banned tokens, but MaxTokens, Stop and RepetitionPenalty replace its own.
 type Request struct {
 	// Prompt is text to continue. A special token's spelling in it becomes that token.
 	Prompt string
@@ -19,7 +20,7 @@ type Request struct {
 	// Tokens is a prompt that is already tokenized. Nothing is added to it.
 	Tokens []int
 
-	// MaxTokens is the most new tokens. With 0, the answer runs until an end token or until the context is full.
+	// MaxTokens is the most new tokens. With 0, it is the checkpoint's limit, or else what the context has room for.
 	MaxTokens int
 	// Stop ends the answer at the first of these strings, which is left out of its text.
 	// There may be 64 of them, of up to 1,024 bytes each.
@@ -35,7 +36,8 @@ type Request struct {
 	TopP float64
 	// MinP drops the tokens whose probability is less than this share of the likeliest one's.
 	MinP float64
-	// RepetitionPenalty above 1 makes the tokens of the prompt and of the answer so far less likely. 0 is none.
+	// RepetitionPenalty above 1 makes the tokens of the prompt and of the answer so far less likely.
+	// 1 is none, and 0 is the checkpoint's own.
 	RepetitionPenalty float64
 	// Seed makes sampling repeatable. With 0, each request has a random seed.
 	Seed int64
@@ -78,7 +80,7 @@ const (
 var (
 	// ErrInvalidRequest matches, with errors.Is, every error that is the request's fault.
 	ErrInvalidRequest = errors.New("invalid request")
-	// ErrTooLong is a prompt that does not fit the context or the cache. It also matches [ErrInvalidRequest].
+	// ErrTooLong is a prompt that leaves no room for an answer in the context or the cache. It also matches [ErrInvalidRequest].
 	ErrTooLong error = &fault{"the prompt is too long", ErrInvalidRequest}
 	// ErrNoChatTemplate is Messages for a checkpoint that has no chat template. It also matches [ErrInvalidRequest].
 	ErrNoChatTemplate error = &fault{"the checkpoint has no chat template", ErrInvalidRequest}

@@ -2,7 +2,6 @@ package generate
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"io/fs"
@@ -15,27 +14,19 @@ import (
 	"github.com/ndtorch/ndtorch/tokenizer"
 )
 
-// vocabulary is what a checkpoint says of text: its tokenizer, chat template and end tokens. It is safe to share.
+// vocabulary is what a checkpoint says of text: its tokenizer and chat template. It is safe to share.
 type vocabulary struct {
 	tokenizer *tokenizer.Tokenizer // nil if the folder has none
 	options   []tokenizer.Option
 	special   map[int]bool
-	endTokens []int
-	size      int // of the network's vocabulary; 0 if config.json does not say
+	size      int // of the network's vocabulary; 0 if it is not known
 
 	template    *chatTemplate
 	templateErr error // why there is no template
 }
 
 func loadVocabulary(dir string) (*vocabulary, error) {
-	var network, generation struct {
-		Ends tokenIDs `json:"eos_token_id"`
-		Size int      `json:"vocab_size"`
-	}
-	if err := cmp.Or(readJSON(dir, "config.json", &network), readJSON(dir, "generation_config.json", &generation)); err != nil {
-		return nil, err
-	}
-	v := &vocabulary{endTokens: slices.Concat(generation.Ends, network.Ends), size: network.Size}
+	v := new(vocabulary)
 	if !slices.ContainsFunc([]string{"tokenizer.json", "vocab.json", "vocab.txt"}, func(name string) bool {
 		_, err := os.Lstat(filepath.Join(dir, name))
 		return err == nil
@@ -54,19 +45,14 @@ func loadVocabulary(dir string) (*vocabulary, error) {
 	if config["split_special_tokens"] == true {
 		v.options = []tokenizer.Option{tokenizer.WithSpecialTokensAsText()}
 	}
-	special, named := v.tokenizer.SpecialTokens(), config.namedTokens()
+	special := v.tokenizer.SpecialTokens()
 	v.special = map[int]bool{}
-	for spelling, id := range special {
-		if v.special[id] = true; named["eos_token"] == spelling {
-			v.endTokens = append(v.endTokens, id)
-		}
+	for _, id := range special {
+		v.special[id] = true
 	}
 	v.template, v.templateErr = loadChatTemplate(dir, config, special)
 	return v, nil
 }
-
-// ends reports whether a token ends an answer.
-func (v *vocabulary) ends(token int) bool { return slices.Contains(v.endTokens, token) }
 
 // prompt returns the tokens of a request that has passed its check. They belong to the caller.
 func (v *vocabulary) prompt(ctx context.Context, r Request, limit int) ([]int, error) {
@@ -119,16 +105,6 @@ func (v *vocabulary) checkTokens(tokens []int) error {
 
 func tooLong(limit int) error {
 	return faultf(ErrTooLong, "the prompt is too long: there is room for %d tokens; shorten it", limit)
-}
-
-// tokenIDs is given as one id or as a list.
-type tokenIDs []int
-
-func (t *tokenIDs) UnmarshalJSON(data []byte) error {
-	if data[0] != '[' && data[0] != 'n' {
-		data = slices.Concat([]byte("["), data, []byte("]"))
-	}
-	return json.Unmarshal(data, (*[]int)(t))
 }
 
 // readJSON leaves into as it is if there is no such file.

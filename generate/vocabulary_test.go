@@ -18,7 +18,6 @@ import (
 type recordedVocabulary struct {
 	Base    string
 	Files   map[string]string
-	End     int
 	Prompts []struct {
 		Request Request
 		Want    []int
@@ -81,7 +80,6 @@ func said(contents ...string) (r Request) {
 
 func TestPromptsAndChatsGiveAutoTokenizersIDs(t *testing.T) {
 	eachVocabulary(t, func(t *testing.T, v *vocabulary, recorded recordedVocabulary) {
-		assert.Equal(t, []int{recorded.End}, v.endTokens)
 		for _, c := range recorded.Prompts {
 			got, err := v.prompt(t.Context(), c.Request, len(c.Want))
 			require.NoError(t, err)
@@ -137,16 +135,6 @@ func FuzzMessagesStayText(f *testing.F) {
 	})
 }
 
-func TestEveryEndTokenIsKnown(t *testing.T) {
-	v := tinyVocabulary(t, "llama3", map[string]string{
-		"config.json": `{"eos_token_id": 7}`, "generation_config.json": `{"eos_token_id": [8, 9]}`, "tokenizer_config.json": `{"eos_token": "</s>"}`,
-	})
-	for token := range 12 {
-		assert.Equal(t, slices.Contains([]int{2, 7, 8, 9}, token), v.ends(token), token)
-	}
-	assert.False(t, tinyVocabulary(t, "", map[string]string{"config.json": `{"eos_token_id": null}`}).ends(0))
-}
-
 func TestAProcessorsTemplateIsUsedIfThereIsNoOther(t *testing.T) {
 	v := tinyVocabulary(t, "llama3", map[string]string{"chat_template.json": `{"chat_template": "</s><s>"}`})
 	assert.Equal(t, []int{2, 0}, promptOf(t, v, said("a")))
@@ -185,14 +173,15 @@ func TestAFolderWithNoTokenizerTakesOnlyTokens(t *testing.T) {
 }
 
 func TestDamagedFilesAreNamed(t *testing.T) {
-	for _, name := range []string{"tokenizer.json", "tokenizer_config.json", "generation_config.json"} {
+	for _, name := range []string{"tokenizer.json", "tokenizer_config.json"} {
 		_, err := loadVocabulary(vocabularyFolder(t, "llama3", map[string]string{name: "{"}))
 		assert.ErrorContains(t, err, name+" is damaged")
 	}
 }
 
 func TestARequestsFaultsAreInvalidRequests(t *testing.T) {
-	v := tinyVocabulary(t, "llama3", map[string]string{"chat_template.jinja": endToEnd, "config.json": `{"vocab_size": 1000}`})
+	v := tinyVocabulary(t, "llama3", map[string]string{"chat_template.jinja": endToEnd})
+	v.size = 1000
 	huge := strings.Repeat("word ", 1<<20)
 	for _, c := range []struct {
 		request Request

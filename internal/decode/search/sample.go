@@ -1,17 +1,17 @@
 // Package search chooses the next token from a network's logits. Its distributions are those of
-// transformers: the repetition penalty, then the temperature, top-k, top-p and min-p.
+// transformers: the [Rules], then the temperature, top-k, top-p and min-p.
 package search
 
 import (
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"github.com/pkg/errors"
 )
 
 // Settings says how to choose. A zero turns its setting off, and with no Temperature the choice is greedy.
+// RepetitionPenalty is only checked here; [Rules] apply it.
 type Settings struct {
 	Temperature, TopP, MinP, RepetitionPenalty float64
 	TopK                                       int
@@ -30,7 +30,7 @@ func (s Settings) Check() error {
 	case !(s.MinP >= 0 && s.MinP <= 1):
 		return errors.Errorf("min-p is %v; give a number from 0 to 1", s.MinP)
 	case s.RepetitionPenalty != 0 && !(s.RepetitionPenalty >= 1e-6 && s.RepetitionPenalty <= 1e6):
-		return errors.Errorf("the repetition penalty is %v; give a number from 1e-6 to 1e6, such as 1.1, or 0 for none", s.RepetitionPenalty)
+		return errors.Errorf("the repetition penalty is %v; give a number from 1e-6 to 1e6, such as 1.1, or 1 for none", s.RepetitionPenalty)
 	}
 	return nil
 }
@@ -39,52 +39,34 @@ func (s Settings) Check() error {
 type Sampler struct {
 	settings Settings
 	random   *rand.Rand
-	seen     []int // sorted, each once; kept only for a penalty
 
 	tokens  []int32 // the candidates, in order
 	scratch []float32
 }
 
-// New returns a sampler for settings that have passed Check. The prompt's tokens count as seen.
-func New(s Settings, prompt []int) *Sampler {
+// New returns a sampler for settings that have passed Check.
+func New(s Settings) *Sampler {
 	seed := uint64(s.Seed)
 	if seed == 0 {
 		seed = rand.Uint64()
 	}
 	var key [32]byte
 	binary.LittleEndian.PutUint64(key[:], seed)
-	sampler := &Sampler{settings: s, random: rand.New(rand.NewChaCha8(key))}
-	if s.RepetitionPenalty != 0 {
-		sampler.seen = slices.Compact(slices.Sorted(slices.Values(prompt)))
-	}
-	return sampler
+	return &Sampler{settings: s, random: rand.New(rand.NewChaCha8(key))}
 }
 
-// Next chooses a token, and remembers it for the penalty. It may overwrite logits.
+// Next chooses a token. It may overwrite logits.
 func (s *Sampler) Next(logits []float32) (int, error) {
-	s.penalize(logits)
 	token, top := largest(logits)
-	if math.IsNaN(float64(top)) || math.IsInf(float64(top), 0) {
+	if top == never {
+		return 0, errors.New("no token can come next: the checkpoint's settings for generation ban them all, or its weights are not finite")
+	} else if math.IsNaN(float64(top)) || math.IsInf(float64(top), 0) {
 		return 0, errors.Errorf("the network gave a logit of %v; check that the checkpoint's weights are finite", top)
 	}
 	if s.settings.Temperature > 0 {
 		token = s.draw(s.candidates(logits, top))
 	}
-	if i, found := slices.BinarySearch(s.seen, token); !found && s.settings.RepetitionPenalty != 0 {
-		s.seen = slices.Insert(s.seen, i, token)
-	}
 	return token, nil
-}
-
-func (s *Sampler) penalize(logits []float32) {
-	penalty := float32(s.settings.RepetitionPenalty)
-	for _, token := range s.seen {
-		if logits[token] < 0 {
-			logits[token] *= penalty
-		} else {
-			logits[token] /= penalty
-		}
-	}
 }
 
 // largest returns the first of the largest logits, or the first NaN.

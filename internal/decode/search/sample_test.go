@@ -16,7 +16,6 @@ import (
 
 func (s *Sampler) distribution(logits []float32) []float64 {
 	logits = slices.Clone(logits)
-	s.penalize(logits)
 	weights, total := s.candidates(logits, slices.Max(logits))
 	shares := make([]float64, len(logits))
 	for i, weight := range weights {
@@ -71,10 +70,10 @@ func TestDistributionsAreThoseOfTransformers(t *testing.T) {
 		}
 		for _, c := range row.Cases {
 			require.NoError(t, c.Settings.Check())
-			s, logits := New(c.Settings, row.Prompt), slices.Clone(row.Logits)
-			s.penalize(logits)
+			s, logits := New(c.Settings), slices.Clone(row.Logits)
+			new(Rules).penalize(logits, row.Prompt, c.Settings.RepetitionPenalty)
 			// Which of some equal tokens top-p keeps is not defined, so they are compared as a set.
-			got, want := byLogit(logits, s.distribution(row.Logits)), byLogit(logits, c.Want)
+			got, want := byLogit(logits, s.distribution(logits)), byLogit(logits, c.Want)
 			for logit, shares := range want {
 				require.InDeltaSlice(t, shares, got[logit], 1e-4*slices.Max(shares)+1e-13, "logit %v with %+v", logit, c.Settings)
 			}
@@ -88,7 +87,7 @@ func TestALargeVocabularyIsCutWhereASortWouldCutIt(t *testing.T) {
 	slices.Reverse(sorted)
 	kept := func(s Settings) (n int) {
 		least := sorted[0]
-		for token, share := range New(s, nil).distribution(logits) {
+		for token, share := range New(s).distribution(logits) {
 			if share > 0 {
 				n, least = n+1, min(least, logits[token])
 			}
@@ -112,11 +111,11 @@ func TestALargeVocabularyIsCutWhereASortWouldCutIt(t *testing.T) {
 func TestDrawsFollowTheDistribution(t *testing.T) {
 	const draws = 20_000
 	logits := []float32{float32(math.Log(5)), -3, float32(math.Log(2)), float32(math.Inf(-1)), float32(math.Log(3))}
-	one := New(Settings{Temperature: 1, TopK: 3, Seed: 1}, nil)
+	one := New(Settings{Temperature: 1, TopK: 3, Seed: 1})
 	ofOne, ofEach := make([]float64, len(logits)), make([]float64, len(logits))
 	for seed := range int64(draws) {
 		ofOne[next(t, one, logits...)] += 1.0 / draws
-		ofEach[next(t, New(Settings{Temperature: 1, TopK: 3, Seed: seed + 1}, nil), logits...)] += 1.0 / draws
+		ofEach[next(t, New(Settings{Temperature: 1, TopK: 3, Seed: seed + 1}), logits...)] += 1.0 / draws
 	}
 	for _, shares := range [][]float64{ofOne, ofEach} {
 		assert.InDeltaSlice(t, []float64{0.5, 0, 0.2, 0, 0.3}, shares, 0.012)
@@ -126,7 +125,7 @@ func TestDrawsFollowTheDistribution(t *testing.T) {
 
 func TestASeedRepeatsItsChoices(t *testing.T) {
 	run := func(seed int64) (tokens []int) {
-		s := New(Settings{Temperature: 1, TopP: 0.9, Seed: seed}, nil)
+		s := New(Settings{Temperature: 1, TopP: 0.9, Seed: seed})
 		for range 30 {
 			tokens = append(tokens, next(t, s, normal(100, 1)...))
 		}
@@ -137,12 +136,8 @@ func TestASeedRepeatsItsChoices(t *testing.T) {
 	assert.NotEqual(t, run(0), run(0))
 }
 
-func TestGreedyTakesTheFirstOfTheLargestAfterThePenalty(t *testing.T) {
-	assert.Equal(t, 1, next(t, New(Settings{TopK: 3, TopP: 0.9}, nil), 1, 4, 4, 2))
-	s := New(Settings{RepetitionPenalty: 2}, []int{1, 1})
-	for _, want := range []int{2, 0, 1, 1} {
-		assert.Equal(t, want, next(t, s, 3, 5, 4, 2))
-	}
+func TestGreedyTakesTheFirstOfTheLargest(t *testing.T) {
+	assert.Equal(t, 1, next(t, New(Settings{TopK: 3, TopP: 0.9}), 1, 4, 4, 2))
 }
 
 func TestExtremeSettingsStillChoose(t *testing.T) {
@@ -151,19 +146,21 @@ func TestExtremeSettingsStillChoose(t *testing.T) {
 		{Temperature: 1, TopP: math.SmallestNonzeroFloat64}, {Temperature: 0.01, TopK: math.MaxInt, TopP: math.Nextafter(1, 0)},
 	} {
 		require.NoError(t, s.Check())
-		assert.Equal(t, 2, next(t, New(s, nil), 1, float32(math.Inf(-1)), 3, 2), "%+v", s)
+		assert.Equal(t, 2, next(t, New(s), 1, float32(math.Inf(-1)), 3, 2), "%+v", s)
 	}
 }
 
 func TestBadLogitsAreAnError(t *testing.T) {
 	nan, inf := float32(math.NaN()), float32(math.Inf(1))
-	for _, logits := range [][]float32{{nan, 1}, {1, nan, 2}, {2, 1, nan}, {1, inf}, {-inf, -inf}} {
+	for _, logits := range [][]float32{{nan, 1}, {1, nan, 2}, {2, 1, nan}, {1, inf}} {
 		assert.True(t, math.IsNaN(float64(LogProb(logits, 1))), logits)
 		for _, s := range []Settings{{}, {Temperature: 1}} {
-			_, err := New(s, nil).Next(logits)
+			_, err := New(s).Next(logits)
 			assert.ErrorContains(t, err, "the network gave a logit of", logits)
 		}
 	}
+	_, err := New(Settings{}).Next([]float32{-inf, -inf})
+	assert.ErrorContains(t, err, "no token can come next")
 }
 
 func TestBadSettingsAreNamed(t *testing.T) {
@@ -181,7 +178,7 @@ var usual = []Settings{{}, {Temperature: 0.8}, {Temperature: 0.8, TopP: 0.95}, {
 func TestASteadyCallDoesNotAllocate(t *testing.T) {
 	source, logits := normal(5000, 3), make([]float32, 5000)
 	for _, settings := range usual {
-		s := New(settings, nil)
+		s := New(settings)
 		assert.Zero(t, testing.AllocsPerRun(10, func() {
 			copy(logits, source)
 			_, _ = s.Next(logits)
@@ -194,7 +191,7 @@ func BenchmarkNext(b *testing.B) {
 		source, logits := normal(size, 3), make([]float32, size)
 		for _, settings := range usual {
 			b.Run(fmt.Sprint(size, settings), func(b *testing.B) {
-				s := New(settings, nil)
+				s := New(settings)
 				for b.Loop() {
 					copy(logits, source)
 					_, _ = s.Next(logits)

@@ -1,0 +1,43 @@
+package generate
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/ndtorch/ndtorch/internal/decode/search"
+)
+
+// rules returns the checkpoint's settings for a prompt, with the request's own in their place.
+func (g *Generator) rules(r Request, prompt []int) (*search.Rules, error) {
+	rules := &search.Rules{Generation: *g.generation, Prompt: prompt, Longest: g.ContextLength()}
+	rules.RepetitionPenalty = cmp.Or(r.RepetitionPenalty, rules.RepetitionPenalty)
+	if len(r.Stop) > 0 {
+		rules.StopStrings = r.Stop
+	}
+	switch most := cmp.Or(r.MaxTokens, rules.MaxNewTokens); {
+	case most > 0:
+		rules.Longest = len(prompt) + min(most, rules.Longest-len(prompt))
+	case rules.MaxLength > len(prompt):
+		rules.Longest = min(rules.Longest, rules.MaxLength)
+	case rules.MaxLength > 0:
+		return nil, faultf(ErrTooLong, "the prompt is too long: it has %d tokens, and the checkpoint's max_length allows %d with the answer; "+
+			"shorten it, or give a limit on the answer's tokens", len(prompt), rules.MaxLength)
+	}
+	return rules, nil
+}
+
+// ending returns why an answer ends at a token that gives no text, or "" if it does not.
+func (g *Generator) ending(r Request, token int) Reason {
+	if !r.IgnoreEnd && slices.Contains(g.generation.EndTokens, token) {
+		return ReasonEnd
+	}
+	// In transformers, a stop string also matches the spelling of a special token.
+	if len(r.Stop) == 0 && g.vocabulary.special[token] {
+		spelling, _ := g.vocabulary.tokenizer.Token(token)
+		if slices.ContainsFunc(g.generation.StopStrings, func(stop string) bool { return strings.Contains(spelling, stop) }) {
+			return ReasonStop
+		}
+	}
+	return ""
+}
