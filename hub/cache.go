@@ -19,6 +19,8 @@ import (
 //	models--OWNER--NAME/snapshots/COMMIT/FILE  a relative link to a blob
 //	models--OWNER--NAME/.no_exist/COMMIT/FILE  empty: the commit has no such file
 //	models--OWNER--NAME/refs/REVISION          the commit of a branch or tag
+//	models--OWNER--NAME/trees/COMMIT.json      every file of the commit, if Python has listed them
+//	models--OWNER--NAME/.ndtorch/COMMIT.json   the sizes that the hub has given us
 //	.locks/models--OWNER--NAME/ETAG.lock       held while a blob is written
 type cache struct{ root, dir string }
 
@@ -39,6 +41,10 @@ func (c cache) file(commit, name string) string { return filepath.Join(c.snapsho
 func (c cache) absence(commit, name string) string {
 	return filepath.Join(c.dir, ".no_exist", commit, name)
 }
+
+func (c cache) tree(commit string) string { return filepath.Join(c.dir, "trees", commit+".json") }
+
+func (c cache) sizes(commit string) string { return filepath.Join(c.dir, ".ndtorch", commit+".json") }
 
 func (c cache) ref(revision string) string { return filepath.Join(c.dir, "refs", revision) }
 
@@ -69,6 +75,18 @@ func (c cache) setCommit(revision, commit string) error {
 	return c.explain(err)
 }
 
+// checkWritable spares a read-only cache the work of verifying blobs that it could not link.
+func (c cache) checkWritable() error {
+	if err := os.MkdirAll(c.dir, 0o777); err != nil {
+		return c.explain(err)
+	}
+	trial, err := atomicfile.Scratch(c.dir)
+	if err != nil {
+		return c.explain(err)
+	}
+	return c.explain(trial.Close())
+}
+
 // markAbsent only saves a later request, so it may fail.
 func (c cache) markAbsent(commit, name string) {
 	if path := c.absence(commit, name); makeParent(path) == nil {
@@ -85,7 +103,21 @@ func (c cache) link(commit, name, etag string) error {
 	if err != nil {
 		return errors.WithStack(err)
 	}
+	err = os.Symlink(target, path)
+	if !errors.Is(err, fs.ErrExist) {
+		return c.explain(err)
+	}
+	if old, _ := os.Readlink(path); old == target && !isRewritten(path) { // Another fetch has made it.
+		return nil
+	}
 	return c.explain(atomicfile.Symlink(target, path))
+}
+
+// isRewritten reports whether a link's blob has been written to since the link was made.
+func isRewritten(path string) bool {
+	link, linkErr := os.Lstat(path)
+	blob, blobErr := os.Stat(path)
+	return linkErr == nil && blobErr == nil && blob.ModTime().After(link.ModTime())
 }
 
 // explain adds advice to an error in writing to the cache.

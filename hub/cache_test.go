@@ -65,7 +65,7 @@ func TestAFailedUpdateLeavesTheOlderCommitInUse(t *testing.T) {
 	requireFetch(t, repo, small)
 	h.Publish(repo, "main", with(small, fakehub.Files{weightsFile: "newer"}))
 	h.Inject(cutAfter(0, false))
-	_ = fetchError(t, repo)
+	requireFetch(t, repo, small)
 	t.Setenv("HF_HUB_OFFLINE", "1")
 	requireFetch(t, repo, small)
 }
@@ -81,11 +81,11 @@ func TestOfflineReadsOnlyTheCache(t *testing.T) {
 
 			// Where Python cannot make links, its snapshots hold plain files.
 			write(t, store.ref("main"), commit)
-			for name, content := range small {
+			for name, content := range classifier {
 				write(t, store.file(commit, name), content)
 			}
-			requireFetch(t, repo, small)
-			requireFetch(t, repo+"@"+commit, small)
+			requireFetch(t, repo, classifier)
+			requireFetch(t, repo+"@"+commit, classifier)
 			assert.Empty(t, h.Requests())
 		})
 	}

@@ -7,8 +7,9 @@
 // # What is downloaded
 //
 // [Fetch] takes the configuration, the files of the tokenizer, the image
-// preprocessor and sentence-transformers, one set of weights, and model.pt2 if
-// there is one. It prefers safetensors to pytorch_model.bin. It takes no code.
+// preprocessor and sentence-transformers, one set of weights, and a LoRA adapter
+// and model.pt2 if there are any. It prefers safetensors to pytorch_model.bin.
+// It takes no code.
 //
 // # The cache
 //

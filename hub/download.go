@@ -21,9 +21,10 @@ type download struct {
 	reached func(bytes int64)
 }
 
-func (d download) finished() bool {
-	info, err := os.Stat(d.store.blob(d.file.etag))
-	return err == nil && (d.file.size < 0 || info.Size() == d.file.size)
+// finished reports whether the blob is there, and is right.
+func (d download) finished(ctx context.Context) bool {
+	blob := d.store.blob(d.file.etag)
+	return d.file.fits(blob) && verifyFile(ctx, blob, d.file.etag) == nil
 }
 
 func (d download) run(ctx context.Context) (err error) {
@@ -33,7 +34,7 @@ func (d download) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer lock.Close()
-	if d.finished() {
+	if d.finished(ctx) {
 		d.reached(max(d.file.size, 0))
 		return nil
 	}
@@ -94,7 +95,7 @@ func (d download) write(ctx context.Context) error {
 		return advanced, err
 	})
 	if err == nil {
-		err = verify(ctx, io.NewSectionReader(file, 0, part.size), d.file)
+		err = verify(ctx, io.NewSectionReader(file, 0, part.size), d.file.etag)
 	}
 	if errors.Is(err, errDamaged) {
 		_ = os.Remove(file.Name())

@@ -24,7 +24,7 @@ func TestACutConnectionResumesForAsLongAsItAdvances(t *testing.T) {
 	h, store, _ := serve(t, small)
 	h.Inject(cutAfter(10_000, false))
 	var last int64
-	size := int64(len(weights) + len(small[configFile]) + len(small["vocab.txt"]))
+	size := int64(len(weights) + len(small["vocab.txt"])) // The config comes first, to say which files there are.
 	requireFetch(t, repo, small, WithProgress(func(done, total int64) {
 		assert.GreaterOrEqual(t, done, last)
 		assert.Equal(t, size, total)

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"regexp"
 	"time"
 
 	"github.com/pkg/errors"
@@ -18,6 +19,9 @@ const (
 	codeNoRevision = "RevisionNotFound"
 	codeNoFile     = "EntryNotFound"
 )
+
+// aboutToken matches the hub's X-Error-Message where the fault is the token's.
+var aboutToken = regexp.MustCompile(`(?i)\binvalid credentials\b|\btoken\b.*\sexpired\b`)
 
 // advised is an error followed by what to do about it.
 type advised struct {
@@ -59,10 +63,13 @@ func isPlainNotFound(err error) bool {
 func (c *client) refused(response *http.Response) error {
 	status, code, said := response.StatusCode, response.Header.Get("X-Error-Code"), response.Header.Get("X-Error-Message")
 	page, wait := c.address+"/"+c.repo, askedWait(response.Header)
+	hadToken := response.Request.Header.Get("Authorization") != ""
 	access := "set HF_TOKEN to a token that may read it"
-	if c.token != "" {
-		access = "check that your token (HF_TOKEN, or the saved one) may read it"
+	if hadToken {
+		access = "check that your token (HF_TOKEN, or the saved one) has not expired and may read it"
 	}
+	// A good token that may not read a gated model gets 403.
+	badToken := hadToken && (status == http.StatusUnauthorized && code != codeNoRepo || aboutToken.MatchString(said))
 	var advice string
 	var class error
 	temporary := status == http.StatusTooManyRequests || status == http.StatusRequestTimeout || status >= 500
@@ -71,12 +78,13 @@ func (c *client) refused(response *http.Response) error {
 		advice = "the hub is limiting requests; try again later, or set HF_TOKEN for a higher limit"
 	case temporary:
 		advice = "the server is failing; try again later"
+	case badToken:
+		advice = `the token was refused, and may have expired; renew HF_TOKEN, or run "hf auth login" again, or for a public model set HF_HUB_DISABLE_IMPLICIT_TOKEN=1`
+		class = fs.ErrPermission
 	case code == codeGated:
 		advice, class = fmt.Sprintf("the model is gated; accept its terms at %s, and %s", page, access), fs.ErrPermission
 	case code == codeNoRevision:
 		advice, class = fmt.Sprintf("there is no such revision; see the branches and tags at %s", page), fs.ErrNotExist
-	case status == http.StatusUnauthorized && c.token != "" && code != codeNoRepo:
-		advice, class = "the token was refused; check the spelling of the name, and renew HF_TOKEN or the saved token", fs.ErrPermission
 	case status == http.StatusUnauthorized, status == http.StatusNotFound: // The hub does not tell strangers which private models exist.
 		advice, class = fmt.Sprintf("not found; check the spelling of the name and revision at %s, and if the model is private, %s", page, access), fs.ErrNotExist
 	case status == http.StatusForbidden:

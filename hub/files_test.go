@@ -31,7 +31,7 @@ func TestTakesOnlyTheFilesThatAreRead(t *testing.T) {
 		"safetensors first": {small, fakehub.Files{
 			"pytorch_model.bin": "old", "model.safetensors.index.json": "{}", "README.md": "hi", "modeling.py": "code", "onnx/config.json": "{}",
 		}},
-		"every companion": {want: with(small, fakehub.Files{
+		"every companion": {want: with(embedder, fakehub.Files{
 			"generation_config.json": "1", "tokenizer.json": "2", "tokenizer_config.json": "3", "special_tokens_map.json": "4",
 			"added_tokens.json": "5", "vocab.json": "6", "merges.txt": "", "chat_template.jinja": "8", "preprocessor_config.json": "9",
 			"sentence_bert_config.json": "10", "config_sentence_transformers.json": "11", exportedFile: "12",
@@ -66,6 +66,7 @@ func TestAModelThatCannotBeLoadedIsRefusedBeforeItsWeightsAreDownloaded(t *testi
 		"lacks config.json":           {weightsFile: weights},
 		"lacks 1_Pooling/config.json": with(small, fakehub.Files{modulesFile: modules}),
 		"lacks gone.safetensors":      with(sharded, fakehub.Files{"model.safetensors.index.json": `{"weight_map": {"x": "gone.safetensors"}}`}),
+		"lacks named.safetensors":     with(small, fakehub.Files{configFile: `{"transformers_weights": "named.safetensors"}`}),
 		"names no shards":             with(sharded, fakehub.Files{"model.safetensors.index.json": `{}`}),
 		"read modules.json":           with(small, fakehub.Files{modulesFile: "<html>"}),
 	} {
@@ -81,6 +82,7 @@ func TestFileNamesCannotLeaveTheFolder(t *testing.T) {
 	for _, name := range []string{"../x", "a/../../x", "/x", `..\\x`, "..", `a\u0000b`} {
 		for _, files := range []fakehub.Files{
 			with(sharded, fakehub.Files{"model.safetensors.index.json": `{"weight_map": {"x": "` + name + `"}}`}),
+			with(small, fakehub.Files{configFile: `{"transformers_weights": "` + name + `"}`}),
 			with(small, fakehub.Files{modulesFile: `[{"path": "` + name + `"}]`}),
 		} {
 			_, store, commit := serve(t, files)

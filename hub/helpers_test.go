@@ -16,8 +16,11 @@ import (
 )
 
 const (
-	repo        = "owner/model"
-	weightsFile = "model.safetensors"
+	repo         = "owner/model"
+	weightsFile  = "model.safetensors"
+	configFile   = "config.json"
+	modulesFile  = "modules.json"
+	exportedFile = "model.pt2"
 )
 
 var (

@@ -1,12 +1,12 @@
 package hub
 
 import (
-	"io/fs"
 	"regexp"
 	"strings"
-	"unicode"
 
 	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 )
 
 var (
@@ -26,14 +26,8 @@ func parseName(name string) (repo, revision string, err error) {
 	switch {
 	case !repoPattern.MatchString(repo), strings.Contains(repo, "--"), strings.Contains(repo, ".."), strings.HasSuffix(repo, ".git"):
 		return "", "", errors.New("this is not a model's name; write OWNER/NAME or OWNER/NAME@REVISION, as in google-bert/bert-base-uncased")
-	case !staysInside(revision):
+	case !checkpoint.StaysInside(revision):
 		return "", "", errors.Errorf("%q is not a revision; after the @ write a branch, a tag or a commit", revision)
 	}
 	return repo, revision, nil
-}
-
-// staysInside reports whether a slash-separated name, joined to a folder, names something in it.
-func staysInside(name string) bool {
-	return fs.ValidPath(name) && name != "." &&
-		!strings.ContainsFunc(name, func(r rune) bool { return r == '\\' || unicode.IsControl(r) })
 }

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strconv"
 	"strings"
 
 	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 )
 
 const (
@@ -21,7 +24,13 @@ const (
 // remoteFile is a file of one commit, as the hub describes it.
 type remoteFile struct {
 	name, url, etag string
-	size            int64 // -1 if the hub does not say
+	size            int64 // or sizeUnknown
+}
+
+// fits reports whether there is a file of the right size at the path.
+func (f remoteFile) fits(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && (f.size == sizeUnknown || info.Size() == f.size)
 }
 
 func (c *client) head(ctx context.Context, address string, policy retryPolicy) (response *http.Response, err error) {
@@ -45,7 +54,7 @@ func earliest(response *http.Response, header string) (value string) {
 // resolve returns the commit that a revision is now. The hub gives it with any
 // file, even a missing one; a mirror may give it only with a file that exists.
 func (c *client) resolve(ctx context.Context, revision string, policy retryPolicy) (commit string, err error) {
-	for _, name := range []string{configFile, exportedFile, modulesFile} {
+	for _, name := range checkpoint.Landmarks {
 		var response *http.Response
 		var missing refusal
 		switch response, err = c.head(ctx, c.url(revision, name), policy); {
@@ -70,7 +79,7 @@ func (c *client) resolve(ctx context.Context, revision string, policy retryPolic
 }
 
 func (c *client) describe(ctx context.Context, commit, name string) (remoteFile, error) {
-	file := remoteFile{name: name, url: c.url(commit, name), size: -1}
+	file := remoteFile{name: name, url: c.url(commit, name), size: sizeUnknown}
 	response, err := c.head(ctx, file.url, c.retry)
 	if err != nil {
 		return file, err

@@ -10,9 +10,6 @@ import (
 	"github.com/pkg/errors"
 )
 
-// maxWait is the window of the hub's rate limits. A server that asks for more is not waited for.
-const maxWait = 5 * time.Minute
-
 // transient marks a failure that may not happen again.
 type transient struct {
 	error
@@ -24,6 +21,15 @@ func (t transient) Unwrap() error { return t.error }
 type retryPolicy struct {
 	attempts  int
 	firstWait time.Duration // doubled for each later one
+	maxWait   time.Duration // A server that asks for more is not waited for.
+}
+
+// patient waits out the window of the hub's rate limits.
+var patient = retryPolicy{attempts: 5, firstWait: 500 * time.Millisecond, maxWait: 5 * time.Minute}
+
+// hurried returns the policy of a program that has its model, and should not wait for a hub that is failing.
+func (p retryPolicy) hurried(attempts int) retryPolicy {
+	return retryPolicy{attempts: attempts, firstWait: p.firstWait, maxWait: p.firstWait}
 }
 
 // do calls try until it succeeds, fails for good, or has failed too often in a
@@ -35,7 +41,7 @@ func (p retryPolicy) do(ctx context.Context, try func() (advanced bool, err erro
 			failures = 0
 		}
 		var failure transient
-		if !errors.As(err, &failure) || failures+1 >= p.attempts || failure.wait > maxWait {
+		if !errors.As(err, &failure) || failures+1 >= p.attempts || failure.wait > p.maxWait {
 			return err
 		}
 		if err := sleep(ctx, max(failure.wait, p.firstWait<<failures)); err != nil {

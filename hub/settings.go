@@ -36,7 +36,7 @@ func readSettings() (settings, error) {
 		offline:      isTrue(cmp.Or(os.Getenv("HF_HUB_OFFLINE"), os.Getenv("TRANSFORMERS_OFFLINE"))),
 		headTimeout:  timeout("HF_HUB_ETAG_TIMEOUT"),
 		stallTimeout: timeout("HF_HUB_DOWNLOAD_TIMEOUT"),
-		retry:        retryPolicy{attempts: 5, firstWait: 500 * time.Millisecond},
+		retry:        patient,
 	}, errors.WithStack(err)
 }
 

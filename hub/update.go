@@ -2,38 +2,43 @@ package hub
 
 import (
 	"context"
-	"slices"
+	"io/fs"
+	"maps"
+	"os"
 	"sync"
 
 	"github.com/pkg/errors"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 )
 
-const parallelRequests = 8
+const (
+	parallelQuestions = 24 // enough to ask for all of a folder's files at once
+	parallelDownloads = 8
+)
 
 // An update brings one commit into the cache. It asks for each file by name
 // instead of listing them, since every mirror serves files and not all serve the API.
 type update struct {
-	hub    *client
-	store  cache
-	commit string
+	*snapshot
+	ctx context.Context
+	hub *client
 
 	mu     sync.Mutex
-	needed map[string]remoteFile // those that the hub has and the snapshot lacks
+	needed map[string]remoteFile // those that the hub has and the snapshot has no sound copy of
+	learnt sizes
 }
 
-func newUpdate(hub *client, store cache, commit string) *update {
-	return &update{hub: hub, store: store, commit: commit, needed: map[string]remoteFile{}}
-}
-
-// run links nothing until every blob is there, and moves the revision last. So a
-// fetch that fails leaves no folder that looks whole, and the older commit in use.
-func (u *update) run(ctx context.Context, revision string) (string, error) {
-	names, err := selectFiles(ctx, u)
-	if errors.As(err, new(lacking)) {
-		return "", advised{err, "choose a model or a revision that is published for PyTorch, with all its files"}
+// fill links nothing until every blob is there, so an update that fails leaves no folder that looks whole.
+func (s *snapshot) fill(ctx context.Context, hub *client) error {
+	u := &update{snapshot: s, ctx: ctx, hub: hub, needed: map[string]remoteFile{}, learnt: sizes{}}
+	names, err := checkpoint.Select(u)
+	u.remember()
+	if errors.As(err, new(checkpoint.Lacking)) {
+		return advised{err, "choose a model or a revision that is published for PyTorch, with all its files"}
 	} else if err != nil {
-		return "", err
+		return err
 	}
 	var files []remoteFile
 	for _, name := range names {
@@ -41,81 +46,104 @@ func (u *update) run(ctx context.Context, revision string) (string, error) {
 			files = append(files, file)
 		}
 	}
-	if err := u.downloadAll(ctx, files); err != nil {
-		return "", err
+	if len(files) == 0 {
+		return nil
+	}
+	if err := s.store.checkWritable(); err != nil {
+		return err
+	}
+	if err := u.downloadAll(files); err != nil {
+		return err
 	}
 	for _, file := range files {
-		if err := u.store.link(u.commit, file.name, file.etag); err != nil {
-			return "", err
+		if err := s.store.link(s.commit, file.name, file.etag); err != nil {
+			return err
 		}
 	}
-	if err := u.store.setCommit(revision, u.commit); err != nil {
-		return "", err
-	}
-	return u.store.snapshot(u.commit), nil
+	return nil
 }
 
-func (u *update) downloadAll(ctx context.Context, files []remoteFile) error {
+// remember keeps what the hub said, also if the update fails: it may show that the snapshot is not whole.
+func (u *update) remember() {
+	before := maps.Clone(u.sizes)
+	maps.Copy(u.sizes, u.learnt)
+	if !maps.Equal(before, u.sizes) {
+		u.store.writeSizes(u.commit, u.sizes)
+	}
+}
+
+func (u *update) downloadAll(files []remoteFile) error {
 	meter := &progress{report: u.hub.report}
 	var downloads []download
 	for _, file := range files {
-		if d := (download{hub: u.hub, store: u.store, file: file}); !d.finished() {
+		if d := (download{hub: u.hub, store: u.store, file: file}); !d.finished(u.ctx) {
 			d.reached = meter.add(file.size)
 			downloads = append(downloads, d)
 		}
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelRequests)
+	group, ctx := errgroup.WithContext(u.ctx)
+	group.SetLimit(parallelDownloads)
 	for _, d := range downloads {
 		group.Go(func() error { return d.run(ctx) })
 	}
 	return group.Wait()
 }
 
-func (u *update) filter(ctx context.Context, names []string) ([]string, error) {
-	found := make([]string, len(names))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelRequests)
+// Look asks the hub about the files that the snapshot leaves in doubt.
+func (u *update) Look(names []string) ([]checkpoint.Presence, error) {
+	answers := make([]checkpoint.Presence, len(names))
+	group, ctx := errgroup.WithContext(u.ctx)
+	group.SetLimit(parallelQuestions)
 	for i, name := range names {
-		group.Go(func() error {
-			exists, err := u.exists(ctx, name)
-			if exists {
-				found[i] = name
-			}
+		group.Go(func() (err error) {
+			answers[i], err = u.ask(ctx, name)
 			return errors.WithMessagef(err, "look up %s", name)
 		})
 	}
-	err := group.Wait()
-	return slices.DeleteFunc(found, func(name string) bool { return name == "" }), err
+	return answers, group.Wait()
 }
 
-func (u *update) exists(ctx context.Context, name string) (bool, error) {
+func (u *update) ask(ctx context.Context, name string) (checkpoint.Presence, error) {
+	state := u.examine(ctx, name)
 	switch {
-	case isFile(u.store.file(u.commit, name)):
-		return true, nil
-	case isFile(u.store.absence(u.commit, name)):
-		return false, nil
+	case state == sound:
+		return checkpoint.Present, nil
+	case state == notThere && u.lacksForGood(name):
+		return checkpoint.Absent, nil
 	}
 	file, err := u.hub.describe(ctx, u.commit, name)
-	switch {
-	case hasCode(err, codeNoFile):
-		u.store.markAbsent(u.commit, name)
-		return false, nil
-	case isPlainNotFound(err): // A mirror may only be hiding the file, and Python would trust the mark for good.
-		return false, nil
-	case err != nil:
-		return false, err
-	}
+	size, recorded := u.sizes[name]
+	exists := state != notThere || recorded && size != notFound
+
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.needed[name] = file
-	return true, nil
+	switch {
+	case hasCode(err, codeNoFile) && !exists:
+		u.store.markAbsent(u.commit, name)
+		return checkpoint.Absent, nil
+	case isPlainNotFound(err) && !exists: // It gets no mark, which Python would trust for good.
+		u.learnt[name] = notFound
+		return checkpoint.Absent, nil
+	case err != nil:
+		return checkpoint.Missing, err
+	}
+	u.learnt[name] = file.size
+	if state != unsized || !file.fits(u.store.file(u.commit, name)) {
+		u.needed[name] = file
+	}
+	return checkpoint.Present, nil
 }
 
-func (u *update) local(ctx context.Context, name string) (string, error) {
+// Open downloads a file that says which others there are.
+func (u *update) Open(name string) (fs.File, error) {
 	file, ok := u.needed[name]
 	if !ok {
-		return u.store.file(u.commit, name), nil
+		return os.Open(u.store.file(u.commit, name))
 	}
-	return u.store.blob(file.etag), download{u.hub, u.store, file, func(int64) {}}.run(ctx)
+	if d := (download{u.hub, u.store, file, func(int64) {}}); !d.finished(u.ctx) {
+		if err := d.run(u.ctx); err != nil {
+			return nil, err
+		}
+	}
+	return os.Open(u.store.blob(file.etag))
 }

@@ -27,6 +27,9 @@ const (
 	ProgramFile = "model.pt2"
 )
 
+// Landmarks are files of which every model has at least one.
+var Landmarks = []string{ConfigFile, ProgramFile, ModulesFile, AdapterConfigFile}
+
 // Of each of these lists, Python reads the first file that it finds.
 var (
 	weightFiles  = []string{"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"}

@@ -1,11 +1,7 @@
-package hub
+package checkpoint
 
 import (
-	"context"
-	"encoding/json"
-	"io"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -13,108 +9,182 @@ import (
 	"github.com/pkg/errors"
 )
 
-const (
-	configFile   = "config.json"
-	modulesFile  = "modules.json"
-	exportedFile = "model.pt2"
-	anyWeights   = "weights (model.safetensors, pytorch_model.bin or model.pt2)"
+const anyWeights = "weights (model.safetensors, pytorch_model.bin, adapter_model.safetensors or model.pt2)"
 
-	// maxListBytes bounds a file that is parsed here.
-	maxListBytes = 64 << 20
-)
-
-// companions are the files that are read beside a network's weights.
-var companions = []string{
-	configFile, "generation_config.json", "preprocessor_config.json",
-	"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
-	"vocab.txt", "vocab.json", "merges.txt", "chat_template.jinja",
-	modulesFile, "sentence_bert_config.json", "config_sentence_transformers.json",
-}
-
-// weightFiles are in order of preference.
-var weightFiles = []string{"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"}
-
-// moduleNeeds says what a sentence-transformers module cannot work without.
-// Others, such as Normalize, may have no folder at all.
-var moduleNeeds = map[string]struct{ config, weights bool }{
-	"Transformer": {true, true},
-	"Dense":       {true, true},
-	"LayerNorm":   {true, true},
-	"Pooling":     {true, false},
-}
-
-// A source is one commit of a model, on the hub or in the cache.
-type source interface {
-	// filter returns those of the names that exist, in order.
-	filter(ctx context.Context, names []string) ([]string, error)
-	// local returns a path from which a file that exists can be read.
-	local(ctx context.Context, name string) (string, error)
-}
-
-// lacking names something without which a model cannot be loaded.
-type lacking string
-
-func (l lacking) Error() string { return "it lacks " + string(l) }
-
-// A selection collects the files that make up a model. The same rules choose
-// what to download and judge whether the cache is complete.
-type selection struct {
-	source
-	small, weights []string
-}
-
-// selectFiles returns the files to have, with the weights last.
-func selectFiles(ctx context.Context, from source) ([]string, error) {
-	s := &selection{source: from}
-	if err := s.addFolder(ctx, ".", companions); err != nil {
+// Select returns the files that make up a model, with the weights last. The same rules choose what to
+// download and judge whether a cache is whole. If the source has only a part, the error is a [Lacking].
+func Select(from Source) ([]string, error) {
+	s := &selection{source: from, known: map[string]Presence{}}
+	if err := s.look(append(networkFiles("."), ModulesFile, SentenceConfigFile)); err != nil {
 		return nil, err
 	}
-	if len(s.weights) > 0 && !slices.Contains(s.small, configFile) {
-		return nil, lacking(configFile)
-	}
-	exported, err := s.filter(ctx, []string{exportedFile})
+	root, err := s.addNetwork(".")
 	if err != nil {
 		return nil, err
 	}
-	s.weights = append(s.weights, exported...)
-	if slices.Contains(s.small, modulesFile) {
-		if err := s.addModules(ctx); err != nil {
+	if err := s.add(root.modulesNeed()); err != nil {
+		return nil, err
+	}
+	if err := s.add(need{SentenceConfigFile, tolerate(Absent, root.modular, Missing)}); err != nil {
+		return nil, err
+	}
+	if root.modular {
+		if err := s.addModules(); err != nil {
 			return nil, err
 		}
 	}
 	if len(s.weights) == 0 {
-		return nil, lacking(anyWeights)
+		return nil, Lacking(anyWeights)
 	}
 	return append(s.small, s.weights...), nil
 }
 
-// addFolder adds those of the names that are in dir, and its best set of weights.
-func (s *selection) addFolder(ctx context.Context, dir string, names []string) error {
-	found, err := s.filter(ctx, within(dir, names))
+type selection struct {
+	source         Source
+	known          map[string]Presence
+	small, weights []string
+}
+
+// networkFiles are those of a network's folder that are worth asking for at once.
+func networkFiles(dir string) []string {
+	names := []string{ConfigFile, weightFiles[0], AdapterConfigFile, ProgramFile}
+	for _, need := range (traits{}).needs() {
+		names = append(names, need.name)
+	}
+	return within(dir, names)
+}
+
+// look asks the source about those of the names that are new.
+func (s *selection) look(names []string) error {
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		_, ok := s.known[name]
+		return ok
+	})
+	answers, err := s.source.Look(names)
 	if err != nil {
 		return err
 	}
-	s.small = append(s.small, found...)
-	for _, name := range within(dir, weightFiles) {
-		switch found, err := s.filter(ctx, []string{name}); {
-		case err != nil:
-			return err
-		case len(found) == 0:
-			continue
-		case strings.HasSuffix(name, ".index.json"):
-			return s.addShards(ctx, name)
-		}
-		s.weights = append(s.weights, name)
-		break
+	for i, name := range names {
+		s.known[name] = answers[i]
 	}
 	return nil
 }
 
-func (s *selection) addShards(ctx context.Context, name string) error {
+// has is for a name that has been looked up.
+func (s *selection) has(name string) bool {
+	presence, ok := s.known[name]
+	return ok && presence == Present
+}
+
+// add takes a file that has been looked up, if it is there.
+func (s *selection) add(n need) error {
+	if s.known[n.name] > n.tolerated {
+		return s.lacking(n.name)
+	}
+	if s.has(n.name) {
+		s.small = append(s.small, n.name)
+	}
+	return nil
+}
+
+func (s *selection) lacking(name string) error {
+	if presence := s.known[name]; presence == Unrecorded || presence == Unasked {
+		return Lacking(name + ", which would change the results if the model has one")
+	}
+	return Lacking(name)
+}
+
+// first returns the first of the names that is present. If there is none, it returns the one most in doubt.
+func (s *selection) first(names []string) (string, error) {
+	if err := s.look(names[:1]); err != nil || s.has(names[0]) {
+		return names[0], err
+	}
+	if err := s.look(names); err != nil {
+		return "", err
+	}
+	if i := slices.IndexFunc(names, s.has); i >= 0 {
+		return names[i], nil
+	}
+	return slices.MaxFunc(names, func(a, b string) int { return int(s.known[a] - s.known[b]) }), nil
+}
+
+// addNetwork adds a folder as transformers saves it.
+func (s *selection) addNetwork(dir string) (traits, error) {
+	if err := s.look(networkFiles(dir)); err != nil {
+		return traits{}, err
+	}
+	config, err := s.addConfigAndWeights(dir)
+	if err != nil {
+		return traits{}, err
+	}
+	if err := s.addAdapter(dir); err != nil {
+		return traits{}, err
+	}
+	if program := path.Join(dir, ProgramFile); s.has(program) {
+		s.weights = append(s.weights, program)
+	} else if s.known[program] == Missing {
+		return traits{}, Lacking(program)
+	}
+	t := traits{
+		purpose:       config.purpose(),
+		modular:       s.has(ModulesFile),
+		hasVocabulary: slices.ContainsFunc(within(dir, []string{TokenizerFile, WordsFile, PiecesFile}), s.has),
+		hasTokenizer:  s.has(path.Join(dir, TokenizerFile)),
+	}
+	for _, n := range t.needs() {
+		if err := s.add(need{path.Join(dir, n.name), n.tolerated}); err != nil {
+			return t, err
+		}
+	}
+	return t, nil
+}
+
+func (s *selection) addConfigAndWeights(dir string) (config outline, err error) {
+	name := path.Join(dir, ConfigFile)
+	if s.has(name) {
+		if err := s.decode(name, &config); err != nil {
+			return config, err
+		}
+	}
+	candidates := weightFiles
+	if config.Weights != "" {
+		if !StaysInside(config.Weights) {
+			return config, errOutside(name, config.Weights)
+		}
+		candidates = []string{config.Weights}
+	}
+	found, err := s.addWeights(dir, candidates)
+	switch {
+	case err != nil:
+		return config, err
+	case found && !s.has(name):
+		return config, Lacking(name)
+	case !found && config.Weights != "" && !s.has(path.Join(dir, ProgramFile)):
+		return config, Lacking(path.Join(dir, config.Weights))
+	}
+	return config, s.add(need{name, Unasked})
+}
+
+// addWeights adds the first of the candidates that dir has, with its shards if it is an index.
+func (s *selection) addWeights(dir string, candidates []string) (found bool, err error) {
+	name, err := s.first(within(dir, candidates))
+	switch {
+	case err != nil:
+		return false, err
+	case !s.has(name):
+		return false, s.add(need{name, Unasked})
+	case strings.HasSuffix(name, ".index.json"):
+		return true, s.addShards(dir, name)
+	}
+	s.weights = append(s.weights, name)
+	return true, nil
+}
+
+func (s *selection) addShards(dir, name string) error {
 	var index struct {
 		WeightMap map[string]string `json:"weight_map"`
 	}
-	if err := s.decode(ctx, name, &index); err != nil {
+	if err := s.decode(name, &index); err != nil {
 		return err
 	}
 	shards := slices.Compact(slices.Sorted(maps.Values(index.WeightMap)))
@@ -122,71 +192,121 @@ func (s *selection) addShards(ctx context.Context, name string) error {
 		return errors.Errorf("%s names no shards; try another revision", name)
 	}
 	for _, shard := range shards {
-		if !staysInside(shard) {
+		if !StaysInside(shard) {
 			return errOutside(name, shard)
 		}
 	}
-	shards = within(path.Dir(name), shards)
-	found, err := s.filter(ctx, shards)
-	if err != nil {
+	shards = within(dir, shards)
+	if err := s.look(shards); err != nil {
 		return err
 	}
-	for i, shard := range shards {
-		if i == len(found) || found[i] != shard {
-			return lacking(shard)
+	for _, shard := range shards {
+		if !s.has(shard) {
+			return Lacking(shard)
 		}
 	}
 	s.small, s.weights = append(s.small, name), append(s.weights, shards...)
 	return nil
 }
 
-func (s *selection) addModules(ctx context.Context) error {
+// addAdapter adds both halves of an adapter, or neither. Python asks for one only where PEFT is installed.
+func (s *selection) addAdapter(dir string) error {
+	config := path.Join(dir, AdapterConfigFile)
+	if s.known[config] == Absent {
+		return nil
+	}
+	found, err := s.addWeights(dir, adapterFiles)
+	switch {
+	case err != nil:
+		return err
+	case found && !s.has(config):
+		return Lacking(config)
+	case !found && s.has(config):
+		return Lacking(path.Join(dir, adapterFiles[0]))
+	}
+	return s.add(need{config, Unasked})
+}
+
+func (s *selection) addModules() error {
 	var modules []struct{ Path, Type string }
-	if err := s.decode(ctx, modulesFile, &modules); err != nil {
+	if err := s.decode(ModulesFile, &modules); err != nil {
 		return err
 	}
-	hasNetwork := len(s.weights) > 0
+	rootHasWeights := len(s.weights) > 0
 	seen := map[string]bool{}
 	for _, module := range modules {
-		dir, kind := path.Clean(module.Path), strings.TrimPrefix(path.Ext(module.Type), ".")
-		switch {
-		case dir == "." && !hasNetwork:
-			return lacking(anyWeights)
-		case dir == "." || seen[dir]:
+		dir, class := path.Clean(module.Path), strings.TrimPrefix(path.Ext(module.Type), ".")
+		if seen[dir] {
 			continue
-		case !staysInside(dir):
-			return errOutside(modulesFile, module.Path)
 		}
 		seen[dir] = true
-		names := []string{configFile}
-		if kind == "Transformer" { // Older models keep the network and its tokenizer in 0_Transformer.
-			names = companions
+		var err error
+		switch {
+		case dir == "." && !rootHasWeights:
+			err = Lacking(anyWeights)
+		case dir == ".":
+			err = s.addTransformerSettings(dir)
+		case !StaysInside(dir):
+			err = errOutside(ModulesFile, module.Path)
+		case class == "Transformer": // Older models keep the network and its tokenizer in 0_Transformer.
+			err = s.addTransformer(dir)
+		default:
+			err = s.addStep(dir, class)
 		}
-		before := len(s.weights)
-		if err := s.addFolder(ctx, dir, names); err != nil {
+		if err != nil {
 			return err
-		}
-		switch needs, config := moduleNeeds[kind], path.Join(dir, configFile); {
-		case needs.config && !slices.Contains(s.small, config):
-			return lacking(config)
-		case needs.weights && len(s.weights) == before:
-			return lacking("the weights of " + dir)
 		}
 	}
 	return nil
 }
 
-func (s *selection) decode(ctx context.Context, name string, into any) error {
-	local, err := s.local(ctx, name)
+func (s *selection) addTransformer(dir string) error {
+	before := len(s.weights)
+	if _, err := s.addNetwork(dir); err != nil {
+		return err
+	}
+	if len(s.weights) == before {
+		return Lacking("the weights of " + dir)
+	}
+	return s.addTransformerSettings(dir)
+}
+
+func (s *selection) addTransformerSettings(dir string) error {
+	name, err := s.first(within(dir, TransformerFiles))
 	if err != nil {
 		return err
 	}
-	file, err := os.Open(local)
-	if err != nil {
-		return errors.WithStack(err)
+	return s.add(need{name, Absent})
+}
+
+// addStep adds a module that follows the network.
+func (s *selection) addStep(dir, class string) error {
+	needs, listed := moduleNeeds[class]
+	config := path.Join(dir, ConfigFile)
+	if err := s.look([]string{config}); err != nil {
+		return err
 	}
-	defer file.Close()
-	return errors.Wrapf(json.NewDecoder(io.LimitReader(file, maxListBytes)).Decode(into), "read %s", name)
+	if needs.config && !s.has(config) {
+		return Lacking(config)
+	}
+	if needs.weights || !listed {
+		found, err := s.addWeights(dir, weightFiles)
+		if err != nil {
+			return err
+		}
+		if needs.weights && !found {
+			return Lacking("the weights of " + dir)
+		}
+	}
+	return s.add(need{config, Unasked})
+}
+
+func (s *selection) decode(name string, into any) error {
+	text, err := (&Folder{FS: s.source}).ReadFile(name)
+	if err != nil {
+		return err
+	}
+	return errors.WithMessagef(Unmarshal(text, into), "read %s", name)
 }
 
 func within(dir string, names []string) []string {
