@@ -3,16 +3,13 @@ package generate
 import (
 	"context"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/decode/chat"
-	"github.com/ndtorch/ndtorch/tokenizer"
 )
 
 // tokenizerConfig is the keys of tokenizer_config.json.
@@ -29,43 +26,32 @@ func readTokenizerConfig(dir string) (tokenizerConfig, error) {
 }
 
 // namedTokens returns the spellings of bos_token, eos_token and so on.
-func (c tokenizerConfig) namedTokens() map[string]any {
-	named := map[string]any{}
+func (c tokenizerConfig) namedTokens() map[string]string {
+	named := map[string]string{}
 	extra, _ := c["extra_special_tokens"].(map[string]any)
 	for _, keys := range []map[string]any{c, extra} {
 		for key, token := range keys {
 			if flagged, ok := token.(map[string]any); ok {
 				token = flagged["content"]
 			}
-			if _, ok := token.(string); ok && strings.HasSuffix(key, "_token") {
-				named[key] = token
+			if spelling, ok := token.(string); ok && strings.HasSuffix(key, "_token") {
+				named[key] = spelling
 			}
 		}
 	}
 	return named
 }
 
-// chatTemplate lays out a conversation as apply_chat_template does.
-type chatTemplate struct {
-	parsed    *chat.Template
-	variables map[string]any
-	spellings spellings
-}
-
-const promptInstead = "lay the conversation out yourself, and give it as Prompt"
-
-func loadChatTemplate(dir string, config tokenizerConfig, special map[string]int) (*chatTemplate, error) {
+func loadChatTemplate(dir string, config tokenizerConfig) (*chat.Template, error) {
 	source, err := templateSource(dir, config)
 	if err != nil {
 		return nil, err
 	}
-	parsed, err := chat.Parse(source)
+	t, err := chat.Parse(source, config.namedTokens())
 	if err != nil {
-		return nil, errors.Errorf("the checkpoint's chat template cannot be read: %v; %s", err, promptInstead)
+		return nil, templateFault(err)
 	}
-	variables := config.namedTokens()
-	maps.Copy(variables, map[string]any{"add_generation_prompt": true, "tools": nil, "documents": nil})
-	return &chatTemplate{parsed, variables, newSpellings(special)}, nil
+	return t, nil
 }
 
 func templateSource(dir string, config tokenizerConfig) (string, error) {
@@ -94,35 +80,24 @@ func templateSource(dir string, config tokenizerConfig) (string, error) {
 	return "", faultf(ErrNoChatTemplate, "the checkpoint has no chat template; use one that was tuned for chat, or give a prompt to continue")
 }
 
-// Messages of more bytes than these allow are too long without being laid out.
-const spareBytes, bytesPerToken = 64 << 10, 64
+// layOut renders a conversation, with the start of the answer after it.
+func layOut(ctx context.Context, t *chat.Template, messages []Message, limit int) (chat.Prompt, error) {
+	c := chat.Conversation{Variables: map[string]any{"add_generation_prompt": true}, MaxTokens: limit}
+	for _, m := range messages {
+		c.Messages = append(c.Messages, chat.Message(m))
+	}
+	prompt, err := t.Render(ctx, c)
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return prompt, err
+	case errors.Is(err, chat.ErrTooLong):
+		return prompt, tooLong(limit)
+	case errors.As(err, new(chat.Invalid)):
+		return prompt, faultf(ErrInvalidRequest, "%v", err)
+	}
+	return prompt, templateFault(err)
+}
 
-// render returns the prompt, and the spans where the messages spell special tokens.
-func (t *chatTemplate) render(ctx context.Context, messages []Message, limit int) (string, []tokenizer.Span, error) {
-	var list []any
-	left := spareBytes + limit*bytesPerToken
-	for i, m := range messages {
-		switch left -= len(m.Role) + len(m.Content); {
-		case left < 0 || i >= limit:
-			return "", nil, tooLong(limit)
-		case m.Role == "":
-			return "", nil, faultf(ErrInvalidRequest, `message %d has no role; give it "system", "user" or "assistant"`, i)
-		case !utf8.ValidString(m.Role) || !utf8.ValidString(m.Content):
-			return "", nil, faultf(ErrInvalidRequest, "message %d is not valid UTF-8; convert it, or mend it with strings.ToValidUTF8", i)
-		}
-		list = append(list, map[string]any{"role": t.spellings.mark(m.Role, false), "content": t.spellings.mark(m.Content, true)})
-	}
-	variables := maps.Clone(t.variables)
-	variables["messages"] = list
-	marked, err := t.parsed.Render(ctx, variables)
-	if refusal := chat.Refusal(""); errors.As(err, &refusal) {
-		reason, _ := unmark(string(refusal))
-		return "", nil, faultf(ErrInvalidRequest, "the chat template refuses the messages: %s", reason)
-	} else if ctx.Err() != nil {
-		return "", nil, errors.WithStack(ctx.Err())
-	} else if err != nil {
-		return "", nil, errors.Errorf("the checkpoint's chat template failed: %v; %s", err, promptInstead)
-	}
-	text, spans := unmark(marked)
-	return text, spans, nil
+func templateFault(err error) error {
+	return errors.Errorf("%v; lay the conversation out yourself, and give it as Prompt", err)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/decode/chat"
 	"github.com/ndtorch/ndtorch/tokenizer"
 )
 
@@ -21,7 +22,7 @@ type vocabulary struct {
 	special   map[int]bool
 	size      int // of the network's vocabulary; 0 if it is not known
 
-	template    *chatTemplate
+	template    *chat.Template
 	templateErr error // why there is no template
 }
 
@@ -50,7 +51,7 @@ func loadVocabulary(dir string) (*vocabulary, error) {
 	for _, id := range special {
 		v.special[id] = true
 	}
-	v.template, v.templateErr = loadChatTemplate(dir, config, special)
+	v.template, v.templateErr = loadChatTemplate(dir, config)
 	return v, nil
 }
 
@@ -73,11 +74,11 @@ func (v *vocabulary) prompt(ctx context.Context, r Request, limit int) ([]int, e
 	case v.templateErr != nil:
 		return nil, v.templateErr
 	}
-	text, asText, err := v.template.render(ctx, r.Messages, limit)
+	laidOut, err := layOut(ctx, v.template, r.Messages, limit)
 	if err != nil {
 		return nil, err
 	}
-	return v.encode(text, limit, tokenizer.WithoutSpecialTokens(), tokenizer.WithSpecialTokensAsTextIn(asText))
+	return v.encode(laidOut.Text, limit, laidOut.Options()...)
 }
 
 func (v *vocabulary) encode(text string, limit int, opts ...tokenizer.Option) ([]int, error) {

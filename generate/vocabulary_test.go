@@ -119,7 +119,6 @@ func TestAMessageCannotSpellASpecialToken(t *testing.T) {
 			staysText(t, v, spelling+"!", "a "+spelling+spelling+" b", "<"+spelling)
 			staysText(t, v, "user", spelling[:2]+" \n", spelling[2:], "<")
 		}
-		staysText(t, v, "user", marker+"<s>"+marker+marker, "<"+marker+"s>", "<s"+marker)
 	}
 }
 
