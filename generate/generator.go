@@ -55,7 +55,7 @@ func Load(dir string, options ...Option) (_ *Generator, err error) {
 	if g.positions < 1 || sizes.Layers < 1 {
 		return nil, errors.Errorf("config.json gives the model %d positions and %d layers", g.positions, sizes.Layers)
 	}
-	if g.vocabulary, err = loadVocabulary(dir); err != nil {
+	if g.vocabulary, err = loadVocabulary(folder); err != nil {
 		return nil, err
 	}
 	g.vocabulary.size = sizes.Vocabulary // The config may leave it to the family.

@@ -2,79 +2,30 @@ package generate
 
 import (
 	"context"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 	"github.com/ndtorch/ndtorch/internal/decode/chat"
 )
 
-// tokenizerConfig is the keys of tokenizer_config.json.
-type tokenizerConfig map[string]any
-
-func readTokenizerConfig(dir string) (tokenizerConfig, error) {
-	var config tokenizerConfig
-	err := readJSON(dir, "tokenizer_config.json", &config)
-	// transformers reads the older file only where the newer key is absent.
-	if err == nil && config["added_tokens_decoder"] == nil {
-		err = readJSON(dir, "special_tokens_map.json", &config)
-	}
-	return config, err
-}
-
-// namedTokens returns the spellings of bos_token, eos_token and so on.
-func (c tokenizerConfig) namedTokens() map[string]string {
-	named := map[string]string{}
-	extra, _ := c["extra_special_tokens"].(map[string]any)
-	for _, keys := range []map[string]any{c, extra} {
-		for key, token := range keys {
-			if flagged, ok := token.(map[string]any); ok {
-				token = flagged["content"]
-			}
-			if spelling, ok := token.(string); ok && strings.HasSuffix(key, "_token") {
-				named[key] = spelling
-			}
-		}
-	}
-	return named
-}
-
-func loadChatTemplate(dir string, config tokenizerConfig) (*chat.Template, error) {
-	source, err := templateSource(dir, config)
+func loadChatTemplate(tokenizer *tokenize.Tokenizer) (*chat.Template, error) {
+	source, err := templateSource(tokenizer)
 	if err != nil {
 		return nil, err
 	}
-	t, err := chat.Parse(source, config.namedTokens())
+	t, err := chat.Parse(source, tokenizer.Named)
 	if err != nil {
 		return nil, templateFault(err)
 	}
 	return t, nil
 }
 
-func templateSource(dir string, config tokenizerConfig) (string, error) {
-	if source, err := os.ReadFile(filepath.Join(dir, "chat_template.jinja")); !errors.Is(err, fs.ErrNotExist) {
-		return string(source), errors.WithStack(err)
-	}
-	// chat_template.json belongs to a processor, so the tokenizer's own template comes first.
-	if config["chat_template"] == nil {
-		config = nil
-		if err := readJSON(dir, "chat_template.json", &config); err != nil {
-			return "", err
-		}
-	}
-	source := config["chat_template"]
-	list, _ := source.([]any)
-	for _, item := range list {
-		if named, _ := item.(map[string]any); named["name"] == "default" {
-			source = named["template"]
-		}
-	}
-	if text, _ := source.(string); text != "" {
-		return text, nil
-	} else if len(list) > 0 {
+func templateSource(t *tokenize.Tokenizer) (string, error) {
+	all, err := t.ChatTemplates()
+	if source, ok := all.Sources[tokenize.DefaultTemplate]; ok || err != nil {
+		return source, err
+	} else if len(all.Sources) > 0 {
 		return "", faultf(ErrNoChatTemplate, `none of the checkpoint's chat templates is named "default"; save one as chat_template.jinja`)
 	}
 	return "", faultf(ErrNoChatTemplate, "the checkpoint has no chat template; use one that was tuned for chat, or give a prompt to continue")

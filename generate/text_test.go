@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/tokenizer"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 )
 
 // piecesOf has a piece for each token up to a stop, and then what was held back.
@@ -27,7 +27,7 @@ func piecesOf(t testing.TB, text *text, tokens []int) (pieces []string) {
 }
 
 func tokensOf(t testing.TB, v *vocabulary, text string) []int {
-	encoding, err := v.tokenizer.Encode(text, tokenizer.WithoutSpecialTokens())
+	encoding, err := v.tokenizer.Encode(text, tokenize.Options{NoSpecial: true})
 	require.NoError(t, err)
 	return encoding.IDs
 }

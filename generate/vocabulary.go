@@ -1,24 +1,21 @@
 package generate
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/engine"
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 	"github.com/ndtorch/ndtorch/internal/decode/chat"
-	"github.com/ndtorch/ndtorch/tokenizer"
+	"github.com/ndtorch/ndtorch/internal/gate"
 )
 
 // vocabulary is what a checkpoint says of text: its tokenizer and chat template. It is safe to share.
 type vocabulary struct {
-	tokenizer *tokenizer.Tokenizer // nil if the folder has none
-	options   []tokenizer.Option
+	tokenizer *tokenize.Tokenizer // nil if the folder has none
 	special   map[int]bool
 	size      int // of the network's vocabulary; 0 if it is not known
 
@@ -26,32 +23,19 @@ type vocabulary struct {
 	templateErr error // why there is no template
 }
 
-func loadVocabulary(dir string) (*vocabulary, error) {
-	v := new(vocabulary)
-	if !slices.ContainsFunc([]string{"tokenizer.json", "vocab.json", "vocab.txt"}, func(name string) bool {
-		_, err := os.Lstat(filepath.Join(dir, name))
-		return err == nil
-	}) {
-		return v, nil
+func loadVocabulary(folder *checkpoint.Folder) (*vocabulary, error) {
+	if !tokenize.Present(folder) {
+		return new(vocabulary), nil
 	}
-
-	var err error
-	if v.tokenizer, err = tokenizer.LoadAuto(dir); err != nil {
-		return nil, err
-	}
-	config, err := readTokenizerConfig(dir)
+	t, err := tokenize.Load(folder)
 	if err != nil {
-		return nil, err
+		return nil, errors.WithMessage(err, "tokenizer")
 	}
-	if config["split_special_tokens"] == true {
-		v.options = []tokenizer.Option{tokenizer.WithSpecialTokensAsText()}
-	}
-	special := v.tokenizer.SpecialTokens()
-	v.special = map[int]bool{}
-	for _, id := range special {
+	v := &vocabulary{tokenizer: t, special: map[int]bool{}}
+	for _, id := range t.SpecialTokens() {
 		v.special[id] = true
 	}
-	v.template, v.templateErr = loadChatTemplate(dir, config)
+	v.template, v.templateErr = loadChatTemplate(t)
 	return v, nil
 }
 
@@ -70,7 +54,7 @@ func (v *vocabulary) prompt(ctx context.Context, r Request, limit int) ([]int, e
 	case len(r.Tokens) > 0:
 		return slices.Clone(r.Tokens), v.checkTokens(r.Tokens)
 	case r.Prompt != "":
-		return v.encode(r.Prompt, limit)
+		return v.encode(ctx, r.Prompt, limit, tokenize.Options{})
 	case v.templateErr != nil:
 		return nil, v.templateErr
 	}
@@ -78,13 +62,20 @@ func (v *vocabulary) prompt(ctx context.Context, r Request, limit int) ([]int, e
 	if err != nil {
 		return nil, err
 	}
-	return v.encode(laidOut.Text, limit, laidOut.Options()...)
+	return v.encode(ctx, laidOut.Text, limit, laidOut.Options())
 }
 
-func (v *vocabulary) encode(text string, limit int, opts ...tokenizer.Option) ([]int, error) {
-	// The spare tokens leave room for the special ones under any limit.
-	encoding, err := v.tokenizer.Encode(text, slices.Concat(opts, v.options, []tokenizer.Option{tokenizer.WithMaxTokens(limit + 8)})...)
+func (v *vocabulary) encode(ctx context.Context, text string, limit int, o tokenize.Options) ([]int, error) {
+	o.MaxTokens = new(limit + 8) // The spare tokens leave room for the special ones under any limit.
+	var refusal error
+	o.Turn = func() (done func(), _ error) {
+		done, refusal = takeTurn(ctx)
+		return done, refusal
+	}
+	encoding, err := v.tokenizer.Encode(text, o)
 	switch {
+	case refusal != nil:
+		return nil, refusal
 	case err != nil:
 		return nil, faultf(ErrInvalidRequest, "%v", err)
 	case encoding.Truncated || len(encoding.IDs) > limit:
@@ -93,6 +84,15 @@ func (v *vocabulary) encode(text string, limit int, opts ...tokenizer.Option) ([
 		return nil, faultf(ErrInvalidRequest, "the prompt has no tokens; give it some text")
 	}
 	return encoding.IDs, v.checkTokens(encoding.IDs)
+}
+
+// takeTurn makes heavy tokenizing wait at the gate.
+func takeTurn(ctx context.Context) (done func(), err error) {
+	e, err := engine.Get()
+	if err != nil {
+		return nil, err
+	}
+	return gate.Of(e).Turn(ctx)
 }
 
 func (v *vocabulary) checkTokens(tokens []int) error {
@@ -106,15 +106,4 @@ func (v *vocabulary) checkTokens(tokens []int) error {
 
 func tooLong(limit int) error {
 	return faultf(ErrTooLong, "the prompt is too long: there is room for %d tokens; shorten it", limit)
-}
-
-// readJSON leaves into as it is if there is no such file.
-func readJSON(dir, name string, into any) error {
-	data, err := os.ReadFile(filepath.Join(dir, name))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return errors.WithStack(err)
-	}
-	return errors.Wrapf(json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), into), "%s is damaged, or of another kind", name)
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/pkg/errors"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 )
 
 // recordedVocabulary comes from scripts/fixtures/vocabularies.py.
@@ -44,7 +46,7 @@ func eachVocabulary(t *testing.T, test func(*testing.T, *vocabulary, recordedVoc
 }
 
 // vocabularyFolder holds some files, and the tokenizer's fixture of that name unless base is empty.
-func vocabularyFolder(t testing.TB, base string, files map[string]string) string {
+func vocabularyFolder(t testing.TB, base string, files map[string]string) *checkpoint.Folder {
 	dir := t.TempDir()
 	if base != "" {
 		require.NoError(t, os.CopyFS(dir, os.DirFS(filepath.Join("../tokenizer/testdata", base))))
@@ -52,7 +54,9 @@ func vocabularyFolder(t testing.TB, base string, files map[string]string) string
 	for name, text := range files {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
 	}
-	return dir
+	folder, err := checkpoint.Open(nil, dir)
+	require.NoError(t, err)
+	return folder
 }
 
 func tinyVocabulary(t testing.TB, base string, files map[string]string) *vocabulary {

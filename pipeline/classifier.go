@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 	"github.com/ndtorch/ndtorch/internal/family"
-	"github.com/ndtorch/ndtorch/tokenizer"
 )
 
 // Label is a class, and its score. That is a probability, unless the model is for regression.
@@ -32,7 +32,7 @@ func LoadClassifier(dir string, options ...Option) (*Classifier, error) {
 
 // Classify returns all the labels for each text, the best first.
 func (c *Classifier) Classify(ctx context.Context, texts []string) ([][]Label, error) {
-	encode := func(i int) (tokenizer.Encoding, error) { return c.reader.encode("", texts[i]) }
+	encode := func(i int) (tokenize.Encoding, error) { return c.reader.encode(ctx, "", texts[i]) }
 	return read(ctx, c.reader, len(texts), encode, func(out result) []Label { return c.network.labels(out.values) })
 }
 

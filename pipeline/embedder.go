@@ -7,8 +7,8 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 	"github.com/ndtorch/ndtorch/internal/family"
-	"github.com/ndtorch/ndtorch/tokenizer"
 )
 
 // Embedder turns texts into vectors, as SentenceTransformer(dir).encode does.
@@ -85,7 +85,7 @@ func (e *Embedder) EmbedDocuments(ctx context.Context, documents []string) ([][]
 func (e *Embedder) embed(ctx context.Context, prompt string, texts []string) ([][]float32, error) {
 	skipped := 0
 	if prompt != "" && e.pooling.skipsPrompt {
-		alone, err := e.reader.encode("", prompt)
+		alone, err := e.reader.encode(ctx, "", prompt)
 		if err != nil {
 			return nil, errors.WithMessage(err, "pipeline: the prompt")
 		}
@@ -94,7 +94,7 @@ func (e *Embedder) embed(ctx context.Context, prompt string, texts []string) ([]
 			skipped--
 		}
 	}
-	encode := func(i int) (tokenizer.Encoding, error) { return e.reader.encode(prompt, texts[i]) }
+	encode := func(i int) (tokenize.Encoding, error) { return e.reader.encode(ctx, prompt, texts[i]) }
 	return read(ctx, e.reader, len(texts), encode, func(out result) []float32 {
 		vector := e.pooling.apply(out, skipped)
 		for _, step := range e.steps {

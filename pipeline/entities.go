@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/ndtorch/ndtorch/tokenizer"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 )
 
 // guess is a token's likeliest class, and its probability.
@@ -20,7 +20,7 @@ func likeliest(logits []float32) guess {
 }
 
 // entities gives each word its first token's label, and joins the words that continue one label.
-func (t *Tagger) entities(text string, e tokenizer.Encoding, guesses []guess) []Entity {
+func (t *Tagger) entities(text string, e tokenize.Encoding, guesses []guess) []Entity {
 	var found []Entity
 	var words []int // of each
 	lastKind := ""
@@ -58,9 +58,9 @@ func (t *Tagger) entities(text string, e tokenizer.Encoding, guesses []guess) []
 }
 
 // continuesWord is transformers' test, which goes by lengths or by spaces and not by the tokenizer's words.
-func (t *Tagger) continuesWord(text string, id int, span tokenizer.Span) bool {
+func (t *Tagger) continuesWord(text string, id int, span tokenize.Span) bool {
 	tokens := t.reader.tokenizer
-	if unknown, has := tokens.UnknownID(); has && id == unknown {
+	if unknown, has := tokens.ID(tokens.Named["unk_token"]); has && id == unknown {
 		return false
 	} else if tokens.SubwordPrefix() != "" {
 		spelling, _ := tokens.Token(id)

@@ -164,7 +164,7 @@ func TestALoadThatCannotWorkSaysWhy(t *testing.T) {
 		"activation my.Tanh":                   errorOf(pipeline.LoadEmbedder(edited(t, "bert", "2_Dense/config.json", set{"activation_function": "my.Tanh"}))),
 		`"linear.weight" has the shape [6 48]`: errorOf(pipeline.LoadEmbedder(edited(t, "bert", "2_Dense/config.json", set{"out_features": 5}))),
 		"sets query_length":                    errorOf(pipeline.LoadEmbedder(edited(t, "bert", "sentence_bert_config.json", set{"query_length": 8}))),
-		"truncation_side":                      errorOf(pipeline.LoadEmbedder(edited(t, "bert", "tokenizer_config.json", set{"truncation_side": "left"}))),
+		"truncation_side":                      errorOf(pipeline.LoadEmbedder(edited(t, "bert", "tokenizer_config.json", set{"truncation_side": "top"}))),
 		"resample = 1":                         errorOf(pipeline.LoadImageClassifier(edited(t, "vit_classifier", "preprocessor_config.json", set{"resample": 1}))),
 		`processor "LevitImageProcessor"`: errorOf(pipeline.LoadImageClassifier(
 			edited(t, "vit_classifier", "preprocessor_config.json", set{"image_processor_type": "LevitImageProcessor"}))),

@@ -3,11 +3,12 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 	"github.com/ndtorch/ndtorch/internal/family"
-	"github.com/ndtorch/ndtorch/tokenizer"
 )
 
 // Reranker scores how well documents answer a query, as CrossEncoder(dir).predict does.
@@ -50,6 +51,16 @@ func LoadReranker(dir string, options ...Option) (*Reranker, error) {
 // Score returns a score for each document, which is higher for a better answer. Where a pair is too
 // long, the longer of the two is cut.
 func (r *Reranker) Score(ctx context.Context, query string, documents []string) ([]float32, error) {
-	encode := func(i int) (tokenizer.Encoding, error) { return r.reader.encode(r.prompt, query, documents[i]) }
+	// The query is read once, and only if the call is admitted.
+	readQuery := sync.OnceValues(func() (*tokenize.Pairs, error) {
+		return r.reader.tokenizer.Pairs(query, r.reader.options(ctx, r.prompt))
+	})
+	encode := func(i int) (tokenize.Encoding, error) {
+		pairs, err := readQuery()
+		if err != nil {
+			return tokenize.Encoding{}, err
+		}
+		return pairs.Encode(documents[i])
+	}
 	return read(ctx, r.reader, len(documents), encode, func(out result) float32 { return float32(r.activate(float64(out.values[0]))) })
 }

@@ -6,13 +6,21 @@ import (
 
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
+	"golang.org/x/sync/semaphore"
 
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 	"github.com/ndtorch/ndtorch/internal/family"
 	"github.com/ndtorch/ndtorch/tokenizer"
 )
 
 // maxTaggedBytes bounds the memory of a text's tokens, which are all held at once.
 const maxTaggedBytes = 2 << 20
+
+// hugeTexts bounds that memory across callers, for the texts of more than hugeTaggedBytes. Each of them has
+// enough windows to keep all workers busy, so nothing is lost while others wait.
+var hugeTexts = semaphore.NewWeighted(2 * maxTaggedBytes)
+
+const hugeTaggedBytes = 128 << 10
 
 // Entity is a run of words with one label, such as a person's name.
 type Entity struct {
@@ -44,7 +52,7 @@ func (t *Tagger) Tag(ctx context.Context, texts []string) ([][]Entity, error) {
 	}
 	entities := make([][]Entity, len(texts))
 	err := t.network.each(ctx, len(texts), func(i int, add func(input, int) error) error {
-		return errors.WithMessagef(t.tag(texts[i], &entities[i], add), "text %d", i)
+		return errors.WithMessagef(t.tag(ctx, texts[i], &entities[i], add), "text %d", i)
 	})
 	if err != nil {
 		return nil, errors.WithMessage(err, "pipeline")
@@ -53,11 +61,17 @@ func (t *Tagger) Tag(ctx context.Context, texts []string) ([][]Entity, error) {
 }
 
 // tag adds a text's windows. The last of them to be done sets its entities.
-func (t *Tagger) tag(text string, entities *[]Entity, add func(input, int) error) error {
+func (t *Tagger) tag(ctx context.Context, text string, entities *[]Entity, add func(input, int) error) error {
 	if len(text) > maxTaggedBytes {
 		return errors.Wrapf(ErrTooLong, "it has more than %d bytes; split it", maxTaggedBytes)
 	}
-	e, err := t.reader.tokenizer.Encode(text, t.reader.options...)
+	if size := int64(len(text)); size > hugeTaggedBytes {
+		if err := hugeTexts.Acquire(ctx, size); err != nil {
+			return errors.WithStack(err)
+		}
+		defer hugeTexts.Release(size)
+	}
+	e, err := t.reader.tokenizer.Encode(text, tokenize.Options{Turn: turn(ctx)})
 	first := slices.Index(e.Special, false)
 	if err != nil || first < 0 {
 		return err
@@ -74,7 +88,7 @@ func (t *Tagger) tag(text string, entities *[]Entity, add func(input, int) error
 	guesses, left := make([]guess, len(e.IDs)), atomic.NewInt64(int64(len(all)))
 	for _, w := range all {
 		framed := func(of []int) []int { return slices.Concat(of[:first], of[w.from:w.to], of[end:]) }
-		in := t.reader.input(tokenizer.Encoding{IDs: framed(e.IDs), TypeIDs: framed(e.TypeIDs)}, func(out result) {
+		in := t.reader.input(tokenize.Encoding{IDs: framed(e.IDs), TypeIDs: framed(e.TypeIDs)}, func(out result) {
 			for token := w.keptFrom; token < w.keptTo; token++ {
 				guesses[token] = likeliest(out.values[(first+token-w.from)*out.width:][:out.width])
 			}

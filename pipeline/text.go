@@ -8,22 +8,16 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 	"github.com/ndtorch/ndtorch/internal/family"
-	"github.com/ndtorch/ndtorch/tokenizer"
 )
-
-// usualTokens is the limit for a folder that states none.
-const usualTokens = 512
 
 // reader is a network for texts, with its tokenizer.
 type reader struct {
 	*network
 	textSettings
-	tokenizer *tokenizer.Tokenizer
-	limit     int  // on a text's tokens
-	typed     bool // The model gets the tokens' types, and not zeros.
-	lowers    bool
-	options   []tokenizer.Option // for every text
+	tokenizer *tokenize.Tokenizer
+	limit     int // on a text's tokens
 	shape     result
 }
 
@@ -33,11 +27,11 @@ func openReader(n *network, s *settings, head family.Head, module transformerMod
 	if err := n.readConfig(folder, head); err != nil {
 		return nil, err
 	}
-	r := &reader{network: n, textSettings: s.textSettings, lowers: module.Lowers}
-	if err := r.readTokenizer(folder, module.MaxTokens); err != nil {
+	r := &reader{network: n, textSettings: s.textSettings}
+	if err := r.readTokenizer(folder, module); err != nil {
 		return nil, err
 	}
-	trial, err := r.tokenizer.Encode("Some words.", tokenizer.WithMaxTokens(r.limit))
+	trial, err := r.encode(context.Background(), "", "Some words.")
 	if err == nil {
 		r.shape, err = n.open(folder, r.input(trial, nil))
 	}
@@ -45,7 +39,7 @@ func openReader(n *network, s *settings, head family.Head, module transformerMod
 }
 
 // read runs count texts through a reader, and returns what finish makes of each result.
-func read[T any](ctx context.Context, r *reader, count int, encode func(i int) (tokenizer.Encoding, error), finish func(result) T) ([]T, error) {
+func read[T any](ctx context.Context, r *reader, count int, encode func(i int) (tokenize.Encoding, error), finish func(result) T) ([]T, error) {
 	if r == nil {
 		return nil, errors.WithStack(errNoPipeline)
 	}

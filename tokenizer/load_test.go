@@ -47,7 +47,7 @@ func TestLoadNamesWhatIsWrong(t *testing.T) {
 		`tokenizer.json is damaged`:            {"tokenizer.json": `{"model": {`},
 		`git lfs pull`:                         {"tokenizer.json": "version https://git-lfs.github.com/spec/v1\n"},
 		`has no tokenizer.json`:                {"spiece.model": ""},
-		`vocab.txt has no line "[UNK]"`:        {"vocab.txt": "a\n"},
+		`vocab.txt: it has no line "[UNK]"`:    {"vocab.txt": "a\n"},
 		`vocab.txt: line 2 is not valid UTF-8`: {"vocab.txt": "[UNK]\n\xe9\n"},
 		`set model_type`:                       {"vocab.json": `{"a": 0}`, "merges.txt": ""},
 		`merges.txt: no such file`:             {"vocab.json": `{"a": 0}`, "config.json": `{"model_type": "gpt2"}`},
@@ -65,7 +65,7 @@ func TestLoadNamesWhatIsWrong(t *testing.T) {
 	_, err := tokenizer.Load("testdata/absent")
 	require.ErrorIs(t, err, os.ErrNotExist)
 	_, err = tokenizer.Load("testdata/bert/tokenizer.json")
-	require.ErrorContains(t, err, "give the folder that holds it")
+	require.ErrorContains(t, err, "name the folder that holds")
 }
 
 func TestFilesSavedOnWindowsLoad(t *testing.T) {

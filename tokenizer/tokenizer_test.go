@@ -31,21 +31,6 @@ func TestDecodeRefusesAnIDOutsideTheVocabulary(t *testing.T) {
 	}
 }
 
-func TestPrefixAndUnknownToken(t *testing.T) {
-	for name, want := range map[string]struct{ prefix, unknown string }{
-		"bert": {"##", "<unk>"}, "vocab-bert": {"##", "[UNK]"}, "affixes": {"##", "<unk>"},
-		"xlmr": {"", "<unk>"}, "wordlevel": {"", "<unk>"}, "roberta": {},
-	} {
-		tok := load(t, "testdata/"+name)
-		assert.Equal(t, want.prefix, tok.SubwordPrefix(), name)
-		unknown := ""
-		if id, ok := tok.UnknownID(); ok {
-			unknown, _ = tok.Token(id)
-		}
-		assert.Equal(t, want.unknown, unknown, name)
-	}
-}
-
 func TestAMissingUnknownTokenFailsOnlyTheTextThatNeedsIt(t *testing.T) {
 	tok := load(t, write(t, files{"tokenizer.json": `{"pre_tokenizer": {"type": "Whitespace"}, ` + wordLevel + `}`}))
 	_, err := tok.Encode("a b")
@@ -77,7 +62,8 @@ func TestSpecialTokensAreTextOnlyInTheirSpans(t *testing.T) {
 	require.NoError(t, err)
 	asText, err := tok.Encode("<s>", tokenizer.WithSpecialTokensAsText())
 	require.NoError(t, err)
-	start := []int{tok.SpecialTokens()["<s>"]}
+	start := encode(t, tok, "<s>").IDs
+	require.Len(t, start, 1)
 	assert.Equal(t, slices.Concat(start, asText.IDs, start), got.IDs)
 
 	_, err = tok.Encode("abc", within([]tokenizer.Span{{Start: 2, End: 3}, {Start: 0, End: 1}}))

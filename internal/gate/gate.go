@@ -20,6 +20,7 @@ type Gate struct {
 	elsewhere atomic.Int64 // calls that wait for something else first
 	loading   sync.Mutex
 	loads     Source
+	turns     Source
 
 	mu       sync.Mutex
 	schedule schedule

@@ -1,65 +1,154 @@
-package tokenizer
+package tokenize
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/added"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/template"
 )
 
-// LoadAuto is [Load] as transformers' AutoTokenizer does it, which is what its pipelines use. For the
-// classes of BERT, MPNet, RoBERTa, XLM-R, GPT-2, Llama and Qwen2, that lets tokenizer_config.json overrule
-// tokenizer.json on case, accents and spaces, and for the last three on added tokens. The two agree for most checkpoints.
-func LoadAuto(dir string) (*Tokenizer, error) {
-	t, err := folder(dir).load(folder(dir).overrule)
-	return t, errors.WithMessagef(err, "tokenizer: load %q", dir)
+// Load builds a folder's tokenizer as transformers' AutoTokenizer does.
+func Load(folder *checkpoint.Folder) (*Tokenizer, error) {
+	file, err := readFile(folder)
+	if err != nil {
+		return nil, err
+	}
+	c, err := readConfig(folder, file)
+	if err != nil {
+		return nil, err
+	}
+	class, name, err := chooseClass(folder, c)
+	if err != nil {
+		return nil, err
+	}
+	if !folder.Has(checkpoint.TokenizerFile) {
+		class, err = file.readVocabulary(folder, class, name)
+	} else if class.suits != nil && !class.suits(file) {
+		class = class.whole()
+	}
+	if err != nil {
+		return nil, err
+	}
+	t, err := class.assemble(c, file)
+	if err != nil {
+		return nil, err
+	}
+	t.templates, t.templatesErr = readTemplates(folder, c)
+	t.Settings, err = c.settings(class, file)
+	return t, err
 }
 
-// part is a component of a tokenizer.json.
-type part = map[string]any
+// chooseClass also returns the name of the class, or else of the model's type, or "" if the folder gives neither.
+func chooseClass(folder *checkpoint.Folder, c *config) (class, string, error) {
+	var model struct {
+		Class string `json:"tokenizer_class"`
+		Type  string `json:"model_type"`
+	}
+	if _, err := folder.ReadJSON(checkpoint.ConfigFile, &model); err != nil {
+		return class{}, "", err
+	}
+	var code struct{ AutoTokenizer []any }
+	_ = cmp.Or(json.Unmarshal(c.AutoMap, &code), json.Unmarshal(c.AutoMap, &code.AutoTokenizer)) // It has either form.
 
-func set(to *json.RawMessage, p part) { *to, _ = json.Marshal(p) }
+	name := cmp.Or(c.Class, model.Class)
+	short := strings.TrimSuffix(strings.TrimSuffix(name, "Fast"), "Tokenizer")
+	var named class
+	for _, row := range classes {
+		insists := slices.Contains(row.insistent, model.Type)
+		if insists && c.Class != "" && code.AutoTokenizer == nil || name == "" && (insists || slices.Contains(row.modelTypes, model.Type)) {
+			return row, model.Type, nil
+		}
+		if slices.Contains(row.names, short) {
+			named = row
+		}
+	}
+	return named, cmp.Or(name, model.Type), nil
+}
 
-// overrule replaces the parts of a file that the folder's class of tokenizer builds for itself.
-func (f folder) overrule(file *tokenizerFile) error {
-	class, err := f.readClass()
+// whole returns the class that takes a file as it is.
+func (k class) whole() class { return class{typed: k.typed} }
+
+func (k class) assemble(c *config, file *tokenizerFile) (*Tokenizer, error) {
+	k.setDefaults(&c.special)
+	if file.Padding.Token != "" {
+		c.special.setDefault(pad, file.Padding.Token)
+	}
+	var present []added.Token
+	if k.build == nil {
+		present = file.addedTokens()
+	} else {
+		file.follow(k.build(c, file))
+	}
+	if k.frame != nil {
+		file.PostProcessor = nil
+	}
+	tokens := c.addedTokens(present)
+	if k.resetsSpecial {
+		for _, t := range c.special.all() {
+			tokens = append(tokens, spelled(t.Content).resolve())
+		}
+	}
+	t, err := file.build(tokens)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if _, ok := decoderClasses[classKey(class)]; ok {
-		return f.overruleDecoder(file, classKey(class))
+
+	frame := k.frame
+	if frame == nil && file.name != checkpoint.TokenizerFile {
+		frame = frameAsAsked
 	}
-	kind, known := styles[classKey(class)]
-	isXLMR := classKey(class) == "xlmroberta"
-	if !known && !isXLMR {
-		return nil
-	}
-	s := settings{Lowercase: true, Chinese: true, TrimOffsets: true, AddPrefixSpace: isXLMR}
-	if err := f.readOptional("tokenizer_config.json", &s); err != nil {
-		return err
-	}
-	switch {
-	case isXLMR:
-		var steps struct{ Normalizers []part }
-		_ = json.Unmarshal(file.Normalizer, &steps) // Building the file reports a mistake.
-		if i := slices.IndexFunc(steps.Normalizers, func(p part) bool { return p["type"] == "Precompiled" }); i >= 0 {
-			set(&file.Normalizer, steps.Normalizers[i])
-		}
-		scheme := map[bool]string{true: "always", false: "never"}[s.AddPrefixSpace]
-		set(&file.PreTokenizer, part{"type": "Sequence", "pretokenizers": []part{
-			{"type": "WhitespaceSplit"}, {"type": "Metaspace", "replacement": "▁", "prepend_scheme": scheme},
-		}})
-	case kind == bert || kind == mpnet:
-		set(&file.Normalizer, part{
-			"type": "BertNormalizer", "lowercase": s.Lowercase, "strip_accents": s.StripAccents, "handle_chinese_chars": s.Chinese,
+	if frame != nil {
+		t.template = frame(c, func(name string) int {
+			id, ok := t.ID(c.special.named[name].Content)
+			if !ok {
+				err = errors.Errorf("%s is empty, and this class of tokenizer needs it; set it in %s", name, checkpoint.TokenizerConfigFile)
+			}
+			return id
 		})
-	case kind == roberta:
-		set(&file.PreTokenizer, part{"type": "ByteLevel", "add_prefix_space": s.AddPrefixSpace})
-		var last part
-		if json.Unmarshal(file.PostProcessor, &last) == nil && last["type"] == "RobertaProcessing" {
-			last["add_prefix_space"], last["trim_offsets"] = s.AddPrefixSpace, s.TrimOffsets
-			set(&file.PostProcessor, last)
+	}
+	return t, err
+}
+
+func (k class) setDefaults(s *specialTokens) {
+	for name, content := range k.defaults {
+		s.setDefault(name, content)
+	}
+	if t := s.named[mask]; t.bare && k.maskTakesSpace {
+		t.LStrip = true
+		s.set(mask, t)
+	}
+	if s.extra == nil {
+		s.extra = s.additional
+	}
+	if s.extra == nil {
+		for _, content := range k.extra {
+			s.extra = append(s.extra, spelled(content))
 		}
 	}
-	return nil
+}
+
+// frameAsAsked follows add_bos_token and add_eos_token, which transformers ignores beside a tokenizer.json.
+func frameAsAsked(c *config, id func(string) int) template.Template {
+	ids := func(asked bool, name string) []int {
+		if !asked || c.special.named[name].Content == "" {
+			return nil
+		}
+		return []int{id(name)}
+	}
+	return template.Wrap(ids(c.AddBos, bos), ids(c.AddEos, eos))
+}
+
+func (file *tokenizerFile) follow(r recipe) {
+	encode := func(p part) json.RawMessage {
+		text, _ := json.Marshal(p) // A part has only what JSON can hold.
+		return text
+	}
+	file.Normalizer, file.PreTokenizer, file.Decoder = encode(r.normalizer), encode(r.preTokenizer), encode(r.decoder)
+	file.Model.Options = r.model
 }

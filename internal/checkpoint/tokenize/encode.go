@@ -1,94 +1,147 @@
-package tokenizer
+package tokenize
 
 import (
 	"math"
-	"unicode/utf8"
+	"slices"
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/template"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/template"
 )
 
+// Options change one call. Package tokenizer describes the first four.
+type Options struct {
+	MaxTokens     *int
+	NoSpecial     bool
+	SpecialAsText bool
+	TextSpans     []Span
+
+	// Prompt goes before the first text, and offsets count it. Only the part of the text that is read is copied.
+	Prompt string
+	// Turn, if it is set, is called before work that takes more than a few milliseconds or megabytes.
+	// It waits until that may begin, and returns the function that ends the turn.
+	Turn func() (done func(), err error)
+}
+
 // Encode returns the tokens of a text, with the model's special tokens around them.
-// It is an error if the text is not valid UTF-8.
-func (t *Tokenizer) Encode(text string, opts ...Option) (Encoding, error) {
-	encoding, err := t.encode(t.template.Single, []input{{name: "the text", text: text}}, opts)
-	return encoding, errors.WithMessage(err, "tokenizer: encode")
-}
-
-// EncodePair returns the tokens of two texts, such as a query and a document, as the model expects them together.
-func (t *Tokenizer) EncodePair(a, b string, opts ...Option) (Encoding, error) {
-	inputs := []input{{name: "the first text", text: a}, {name: "the second text", text: b}}
-	encoding, err := t.encode(t.template.Pair, inputs, opts)
-	return encoding, errors.WithMessage(err, "tokenizer: encode")
-}
-
-var everywhere = []Span{{0, math.MaxInt}}
-
-// input is one text of a call, and the tokens read from it so far.
-type input struct {
-	name, text string
-	tokens     []token
-	partial    bool // there is more text than the tokens cover
-}
-
-func (t *Tokenizer) encode(layout template.Layout, inputs []input, opts []Option) (Encoding, error) {
-	var o options
-	for _, opt := range opts {
-		opt(&o)
-	}
-	specials := layout.Specials()
-	if o.noSpecial {
-		specials = 0
-	}
-	if least := max(specials, 1); o.limited && o.maxTokens < least {
-		return Encoding{}, errors.Errorf("WithMaxTokens(%d) is too few, with %d special tokens; allow at least %d", o.maxTokens, specials, least)
-	}
-	for i, span := range o.textSpans {
-		if len(inputs) > 1 || i > 0 && span.Start < o.textSpans[i-1].End || span.End < span.Start {
-			return Encoding{}, errors.New("WithSpecialTokensAsTextIn takes spans of one text, in order and apart")
-		}
-	}
-	for _, in := range inputs {
-		if err := in.checkUTF8(); err != nil {
-			return Encoding{}, err
-		}
-	}
-
-	r := t.reader()
-	defer r.release()
-	r.textSpans, r.maxBytes = o.textSpans, math.MaxInt
-	if o.specialAsText {
-		r.textSpans = everywhere
-	}
-	room := unlimited
-	if o.limited && o.maxTokens < unlimited {
-		room, r.maxBytes = o.maxTokens-specials, spareBytes+o.maxTokens*spareBytesPerToken
-	}
-	if err := r.fit(inputs, room); err != nil {
+func (t *Tokenizer) Encode(text string, o Options) (_ Encoding, err error) {
+	defer func() { err = errors.WithMessage(err, "tokenizer: encode") }()
+	r, err := t.begin(t.template.Single, o)
+	if err != nil {
 		return Encoding{}, err
 	}
-	return assemble(layout, inputs, specials), nil
+	defer r.release()
+	e, err := r.excerpt(&input{name: "the text", prompt: o.Prompt, text: text})
+	if err != nil {
+		return Encoding{}, err
+	}
+	return r.assemble(r.cut(e, r.room)), nil
 }
 
-func (in *input) checkUTF8() error {
-	if utf8.ValidString(in.text) {
-		return nil
+// Pairs encodes pairs of texts that share the first, such as a query and each of its documents. It is safe to share.
+type Pairs struct {
+	tokenizer *Tokenizer
+	options   Options
+	first     *input
+	kept      excerpt // all of the first text that any pair can use
+}
+
+// Pairs reads the first text, once for all of its pairs.
+func (t *Tokenizer) Pairs(first string, o Options) (_ *Pairs, err error) {
+	defer func() { err = errors.WithMessage(err, "tokenizer: encode") }()
+	if len(o.TextSpans) > 0 {
+		return nil, errors.WithStack(errSpans)
 	}
-	for i := 0; ; {
-		r, size := utf8.DecodeRuneInString(in.text[i:])
-		if r == utf8.RuneError && size == 1 {
-			return errors.Errorf("%s is not valid UTF-8 at byte %d (%#02x); convert it to UTF-8, or mend it with strings.ToValidUTF8", in.name, i, in.text[i])
+	r, err := t.begin(t.template.Pair, o)
+	if err != nil {
+		return nil, err
+	}
+	defer r.release()
+	p := &Pairs{tokenizer: t, options: o, first: &input{name: "the first text", prompt: o.Prompt, text: first}}
+	if p.kept, err = r.excerpt(p.first); err != nil {
+		return nil, err
+	}
+	if p.kept.partial {
+		p.kept.tokens = slices.Clone(p.kept.tokens) // They may be the end of many more.
+	}
+	return p, nil
+}
+
+// Encode returns the tokens of the first text and this one, as the model expects them together.
+func (p *Pairs) Encode(second string) (_ Encoding, err error) {
+	defer func() { err = errors.WithMessage(err, "tokenizer: encode") }()
+	r, err := p.tokenizer.begin(p.tokenizer.template.Pair, p.options)
+	if err != nil {
+		return Encoding{}, err
+	}
+	defer r.release()
+	in := &input{name: "the second text", text: second}
+	e, err := r.excerpt(in)
+	if err != nil {
+		return Encoding{}, err
+	}
+	a, b, err := r.share(p.first, in, len(p.kept.tokens), len(e.tokens))
+	if err != nil {
+		return Encoding{}, err
+	}
+	return r.assemble(r.cut(p.kept, a), r.cut(e, b)), nil
+}
+
+var (
+	everywhere = []Span{{0, math.MaxInt}}
+	errSpans   = errors.New("WithSpecialTokensAsTextIn takes spans of one text, in order and apart")
+)
+
+// call is what holds for all the texts of one encoding.
+type call struct {
+	layout    template.Layout
+	specials  int    // how many of the layout's are added: all or none
+	room      int    // for the texts' tokens
+	maxBytes  int    // that are read of one text
+	textSpans []Span // where a special token's spelling is text
+
+	turn    func() (func(), error) // nil once it has been taken
+	endTurn func()
+}
+
+// begin returns a reader for one call, which must release it.
+func (t *Tokenizer) begin(layout template.Layout, o Options) (*reader, error) {
+	c := call{layout: layout, room: unlimited, maxBytes: math.MaxInt, textSpans: o.TextSpans, turn: o.Turn}
+	if !o.NoSpecial {
+		c.specials = layout.Specials()
+	}
+	if o.MaxTokens != nil && *o.MaxTokens < unlimited {
+		limit := *o.MaxTokens
+		if least := max(c.specials, 1); limit < least {
+			return nil, errors.Errorf("WithMaxTokens(%d) is too few, with %d special tokens; allow at least %d", limit, c.specials, least)
 		}
-		i += size
+		c.room, c.maxBytes = limit-c.specials, spareBytes+limit*spareBytesPerToken
 	}
+	for i, span := range o.TextSpans {
+		if i > 0 && span.Start < o.TextSpans[i-1].End || span.End < span.Start {
+			return nil, errors.WithStack(errSpans)
+		}
+	}
+	if o.SpecialAsText || t.SplitsSpecial {
+		c.textSpans = everywhere
+	}
+	return t.reader(c), nil
 }
 
-// assemble lays the texts out, with the layout's special tokens unless specials is 0.
-func assemble(layout template.Layout, inputs []input, specials int) Encoding {
-	size, truncated := specials, false
-	for _, in := range inputs {
-		size, truncated = size+len(in.tokens), truncated || in.partial
+// takeTurn waits for the call's turn at heavy work, which it then keeps to its end.
+func (c *call) takeTurn() (err error) {
+	if c.turn != nil {
+		c.endTurn, err = c.turn()
+		c.turn = nil
+	}
+	return err
+}
+
+// assemble lays the texts out.
+func (c *call) assemble(texts ...excerpt) Encoding {
+	size, truncated := c.specials, false
+	for _, text := range texts {
+		size, truncated = size+len(text.tokens), truncated || text.partial
 	}
 	e := Encoding{
 		IDs: make([]int, 0, size), TypeIDs: make([]int, 0, size), Offsets: make([]Span, 0, size),
@@ -100,12 +153,13 @@ func assemble(layout template.Layout, inputs []input, specials int) Encoding {
 		e.Offsets = append(e.Offsets, span)
 		e.Special = append(e.Special, item.Special)
 	}
-	for _, item := range layout {
+	for _, item := range c.layout {
 		if !item.Special {
-			for _, token := range inputs[item.ID].tokens {
-				add(int(token.id), item, Span{int(token.from.Start), int(token.from.End)})
+			text := texts[item.ID]
+			for _, token := range text.tokens {
+				add(int(token.id), item, Span{text.start + int(token.from.Start), text.start + int(token.from.End)})
 			}
-		} else if specials > 0 {
+		} else if c.specials > 0 {
 			add(item.ID, item, Span{})
 		}
 	}

@@ -1,4 +1,4 @@
-package tokenizer
+package tokenize
 
 import (
 	"sort"
@@ -6,11 +6,11 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/added"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/chars"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/split"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/subword"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/text"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/added"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/chars"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/split"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/subword"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/text"
 )
 
 type token struct {
@@ -21,8 +21,7 @@ type token struct {
 // reader takes a text through the tokenizer's stages. It holds one call's working memory.
 type reader struct {
 	*Tokenizer
-	textSpans []Span // where a special token's spelling is text
-	maxBytes  int    // of one text
+	call
 
 	arena   text.Arena
 	scratch subword.Scratch
@@ -33,39 +32,49 @@ type reader struct {
 	pass
 }
 
-// pass is the state of reading one text, or one prefix of it.
+// pass is the state of reading one text, or one window of it.
 type pass struct {
 	source string
-	want   int // the model is not run once there are this many tokens
-	tokens []token
-	after  lookahead
-	err    error
+	start  int  // of the source, in the text
+	want   int  // The model is not run once there are this many tokens,
+	adrift bool // nor while what lies before the source may change the words.
+
+	tokens   []token
+	margin   int    // how many telling words were skipped
+	previous string // the last of them
+	err      error
 }
 
 // pooledBytes is the longest text whose working memory is kept for another call.
 const pooledBytes = 64 << 10
 
-func (t *Tokenizer) reader() *reader {
-	if r, ok := t.readers.Get().(*reader); ok {
-		return r
+func (t *Tokenizer) reader(c call) *reader {
+	r, ok := t.readers.Get().(*reader)
+	if !ok {
+		r = &reader{Tokenizer: t}
+		r.split = t.splitter.To(&r.arena, r.word)
 	}
-	r := &reader{Tokenizer: t}
-	r.split = t.splitter.To(&r.arena, r.word)
+	r.call = c
 	return r
 }
 
 func (r *reader) release() {
-	if r.pass, r.textSpans = (pass{}), nil; r.most <= pooledBytes {
+	if r.endTurn != nil {
+		r.endTurn()
+	}
+	r.call, r.pass = call{}, pass{}
+	if r.most <= pooledBytes {
 		r.readers.Put(r)
 	}
 }
 
-// run reads source until it has at least want tokens.
-func (r *reader) run(source string, want int) {
-	r.pass = pass{source: source, want: want, tokens: make([]token, 0, min(want, len(source)/3)+8)}
-	r.most = max(r.most, len(source))
+// run reads a source until it has the tokens that it wants.
+func (r *reader) run(p pass) {
+	r.pass = p
+	r.tokens = make([]token, 0, min(r.want, len(r.source)/3)+8)
+	r.most = max(r.most, len(r.source))
 	r.arena.Reset()
-	r.added.Split(r.arena.Original(source), false, r.isText, func(t text.Text, id int32) {
+	r.added.Split(r.arena.Original(r.source), false, r.isText, func(t text.Text, id int32) {
 		if id != added.None {
 			r.addedToken(t, id)
 			return
@@ -81,12 +90,12 @@ func (r *reader) run(source string, want int) {
 }
 
 func (r *reader) isText(spelling text.Span) bool {
-	i := sort.Search(len(r.textSpans), func(i int) bool { return r.textSpans[i].End > int(spelling.Start) })
-	return i < len(r.textSpans) && r.textSpans[i].Start < int(spelling.End)
+	i := sort.Search(len(r.textSpans), func(i int) bool { return r.textSpans[i].End > r.start+int(spelling.Start) })
+	return i < len(r.textSpans) && r.textSpans[i].Start < r.start+int(spelling.End)
 }
 
 func (r *reader) addedToken(t text.Text, id int32) {
-	if r.enough(t) {
+	if r.skips(t, true) {
 		return
 	}
 	from := t.Source(0, len(t.Bytes))
@@ -97,14 +106,14 @@ func (r *reader) addedToken(t text.Text, id int32) {
 }
 
 func (r *reader) word(t text.Text) {
-	if r.enough(t) {
+	if r.skips(t, false) {
 		return
 	}
 	r.pieces = r.model.Tokenize(&r.scratch, r.pieces[:0], t.Bytes)
 	for _, piece := range r.pieces[:min(len(r.pieces), r.want-len(r.tokens))] {
 		from := t.Source(int(piece.Start), int(piece.End))
 		if piece.ID < 0 && r.err == nil {
-			r.err = errors.Errorf("the vocabulary cannot spell what is at byte %d, and lacks an unknown token; add one to it", from.Start)
+			r.err = errors.Errorf("the vocabulary cannot spell what is at byte %d, and lacks an unknown token; add one to it", r.start+int(from.Start))
 		}
 		if r.template.Trims != nil {
 			spelling, _ := r.model.Spelling(piece.ID)

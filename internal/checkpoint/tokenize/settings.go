@@ -1,208 +1,138 @@
-package tokenizer
+package tokenize
 
 import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/added"
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/added"
 )
 
-// style is a class of transformers that builds a tokenizer from vocabulary files.
-type style int
-
-const (
-	bert style = iota
-	mpnet
-	roberta
-	gpt2
-)
-
-// styles is keyed by model_type, which is also the start of tokenizer_class in lower case.
-var styles = map[string]style{
-	"bert": bert, "distilbert": bert, "electra": bert, "mobilebert": bert, "squeezebert": bert, "convbert": bert,
-	"mpnet":   mpnet,
-	"roberta": roberta, "bart": roberta, "longformer": roberta,
-	"gpt2": gpt2, "gpt_neo": gpt2, "gptj": gpt2, "opt": gpt2,
+// Settings are what AutoTokenizer makes of a folder's files and of the defaults of its class.
+type Settings struct {
+	Limit         int  // model_max_length, or 0 if the folder sets none
+	CutsLeft      bool // A text that is too long loses its start.
+	Typed         bool // The model gets the tokens' types, and not zeros.
+	SplitsSpecial bool // A special token's spelling in a text is ordinary text.
+	// Named has the spellings of "bos_token", "eos_token" and the like, as a chat template gets them.
+	Named map[string]string
 }
 
-// settings is what the JSON files beside a vocabulary say.
-type settings struct {
-	style style
+// config is tokenizer_config.json, with what the older files add to it.
+type config struct {
+	Class   string          `json:"tokenizer_class"`
+	AutoMap json.RawMessage `json:"auto_map"`
 
 	Lowercase      bool  `json:"do_lower_case"`
 	Chinese        bool  `json:"tokenize_chinese_chars"`
 	StripAccents   *bool `json:"strip_accents"`
-	AddPrefixSpace bool  `json:"add_prefix_space"`
+	AddPrefixSpace flag  `json:"add_prefix_space"`
 	TrimOffsets    bool  `json:"trim_offsets"`
 	AddBos         bool  `json:"add_bos_token"`
+	AddEos         bool  `json:"add_eos_token"`
 	Legacy         bool
-	AddEos         bool `json:"add_eos_token"`
 
-	Bos        namedToken          `json:"bos_token"`
-	Eos        namedToken          `json:"eos_token"`
-	Unknown    namedToken          `json:"unk_token"`
-	Sep        namedToken          `json:"sep_token"`
-	Pad        namedToken          `json:"pad_token"`
-	Cls        namedToken          `json:"cls_token"`
-	Mask       namedToken          `json:"mask_token"`
-	Additional tokenList           `json:"additional_special_tokens"`
-	Extra      tokenList           `json:"extra_special_tokens"`
-	Added      map[int]added.Token `json:"added_tokens_decoder"`
+	Limit         float64         `json:"model_max_length"`
+	OlderLimit    float64         `json:"max_len"`
+	Side          string          `json:"truncation_side"`
+	Inputs        []string        `json:"model_input_names"`
+	SplitsSpecial bool            `json:"split_special_tokens"`
+	Template      json.RawMessage `json:"chat_template"`
+
+	Added   map[int]givenToken `json:"added_tokens_decoder"`
+	special specialTokens
 }
 
-// namedToken is a special token, given as its spelling or as an object with its flags.
-type namedToken added.Token
+// flag is a setting whose null does not mean the same to every class.
+type flag string
 
-func (t *namedToken) UnmarshalJSON(data []byte) error {
-	if data[0] == '{' {
-		*t = namedToken{}
-		return json.Unmarshal(data, (*added.Token)(t))
-	}
-	t.Content = ""
-	return json.Unmarshal(data, &t.Content)
+func (f *flag) UnmarshalJSON(data []byte) error {
+	*f = flag(data)
+	return json.Unmarshal(data, new(bool))
 }
 
-// tokenList is given as a list, or as an object that names each token.
-type tokenList []namedToken
+func (f flag) or(absent bool) bool { return f == "true" || f == "" && absent }
 
-func (l *tokenList) UnmarshalJSON(data []byte) error {
-	if data[0] != '{' {
-		return json.Unmarshal(data, (*[]namedToken)(l))
-	}
-	var named map[string]namedToken
-	err := json.Unmarshal(data, &named)
-	for _, name := range slices.Sorted(maps.Keys(named)) {
-		*l = append(*l, named[name])
-	}
-	return err
+func (c *config) UnmarshalJSON(data []byte) error {
+	type fields config
+	return cmp.Or(json.Unmarshal(data, (*fields)(c)), json.Unmarshal(data, &c.special))
 }
 
-func (l tokenList) has(content string) bool {
-	return slices.ContainsFunc(l, func(token namedToken) bool { return token.Content == content })
-}
-
-func (f folder) readOptional(name string, into any) error {
-	if !f.has(name) {
-		return nil
-	}
-	return f.readJSON(name, into)
-}
-
-// readClass returns the tokenizer's class, or else the model's type. For some types, transformers ignores the class.
-func (f folder) readClass() (string, error) {
-	var names struct {
-		Class     string `json:"tokenizer_class"`
-		ModelType string `json:"model_type"`
-	}
-	err := cmp.Or(f.readOptional("config.json", &names), f.readOptional("tokenizer_config.json", &names))
-	switch {
-	case names.ModelType == "qwen2", names.ModelType == "qwen3" && names.Class == "":
-		return "Qwen2Tokenizer", err
-	case names.ModelType == "mistral", names.ModelType == "llama" && names.Class == "":
-		return "TokenizersBackend", err
-	}
-	return cmp.Or(names.Class, names.ModelType), err
-}
-
-// classKey is the same for a model's type and its class of tokenizer.
-func classKey(name string) string {
-	return strings.ToLower(strings.ReplaceAll(strings.TrimSuffix(strings.TrimSuffix(name, "Fast"), "Tokenizer"), "-", ""))
-}
-
-func (f folder) readStyle() (style, error) {
-	name, err := f.readClass()
-	if err != nil {
-		return 0, err
-	}
-	s, ok := styles[classKey(name)]
-	switch {
-	case ok:
-		return s, nil
-	case name != "":
-		return 0, errors.Errorf("%q is supported only with a tokenizer.json; %s", name, howToConvert)
-	case f.has("vocab.txt"):
-		return bert, nil
-	}
-	return 0, errors.New(`vocab.json could be GPT-2's or RoBERTa's; set model_type in config.json to "gpt2" or "roberta"`)
-}
-
-func (f folder) readSettings() (*settings, error) {
-	kind, err := f.readStyle()
-	if err != nil {
+// readConfig reads the older files only if tokenizer_config.json does not list the added tokens, as Python does.
+func readConfig(folder *checkpoint.Folder, file *tokenizerFile) (*config, error) {
+	c := &config{Lowercase: true, Chinese: true, TrimOffsets: true}
+	if _, err := folder.ReadJSON(checkpoint.TokenizerConfigFile, c); err != nil {
 		return nil, err
 	}
-	s := &settings{style: kind, Lowercase: true, Chinese: true, TrimOffsets: true}
-	switch kind {
-	case bert:
-		s.Unknown.Content, s.Pad.Content, s.Mask.Content = "[UNK]", "[PAD]", "[MASK]"
-		s.Cls.Content, s.Sep.Content = "[CLS]", "[SEP]"
-	case mpnet, roberta:
-		s.Unknown.Content, s.Pad.Content, s.Mask.Content = "<unk>", "<pad>", "<mask>"
-		s.Cls.Content, s.Sep.Content = "<s>", "</s>"
-		s.Bos, s.Eos = s.Cls, s.Sep
-		if kind == mpnet {
-			s.Unknown.Content, s.Mask.LStrip = "[UNK]", true
-		}
-	case gpt2:
-		s.Unknown.Content = "<|endoftext|>"
-		s.Bos, s.Eos = s.Unknown, s.Unknown
+	c.special.adoptAdditional()
+	if c.Added != nil {
+		return c, nil
 	}
-	_, err = f.readInto(s)
-	if err == nil && kind != gpt2 && (s.Cls.Content == "" || s.Sep.Content == "") {
-		err = errors.New("cls_token or sep_token is empty; set both in tokenizer_config.json")
+	if _, err := folder.ReadJSON(checkpoint.SpecialTokensFile, (*specialTokensMap)(&c.special)); err != nil {
+		return nil, err
 	}
-	return s, err
-}
-
-// readInto reads the settings over their defaults. Like transformers, it reads the two older files only
-// if tokenizer_config.json does not list the added tokens.
-func (f folder) readInto(s *settings) (listed bool, err error) {
-	if err := f.readOptional("tokenizer_config.json", s); err != nil || s.Added != nil {
-		return true, err
-	}
-	return false, f.readOlder(s)
-}
-
-// readOlder adds what special_tokens_map.json and added_tokens.json say.
-func (f folder) readOlder(s *settings) error {
-	// For added_tokens.json, transformers does not count the map's additional tokens as special.
-	special := slices.Concat(s.Additional, s.Extra)
 	var ids map[string]int
-	if err := cmp.Or(f.readOptional("special_tokens_map.json", s), f.readOptional("added_tokens.json", &ids)); err != nil {
-		return err
+	if _, err := folder.ReadJSON(checkpoint.AddedTokensFile, &ids); err != nil {
+		return nil, err
 	}
-	special = append(special, s.named()...)
-	s.Added = map[int]added.Token{}
+	c.Added = map[int]givenToken{}
+	special := spellings(slices.Concat(c.special.namedTokens(), c.special.extra))
 	for content, id := range ids {
-		isSpecial := special.has(content)
-		s.Added[id] = added.Token{Content: content, Normalized: !isSpecial, Special: isSpecial}
+		c.Added[id] = givenToken{Token: added.Token{Content: content, Special: special[content]}, Normalized: new(!special[content])}
 	}
-	return nil
+	for _, t := range file.AddedTokens {
+		c.Added[t.ID] = givenToken{Token: t.Token, Normalized: new(t.Normalized)}
+	}
+	return c, nil
 }
 
-func (s *settings) named() tokenList {
-	return tokenList{s.Bos, s.Eos, s.Unknown, s.Sep, s.Pad, s.Cls, s.Mask}
-}
-
-// addedTokens lists the tokens that have ids, in that order, and then the other special ones.
-func (s *settings) addedTokens() []added.Token {
-	var tokens []added.Token
+// addedTokens returns the tokens that a tokenizer already has, then those that have ids, then the other special ones.
+func (c *config) addedTokens(present []added.Token) []added.Token {
+	named := spellings(c.special.namedTokens())
+	tokens := slices.Clone(present)
+	add := func(t givenToken) {
+		t.Special = t.Special || named[t.Content]
+		tokens = append(tokens, t.resolve())
+	}
+	for _, id := range slices.Sorted(maps.Keys(c.Added)) {
+		add(c.Added[id])
+	}
 	listed := map[string]bool{}
-	for _, id := range slices.Sorted(maps.Keys(s.Added)) {
-		token := s.Added[id]
-		token.Special = token.Special || s.named().has(token.Content)
-		tokens, listed[token.Content] = append(tokens, token), true
+	for _, t := range tokens {
+		listed[t.Content] = true
 	}
-	for _, token := range slices.Concat(s.named(), s.Additional, s.Extra) {
-		if !listed[token.Content] {
-			token.Special = true
-			tokens, listed[token.Content] = append(tokens, added.Token(token)), true
+	for _, t := range c.special.all() {
+		if !listed[t.Content] {
+			add(t)
 		}
 	}
 	return tokens
+}
+
+func (c *config) settings(class class, file *tokenizerFile) (Settings, error) {
+	s := Settings{Typed: class.typed, SplitsSpecial: c.SplitsSpecial, Named: map[string]string{}}
+	if c.Inputs != nil {
+		s.Typed = slices.Contains(c.Inputs, "token_type_ids")
+	}
+	// Python writes 1e30 for no limit.
+	if limit := cmp.Or(c.Limit, c.OlderLimit); limit < math.MaxInt32 {
+		s.Limit = int(max(limit, 0))
+	}
+	side := cmp.Or(c.Side, strings.ToLower(file.Truncation.Direction), "right")
+	if side != "left" && side != "right" {
+		return s, errors.Errorf(`truncation_side is %.40q; set it to "left" or "right" in %s`, side, checkpoint.TokenizerConfigFile)
+	}
+	s.CutsLeft = side == "left"
+	for name, t := range c.special.named {
+		if t.Content != "" {
+			s.Named[name] = t.Content
+		}
+	}
+	return s, nil
 }

@@ -1,4 +1,6 @@
-package tokenizer
+// Package tokenize builds the tokenizer of a checkpoint's folder, and merges its settings as transformers'
+// AutoTokenizer does. Package tokenizer is the part of it that users see.
+package tokenize
 
 import (
 	"math"
@@ -7,16 +9,20 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/added"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/decode"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/normalize"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/split"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/subword"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/template"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/added"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/decode"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/normalize"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/split"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/subword"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/template"
 )
 
 // Tokenizer is one checkpoint's tokenizer, made by [Load]. It is safe to share, and needs no closing.
 type Tokenizer struct {
+	Settings
+	templates    ChatTemplates
+	templatesErr error
+
 	added      *added.Set
 	normalizer normalize.Normalizer
 	splitter   split.Splitter
@@ -27,18 +33,12 @@ type Tokenizer struct {
 	readers sync.Pool
 }
 
-// Encoding is a text, or a pair of texts, as tokens. Its slices have one item for
-// each token, and belong to the caller.
+// Encoding is a text, or a pair of texts, as tokens. Package tokenizer describes its fields.
 type Encoding struct {
 	IDs, TypeIDs []int
-	// Offsets says where each token came from, in the text that it belongs to. Tokens
-	// that share a character each have all of it. Those marked in Special have the zero Span.
-	Offsets []Span
-	// Special marks the tokens that were put around the texts, such as [CLS]. As in
-	// Python's special_tokens_mask, one that was spelled in the text is not marked.
-	Special []bool
-	// Truncated reports that [WithMaxTokens] left something out.
-	Truncated bool
+	Offsets      []Span
+	Special      []bool
+	Truncated    bool
 }
 
 // Span is the bytes of a text from Start up to End.
@@ -85,7 +85,15 @@ func (t *Tokenizer) SpecialTokens() map[string]int {
 // SubwordPrefix returns what marks a token that goes on with a word, such as "##", or "" if nothing does.
 func (t *Tokenizer) SubwordPrefix() string { return t.model.Prefix }
 
-// UnknownID returns the id given to text that the vocabulary cannot spell, and whether there is one.
-func (t *Tokenizer) UnknownID() (int, bool) {
-	return int(max(t.model.Unknown, 0)), t.model.Unknown >= 0
+// ID returns the id of a token's spelling, and whether there is one.
+func (t *Tokenizer) ID(spelling string) (int, bool) {
+	id, ok := t.added.IDs[spelling]
+	if !ok {
+		id, ok = t.model.IDs[spelling]
+	}
+	return int(id), ok && spelling != ""
 }
+
+// Lowercase makes the tokenizer lower the case of what lies between special tokens, as sentence-transformers'
+// do_lower_case does. Call it before the tokenizer is shared.
+func (t *Tokenizer) Lowercase() { t.normalizer.LowerFirst() }

@@ -1,67 +1,57 @@
-package tokenizer
+package tokenize
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/added"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/decode"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/normalize"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/subword"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/template"
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 )
 
-// loadVocabulary builds the tokenizer of a folder that has no tokenizer.json.
-func (f folder) loadVocabulary() (*Tokenizer, error) {
-	s, err := f.readSettings()
-	if err != nil {
-		return nil, err
+// readVocabulary fills in the model of a folder that has no tokenizer.json, and returns the class that reads it.
+func (file *tokenizerFile) readVocabulary(folder *checkpoint.Folder, k class, name string) (class, error) {
+	if name == "" && folder.Has(checkpoint.WordsFile) {
+		k = classes[slices.IndexFunc(classes, func(k class) bool { return k.vocabulary == checkpoint.WordsFile })]
 	}
-	t := new(Tokenizer)
-	if s.style == bert || s.style == mpnet {
-		t.model, err = f.readWordPiece(s.Unknown.Content)
-		t.normalizer.AddBert(normalize.Bert{CleanText: true, HandleChinese: s.Chinese, StripAccents: s.StripAccents, Lowercase: s.Lowercase})
-		t.splitter.AddBert()
-		t.decoder = decode.WordPiece("##", true)
-	} else {
-		t.model, err = f.readBPE()
-		t.splitter.AddByteLevel(s.AddPrefixSpace, true)
-		t.decoder = decode.ByteLevel
+	switch {
+	case k.vocabulary == checkpoint.WordsFile:
+		return k, file.readWords(folder)
+	case k.vocabulary == checkpoint.PiecesFile:
+		return k, file.readPieces(folder)
+	case name == "":
+		return k, errors.New(`vocab.json could be GPT-2's or RoBERTa's; set model_type in config.json to "gpt2" or "roberta"`)
 	}
-	if err != nil {
-		return nil, err
-	}
-	t.added = added.New(s.addedTokens(), t.model, &t.normalizer)
-
-	id := func(token namedToken) int { return int(t.added.IDs[token.Content]) }
-	switch s.style {
-	case bert:
-		t.template = template.Bert(id(s.Cls), id(s.Sep))
-	case mpnet:
-		t.template = template.Roberta(id(s.Cls), id(s.Sep), 1)
-	case roberta:
-		t.template = template.Roberta(id(s.Cls), id(s.Sep), 0)
-		if s.TrimOffsets {
-			t.template.Trims = []template.Trim{{KeepPrefixSpace: s.AddPrefixSpace}}
-		}
-	case gpt2:
-		var before, after []int
-		if s.AddBos {
-			before = []int{id(s.Bos)}
-		}
-		if s.AddEos {
-			after = []int{id(s.Eos)}
-		}
-		t.template = template.Wrap(before, after)
-	}
-	return t, nil
+	return k, errors.Errorf("%.60q is supported only with a tokenizer.json; %s", name, howToConvert)
 }
 
-func (f folder) readLines(name string) ([]string, error) {
-	data, err := f.read(name)
+func (file *tokenizerFile) readWords(folder *checkpoint.Folder) error {
+	lines, err := readLines(folder, checkpoint.WordsFile)
+	file.name, file.Model.IDs = checkpoint.WordsFile, make(map[string]int32, len(lines))
+	for id, token := range lines {
+		file.Model.IDs[token] = int32(id)
+	}
+	return err
+}
+
+func (file *tokenizerFile) readPieces(folder *checkpoint.Folder) error {
+	if found, err := folder.ReadJSON(checkpoint.PiecesFile, &file.Model.IDs); err != nil {
+		return err
+	} else if !found {
+		return errors.Errorf("this class of tokenizer needs %s; %s", checkpoint.PiecesFile, howToConvert)
+	}
+	lines, err := readLines(folder, checkpoint.MergesFile)
+	for len(lines) > 0 && lines[len(lines)-1] == "" {
+		lines = lines[:len(lines)-1]
+	}
+	file.name, file.Model.MergeLines = checkpoint.PiecesFile+" and "+checkpoint.MergesFile, lines
+	return err
+}
+
+func readLines(folder *checkpoint.Folder, name string) ([]string, error) {
+	data, err := folder.ReadFile(name)
 	if err != nil {
 		return nil, err
 	}
@@ -73,35 +63,4 @@ func (f folder) readLines(name string) ([]string, error) {
 		lines = append(lines, strings.TrimRightFunc(line, unicode.IsSpace))
 	}
 	return lines, nil
-}
-
-func (f folder) readWordPiece(unknown string) (*subword.Model, error) {
-	lines, err := f.readLines("vocab.txt")
-	if err != nil {
-		return nil, err
-	}
-	ids := make(map[string]int32, len(lines))
-	for id, token := range lines {
-		ids[token] = int32(id)
-	}
-	if _, ok := ids[unknown]; !ok {
-		return nil, errors.Errorf("vocab.txt has no line %q; set unk_token in tokenizer_config.json to its unknown token", unknown)
-	}
-	return subword.NewWordPiece(ids, unknown)
-}
-
-func (f folder) readBPE() (*subword.Model, error) {
-	var ids map[string]int32
-	if err := f.readJSON("vocab.json", &ids); err != nil {
-		return nil, err
-	}
-	lines, err := f.readLines("merges.txt")
-	if err != nil {
-		return nil, err
-	}
-	for len(lines) > 0 && lines[len(lines)-1] == "" {
-		lines = lines[:len(lines)-1]
-	}
-	model, err := subword.NewBPE(ids, lines)
-	return model, errors.WithMessage(err, "vocab.json and merges.txt")
 }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 	"github.com/ndtorch/ndtorch/internal/decode/chat/jinja"
-	"github.com/ndtorch/ndtorch/tokenizer"
 )
 
 // Template is safe to share.
@@ -41,12 +41,12 @@ type Message struct{ Role, Content string }
 type Prompt struct {
 	Text string
 	// Quoted has the parts of Text that came from the conversation.
-	Quoted []tokenizer.Span
+	Quoted []tokenize.Span
 }
 
 // Options are those with which to encode the text.
-func (p Prompt) Options() []tokenizer.Option {
-	return []tokenizer.Option{tokenizer.WithoutSpecialTokens(), tokenizer.WithSpecialTokensAsTextIn(p.Quoted)}
+func (p Prompt) Options() tokenize.Options {
+	return tokenize.Options{NoSpecial: true, TextSpans: p.Quoted}
 }
 
 // Invalid is an error that is the conversation's fault, and not the template's.
@@ -98,7 +98,7 @@ func (t *Template) Render(ctx context.Context, c Conversation) (Prompt, error) {
 	}
 	p := Prompt{Text: text.String()}
 	for start, end := range text.Quoted() {
-		p.Quoted = append(p.Quoted, tokenizer.Span{Start: start, End: end})
+		p.Quoted = append(p.Quoted, tokenize.Span{Start: start, End: end})
 	}
 	return p, nil
 }

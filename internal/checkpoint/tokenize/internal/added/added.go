@@ -6,11 +6,11 @@ import (
 	"bytes"
 	"unicode/utf8"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/chars"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/normalize"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/subword"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/text"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/trie"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/chars"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/normalize"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/subword"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/text"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/trie"
 )
 
 // Token is an added token as the files give it.
@@ -51,8 +51,12 @@ func New(tokens []Token, model *subword.Model, normalizer *normalize.Normalizer)
 				next++
 			}
 		}
-		token.Special = token.Special || s.Tokens[id].Special
+		wasSpecial := s.Tokens[id].Special
+		token.Special = token.Special || wasSpecial
 		s.IDs[token.Content], s.Tokens[id] = id, token
+		if wasSpecial {
+			continue // It takes the new flags, but is looked for as before.
+		}
 
 		arena.Reset()
 		rewritten := normalizer.Apply(&arena, arena.Original(token.Content)).Bytes

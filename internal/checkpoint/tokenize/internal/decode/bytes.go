@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/chars"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/chars"
 )
 
 // ByteLevel reads each character as a byte. A token with any other character is taken as it is.

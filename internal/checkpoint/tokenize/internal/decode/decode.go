@@ -8,8 +8,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/component"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/pattern"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/component"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/pattern"
 )
 
 // Decoder rewrites a list of tokens, perhaps in place. The text is their concatenation.

@@ -3,8 +3,8 @@ package normalize
 import (
 	"unicode/utf8"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/chars"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/text"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/chars"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/text"
 )
 
 // Bert holds the settings of BertNormalizer.
@@ -15,8 +15,8 @@ type Bert struct {
 	Lowercase     bool
 }
 
-// AddBert adds a BertNormalizer.
-func (n *Normalizer) AddBert(b Bert) {
+// addBert adds a BertNormalizer.
+func (n *Normalizer) addBert(b Bert) {
 	n.add(b.clean)
 	if b.StripAccents == nil && b.Lowercase || b.StripAccents != nil && *b.StripAccents {
 		n.add(nfd.apply)

@@ -7,15 +7,16 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/chars"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/component"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/pattern"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/text"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/chars"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/component"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/pattern"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/text"
 )
 
 // Normalizer is a list of rewrites. The zero value changes nothing.
 type Normalizer struct {
-	steps []step
+	steps  []step
+	lowers bool // One of the steps is a Lowercase.
 	// FarSighted is set if a rewrite may depend on text that is many words further on.
 	FarSighted bool
 }
@@ -59,7 +60,7 @@ func (n *Normalizer) Read(raw json.RawMessage) error {
 			}
 		}
 	case "BertNormalizer":
-		n.AddBert(s.Bert)
+		n.addBert(s.Bert)
 	case "NFC":
 		n.add(nfc.apply)
 	case "NFD":
@@ -70,6 +71,7 @@ func (n *Normalizer) Read(raw json.RawMessage) error {
 		n.add(nfkd.apply)
 	case "Lowercase":
 		n.add(lowercase)
+		n.lowers = true
 	case "StripAccents":
 		n.add(dropMarks(chars.Mark))
 	case "Strip":
@@ -97,6 +99,13 @@ func (n *Normalizer) Read(raw json.RawMessage) error {
 		return component.Unsupported(s.Type)
 	}
 	return nil
+}
+
+// LowerFirst puts a Lowercase before the other steps, unless it is one of them.
+func (n *Normalizer) LowerFirst() {
+	if !n.lowers {
+		n.steps, n.lowers = append([]step{lowercase}, n.steps...), true
+	}
 }
 
 func (n *Normalizer) add(s step) { n.steps = append(n.steps, s) }

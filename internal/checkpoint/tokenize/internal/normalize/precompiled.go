@@ -8,7 +8,7 @@ import (
 	"github.com/pkg/errors"
 	"github.com/rivo/uniseg"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/text"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/text"
 )
 
 // charsmap is SentencePiece's table of replacements: a double-array trie whose

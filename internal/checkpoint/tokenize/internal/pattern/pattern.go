@@ -7,7 +7,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/chars"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/chars"
 )
 
 // Pattern is safe to share.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"unicode/utf8"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/chars"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/chars"
 )
 
 // GPT2 is the pattern of the ByteLevel pre-tokenizer.
@@ -28,6 +28,13 @@ var scanners = map[string]Pattern{
 	llamaHead + `\p{N}` + llamaTail:      scanner(func(b []byte) int { return llama(b, 1) }),
 
 	`\s+`: scanner(func(b []byte) int { return chars.Span(b, chars.Space, chars.Space) }),
+	`\s{2,}|[\n\r\t]`: scanner(func(b []byte) int {
+		_, first := utf8.DecodeRune(b)
+		if n := chars.Span(b, chars.Space, chars.Space); n > first || b[0] == '\n' || b[0] == '\r' || b[0] == '\t' {
+			return n
+		}
+		return 0
+	}),
 	` {2,}`: scanner(func(b []byte) int {
 		if n := len(b) - len(bytes.TrimLeft(b, " ")); n >= 2 {
 			return n

@@ -1,8 +1,8 @@
 package split
 
 import (
-	"github.com/ndtorch/ndtorch/tokenizer/internal/pattern"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/text"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/pattern"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/text"
 )
 
 // behavior says what becomes of a delimiter.

@@ -8,10 +8,10 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/chars"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/component"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/pattern"
-	"github.com/ndtorch/ndtorch/tokenizer/internal/text"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/chars"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/component"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/pattern"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/text"
 )
 
 // Splitter is a list of steps, each of which works on the pieces from the one before.
@@ -70,9 +70,9 @@ func (s *Splitter) Read(raw json.RawMessage) error {
 			}
 		}
 	case "BertPreTokenizer":
-		s.AddBert()
+		s.addBert()
 	case "ByteLevel":
-		s.AddByteLevel(c.AddPrefixSpace == nil || *c.AddPrefixSpace, c.UseRegex)
+		s.addByteLevel(c.AddPrefixSpace == nil || *c.AddPrefixSpace, c.UseRegex)
 	case "Whitespace":
 		s.cut(pattern.Words, removed, true)
 	case "WhitespaceSplit":
@@ -107,14 +107,14 @@ func (s *Splitter) Read(raw json.RawMessage) error {
 	return nil
 }
 
-// AddBert adds a BertPreTokenizer.
-func (s *Splitter) AddBert() {
+// addBert adds a BertPreTokenizer.
+func (s *Splitter) addBert() {
 	s.cut(pattern.Char(chars.Space), removed, false)
 	s.cut(pattern.Char(chars.Punctuation), isolated, false)
 }
 
-// AddByteLevel adds a ByteLevel pre-tokenizer.
-func (s *Splitter) AddByteLevel(prefixSpace, useRegex bool) {
+// addByteLevel adds a ByteLevel pre-tokenizer.
+func (s *Splitter) addByteLevel(prefixSpace, useRegex bool) {
 	if prefixSpace {
 		s.rewrite(func(a *text.Arena, t text.Text) text.Text {
 			if t.Bytes[0] == ' ' {

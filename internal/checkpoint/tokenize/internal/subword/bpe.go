@@ -27,14 +27,12 @@ type symbol struct{ id, size, previous, next int32 }
 
 func pair(left, right int32) uint64 { return uint64(uint32(left))<<32 | uint64(uint32(right)) }
 
-// NewBPE returns a BPE model with GPT-2's settings, given the lines of merges.txt.
-func NewBPE(ids map[string]int32, lines []string) (*Model, error) {
-	return newBPE(&spec{}, ids, splitMerges(lines))
-}
-
-func readBPE(s *spec, ids map[string]int32) (*Model, error) {
+func readBPE(s *Spec, ids map[string]int32) (*Model, error) {
 	if s.Dropout != 0 {
 		return nil, errors.New("BPE's dropout gives random tokens and is not supported; set it to null")
+	}
+	if s.Vocab == nil {
+		return newBPE(s, ids, splitMerges(s.MergeLines))
 	}
 	// Newer files give a merge as a pair, and older ones as a line.
 	if bytes.HasPrefix(bytes.TrimSpace(bytes.TrimPrefix(s.Merges, []byte("["))), []byte("[")) {
@@ -61,7 +59,7 @@ func splitMerges(lines []string) [][]string {
 	return merges
 }
 
-func newBPE(s *spec, ids map[string]int32, merges [][]string) (*Model, error) {
+func newBPE(s *Spec, ids map[string]int32, merges [][]string) (*Model, error) {
 	m, err := newModel(ids, s.UnknownToken)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/component"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/component"
 )
 
 // Token is an id and the bytes of the word that it stands for.
@@ -90,10 +90,18 @@ func (t *byteTokens) cover(b []byte) bool {
 	return true
 }
 
-type spec struct {
+// Spec is a model as tokenizer.json describes it.
+type Spec struct {
+	Options
+	Vocab, Merges json.RawMessage
+	// IDs and MergeLines are the same, where they come from files of their own.
+	IDs        map[string]int32 `json:"-"`
+	MergeLines []string         `json:"-"`
+}
+
+// Options are all of a model but its vocabulary.
+type Options struct {
 	Type         string
-	Vocab        json.RawMessage
-	Merges       json.RawMessage
 	UnknownToken *string `json:"unk_token"`
 	UnknownID    *int32  `json:"unk_id"`
 	Prefix       string  `json:"continuing_subword_prefix"`
@@ -103,10 +111,15 @@ type spec struct {
 	ByteFallback bool    `json:"byte_fallback"`
 	IgnoreMerges bool    `json:"ignore_merges"`
 	Dropout      float64
+
+	// UnknownPiece stands in for UnknownID. If there is no such piece, the id is 0.
+	UnknownPiece *string `json:"-"`
+	// ExactScores is for a vocabulary that transformers reads itself, and so rounds only once.
+	ExactScores bool `json:"-"`
 }
 
-// kind tells the type from the fields, for older files that do not name it.
-func (s *spec) kind() string {
+// Kind tells the type from the fields, for older files that do not name it.
+func (s *Spec) Kind() string {
 	switch {
 	case s.Type != "":
 		return s.Type
@@ -120,19 +133,15 @@ func (s *spec) kind() string {
 	return "WordLevel"
 }
 
-// Read returns the model that raw describes.
-func Read(raw json.RawMessage) (*Model, error) {
-	if component.Absent(raw) {
+// Build returns the model.
+func (s *Spec) Build() (*Model, error) {
+	if s.Type == "" && s.Vocab == nil {
 		return nil, errors.New("it is missing, so this is not a file of Python's tokenizers")
 	}
-	var s spec
-	if err := json.Unmarshal(raw, &s); err != nil {
-		return nil, errors.WithStack(err)
-	}
-	var read func(*spec, map[string]int32) (*Model, error)
-	switch s.kind() {
+	var read func(*Spec, map[string]int32) (*Model, error)
+	switch s.Kind() {
 	case "Unigram":
-		return readUnigram(&s)
+		return readUnigram(s)
 	case "BPE":
 		read = readBPE
 	case "WordPiece":
@@ -142,14 +151,16 @@ func Read(raw json.RawMessage) (*Model, error) {
 	default:
 		return nil, component.Unsupported(s.Type)
 	}
-	var ids map[string]int32
-	if err := json.Unmarshal(s.Vocab, &ids); err != nil {
-		return nil, errors.Wrap(err, "vocab")
+	ids := s.IDs
+	if s.Vocab != nil {
+		if err := json.Unmarshal(s.Vocab, &ids); err != nil {
+			return nil, errors.Wrap(err, "vocab")
+		}
 	}
-	return read(&s, ids)
+	return read(s, ids)
 }
 
-func readWordLevel(s *spec, ids map[string]int32) (*Model, error) {
+func readWordLevel(s *Spec, ids map[string]int32) (*Model, error) {
 	m, err := newModel(ids, s.UnknownToken)
 	if err != nil {
 		return nil, err

@@ -10,7 +10,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/trie"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/trie"
 )
 
 // unigram picks the pieces whose scores have the greatest sum.
@@ -31,7 +31,7 @@ type path struct {
 // unknownPenalty is how far SentencePiece puts an unknown character below the rarest piece.
 const unknownPenalty = 10
 
-func readUnigram(s *spec) (*Model, error) {
+func readUnigram(s *Spec) (*Model, error) {
 	var piece string
 	var score json.Number
 	var rows []json.RawMessage
@@ -39,11 +39,15 @@ func readUnigram(s *spec) (*Model, error) {
 		return nil, errors.Wrap(err, "vocab")
 	}
 	ids, entries, scores := make(map[string]int32, len(rows)), make([]trie.Entry, len(rows)), make([]float64, len(rows))
+	parse := parseScore
+	if s.ExactScores {
+		parse = func(number string) (float64, error) { return strconv.ParseFloat(number, 64) }
+	}
 	for id, row := range rows {
 		fields := []any{&piece, &score}
 		err := json.Unmarshal(row, &fields)
 		if err == nil {
-			scores[id], err = parseScore(string(score))
+			scores[id], err = parse(string(score))
 		}
 		if err != nil || len(fields) != 2 {
 			return nil, errors.Errorf("vocab: entry %d is %.80s, and must be a piece and its score", id, row)
@@ -60,6 +64,9 @@ func readUnigram(s *spec) (*Model, error) {
 			m.spellings[entry.Value] = entry.Key
 		}
 	}
+	if s.UnknownPiece != nil {
+		m.Unknown = int32(max(0, slices.IndexFunc(entries, func(e trie.Entry) bool { return e.Key == *s.UnknownPiece })))
+	}
 	if s.UnknownID != nil {
 		if m.Unknown = *s.UnknownID; m.Unknown < 0 || int(m.Unknown) >= len(rows) {
 			return nil, errors.Errorf("unk_id is %d, and the vocabulary has %d pieces", m.Unknown, len(rows))
@@ -73,7 +80,7 @@ func readUnigram(s *spec) (*Model, error) {
 	return m, nil
 }
 
-// parseScore rounds twice, as Python's JSON reader does: the digits, and then their
+// parseScore rounds twice, as the JSON reader of Python's tokenizers does: the digits, and then their
 // quotient. The last bit decides between orders of the same pieces, as in "00000".
 func parseScore(number string) (float64, error) {
 	whole, fraction, _ := strings.Cut(number, ".")

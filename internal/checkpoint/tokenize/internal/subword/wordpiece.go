@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/trie"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/trie"
 )
 
 // wordPiece takes the longest known piece at each step. If it gets stuck, the whole word is unknown.
@@ -14,12 +14,7 @@ type wordPiece struct {
 	maxChars     int
 }
 
-// NewWordPiece returns a WordPiece model with BERT's settings.
-func NewWordPiece(ids map[string]int32, unknown string) (*Model, error) {
-	return readWordPiece(&spec{UnknownToken: &unknown, Prefix: "##"}, ids)
-}
-
-func readWordPiece(s *spec, ids map[string]int32) (*Model, error) {
+func readWordPiece(s *Spec, ids map[string]int32) (*Model, error) {
 	m, err := newModel(ids, s.UnknownToken)
 	if err != nil {
 		return nil, err

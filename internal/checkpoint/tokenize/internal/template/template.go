@@ -7,7 +7,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/component"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/component"
 )
 
 // Item is a special token, or the tokens of one of the texts.

@@ -4,7 +4,7 @@ package text
 import (
 	"unicode/utf8"
 
-	"github.com/ndtorch/ndtorch/tokenizer/internal/chars"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/chars"
 )
 
 // Span is a range of bytes.
