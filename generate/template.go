@@ -35,7 +35,7 @@ func templateSource(t *tokenize.Tokenizer) (string, error) {
 func layOut(ctx context.Context, t *chat.Template, messages []Message, limit int) (chat.Prompt, error) {
 	c := chat.Conversation{Variables: map[string]any{"add_generation_prompt": true}, MaxTokens: limit}
 	for _, m := range messages {
-		c.Messages = append(c.Messages, chat.Message(m))
+		c.Messages = append(c.Messages, chat.Message{Role: m.Role, Content: m.Content})
 	}
 	prompt, err := t.Render(ctx, c)
 	switch {

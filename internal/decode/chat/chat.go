@@ -1,6 +1,6 @@
 // Package chat lays a conversation out with a checkpoint's chat template, as apply_chat_template does in transformers.
 //
-// Unlike there, only the template and the checkpoint's named tokens can spell a special token. All that the caller gives stays text.
+// Unlike there, a special token's spelling in a message or in a conversation's variables stays text.
 package chat
 
 import (
@@ -35,7 +35,11 @@ type Conversation struct {
 }
 
 // Message is one turn of a conversation.
-type Message struct{ Role, Content string }
+type Message struct {
+	Role, Content string
+	// Trusted lets the content spell special tokens, as a prompt from the checkpoint may.
+	Trusted bool
+}
 
 // Prompt is a conversation laid out.
 type Prompt struct {
@@ -80,6 +84,24 @@ func Parse(source string, tokens map[string]string) (*Template, error) {
 	return t, nil
 }
 
+// With returns a template that also has the variables of a JSON object. They are trusted to spell special tokens.
+func (t *Template) With(object []byte) (*Template, error) {
+	other := &Template{parsed: t.parsed}
+	other.defaults.Update(&t.defaults)
+	return other, update(&other.defaults, object, jinja.Own)
+}
+
+// update takes null for an empty object.
+func update(variables *jinja.Dict, object []byte, text func(string) jinja.Text) error {
+	v, err := jinja.FromJSON(object, text)
+	if d, ok := v.(*jinja.Dict); ok {
+		variables.Update(d)
+	} else if err == nil && v != nil {
+		err = errors.New("they are not a JSON object")
+	}
+	return errors.WithMessage(err, "the chat template's variables cannot be read")
+}
+
 // Render fails with an [Invalid], [ErrTooLong], the context's error, or else a fault of the template.
 func (t *Template) Render(ctx context.Context, c Conversation) (Prompt, error) {
 	variables, err := t.variables(c)
@@ -111,18 +133,14 @@ func (t *Template) variables(c Conversation) (*jinja.Dict, error) {
 	if c.tooLong(len(data)) {
 		return nil, errors.WithStack(ErrTooLong)
 	}
-	given, err := jinja.FromJSON(data)
-	if err != nil {
-		return nil, invalid("the chat template's variables cannot be read: %v", err)
-	}
 	messages, err := c.messages()
 	if err != nil {
 		return nil, err
 	}
 	variables := &jinja.Dict{}
 	variables.Update(&t.defaults)
-	if given, ok := given.(*jinja.Dict); ok {
-		variables.Update(given)
+	if err := update(variables, data, jinja.Quote); err != nil {
+		return nil, invalid("%v", err)
 	}
 	variables.Set("messages", messages)
 	return variables, nil
@@ -147,7 +165,7 @@ func (c Conversation) messages() (jinja.Value, error) {
 		}
 		message := &jinja.Dict{}
 		message.Set("role", role(m.Role))
-		message.Set("content", c.content(m.Content))
+		message.Set("content", c.content(m))
 		list[i] = message
 	}
 	return jinja.List(list...), nil
@@ -163,12 +181,16 @@ func role(name string) jinja.Text {
 	return jinja.Quote(name)
 }
 
-func (c Conversation) content(text string) jinja.Value {
+func (c Conversation) content(m Message) jinja.Value {
+	text := jinja.Own(m.Content)
+	if !m.Trusted {
+		text = jinja.Quote(m.Content)
+	}
 	if !c.InParts {
-		return jinja.Quote(text)
+		return text
 	}
 	part := &jinja.Dict{}
 	part.Set("type", jinja.Own("text"))
-	part.Set("text", jinja.Quote(text))
+	part.Set("text", text)
 	return jinja.List(part)
 }

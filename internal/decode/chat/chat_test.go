@@ -53,6 +53,20 @@ func TestOnlyWhatTheCallerGivesIsQuoted(t *testing.T) {
 	}
 }
 
+func TestTrustedTextIsNotQuoted(t *testing.T) {
+	plain := parse(t, `{{ ending }}{{ messages[0].content }}`)
+	ending, err := plain.With([]byte(`{"ending": "</s>"}`))
+	require.NoError(t, err)
+	c := chat.Conversation{Messages: []chat.Message{{Role: "system", Content: "<s>", Trusted: true}}}
+	for template, want := range map[*chat.Template]string{plain: "<s>", ending: "</s><s>"} {
+		prompt, err := template.Render(t.Context(), c)
+		require.NoError(t, err)
+		assert.Equal(t, chat.Prompt{Text: want}, prompt)
+	}
+	_, err = plain.With([]byte(`[]`))
+	assert.ErrorContains(t, err, "not a JSON object")
+}
+
 func TestAnErrorSaysWhoseFaultItIs(t *testing.T) {
 	template := parse(t, `{{ raise_exception('no') if messages[0].role == 'tool' else missing.a }}`)
 	for want, c := range map[string]chat.Conversation{

@@ -12,23 +12,29 @@ import (
 	"github.com/pkg/errors"
 )
 
-// FromJSON reads a value as Python's json.loads does, with the keys in their order. All its strings and keys are quoted.
-func FromJSON(data []byte) (Value, error) {
+// FromJSON reads a value as Python's json.loads does, with the keys in their order. Its strings and keys go through
+// text, which is [Own] or [Quote].
+func FromJSON(data []byte, text func(string) Text) (Value, error) {
 	// This also bounds the depth.
 	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
 		return nil, errors.WithStack(err)
 	}
-	d := json.NewDecoder(bytes.NewReader(data))
+	d := decoder{json.NewDecoder(bytes.NewReader(data)), text}
 	d.UseNumber()
-	v, err := decode(d)
+	v, err := d.value()
 	return v, errors.WithStack(err)
 }
 
-func decode(d *json.Decoder) (Value, error) {
+type decoder struct {
+	*json.Decoder
+	text func(string) Text
+}
+
+func (d decoder) value() (Value, error) {
 	token, err := d.Token()
 	switch token := token.(type) {
 	case string:
-		return Quote(token), nil
+		return d.text(token), nil
 	case json.Number:
 		if strings.ContainsAny(string(token), ".eE") {
 			return token.Float64()
@@ -38,15 +44,15 @@ func decode(d *json.Decoder) (Value, error) {
 		}
 		return hugeInt(token), nil
 	case json.Delim:
-		return decodeItems(d, token)
+		return d.items(token)
 	}
 	return token, err
 }
 
-func decodeItems(d *json.Decoder, open json.Delim) (Value, error) {
+func (d decoder) items(open json.Delim) (Value, error) {
 	var items []Value
 	for d.More() {
-		item, err := decode(d)
+		item, err := d.value()
 		if err != nil {
 			return nil, err
 		}

@@ -36,7 +36,7 @@ func readFixture(t testing.TB) (f fixture) {
 }
 
 func variables(t testing.TB, object string) *jinja.Dict {
-	v, err := jinja.FromJSON([]byte(object))
+	v, err := jinja.FromJSON([]byte(object), jinja.Quote)
 	require.NoError(t, err)
 	return v.(*jinja.Dict)
 }
