@@ -22,7 +22,8 @@ func Target(path string) (string, error) {
 }
 
 // Create starts a file that will replace path. It keeps the permissions of a
-// file that is already there, and writes through a symbolic link.
+// file that is already there, and writes through a symbolic link. It removes
+// what earlier writers of path left when they were killed.
 func Create(path string) (*File, error) {
 	path, err := Target(path)
 	if err != nil {

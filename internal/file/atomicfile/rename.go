@@ -8,14 +8,6 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// File is a hidden file beside its destination. CloseAtomicallyReplace syncs it
-// and gives it the final name; Cleanup removes it unless that has happened.
-type File = renameio.PendingFile
-
-func beside(path string) (*File, error) {
-	return renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
-}
-
 // Write replaces the file at path with one that holds data.
 func Write(path string, data []byte) error {
 	return renameio.WriteFile(path, data, 0o666, renameio.WithTempDir(filepath.Dir(path)))

@@ -18,3 +18,5 @@ func (*File) Cleanup() error                { return errWindows }
 func beside(string) (*File, error) { return nil, errWindows }
 func Write(string, []byte) error   { return errWindows }
 func Symlink(string, string) error { return errWindows }
+func Partials(string) []string     { return nil }
+func Sweep(string)                 {}
