@@ -33,6 +33,7 @@ type Cursor struct {
 	skip   int // rows before the first that is wanted
 	left   int // rows of this group
 	pages  parquet.Pages
+	nulls  []int // as Column.pages gives them, for the pages that are left
 	page   parquet.Page
 	reader parquet.ValueReader
 	buffer [256]parquet.Value
@@ -48,7 +49,7 @@ func (c *Column) Cursor(first int, asText bool, limit int) *Cursor {
 	if asText {
 		r.append = c.text
 	}
-	for c.counter == nil && r.group < len(c.file.RowGroups()) && r.groupRows() <= r.skip {
+	for c.made == nil && r.group < len(c.file.RowGroups()) && r.groupRows() <= r.skip {
 		r.skip, r.group = r.skip-r.groupRows(), r.group+1
 	}
 	return r
@@ -60,9 +61,13 @@ func (r *Cursor) groupRows() int { return int(r.column.file.RowGroups()[r.group]
 func (r *Cursor) Next(arena *[]byte) (cell Cell, err error) {
 	defer blameFile(&err)
 	start := len(*arena)
-	if c := r.column.counter; c != nil {
-		*arena = r.append(*arena, parquet.Int64Value(c.start+c.step*int64(r.skip)))
+	if r.column.made != nil {
+		v := r.column.made(r.skip)
 		r.skip++
+		if v.IsNull() {
+			return Cell{Err: ErrNull}, nil
+		}
+		*arena = r.append(*arena, v)
 		return Cell{Data: (*arena)[start:]}, nil
 	}
 	for ; r.skip > 0; r.skip-- {
@@ -77,7 +82,7 @@ func (r *Cursor) Next(arena *[]byte) (cell Cell, err error) {
 func (r *Cursor) row(arena *[]byte) (cell Cell, err error) {
 	for ; r.left == 0; r.group++ {
 		r.Close()
-		if r.pages, err = r.column.pages(r.group); err != nil {
+		if r.pages, r.nulls, err = r.column.pages(r.group); err != nil {
 			return cell, err
 		}
 		r.left = r.groupRows()
@@ -152,6 +157,14 @@ func (r *Cursor) fill() (bool, error) {
 			}
 			parquet.Release(r.page)
 			r.page, r.reader = nil, nil
+		}
+		if len(r.nulls) > 0 {
+			nulls := nullRows(r.nulls[0])
+			r.nulls = r.nulls[1:]
+			if nulls > 0 {
+				r.reader = &nulls
+				continue
+			}
 		}
 		page, err := r.pages.ReadPage()
 		if errors.Is(err, io.EOF) {

@@ -2,34 +2,64 @@ package parquetfile
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
-	"slices"
+	"regexp"
+	"strings"
 
 	"github.com/parquet-go/parquet-go"
 )
 
-// counter is a column of evenly spaced integers that the file does not hold.
-type counter struct{ start, step int64 }
+// Range is an index of evenly spaced integers, of which pandas saves only the ends.
+type Range struct {
+	Name        string // "" if it has none
+	Start, Step int64
+	// Rows is not the file's number if the file has only some of the frame's rows.
+	Rows int
+}
 
-// addRangeIndex adds the column that pandas saves only as a range, as it does after
-// set_index("id") if the ids are consecutive.
-func (f *File) addRangeIndex(file *parquet.File) {
-	var saved struct {
-		Index []struct {
-			Kind, Name        string
-			Start, Stop, Step int64
-		} `json:"index_columns"`
-	}
-	text, _ := file.Lookup("pandas")
-	if json.Unmarshal([]byte(text), &saved) != nil || len(saved.Index) != 1 { // An index that is stored is listed as a string.
+// Column returns the range as a column.
+func (r Range) Column() *Column {
+	c := &Column{Name: r.Name, Type: "INT64", made: func(row int) parquet.Value { return parquet.Int64Value(r.Start + r.Step*int64(row)) }}
+	c.choosePlain(parquet.Int64)
+	return c
+}
+
+// The rest of pandas' note may hold NaN, which is not JSON.
+var indexKey = regexp.MustCompile(`"index_columns"\s*:`)
+
+// readIndex takes what pandas noted of a frame's index. A range that has a name becomes a column.
+func (f *File) readIndex(note string) {
+	key := indexKey.FindStringIndex(note)
+	var levels []json.RawMessage
+	if key == nil || json.NewDecoder(strings.NewReader(note[key[1]:])).Decode(&levels) != nil {
 		return
 	}
-	index := saved.Index[0]
-	// A table that was filtered in Arrow keeps the range of the whole, and pandas then ignores it too.
-	fits := index.Step != 0 && math.Ceil(float64(index.Stop-index.Start)/float64(index.Step)) == float64(f.Rows)
-	if index.Kind == "range" && index.Name != "" && fits && !slices.ContainsFunc(f.Columns, func(c *Column) bool { return c.Name == index.Name }) {
-		c := &Column{Name: index.Name, Type: "INT64", counter: &counter{index.Start, index.Step}}
-		c.choosePlain(parquet.Int64)
-		f.Columns = append(f.Columns, c)
+	for _, level := range levels {
+		var stored string
+		if json.Unmarshal(level, &stored) == nil {
+			f.Index = append(f.Index, stored)
+		} else if len(levels) == 1 {
+			f.Range = parseRange(level)
+		}
 	}
+	if r := f.Range; r != nil && r.Name != "" && r.Rows == f.Rows && f.Add(r.Column()) {
+		f.Index = []string{r.Name}
+	}
+}
+
+func parseRange(level json.RawMessage) *Range {
+	var saved struct {
+		Kind              string
+		Name              any
+		Start, Stop, Step int64
+	}
+	if json.Unmarshal(level, &saved) != nil || saved.Kind != "range" || saved.Step == 0 {
+		return nil
+	}
+	r := &Range{Start: saved.Start, Step: saved.Step, Rows: int(math.Ceil(float64(saved.Stop-saved.Start) / float64(saved.Step)))}
+	if saved.Name != nil {
+		r.Name = fmt.Sprint(saved.Name)
+	}
+	return r
 }

@@ -5,6 +5,7 @@ package parquetfile
 import (
 	"io"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
@@ -29,6 +30,19 @@ func start(r io.ReaderAt) string {
 type File struct {
 	Rows    int
 	Columns []*Column
+
+	// These are what pandas noted of the frame's index.
+	Index []string // the names of its columns, which another tool may have dropped
+	Range *Range
+}
+
+// Add adds a column that the file does not hold, unless it has one of that name.
+func (f *File) Add(column *Column) bool {
+	if slices.ContainsFunc(f.Columns, func(c *Column) bool { return c.Name == column.Name }) {
+		return false
+	}
+	f.Columns = append(f.Columns, column)
+	return true
 }
 
 // Column is a leaf of the schema. A struct's field is named as in "meta.title".
@@ -40,11 +54,13 @@ type Column struct {
 	Text  bool         // Its values are strings, or bytes that may be.
 	// Decimal means that its values are exact as text, and rounded as numbers.
 	Decimal bool
+	// Partition means that its one value is in the file's path.
+	Partition bool
 
 	file         *parquet.File
 	leaf         *parquet.Column
-	counter      *counter // in place of those two
-	number, text appender // nil if its values cannot be read so
+	made         func(row int) parquet.Value // in place of those two
+	number, text appender                    // nil if its values cannot be read so
 }
 
 // Printable reports whether each row is one value that can be read as text.
@@ -84,7 +100,8 @@ func Open(r io.ReaderAt, size int64) (_ *File, err error) {
 	for _, column := range file.Root().Columns() {
 		f.addLeaves(file, column, []string{column.Name()})
 	}
-	f.addRangeIndex(file)
+	note, _ := file.Lookup("pandas")
+	f.readIndex(note)
 	return f, nil
 }
 

@@ -81,7 +81,7 @@ func (c *Column) choosePlain(kind parquet.Kind) {
 	case parquet.ByteArray:
 		c.Text, c.text = true, func(b []byte, v parquet.Value) []byte { return append(b, v.ByteArray()...) }
 	case parquet.FixedLenByteArray:
-		c.text = func(b []byte, v parquet.Value) []byte { return fmt.Appendf(b, "%x", v.ByteArray()) }
+		c.text = appendHex
 	}
 }
 

@@ -71,16 +71,17 @@ func sized(p vision.Preset, in Input) vision.Preset {
 }
 
 func findImages(dir string, opts Options) (*imageFiles, error) {
-	names, others, err := findFiles(dir, ".", func(name string) bool { return imageExtensions[strings.ToLower(filepath.Ext(name))] })
-	switch {
+	folder := &Folder{dir: dir, FileOf: func(row int) int { return row }}
+	folder.wanted = func(name string) bool { return imageExtensions[strings.ToLower(filepath.Ext(name))] }
+	switch err := folder.list(); {
 	case err != nil:
 		return nil, err
-	case len(names) == 0:
+	case len(folder.files) == 0:
 		return nil, errNoImages
-	case len(others) > 0:
-		opts.Note("%s: not images, so left out: %s", dir, list(others))
+	case len(folder.others) > 0:
+		opts.Note("%s: not images, so left out: %s", dir, list(folder.others))
 	}
-	return &imageFiles{about: About{IDName: "file", Rows: len(names), Files: names}, dir: dir}, nil
+	return &imageFiles{about: About{IDName: "file", Rows: len(folder.files), Files: folder.files, Folder: folder}, dir: dir}, nil
 }
 
 func (s *imageFiles) About() *About { return &s.about }

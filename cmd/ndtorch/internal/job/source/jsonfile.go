@@ -10,7 +10,7 @@ import (
 	"github.com/valyala/fastjson"
 )
 
-// jsonFile is what the sources of JSON Lines share.
+// jsonFile is what the sources of JSON share. The rows are its lines, or the elements of its one array.
 type jsonFile struct {
 	*text
 	absent  []string // keys that the first row lacks, and that would matter in a later one
@@ -19,11 +19,17 @@ type jsonFile struct {
 
 // start gives bind the row that sets the layout. It looks past a few that are not JSON, and if it is
 // patient past those that bind refuses, so that they can be skipped like any other.
-func (s *jsonFile) start(patient bool, bind func(first *fastjson.Value) error) error {
-	if _, err := s.sample(1); err != nil {
+// A line that is an array at most so deep may be a row.
+func (s *jsonFile) start(patient bool, depth int, bind func(first *fastjson.Value) error) error {
+	sample, err := s.sample(1, firstEndsInReturn)
+	if err != nil {
 		return err
 	}
-	s.readLines(false)
+	if isOneArray(sample, depth) {
+		s.readElements()
+	} else {
+		s.readLines(false)
+	}
 	var problem error
 	var seen []record
 	next := s.next
@@ -50,7 +56,7 @@ func (s *jsonFile) start(patient bool, bind func(first *fastjson.Value) error) e
 				return err
 			}
 		case last == '[' || last == '{' || last == ',':
-			return errors.Errorf("line %d: this looks like one JSON document; JSON Lines has one whole row on each line, with no commas between", r.Place)
+			return errors.Errorf("line %d: this is neither JSON Lines, which has one whole row on each line with no commas between, nor one array of rows", r.Place)
 		case s.name == standardName:
 			err = errors.Wrapf(err, "line %d (--input-format names other formats)", r.Place)
 		default:

@@ -17,7 +17,11 @@ type jsonLines struct {
 
 func newJSONLines(t *text, inputs []Input, opts Options) (Source, error) {
 	s := &jsonLines{jsonFile: jsonFile{text: t}}
-	return s, s.start(false, func(first *fastjson.Value) error {
+	depth := tensor.MaxRank
+	if shape := inputs[0].Row.Shape; shape != nil {
+		depth = max(len(shape), 1)
+	}
+	return s, s.start(false, depth, func(first *fastjson.Value) error {
 		if first.Type() == fastjson.TypeObject {
 			return s.bind(first, inputs, opts)
 		}

@@ -17,12 +17,12 @@ func newJSONTexts(t *text, columns []TextColumn, opts Options) (Source, error) {
 	s := &jsonTexts{jsonFile: jsonFile{text: t}}
 	t.chunkSize = chunkTextBytes
 	// Spark leaves out the keys of nulls, so a first row that lacks one may only be a bad row.
-	return s, s.start(opts.SkipBadRows, func(first *fastjson.Value) error {
+	return s, s.start(opts.SkipBadRows, 0, func(first *fastjson.Value) error {
 		object, err := first.Object()
 		if err != nil && first.Type() == fastjson.TypeString && len(columns) == 1 {
 			return nil
 		} else if err != nil {
-			return errors.Errorf("the row is a JSON %s; write an object on each line, as in {%q: \"...\"}", first.Type(), columns[0].Name)
+			return errors.Errorf("the row is a JSON %s; write each row as an object, as in {%q: \"...\"}", first.Type(), columns[0].Name)
 		}
 		var names, keys []string
 		object.Visit(func(key []byte, _ *fastjson.Value) { names = append(names, string(key)) })

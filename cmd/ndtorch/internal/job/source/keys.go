@@ -12,6 +12,7 @@ type keyed struct {
 	holder      string   // for messages, as in "the first row"
 	noun        string   // what it calls a name
 	all, arrays []string // the names but the id's, and those of them that hold lists
+	aside       []string // more names, which are used only if they are asked for
 	has         func(name string) bool
 }
 
@@ -42,7 +43,7 @@ func (k keyed) bind(inputs []Input, opts Options) (bound []binding, _ error) {
 			return nil, errors.Errorf("none of %s's %ss (%s) is named after an input of the model (%s); choose with --columns", k.holder, k.noun, list(k.all), inputNames(inputs))
 		}
 		if i := slices.IndexFunc(keys, func(key string) bool { return !k.has(key) }); i >= 0 {
-			return nil, errors.Errorf("%s has no %s %q; its %[2]ss are %[4]s", k.holder, k.noun, keys[i], list(k.all))
+			return nil, errors.Errorf("%s has no %s %q; its %[2]ss are %[4]s", k.holder, k.noun, keys[i], list(slices.Concat(k.all, k.aside)))
 		}
 		bound = []binding{{inputs[0], keys}}
 	}
@@ -52,7 +53,7 @@ func (k keyed) bind(inputs []Input, opts Options) (bound []binding, _ error) {
 			used[key] = true
 		}
 	}
-	if unused := slices.DeleteFunc(slices.Clone(k.all), func(key string) bool { return used[key] }); len(unused) > 0 && opts.Columns == nil {
+	if unused := slices.DeleteFunc(slices.Concat(k.all, k.aside), func(key string) bool { return used[key] }); len(unused) > 0 && opts.Columns == nil {
 		opts.Note("%s: not used: %s", k.name, list(unused))
 	}
 	return bound, nil

@@ -23,6 +23,7 @@ type layout struct {
 	titles       int // records before the table
 	preamble     int // the same, and the header if there is one
 	width        int
+	quotesTexts  bool // It has one column, and its writer is seen to put quotes around a cell.
 
 	names   []string // from the header, or else "1", "2", ...
 	id      int      // -1: none
@@ -44,7 +45,7 @@ func isNumber(cell string) bool {
 }
 
 func findLayout(sample []byte, opts Options) (layout, error) {
-	l := layout{dialect: dialect{padded: true}}
+	l := layout{dialect: dialect{padded: true, quotes: opts.Quotes}}
 	records := l.findSeparator(sample, "\t;|, ", opts)
 	if len(records) == 0 {
 		return l, ErrNoRows
@@ -82,7 +83,8 @@ func (l *layout) takeNames(sample []byte, records [][]string, header bool) ([][]
 	if header {
 		l.preamble, records = l.preamble+1, records[1:]
 	}
-	if len(records) == 0 && len(sample) < sampleBytes/2 {
+	// The records leave out the rows of empty texts.
+	if len(records) == 0 && len(sample) < sampleBytes/2 && !bytes.Contains(sample, []byte("\n\"\"")) {
 		return nil, errors.Wrapf(ErrNoRows, "below the header %s", list(l.names))
 	}
 	return records, nil
@@ -106,13 +108,13 @@ func (l *layout) findSeparator(sample []byte, candidates string, opts Options) [
 
 func (d dialect) sampleRecords(sample []byte) (records [][]string) {
 	const enough = 100
-	r := d.reader(bytes.NewReader(sample))
+	read := d.reader(bytes.NewReader(sample))
 	for len(records) < enough {
-		record, err := r.Read()
+		record, _, err := read()
 		switch {
 		case errors.Is(err, io.EOF):
 			return records
-		case err != nil: // dialect.records counts a malformed record too
+		case err != nil: // A recordReader counts a malformed record too
 			records = append(records, []string{"?"})
 		case filled(record) > 0:
 			records = append(records, record)

@@ -24,6 +24,9 @@ const Standard = "-"
 
 const standardName = "standard input"
 
+// NameOf returns what messages call an input.
+func NameOf(path string) string { return originOf(path, Options{}).name }
+
 var (
 	tableFormats   = []string{"csv", "tsv", "txt"}
 	jsonFormats    = []string{"jsonl", "ndjson", "json"}

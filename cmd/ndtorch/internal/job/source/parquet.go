@@ -3,7 +3,6 @@ package source
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"sort"
 
 	"github.com/pkg/errors"
@@ -17,59 +16,27 @@ import (
 type parquetRows struct {
 	about About
 	parquetColumns
-	parts []part
-	next  int
+	parts    []part
+	idsInHex bool
+	next     int
 
 	current *part
 	file    *os.File
-	cursors []*parquetfile.Cursor // one for each of the wanted columns
+	cursors []*parquetfile.Cursor // one for each of the wanted columns, and then any for the ids
 }
 
 type part struct {
 	name        string
 	unpacked    *os.File // nil if name is its path
+	place       int      // among the folder's files
+	partitions  []*parquetfile.Column
 	first, rows int
+	ids         partIDs
 	types       []tensor.DType // of the wanted columns, which may differ from part to part
 }
 
-var errNoParts = errors.New("the folder holds no Parquet files")
-
-// openParts takes the files under a folder, but for those such as _SUCCESS that its writer keeps there.
-func openParts(dir string, bind binder, opts Options) (Source, error) {
-	for _, log := range []string{"_delta_log", ".hoodie", "metadata/version-hint.text"} {
-		if _, err := os.Stat(filepath.Join(dir, log)); err == nil {
-			return nil, errors.New("this is a Delta, Hudi or Iceberg table, whose files also hold rows that were deleted; export it as plain Parquet")
-		}
-	}
-	names, others, err := findFiles(dir, "._", func(name string) bool {
-		f, _, err := arrayfile.Open(filepath.Join(dir, name))
-		if err != nil {
-			return true // to be reported, not passed over
-		}
-		defer f.Close()
-		return parquetfile.Is(f) || originOf(name, opts).in(parquetFormats)
-	})
-	switch {
-	case err != nil:
-		return nil, err
-	case len(names) == 0:
-		return nil, errNoParts
-	case len(others) > 0:
-		opts.Note("%s: not Parquet, so left out: %s", dir, list(others))
-	}
-	parts := make([]part, len(names))
-	for i, name := range names {
-		parts[i].name = filepath.Join(dir, name)
-	}
-	s, err := openParquet(parts, bind, opts)
-	if err == nil {
-		s.About().Files = names
-	}
-	return s, err
-}
-
 // openParquet reads every footer, so that a part that cannot be used is found before any work.
-func openParquet(parts []part, bind binder, opts Options) (Source, error) {
+func openParquet(parts []part, bind binder, opts Options) (*parquetRows, error) {
 	s := &parquetRows{}
 	defer s.closePart()
 	for _, p := range parts {
@@ -82,7 +49,7 @@ func openParquet(parts []part, bind binder, opts Options) (Source, error) {
 	if len(s.parts) == 0 {
 		return nil, ErrNoRows
 	}
-	return s, nil
+	return s, s.settleIDs()
 }
 
 func (s *parquetRows) addPart(p part, bind binder, opts Options) error {
@@ -90,15 +57,17 @@ func (s *parquetRows) addPart(p part, bind binder, opts Options) error {
 	if err != nil || file.Rows == 0 {
 		return err
 	}
+	if p.ids, err = s.findIDs(file, opts); err != nil {
+		return err
+	}
 	if len(s.parts) == 0 {
-		s.findID(file, opts, &s.about)
-		if err := bind(&s.parquetColumns, file, p.name, opts, &s.about); err != nil {
+		if err := bind(&s.parquetColumns, file, p, opts, &s.about); err != nil {
 			return err
 		}
 	}
-	columns, err := s.find(file, &s.about)
+	columns, err := s.find(file)
 	for _, c := range columns {
-		p.types = append(p.types, c.DType)
+		p.types, s.about.Recounted = append(p.types, c.DType), s.about.Recounted || c.Partition
 	}
 	p.first, p.rows = s.about.Rows, file.Rows
 	s.parts, s.about.Rows = append(s.parts, p), s.about.Rows+p.rows
@@ -118,7 +87,14 @@ func (s *parquetRows) openPart(p *part) (_ *parquetfile.File, err error) {
 	if err != nil {
 		return nil, errors.WithStack(err)
 	}
-	return parquetfile.Open(f, info.Size())
+	file, err := parquetfile.Open(f, info.Size())
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range p.partitions {
+		file.Add(c)
+	}
+	return file, nil
 }
 
 func (s *parquetRows) closePart() {
@@ -143,12 +119,22 @@ func (s *parquetRows) seek(p *part) error {
 	} else if file.Rows != p.rows {
 		return errors.New("the file changed while it was read")
 	}
-	columns, err := s.find(file, &s.about)
+	columns, err := s.find(file)
+	if err != nil {
+		return err
+	}
 	for i, c := range columns {
-		s.cursors = append(s.cursors, c.Cursor(s.next-p.first, s.wanted[i].as != asNumbers, MaxRowBytes))
+		s.cursors = append(s.cursors, c.Cursor(s.next-p.first, s.wanted[i].as == asText, MaxRowBytes))
+	}
+	if p.ids.exist() {
+		ids, err := s.idColumn(file, p.ids)
+		if err != nil {
+			return err
+		}
+		s.cursors = append(s.cursors, ids.Cursor(s.next-p.first, true, MaxRowBytes))
 	}
 	s.current = p
-	return err
+	return nil
 }
 
 func (s *parquetRows) About() *About { return &s.about }
@@ -185,7 +171,7 @@ func (s *parquetRows) Decode(c *Chunk) {
 	c.prepare(len(s.about.Fields))
 	c.prepareTexts(s.texts)
 	for i := range c.Rows {
-		c.Rows[i].Err = s.decode(c, i, &s.about, s.partOf(c.Rows[i].Place).types)
+		c.Rows[i].Err = s.decode(c, i, &s.about, s.partOf(c.Rows[i].Place))
 	}
 }
 

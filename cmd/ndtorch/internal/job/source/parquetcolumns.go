@@ -12,7 +12,7 @@ import (
 
 // parquetColumns is the columns that a job reads, as the first part has them.
 type parquetColumns struct {
-	wanted []wanted // the id if there is one, and then the texts or each field's columns
+	wanted []wanted // the texts, or each field's columns
 	texts  int
 	widths []int // how many columns each field has
 }
@@ -25,16 +25,12 @@ type wanted struct {
 type use int
 
 const (
-	asID use = iota
-	asText
+	asText use = iota
 	asNumbers
 )
 
 // A binder chooses the columns besides the id.
-type binder func(p *parquetColumns, file *parquetfile.File, name string, opts Options, about *About) error
-
-// pandasIndex is the column in which pandas saves an index that has no name.
-const pandasIndex = "__index_level_0__"
+type binder func(p *parquetColumns, file *parquetfile.File, first part, opts Options, about *About) error
 
 func columnNames(file *parquetfile.File) []string {
 	names := make([]string, len(file.Columns))
@@ -44,24 +40,21 @@ func columnNames(file *parquetfile.File) []string {
 	return names
 }
 
-func (p *parquetColumns) findID(file *parquetfile.File, opts Options, about *About) {
-	names := columnNames(file)
-	if i := indexOf(names, opts.idName()); i >= 0 {
-		about.IDName, about.IDType, p.wanted = names[i], idType(file.Columns[i]), []wanted{{names[i], asID}}
-	} else if i := slices.Index(names, pandasIndex); i >= 0 && opts.IDColumn == "" && file.Columns[i].Printable() {
-		about.IDName, about.IDType, p.wanted = "id", idType(file.Columns[i]), []wanted{{pandasIndex, asID}}
+func findColumn(file *parquetfile.File, name string) (*parquetfile.Column, error) {
+	named := func(c *parquetfile.Column) bool { return c.Name == name }
+	i := slices.IndexFunc(file.Columns, named)
+	if i < 0 || slices.ContainsFunc(file.Columns[i+1:], named) {
+		return nil, errNotOneColumn(file, name)
 	}
+	return file.Columns[i], nil
 }
 
-func idType(c *parquetfile.Column) tensor.DType {
-	if c.Decimal || c.Text {
-		return 0
-	}
-	return c.DType
+func errNotOneColumn(file *parquetfile.File, name string) error {
+	return errors.Errorf("it needs one column named %q, and its columns are %s", name, listAll(columnNames(file)))
 }
 
 func textsFor(columns []TextColumn) binder {
-	return func(p *parquetColumns, file *parquetfile.File, _ string, _ Options, _ *About) error {
+	return func(p *parquetColumns, file *parquetfile.File, _ part, _ Options, _ *About) error {
 		names := columnNames(file)
 		for _, c := range columns {
 			i := indexOf(names, c.Name)
@@ -75,15 +68,22 @@ func textsFor(columns []TextColumn) binder {
 }
 
 func numbersFor(inputs []Input) binder {
-	return func(p *parquetColumns, file *parquetfile.File, name string, opts Options, about *About) error {
+	return func(p *parquetColumns, file *parquetfile.File, first part, opts Options, about *About) error {
 		byName := map[string]*parquetfile.Column{}
-		row := keyed{name: name, holder: "the file", noun: "column", has: func(name string) bool { return byName[name] != nil }}
+		row := keyed{name: first.name, holder: "the file", noun: "column", has: func(name string) bool { return byName[name] != nil }}
+		levels := indexLevels(file)
 		for _, c := range file.Columns {
-			if byName[c.Name] = c; c.Name == about.IDName || c.Name == pandasIndex {
-				continue
-			}
-			if row.all = append(row.all, c.Name); c.Lists > 0 {
-				row.arrays = append(row.arrays, c.Name)
+			byName[c.Name] = c
+			switch {
+			case c.Name == first.ids.column || c.Name == firstLevel:
+			case c.Partition:
+				row.aside = append(row.aside, c.Name)
+			case slices.Contains(levels, c.Name):
+				row.aside, about.Recounted = append(row.aside, c.Name), true
+			case c.Lists > 0:
+				row.all, row.arrays = append(row.all, c.Name), append(row.arrays, c.Name)
+			default:
+				row.all = append(row.all, c.Name)
 			}
 		}
 		bound, err := row.bind(inputs, opts)
@@ -114,20 +114,16 @@ func numbersFor(inputs []Input) binder {
 }
 
 // find returns the wanted columns of a part, if each suits its use.
-func (p *parquetColumns) find(file *parquetfile.File, about *About) (columns []*parquetfile.Column, _ error) {
+func (p *parquetColumns) find(file *parquetfile.File) (columns []*parquetfile.Column, _ error) {
 	byName := map[string][]*parquetfile.Column{}
 	for _, c := range file.Columns {
 		byName[c.Name] = append(byName[c.Name], c)
 	}
 	for _, w := range p.wanted {
 		if found := byName[w.name]; len(found) != 1 {
-			return nil, errors.Errorf("it needs one column named %q, and its columns are %s", w.name, listAll(columnNames(file)))
+			return nil, errNotOneColumn(file, w.name)
 		}
 		switch c := byName[w.name][0]; {
-		case w.as == asID && !c.Printable():
-			return nil, errors.Errorf("column %q holds %s, which cannot serve as ids; name another with --id-column", c.Name, c.Type)
-		case w.as == asID && idType(c) != about.IDType:
-			return nil, errors.Errorf("column %q holds %s, unlike that of the first part; give the parts one schema", c.Name, c.Type)
 		case w.as == asText && (!c.Text || c.Lists > 0):
 			return nil, errors.Errorf("column %q holds %s, not text; its columns are %s", c.Name, c.Type, listAll(columnNames(file)))
 		case w.as == asNumbers && c.DType == 0:
@@ -140,28 +136,35 @@ func (p *parquetColumns) find(file *parquetfile.File, about *About) (columns []*
 }
 
 // decode gives a row its id, and its texts or values.
-func (p *parquetColumns) decode(c *Chunk, i int, about *About, types []tensor.DType) (err error) {
-	cells := c.cells[i*len(p.wanted):][:len(p.wanted)]
+func (p *parquetColumns) decode(c *Chunk, i int, about *About, in *part) (err error) {
+	width := len(c.cells) / len(c.Rows)
+	cells := c.cells[i*width:][:width]
 	for k, cell := range cells {
-		if errors.Is(cell.Err, parquetfile.ErrLarge) {
-			return errors.Wrapf(errLongRow, "column %q", p.wanted[k].name)
-		} else if cell.Err != nil {
-			return errors.Wrapf(cell.Err, "column %q", p.wanted[k].name)
+		if cell.Err == nil {
+			continue
 		}
+		name := in.ids.column
+		if k < len(p.wanted) {
+			name = p.wanted[k].name
+		}
+		if errors.Is(cell.Err, parquetfile.ErrLarge) {
+			cell.Err = errLongRow
+		}
+		return errors.Wrapf(cell.Err, "column %q", name)
 	}
-	k := 0
 	if about.IDName != "" {
-		c.Rows[i].ID, k = ID{string(cells[0].Data), about.IDType != 0}, 1
+		c.Rows[i].ID = ID{string(cells[width-1].Data), about.IDType != 0}
 	}
 	for t := range p.texts {
-		c.Texts[t][i] = string(cells[k+t].Data)
+		c.Texts[t][i] = string(cells[t].Data)
 	}
+	k := 0
 	for f, field := range about.Fields {
 		start, shape := len(c.arena), cells[k].Shape
 		for range p.widths[f] {
 			if len(cells[k].Shape) > 0 && p.widths[f] > 1 {
 				return errors.Errorf("column %q holds a list, unlike that of the first part", p.wanted[k].name)
-			} else if c.arena, err = element.Convert(c.arena, field.DType, cells[k].Data, types[k]); err != nil {
+			} else if c.arena, err = element.Convert(c.arena, field.DType, cells[k].Data, in.types[k]); err != nil {
 				return errors.Wrapf(err, "column %q", p.wanted[k].name)
 			}
 			k++

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/csv"
 	"io"
 	"slices"
@@ -13,7 +14,8 @@ import (
 // dialect is how a table's records are written.
 type dialect struct {
 	separator rune
-	padded    bool // Spaces may follow a separator.
+	padded    bool   // Spaces may follow a separator.
+	quotes    string // as in Options
 	// literal is the number of cells with which a line may have quotes that are only text, or 0.
 	literal int
 }
@@ -44,51 +46,106 @@ func (f *lineFeeder) Read(b []byte) (int, error) {
 	return n, nil
 }
 
-// records returns what gives each record that is not blank, and then io.EOF.
-func (d dialect) records(r *bufio.Reader) func() (record, error) {
-	lines := &lineFeeder{r: r}
-	c := d.reader(lines)
-	return func() (next record, err error) {
-		for next.Err == nil && filled(next.cells) == 0 {
-			lines.record = lines.record[:0]
-			next.cells, err = c.Read()
-			var syntax *csv.ParseError
-			if errors.As(err, &syntax) {
-				next.Row = Row{Place: syntax.StartLine, Err: syntax.Err}
-			} else if len(next.cells) > 0 {
-				next.Place, _ = c.FieldPos(0)
-			}
-			switch {
-			case syntax != nil && lines.err != nil && !errors.Is(lines.err, io.EOF):
-				err = lines.err
-			case syntax != nil && syntax.Line != syntax.StartLine: // to skip this would drop the rows that it ran over
-				err = errors.Errorf("line %d: a quote is not closed; quote the cell whole, and double each quote within it", next.Place)
-			case syntax != nil:
-				if err = nil; d.literal > 0 {
-					next.cells, next.Err = d.splitLiterally(string(lines.record), next.Err)
-				}
-			}
-			if errors.Is(err, errLongRow) {
-				return next, errors.Wrapf(err, "line %d", next.Place)
-			} else if err != nil {
-				return next, err
-			}
-		}
+// recordReader reads a table's records, and refuses those that may have run over other rows.
+type recordReader struct {
+	*layout
+	lines *lineFeeder
+	read  cellReader
+}
+
+// next returns any record but an empty line, or io.EOF.
+func (r *recordReader) next() (next record, err error) {
+	r.lines.record = r.lines.record[:0]
+	next.cells, next.Place, err = r.read()
+	if err == nil {
+		return next, r.checkQuotes(next, r.text())
+	}
+	var syntax *csv.ParseError
+	switch {
+	case !errors.As(err, &syntax):
+	case r.lines.err != nil && !errors.Is(r.lines.err, io.EOF):
+		err = r.lines.err
+	case syntax.Line != syntax.StartLine: // to skip this would drop the rows that it ran over
+		err = errors.Errorf("line %d: a quote is not closed; quote the cell whole, and double each quote within it; if quotes are only text here, pass --quotes no", next.Place)
+	case r.literal > 0:
+		next.cells, next.Err = r.splitLiterally(string(r.text()), syntax.Err)
 		return next, nil
+	default:
+		next.Err = syntax.Err
+		return next, nil
+	}
+	if errors.Is(err, errLongRow) {
+		err = errors.Wrapf(err, "line %d", next.Place)
+	}
+	return next, err
+}
+
+// text returns the last record as the file has it.
+func (r *recordReader) text() []byte { return bytes.Trim(r.lines.record, "\r\n") }
+
+func (r record) blank() bool { return r.Err == nil && filled(r.cells) == 0 }
+
+// meant reports whether the last record, which is blank, was written as a row: it has quotes, or it is
+// the spaces of a table's only text. Any other is a gap, such as a spreadsheet leaves.
+func (r *recordReader) meant() bool {
+	return bytes.ContainsRune(r.text(), '"') || r.separator == noSeparator && len(r.text()) > 0
+}
+
+// A cellReader returns the next record's cells, and its first line. It passes over empty lines.
+type cellReader func() (cells []string, line int, _ error)
+
+func (d dialect) reader(r io.Reader) cellReader {
+	if d.quotes == "no" {
+		return d.plainReader(bufio.NewReader(r))
+	}
+	c := csv.NewReader(r)
+	c.Comma, c.FieldsPerRecord, c.TrimLeadingSpace = d.separator, -1, d.trimsSpaces()
+	return func() (cells []string, line int, err error) {
+		cells, err = c.Read()
+		if len(cells) > 0 {
+			line, _ = c.FieldPos(0)
+		} else if syntax := new(csv.ParseError); errors.As(err, &syntax) {
+			line = syntax.StartLine
+		}
+		return cells, line, err
 	}
 }
 
-func (d dialect) reader(r io.Reader) *csv.Reader {
-	c := csv.NewReader(r)
-	c.Comma, c.FieldsPerRecord = d.separator, -1
-	c.TrimLeadingSpace = d.padded && d.separator != '\t' // which it would take for a space
-	return c
+// trimsSpaces is false for tabs, which would be taken for spaces themselves.
+func (d dialect) trimsSpaces() bool { return d.padded && d.separator != '\t' }
+
+// plainReader reads a table whose quotes are only text.
+func (d dialect) plainReader(r *bufio.Reader) cellReader {
+	number := 0
+	return func() ([]string, int, error) {
+		for {
+			line, err := r.ReadString('\n')
+			line, number = strings.TrimRight(line, "\r\n"), number+1
+			switch {
+			case line != "" && (err == nil || errors.Is(err, io.EOF)):
+				return d.split(line), number, nil
+			case err != nil:
+				return nil, number, err
+			}
+		}
+	}
+}
+
+func (d dialect) split(line string) []string {
+	if d.separator == ' ' {
+		return strings.Fields(line)
+	}
+	cells := strings.Split(line, string(d.separator))
+	for i := 0; i < len(cells) && d.trimsSpaces(); i++ {
+		cells[i] = strings.TrimLeft(cells[i], " \t")
+	}
+	return cells
 }
 
 // splitLiterally reads a line whose writer did not escape quotes. That is usual with tabs. With another
 // separator, a cell that starts with a quote was meant to be quoted, and cannot be trusted.
 func (d dialect) splitLiterally(line string, why error) ([]string, error) {
-	cells := strings.Split(strings.Trim(line, "\r\n"), string(d.separator))
+	cells := strings.Split(line, string(d.separator))
 	quoted := slices.ContainsFunc(cells, func(cell string) bool { return strings.HasPrefix(strings.TrimSpace(cell), `"`) })
 	if len(cells) != d.literal || quoted && d.separator != '\t' {
 		return nil, errors.Errorf("%v; quote the cell whole, and double each quote within it", why)
@@ -107,14 +164,30 @@ func filled(record []string) int {
 
 // readTable makes each record below a layout's preamble a row.
 func (t *text) readTable(l *layout, opts Options) error {
-	t.next, t.about.IDName = l.records(t.r), l.idName
-	for i := range l.preamble {
-		r, err := t.next()
+	lines := &lineFeeder{r: t.r}
+	records := &recordReader{l, lines, l.reader(lines)}
+	for i := 0; i < l.preamble; {
+		r, err := records.next()
 		if err != nil {
 			return err
+		} else if r.blank() {
+			continue
 		}
 		if i < l.titles {
 			opts.Note("%s: taken for a title, and left out", t.Locate(r.Row))
+		}
+		i++
+	}
+	t.about.IDName = l.idName
+	t.next = func() (record, error) {
+		for {
+			r, err := records.next()
+			if err != nil || !r.blank() {
+				return r, err
+			} else if records.meant() {
+				t.about.Recounted = true
+				return r, nil
+			}
 		}
 	}
 	return nil

@@ -38,6 +38,12 @@ type About struct {
 	Files     []string     // that it reads, as named within its folder, or beside its file
 	Rows      int          // -1 if they must be read to be counted
 	RowBytes  int          // of the first row, roughly
+
+	Folder *Folder // nil for a file
+
+	// Recounted means that version 1 of a job's progress counted the rows so far in another way, or gave
+	// them other ids. It may be set as rows are skipped.
+	Recounted bool
 }
 
 // Field is a model input that a source supplies row by row.
@@ -113,6 +119,7 @@ type Options struct {
 	IDColumn    string   // "": "id", if there is one
 	Columns     []string // nil: all but the id
 	Header      string   // "yes", "no", or "" to tell from the table
+	Quotes      string   // "yes" if they enclose cells, "no" if they are text, or "" to tell from the table
 	Decimal     string   // "point", "comma", or "" to tell from the table
 	Preset      vision.Preset
 	Whole       bool // make every array a Constant

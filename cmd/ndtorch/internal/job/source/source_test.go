@@ -106,6 +106,7 @@ var tables = map[string]textCase{
 	"no last line end":      {content: "id,p,q\na,1.5,-2\nb,0.25,4"},
 	"BOM and CRLF":          {content: "\ufeffid,p,q\r\na,1.5,-2\r\nb,0.25,4\r\n"},
 	"UTF-16":                {content: "\xff\xfe" + strings.Join(strings.Split("id\tp\tq\na\t1.5\t-2\nb\t0.25\t4\n", ""), "\x00") + "\x00"},
+	"bare CR":               {content: "id,p,q\ra,1.5,-2\rb,0.25,4\r"},
 	"semicolons":            {content: "sep=;\nid;p;q\na;1.5;-2\nb;0.25;4\n"},
 	"bars":                  {content: "id|p|q\na|1.5|-2\nb|0.25|4\n"},
 	"spaces":                {content: "id  p q\na 1.5  -2\nb .25 4e0\n"},
@@ -136,6 +137,7 @@ var tables = map[string]textCase{
 			`f line 6: the row has 1 columns, and the table has 2|f line 7: the row has 3 columns, and the table has 2|` +
 			`f line 8: column "q": 1e+40 does not fit float32|f line 9: bare " in non-quoted-field|f line 10: the header is repeated here|[2] 3 4`,
 	},
+	"quoted gap":      {content: "p\n1\n\"\"\n2\n", open: asTable(Input{}), want: `[1] 1|f line 3: column "p": the value is missing|[1] 2`},
 	"short first row": {content: "1\n1,2\n3,4\n", want: "f line 1: the row has 1 columns, and the table has 2|[2] 1 2|[2] 3 4"},
 	"thousands": {
 		content: "p;q\n1,234;2\n",
@@ -147,7 +149,7 @@ var tables = map[string]textCase{
 	"texts":          {content: "id,text\n1,some words\n", want: `error: column "text": this is text, and the model takes numbers`},
 	"prose":          {content: "It was 1 fine day.\nThe end came, at last.\nOr so.\n", want: "error: this is text, and the model takes numbers"},
 	"open quote":     {content: "p,q\n1,2\n\"3,4\n5,6\n7,8\n", want: "error: line 3: a quote is not closed"},
-	"bare CR":        {content: "p,q\r1,2\r", want: "error: bare carriage return"},
+	"stray quotes":   {content: "id,p,q\n\"a1,1,2\nb2,3,4\nc3\",5,6\n", want: "error: lines 2 to 4 are ambiguous"},
 	"binary":         {content: "PK\x03\x04\x00\x00", want: "error: not UTF-8 text"},
 	"header only":    {content: "p,q\n", want: "error: no rows"},
 	"empty":          {content: "", want: "error: no rows"},
@@ -177,12 +179,16 @@ var jsonFiles = map[string]textCase{
 		want: `f line 1: the line is not valid JSON: "oops"|[2] 1 2|f line 4: the model's input "x" takes 2 numbers in a row, not 1|` +
 			`f line 5: "null" is not a number|f line 6: its arrays differ in length or depth|f line 7: the row is a JSON object, unlike the first`,
 	},
-	"texts":        {content: `{"text":"hi"}`, want: `f line 1: key "text": "hi": ` + errText.Error()},
-	"late id":      {content: `{"x":[1,2]}` + "\n" + `{"id":1,"x":[1,2]}`, want: `[2] 1 2|f line 2: the row has the key "id", which the first row lacks`},
-	"one document": {content: "[\n[1,2],\n[3,4]\n]\n", want: "error: looks like one JSON document"},
-	"which key":    {content: `{"a":[1,2],"b":[3,4]}`, want: `error: none of the first row's keys ("a", "b")`},
-	"too deep":     {content: strings.Repeat("[", 1e5) + strings.Repeat("]", 1e5), want: "error: not valid JSON"},
-	"empty":        {content: "\n", want: "error: no rows"},
+	"texts":                {content: `{"text":"hi"}`, want: `f line 1: key "text": "hi": ` + errText.Error()},
+	"late id":              {content: `{"x":[1,2]}` + "\n" + `{"id":1,"x":[1,2]}`, want: `[2] 1 2|f line 2: the row has the key "id", which the first row lacks`},
+	"one array":            {content: "[\n[1,2],\n[3,NaN]\n]\n", want: "[2] 1 2|[2] 3 NaN"},
+	"one array, on a line": {content: "[[1,2],[3,4]]", want: "[2] 1 2|[2] 3 4"},
+	"one array, any shape": {content: "[[1,2],\n [3,4]]", open: asJSON(Input{}), want: "[2] 1 2|[2] 3 4"},
+	"one array of objects": {content: `[{"id":"a","x":[1.5,-2]},{"id":"b","x":[0.25,4]}]`},
+	"one object":           {content: "{\n\"x\": [1,2]\n}\n", want: "error: neither JSON Lines"},
+	"which key":            {content: `{"a":[1,2],"b":[3,4]}`, want: `error: none of the first row's keys ("a", "b")`},
+	"too deep":             {content: strings.Repeat("[", 1e5) + strings.Repeat("]", 1e5), want: "error: not valid JSON"},
+	"empty":                {content: "\n", want: "error: no rows"},
 }
 
 func TestJSONLines(t *testing.T) { check(t, asJSON(pair), cleanPairs, jsonFiles) }
@@ -193,6 +199,8 @@ func TestALongLineIsRefused(t *testing.T) {
 	assert.ErrorContains(t, err, "line 3: the row is past the limit")
 	_, err = readAll(t, asJSON(pair), "[1,2]\n"+long, Options{})
 	assert.ErrorContains(t, err, "line 2: the row is past the limit")
+	_, err = readAll(t, asJSON(pair), "[[1,2],"+long, Options{})
+	assert.ErrorContains(t, err, "row 1 of its array: the row is past the limit")
 }
 
 // fuzzText checks that values fit their shapes, and that a shard's count is of the rows that are read.

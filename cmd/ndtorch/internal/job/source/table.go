@@ -20,7 +20,7 @@ type table struct {
 var errRepeatedHeader = errors.New("the header is repeated here")
 
 func newTable(t *text, in Input, opts Options) (Source, error) {
-	sample, err := t.sample(2)
+	sample, err := t.sample(2, firstEndsInReturn)
 	if err != nil {
 		return nil, err
 	}

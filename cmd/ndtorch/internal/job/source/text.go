@@ -27,6 +27,7 @@ const chunkTextBytes = 1 << 20
 type text struct {
 	about About
 	name  string
+	unit  string // what a row's Place counts
 	file  io.Closer
 	r     *bufio.Reader
 	// next returns the next row, or io.EOF. Its line is only lent.
@@ -59,7 +60,7 @@ func (o origin) openText(start func(*text) (Source, error)) (Source, error) {
 }
 
 func newText(name string, f io.ReadCloser, opts Options) *text {
-	t := &text{about: About{Rows: -1}, name: name, file: f, chunkSize: math.MaxInt}
+	t := &text{about: About{Rows: -1}, name: name, unit: "line", file: f, chunkSize: math.MaxInt}
 	var decoded io.Reader = transform.NewReader(f, unicode.BOMOverride(transform.Nop))
 	if opts.Live {
 		t.pipe = newPipe(decoded, opts.Done)
@@ -71,16 +72,26 @@ func newText(name string, f io.ReadCloser, opts Options) *text {
 
 const sampleBytes = 1 << 20
 
-// sample returns the first lines, without consuming them. A live pipe gives those that it has
-// at its first pause, once they are at least so many.
-func (t *text) sample(lines int) ([]byte, error) {
+// sample returns the first lines, without consuming them. If bare carriage returns end them, those are
+// line feeds from here on.
+func (t *text) sample(lines int, returnsEndLines func(head []byte) bool) ([]byte, error) {
+	head, err := t.peek(lines)
+	if err != nil || !returnsEndLines(head) {
+		return head, err
+	}
+	t.r, t.about.Recounted = bufio.NewReaderSize(&lineFeeds{r: t.r}, sampleBytes), true
+	return t.peek(lines)
+}
+
+// peek has a live pipe give the lines that it has at its first pause, once they are at least so many.
+func (t *text) peek(lines int) ([]byte, error) {
 	if t.pipe != nil {
 		t.pipe.patience = time.Duration(lines) * 100 * time.Millisecond
 		defer func() { t.pipe.patience = 0 }()
 	}
 	head, err := t.r.Peek(1)
 	for (err == nil || errors.Is(err, errPause)) && len(head) < sampleBytes {
-		if t.pipe != nil && (lines == 1 || err != nil) && bytes.Count(bytes.TrimLeft(head, "\r\n"), []byte("\n")) >= lines {
+		if t.pipe != nil && (lines == 1 || err != nil) && countLines(bytes.TrimLeft(head, "\r\n")) >= lines {
 			break
 		}
 		_, err = t.r.Peek(len(head) + 1)
@@ -91,16 +102,11 @@ func (t *text) sample(lines int) ([]byte, error) {
 		return nil, errors.WithStack(err)
 	}
 	if lastBreak := bytes.LastIndexByte(head, '\n'); !whole && lastBreak >= 0 {
-		head = head[:lastBreak]
+		head = head[:lastBreak+1]
 	}
-	// A text may hold a stray NUL or carriage return.
-	body := bytes.TrimSpace(head)
-	first, _, _ := bytes.Cut(body, []byte("\n"))
-	switch nuls := bytes.Count(head, []byte{0}); {
-	case nuls > len(head)/10 || nuls > 0 && !utf8.Valid(head):
+	// A text may hold a stray NUL.
+	if nuls := bytes.Count(head, []byte{0}); nuls > len(head)/10 || nuls > 0 && !utf8.Valid(head) {
 		return nil, errors.New("this is not UTF-8 text; save it as CSV UTF-8, or as JSON Lines")
-	case bytes.ContainsRune(bytes.TrimSpace(first), '\r') && bytes.Count(body, []byte("\r"))-bytes.Count(body, []byte("\r\n")) > bytes.Count(body, []byte("\n")):
-		return nil, errors.New("its lines end in a bare carriage return; save it with LF or CRLF line ends")
 	}
 	return head, nil
 }
@@ -177,5 +183,5 @@ func (t *text) unlessEOF(err error) error {
 }
 
 func (t *text) About() *About       { return &t.about }
-func (t *text) Locate(r Row) string { return fmt.Sprintf("%s line %d", t.name, r.Place) }
+func (t *text) Locate(r Row) string { return fmt.Sprintf("%s %s %d", t.name, t.unit, r.Place) }
 func (t *text) Close()              { _ = t.file.Close() }

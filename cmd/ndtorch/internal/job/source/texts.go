@@ -37,10 +37,10 @@ type plainLines struct{ *text }
 func newPlainLines(t *text, columns []TextColumn, opts Options) (Source, error) {
 	if len(columns) > 1 {
 		return nil, errors.Errorf("its lines are texts, so it has no column %q; %s", columns[1].Name, columns[1].Advice)
-	} else if columns[0].Name != "text" || opts.Header != "" {
+	} else if columns[0].Name != "text" || opts.Header != "" || opts.Quotes == "yes" {
 		return nil, errors.New("its lines are texts, so it has no columns and no header; if it is a table, end its name in .csv or .tsv")
 	}
-	if sample, err := t.sample(1); err != nil {
+	if sample, err := t.sample(1, mostEndInReturns); err != nil {
 		return nil, err
 	} else if len(bytes.TrimSpace(sample)) == 0 && t.r.Buffered() < sampleBytes {
 		return nil, ErrNoRows

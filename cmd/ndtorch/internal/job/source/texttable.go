@@ -16,11 +16,12 @@ type textTable struct {
 const noSeparator = '\x1f'
 
 func newTextTable(t *text, columns []TextColumn, opts Options) (Source, error) {
-	sample, err := t.sample(2)
+	sample, err := t.sample(2, firstEndsInReturn)
 	if err != nil {
 		return nil, err
 	}
 	s := &textTable{text: t}
+	s.quotes = opts.Quotes
 	var records [][]string
 	if opts.Header != "no" {
 		records = s.findHeader(sample, columns[0].Name, opts)
@@ -55,6 +56,7 @@ func newTextTable(t *text, columns []TextColumn, opts Options) (Source, error) {
 	s.findID(s.width > 1 && s.names[0] == "", opts)
 	s.needed, t.chunkSize = s.width, chunkTextBytes
 	s.literal = max(s.width, len(records[s.titles]))
+	s.quotesTexts = s.width == 1 && s.showsQuoting(sample)
 	return s, t.readTable(&s.layout, opts)
 }
 
@@ -64,7 +66,7 @@ func (l *layout) findHeader(sample []byte, name string, opts Options) (found [][
 	const mostTitles = 10
 	foundID := false
 	for _, separator := range string(noSeparator) + ",\t;|" {
-		d := dialect{separator: separator, padded: true}
+		d := dialect{separator: separator, padded: true, quotes: opts.Quotes}
 		records, widest := d.sampleRecords(sample), 0
 		for i, record := range records[:min(len(records), mostTitles+1)] {
 			width, hasID := filled(record), indexOf(record, opts.idName()) >= 0
@@ -78,7 +80,7 @@ func (l *layout) findHeader(sample []byte, name string, opts Options) (found [][
 		}
 	}
 	if found != nil { // A text keeps its spaces, unless the header shows that they are padding.
-		plain := dialect{separator: l.separator}.sampleRecords(sample)
+		plain := dialect{separator: l.separator, quotes: opts.Quotes}.sampleRecords(sample)
 		l.padded = len(plain) <= l.titles || !slices.Equal(plain[l.titles], found[l.titles])
 	}
 	return found
