@@ -4,6 +4,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
@@ -34,8 +35,8 @@ func runCommand() *cobra.Command {
 		Long: `Run streams rows through a model on all cores, and writes the results in input order.
 
 A checkpoint, as a folder or hf://OWNER/NAME, embeds, reranks, classifies, tags or
-generates, as its files say. It reads the column or key "text" of a Parquet, CSV or
-JSON Lines file, the lines of a .txt file, or a folder of images.
+generates, as its files say. It reads the column or key "text" of a Parquet, CSV,
+JSON or JSON Lines file, the lines of a .txt file, or a folder of images.
 
 Any other model takes numbers, from those or from npy, npz or safetensors. Arrays, keys
 and columns supply its inputs by name; other files go by position, or by NAME=.
@@ -86,6 +87,7 @@ A column named "id", or an image's file name, is carried into all but .npy.
 	flags.StringVar(&f.Source.IDColumn, "id-column", "", "carry through the column, key or array `NAME` (default \"id\")")
 	flags.StringSliceVar(&f.Source.Columns, "columns", nil, "use only the columns or keys with these `NAMES`, in this order")
 	flags.StringVar(&f.Source.Header, "header", "", "say `yes|no` to whether a table's first row is a header, where that is unclear")
+	flags.StringVar(&f.Source.Quotes, "quotes", "", "say `yes|no` to whether quotes enclose a table's cells, where they could be only text")
 	flags.StringVar(&f.Source.Decimal, "decimal", "", "take `point|comma` for a table's decimal mark, where that is unclear")
 	flags.StringArrayVar(&f.dtypes, "dtype", nil, "convert inputs to `[NAME=]DTYPE`, where the model does not give their type")
 	flags.IntVar(&f.Source.Preset.Crop, "crop", 0, "keep the middle `N` by N pixels of an image (default the model's size, or 224)")
@@ -100,21 +102,25 @@ A column named "id", or an image's file name, is carried into all but .npy.
 }
 
 func (f *runFlags) run(cmd *cobra.Command) error {
-	if f.Output == source.Standard { // so that a closed pipe is an error, after which the job tidies up
-		signal.Ignore(syscall.SIGPIPE)
-	}
+	// A closed output is then an error, after which the job tidies up. Notes that nobody reads are dropped.
+	signal.Ignore(syscall.SIGPIPE)
 	status := newRunStatus(cmd.ErrOrStderr(), f.Output == source.Standard)
 	f.Progress, f.Source.Note = status.progress, status.note
 	summary, err := job.Run(cmd.Context(), f.Config)
 	status.clear()
 	switch {
-	case errors.Is(err, syscall.EPIPE):
+	case errors.Is(err, syscall.EPIPE) && f.Output == source.Standard:
+		return nil
 	case err != nil:
 		return printableError{err}
 	case f.Task != task.Predict:
 		status.note("wrote %d rows at %.1f rows a second; %d cut, %d skipped", summary.Written, summary.Rate, summary.Cut, summary.Skipped)
 	case summary.Skipped > 0:
 		status.note("wrote %d rows and skipped %d", summary.Written, summary.Skipped)
+	}
+	if summary.Guarded > 0 {
+		status.note("%s got a leading ' so that a spreadsheet does not run a formula; .jsonl, .parquet and .npz keep such text whole",
+			english.Plural(summary.Guarded, "cell", ""))
 	}
 	return nil
 }

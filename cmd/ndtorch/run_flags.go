@@ -67,6 +67,8 @@ func (f *runFlags) parse() (err error) {
 		return usagef("--precision is bf16, int8 or int4, not %q", f.precision)
 	case !slices.Contains([]string{"", "yes", "no"}, f.Source.Header):
 		return usagef("--header is yes or no, not %q", f.Source.Header)
+	case !slices.Contains([]string{"", "yes", "no"}, f.Source.Quotes):
+		return usagef("--quotes is yes or no, not %q", f.Source.Quotes)
 	case !slices.Contains([]string{"", "point", "comma"}, f.Source.Decimal):
 		return usagef("--decimal is point or comma, not %q", f.Source.Decimal)
 	case len(f.mean) != 3 || len(f.std) != 3 || slices.Contains(f.std, 0):

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -36,6 +37,7 @@ func TestRunNeverLeavesAPartialOutput(t *testing.T) {
 		want   string
 	}{
 		"interrupt": {"y.csv", os.Interrupt, "interrupted"},
+		"hang up":   {"y.csv", syscall.SIGHUP, "interrupted"},
 		"kill":      {"y.npy", os.Kill, ""},
 		"full npy":  {"y.npy", nil, "y.npy: file too large"},
 		"full npz":  {"y.npz", nil, "y.npz: file too large"},
@@ -60,6 +62,10 @@ func TestRunNeverLeavesAPartialOutput(t *testing.T) {
 			}
 
 			var stderr bytes.Buffer
+			// A child inherits a signal that is ignored, as SIGHUP is under nohup, but not one that is caught.
+			caught := make(chan os.Signal, 1)
+			signal.Notify(caught, syscall.SIGHUP)
+			defer signal.Stop(caught)
 			child := testenv.ChildCommand(t, "JOB="+dir)
 			child.Stderr = &stderr
 			require.NoError(t, child.Start())
@@ -77,8 +83,13 @@ func TestRunNeverLeavesAPartialOutput(t *testing.T) {
 			if c.signal != os.Kill {
 				assert.Equal(t, exitFailure, child.ProcessState.ExitCode())
 				assert.Contains(t, stderr.String(), c.want)
-				assert.Empty(t, hidden())
+			} else {
+				require.Len(t, hidden(), 1)
+				require.NoError(t, os.WriteFile(filepath.Join(dir, "x.csv"), []byte("1,2\n"), 0o600))
+				args := []string{"run", "testdata/run/double.pt2", "-i", filepath.Join(dir, "x.csv"), "-o", output}
+				require.Zero(t, execute(t.Context(), args, io.Discard, io.Discard))
 			}
+			assert.Empty(t, hidden())
 		})
 	}
 }

@@ -62,6 +62,7 @@ func TestRunAnswersEachLineOfAPipeAndEndsWithIt(t *testing.T) {
 	for line, talk := range map[string][]string{
 		"double.pt2": {"[1,2]\n[3,", `{"output_0":[2,4]}`, "4]\n", `{"output_0":[6,8]}`, "[0,0]\n"},
 		"double.pt2 --input-format csv --output-format csv": {"a;b\n1;2\n", "output_0_0,output_0_1", "", "2,4", "3;4\n", "6,8", "0;0\n"},
+		classifier + " --input-format txt --batch-size 9":   {"hi\r", `{"id":0,`, "ho\r", `{"id":1,`, "hi\r"},
 		classifier:                         {`{"id":"a","text":"hi"}` + "\n", `{"id":"a","label":"glad",`, `{"id":"b","text":"hi"}` + "\n"},
 		classifier + " --input-format txt": {"hi\n", `{"id":0,`, "\n", `{"id":1,`, "hi\n"},
 	} {

@@ -43,7 +43,7 @@ func TestResumeRefusesAJobThatChanged(t *testing.T) {
 	for _, c := range []struct{ path, old, new, want string }{
 		{"x.txt", "fox", "fix", "the input x.txt changed"},
 		{"model/2_Dense/config.json", " ", "\t", "the model changed"},
-		{".y.csv.progress/progress.json", `"version": 1`, `"version": 2`, "it has version 2 and this ndtorch reads version 1"},
+		{".y.csv.progress/progress.json", `"version": 2`, `"version": 3`, "it has version 3 and this ndtorch reads version 2"},
 		{".y.csv.progress/progress.json", "}", "", "progress.json is damaged; remove that folder"},
 		{".y.csv.progress/output", "\n", "", `its file "output" is missing or cut short`},
 	} {

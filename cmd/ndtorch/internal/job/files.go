@@ -2,12 +2,14 @@ package job
 
 import (
 	"context"
-	"io"
+	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/progress"
 	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/source"
 )
 
@@ -16,6 +18,7 @@ type file struct {
 	Named
 	source source.Source
 	open   opener
+	stamps []progress.Stamp // for each of its files, as it was before any row was read
 }
 
 type opener func(source.Options) (source.Source, error)
@@ -24,12 +27,20 @@ type opener func(source.Options) (source.Source, error)
 func (j *job) addFile(in Named, open opener) (*source.About, error) {
 	opts := j.Source
 	// Where results are awaited, rows do not wait to fill a batch. Otherwise batches repeat from run to run.
-	opts.Live = in.Value == source.Standard && j.Output == source.Standard && len(j.Inputs) == 1 && !opts.Whole && !isRegular(opts.Stdin)
+	opts.Live = in.Value == source.Standard && j.Output == source.Standard && len(j.Inputs) == 1 && !opts.Whole && regularFile(opts.Stdin) == nil
+	before := j.stampOf(in.Value)
 	s, err := open(opts)
 	if err != nil {
 		return nil, err
 	}
-	f, about := file{in, s, open}, s.About()
+	f, about := file{Named: in, source: s, open: open}, s.About()
+	for i := range about.Files {
+		if f.path(i) == in.Value { // Its start has been read by now.
+			f.stamps = append(f.stamps, before)
+		} else {
+			f.stamps = append(f.stamps, j.stampOf(f.path(i)))
+		}
+	}
 	j.files = append(j.files, f)
 	if about.IDName != "" && j.ids < 0 {
 		j.ids, j.idName, j.idType = len(j.sources), about.IDName, about.IDType
@@ -40,10 +51,30 @@ func (j *job) addFile(in Named, open opener) (*source.About, error) {
 	return about, nil
 }
 
-func isRegular(r io.Reader) bool {
-	f, _ := r.(*os.File)
-	info, err := f.Stat()
-	return err == nil && info.Mode().IsRegular()
+// dir returns the folder within which the source names its files.
+func (f file) dir() string {
+	if f.source.About().Folder != nil {
+		return f.Value
+	}
+	return filepath.Dir(f.Value)
+}
+
+// path returns that of one of the source's files.
+func (f file) path(i int) string {
+	about := f.source.About()
+	if about.Folder == nil && about.Files[i] == filepath.Base(f.Value) {
+		return f.Value
+	}
+	return filepath.Join(f.dir(), about.Files[i])
+}
+
+// regularFile returns what a standard stream is redirected to, or nil if that is not a file.
+func regularFile(stream any) fs.FileInfo {
+	f, _ := stream.(*os.File)
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+		return info
+	}
+	return nil
 }
 
 func (j *job) checkID() error {
@@ -74,7 +105,11 @@ func (f file) countRows(ctx context.Context, opts source.Options, read bool) (in
 		return 0, err
 	}
 	defer again.Close()
-	return skip(ctx, again, math.MaxInt)
+	rows, err := skip(ctx, again, math.MaxInt)
+	if again.About().Recounted { // A row anywhere in the file moves the shards' ends.
+		f.source.About().Recounted = true
+	}
+	return rows, err
 }
 
 // findShard sets the rows to write, and moves to the first row to read.

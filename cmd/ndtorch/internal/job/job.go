@@ -83,6 +83,7 @@ type job struct {
 	point             progress.Point
 	firstSave, saveAt time.Time
 
+	checked    int // the rows that are known to have been read from files that had not changed
 	total      int // -1 if unknown
 	begin, end int // this shard's rows
 }
@@ -100,6 +101,14 @@ func ChooseTask(c Config) (task.Name, error) {
 
 // Run does a job. After an error, the output's path is as it was.
 func Run(ctx context.Context, config Config) (Summary, error) {
+	summary, err := run(ctx, config)
+	if errors.Is(err, errStartAgain) {
+		return run(ctx, config)
+	}
+	return summary, err
+}
+
+func run(ctx context.Context, config Config) (Summary, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	j := &job{Config: config, ids: -1, total: -1}
@@ -108,7 +117,7 @@ func Run(ctx context.Context, config Config) (Summary, error) {
 		j.work = &networkWork{job: j}
 	}
 	defer j.close()
-	for _, step := range []func() error{j.checkPaths, j.startEngine, j.work.open, j.checkID} {
+	for _, step := range []func() error{j.checkNamedInputs, j.startEngine, j.work.open, j.checkID, j.checkOutput} {
 		if err := step(); err != nil {
 			return Summary{}, err
 		}
@@ -116,14 +125,20 @@ func Run(ctx context.Context, config Config) (Summary, error) {
 	if err := j.openOutput(ctx); err != nil {
 		return Summary{}, err
 	} else if j.progress != nil && j.progress.Finished() {
+		if j.progress.Outdated() {
+			return Summary{}, j.startAgain()
+		}
 		j.Source.Note("%s is already the result of this job; to run it again, leave out --resume", j.Output)
 		return Summary{Counts: j.point.Counts}, j.sink.Wrap(j.progress.Commit())
 	}
 	if err := j.findShard(ctx); err != nil {
+		return Summary{}, j.checkInputs(err)
+	} else if err := j.goOn(); err != nil {
 		return Summary{}, err
 	}
+	j.checked = j.point.Next
 	start, before := time.Now(), j.point.Written
-	err := j.stream(ctx, stop)
+	err := j.checkInputs(j.stream(ctx, stop))
 	if err == nil {
 		err = j.sink.Commit(ctx)
 	}
@@ -141,16 +156,6 @@ func (j *job) close() {
 		j.store.Close()
 	}
 	j.work.close()
-}
-
-func (j *job) checkPaths() error {
-	out, err := os.Stat(j.Output)
-	for _, in := range j.Inputs {
-		if info, inErr := os.Stat(in.Value); err == nil && inErr == nil && os.SameFile(info, out) && j.Output != source.Standard {
-			return errors.Errorf("%s is an input, and the output would replace it", j.Output)
-		}
-	}
-	return nil
 }
 
 func (j *job) startEngine() error {

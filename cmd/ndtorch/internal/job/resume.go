@@ -14,6 +14,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/progress"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/source"
 	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/task"
 )
 
@@ -28,10 +29,7 @@ func (j *job) openProgress(ctx context.Context) error {
 		job.Flags["batch-size"] = strconv.Itoa(j.BatchSize)
 	}
 	for _, f := range j.files {
-		files := progress.Files{What: "the input " + f.Value, Dir: f.Value, Names: f.source.About().Files}
-		if info, err := os.Stat(f.Value); err != nil || !info.IsDir() {
-			files.Dir = filepath.Dir(f.Value)
-		}
+		files := progress.Files{What: "the input " + f.Value, Dir: f.dir(), Names: f.source.About().Files}
 		if job.Reads = append(job.Reads, files); f.Name != "" {
 			job.Flags["input"] += f.Name + "="
 		}
@@ -39,13 +37,40 @@ func (j *job) openProgress(ctx context.Context) error {
 	if j.progress, err = progress.Open(ctx, j.Output, job); err != nil {
 		return err
 	}
-	var resumed bool
 	j.store = j.progress
-	if j.point, resumed = j.progress.Point(); resumed && !j.progress.Finished() {
-		j.Source.Note("resuming after %d rows", j.point.Written+j.point.Skipped)
-	}
+	j.point, _ = j.progress.Point()
 	j.point.AtBadRow = false
 	return nil
+}
+
+// errStartAgain means that the progress was of no use, and is gone.
+var errStartAgain = errors.New("the job must start again")
+
+// goOn accepts the saved rows, once the inputs have been read up to their end.
+func (j *job) goOn() error {
+	if j.progress == nil {
+		return nil
+	}
+	if j.progress.Outdated() {
+		guarded, same, err := j.sink.Review()
+		if err != nil {
+			return err
+		}
+		if !same || slices.ContainsFunc(j.sources, func(s source.Source) bool { return s.About().Recounted }) {
+			return j.startAgain()
+		}
+		j.point.Guarded = guarded
+	}
+	if _, saved := j.progress.Point(); saved {
+		j.Source.Note("resuming after %d rows", j.point.Written+j.point.Skipped)
+	}
+	return nil
+}
+
+func (j *job) startAgain() error {
+	j.Source.Note("starting from the first row, since the older ndtorch that began this job could give it other rows or ids")
+	j.progress.Discard()
+	return errStartAgain
 }
 
 // modelFiles leaves out what no loader reads, since Python may add a README to a folder in the cache.
@@ -73,21 +98,23 @@ func modelFiles(path string) (progress.Files, error) {
 // runs get on. It then grows, since on a virtual machine each sync slows the cores for longer than it takes itself.
 var saveGap = func(ran time.Duration) time.Duration { return min(max(ran, 100*time.Millisecond), 2*time.Second) }
 
-// save keeps the progress, if it is time to or the job is ending.
+// save checks that the inputs are as they were, and keeps any progress, if it is time to or the job is ending.
 func (j *job) save(ending bool) (err error) {
 	start := time.Now()
-	if j.progress == nil || !j.sink.Started() || !ending && start.Before(j.saveAt) {
+	if !j.sink.Started() || !ending && start.Before(j.saveAt) {
 		return nil
 	}
 	if j.firstSave.IsZero() {
 		j.firstSave = start
 	}
+	defer func() { j.saveAt = time.Now().Add(saveGap(start.Sub(j.firstSave))) }()
+	if err := j.checkRowsRead(); err != nil || j.progress == nil {
+		return err
+	}
 	if j.point.Output, err = j.sink.Flush(); err != nil {
 		return err
 	}
-	err = j.progress.Save(j.point)
-	j.saveAt = time.Now().Add(saveGap(start.Sub(j.firstSave)))
-	return j.sink.Wrap(err)
+	return j.sink.Wrap(j.progress.Save(j.point))
 }
 
 // noteProgress follows an error.

@@ -104,6 +104,7 @@ func (j *job) write(ctx context.Context, ordered <-chan *batch, free chan<- *bat
 			if err := j.sink.Write(&b.results[i]); err != nil {
 				return err
 			}
+			j.point.Guarded += b.results[i].Guarded
 		}
 		p := &j.point
 		p.Next, p.Written, p.Skipped, p.Cut = b.first+b.rows, p.Written+b.written, p.Skipped+len(b.bad), p.Cut+b.cut

@@ -52,7 +52,7 @@ func (j Job) identify(ctx context.Context, before identity) (now identity, _ err
 		if i < len(before.Reads) {
 			known = before.Reads[i]
 		}
-		stamp, err := files.digest(ctx, stampOf)
+		stamp, err := files.digest(ctx, func(path string) (string, error) { return StampOf(path).String(), nil })
 		if err == nil && stamp != known.Stamp {
 			buffer := make([]byte, 256<<10)
 			known.Content, err = files.digest(ctx, func(path string) (string, error) { return checksum(ctx, path, buffer) })
@@ -95,6 +95,9 @@ func checksum(ctx context.Context, path string, buffer []byte) (string, error) {
 // skipFlag may be added to a job that a bad row ended: the rows before that one are as they would have been.
 const skipFlag = "skip-bad-rows"
 
+// quotesFlag may be added as "yes", since that is how the rows so far were read.
+const quotesFlag = "quotes"
+
 // changeTo says how a job differs from this one, or returns "".
 func (id identity) changeTo(now identity, atBadRow bool) string {
 	names := slices.Concat(slices.Collect(maps.Keys(id.Flags)), slices.Collect(maps.Keys(now.Flags)))
@@ -103,6 +106,7 @@ func (id identity) changeTo(now identity, atBadRow bool) string {
 		was, had := id.Flags[name]
 		switch is, has := now.Flags[name]; {
 		case !had && name == skipFlag && atBadRow:
+		case !had && name == quotesFlag && is == "yes":
 		case !had:
 			return fmt.Sprintf("the flags changed: --%s was added", name)
 		case !has:

@@ -23,7 +23,10 @@ import (
 )
 
 // version is that of progress.json, and of the other files' contents.
-const version = 1
+const version = 2
+
+// Version 1 has the same form, but for its count of guarded cells. Some inputs then had other rows or ids.
+const oldestVersion = 1
 
 const recordName, lockName = "progress.json", "lock"
 
@@ -31,7 +34,8 @@ const recordName, lockName = "progress.json", "lock"
 type Counts struct {
 	Written int `json:"written"`
 	Skipped int `json:"skipped"`
-	Cut     int `json:"cut"` // of those written, the texts that were cut
+	Cut     int `json:"cut"`     // of those written, the texts that were cut
+	Guarded int `json:"guarded"` // the cells of a CSV file that got a quote, so that they do not run as formulas
 }
 
 // Point is how far a job has come.
@@ -72,6 +76,7 @@ func Open(ctx context.Context, output string, job Job) (*Folder, error) {
 	if err != nil {
 		return nil, errors.Wrapf(err, "write %s", output)
 	}
+	atomicfile.Sweep(target) // after a run without progress
 	f := &Folder{dir: DirOf(target), target: target, files: map[string]*os.File{}}
 	if err := f.take(); err != nil {
 		return nil, err
@@ -132,7 +137,7 @@ func parseRecord(data []byte) (r record, _ error) {
 		return r, errors.Errorf("it has version %d and this ndtorch reads version %d, so it needs the newer ndtorch that wrote it", head.Version, version)
 	}
 	err := json.Unmarshal(data, &r)
-	if err != nil || r.Version != version || r.Lengths == nil || r.Output.Columns == nil || min(r.Next, r.Written, r.Skipped) < 0 {
+	if err != nil || r.Version < oldestVersion || r.Lengths == nil || r.Output.Columns == nil || min(r.Next, r.Written, r.Skipped) < 0 {
 		return r, errors.New(recordName + " is damaged")
 	}
 	return r, nil
@@ -179,6 +184,13 @@ func (f *Folder) sweep() error {
 // Point returns where the job goes on, and whether there is any such point.
 func (f *Folder) Point() (Point, bool) { return f.record.Point, f.saved }
 
+// Outdated reports whether the point is of version 1. Its rows may be kept only if they are those that the
+// job would write now, and the next save says that they are.
+func (f *Folder) Outdated() bool { return f.record.Version < version }
+
+// Discard has Close remove the progress.
+func (f *Folder) Discard() { f.saved = false }
+
 // Finished reports whether an earlier run did every row, so that only Commit is left.
 func (f *Folder) Finished() bool { return f.record.Finished }
 
@@ -214,7 +226,7 @@ func (f *Folder) Save(p Point) error {
 		}
 		f.record.Lengths[name] = length
 	}
-	f.record.Point = p
+	f.record.Point, f.record.Version = p, version
 	data, err := json.MarshalIndent(f.record, "", "  ")
 	if err == nil {
 		err = atomicfile.Write(filepath.Join(f.dir, recordName), data)

@@ -1,17 +1,19 @@
 package progress
 
 import (
-	"fmt"
+	"io/fs"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-func stampOf(path string) (string, error) {
-	var s unix.Stat_t
-	if err := unix.Stat(path, &s); err != nil {
-		return "unreadable", nil // an image, which is then a bad row
+// StampOfInfo is StampOf for a file that has been examined.
+func StampOfInfo(info fs.FileInfo) Stamp {
+	s := info.Sys().(*syscall.Stat_t)
+	return Stamp{
+		device: s.Dev, inode: s.Ino, size: s.Size, modified: s.Mtim.Nano(), changed: s.Ctim.Nano(),
+		about: [...]uint32{s.Mode, s.Uid, s.Gid, uint32(s.Nlink)},
 	}
-	return fmt.Sprint(s.Ino, s.Size, s.Mtim, s.Ctim), nil
 }
 
 func setAttribute(path, name string, data []byte) error { return unix.Setxattr(path, name, data, 0) }

@@ -17,6 +17,9 @@ type Result struct {
 	Columns []Column
 	IDs     []source.ID // one for each row, if the input has them
 
+	// Guarded counts the cells that got a quote, so that they do not run as formulas.
+	Guarded int
+
 	encoded []byte
 	ends    []int // of each row in encoded, where the format needs them
 }

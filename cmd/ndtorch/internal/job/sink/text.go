@@ -2,7 +2,6 @@ package sink
 
 import (
 	"encoding/json"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -28,14 +27,15 @@ type csv struct{ lines }
 func (c csv) encode(r *Result) error {
 	n, err := countRows(r, c.IDName)
 	b := r.encoded[:0]
+	r.Guarded = 0
 	for i := range n {
 		start := len(b)
 		if c.IDName != "" {
-			b = append(appendCell(b, r.IDs[i].Text), ',')
+			b = append(r.appendCell(b, r.IDs[i].Text), ',')
 		}
 		for _, o := range r.Columns {
 			if o.Kind != Numbers {
-				b = append(appendCell(b, o.Texts[i]), ',')
+				b = append(r.appendCell(b, o.Texts[i]), ',')
 			}
 			for data := o.RowData(i, i+1); len(data) > 0; data = data[o.DType.Size():] {
 				b = append(element.Format(b, data, o.DType), ',')
@@ -49,33 +49,32 @@ func (c csv) encode(r *Result) error {
 
 func (c csv) write(r *Result) error {
 	if !c.Started() && !c.NoHeader {
-		r.encoded = append(c.header(r.Columns), r.encoded...)
+		r.encoded = append(c.header(r), r.encoded...)
 	}
 	return c.lines.write(r)
 }
 
-func (c csv) header(outputs []Column) (b []byte) {
+func (c csv) header(r *Result) (b []byte) {
 	if c.IDName != "" {
-		b = append(appendCell(b, c.IDName), ',')
+		b = append(r.appendCell(b, c.IDName), ',')
 	}
-	for _, o := range outputs {
+	for _, o := range r.Columns {
 		for i := range o.Row().Len() {
 			name := o.Name
 			if len(o.Row().Shape) > 0 {
 				name += "_" + strconv.Itoa(i)
 			}
-			b = append(appendCell(b, name), ',')
+			b = append(r.appendCell(b, name), ',')
 		}
 	}
 	return append(b[:max(len(b)-1, 0)], '\n')
 }
 
-var negativeNumber = regexp.MustCompile(`^-\d+(\.\d+)?$`)
-
 // appendCell writes text so that a spreadsheet does not run it as a formula.
-func appendCell(b []byte, text string) []byte {
-	if start := strings.TrimLeft(text, " \t\r\n"); strings.IndexAny(start, "=+-@") == 0 && !negativeNumber.MatchString(text) || strings.IndexAny(text, "\t\r") == 0 {
-		text = "'" + text
+func (r *Result) appendCell(b []byte, text string) []byte {
+	if isFormula(text) {
+		text = guard + text
+		r.Guarded++
 	}
 	if !strings.ContainsAny(text, ",;\t\"\r\n") { // where ; or a tab separates, it would start a cell
 		return append(b, text...)
