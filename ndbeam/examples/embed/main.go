@@ -2,13 +2,16 @@
 //
 //	go run . -input 'docs/*.parquet' -output vectors.parquet
 //
-// The inputs need the columns id and text.
+// The inputs need the columns id, of strings or integers, and text.
 package main
 
 import (
 	"context"
 	"flag"
 	"log"
+	"os"
+	"path/filepath"
+	"slices"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/io/fileio"
@@ -31,9 +34,32 @@ func main() {
 	if *input == "" || *output == "" {
 		log.Fatal("-input and -output are required")
 	}
+	if err := checkOutput(*input, *output); err != nil {
+		log.Fatal(err)
+	}
 	if err := beamx.Run(context.Background(), build(*model, *input, *output)); err != nil {
 		log.Fatal(err)
 	}
+}
+
+// checkOutput refuses an output that would replace an input, or be one in the next run.
+func checkOutput(pattern, output string) error {
+	// Either may be spelt in another way, or be reached through a link.
+	folders, _ := filepath.Glob(filepath.Dir(pattern))
+	inputs, _ := filepath.Glob(pattern)
+	named, _ := filepath.Match(filepath.Base(pattern), filepath.Base(output))
+	if named && isAmong(filepath.Dir(output), folders) || isAmong(output, inputs) {
+		return errors.Errorf("-input matches %s; write the output elsewhere", output)
+	}
+	return nil
+}
+
+func isAmong(path string, paths []string) bool {
+	info, _ := os.Stat(path)
+	return slices.ContainsFunc(paths, func(other string) bool {
+		otherInfo, _ := os.Stat(other)
+		return os.SameFile(info, otherInfo)
+	})
 }
 
 func build(model, input, output string) *beam.Pipeline {

@@ -23,6 +23,17 @@ func TestMain(m *testing.M) {
 	testenv.Main(m)
 }
 
+func TestTheOutputIsNeverAnInput(t *testing.T) {
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.Mkdir("docs", 0o700))
+	require.NoError(t, os.WriteFile("docs/0.parquet", nil, 0o600))
+	require.NoError(t, os.Symlink("docs/0.parquet", "link.parquet"))
+	for _, output := range []string{"docs/0.parquet", "./docs/new.parquet", "link.parquet"} {
+		assert.Error(t, checkOutput("docs/*.parquet", output), output)
+	}
+	assert.NoError(t, checkOutput("docs/*.parquet", "vectors.parquet"))
+}
+
 func TestFromParquetToParquetOnPrism(t *testing.T) {
 	if !prismtest.Isolated(t) {
 		return
@@ -64,6 +75,7 @@ func TestFromParquetToParquetOnPrism(t *testing.T) {
 
 	for name, content := range map[string]func(path string) error{
 		"has no id or no text": func(path string) error { return parquet.WriteFile(path, []vector{{ID: "a"}}) },
+		"is not text":          func(path string) error { return parquet.WriteFile(path, []document{{ID: new("\xff"), Text: new("a")}}) },
 		"bad.parquet":          func(path string) error { return os.WriteFile(path, nil, 0o644) },
 	} {
 		require.NoError(t, content(filepath.Join(dir, "bad.parquet")))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"unicode/utf8"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/io/fileio"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/io/filesystem"
@@ -44,6 +45,9 @@ func read(ctx context.Context, file fileio.ReadableFile, emit func(ndbeam.Text))
 	for i, d := range documents {
 		if d.ID == nil || d.Text == nil {
 			return errors.Errorf("%s: row %d has no id or no text", file.Metadata.Path, i)
+		}
+		if !utf8.ValidString(*d.ID) { // The output has strings.
+			return errors.Errorf("%s: the id of row %d is not text; save the ids as strings or integers", file.Metadata.Path, i)
 		}
 		emit(ndbeam.Text{ID: *d.ID, Text: *d.Text})
 	}
