@@ -85,12 +85,6 @@ func (r *recordReader) text() []byte { return bytes.Trim(r.lines.record, "\r\n")
 
 func (r record) blank() bool { return r.Err == nil && filled(r.cells) == 0 }
 
-// meant reports whether the last record, which is blank, was written as a row: it has quotes, or it is
-// the spaces of a table's only text. Any other is a gap, such as a spreadsheet leaves.
-func (r *recordReader) meant() bool {
-	return bytes.ContainsRune(r.text(), '"') || r.separator == noSeparator && len(r.text()) > 0
-}
-
 // A cellReader returns the next record's cells, and its first line. It passes over empty lines.
 type cellReader func() (cells []string, line int, _ error)
 
@@ -184,7 +178,7 @@ func (t *text) readTable(l *layout, opts Options) error {
 			r, err := records.next()
 			if err != nil || !r.blank() {
 				return r, err
-			} else if records.meant() {
+			} else if bytes.ContainsRune(records.text(), '"') { // A spreadsheet's blank row has no quotes.
 				t.about.Recounted = true
 				return r, nil
 			}

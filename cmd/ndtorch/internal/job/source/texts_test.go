@@ -42,7 +42,7 @@ var textTables = map[string]textCase{
 	"two columns":        {content: "query,text\nq,t\n", open: asTexts(newTextTable, "text", "query"), want: ` "t" "q"`},
 	"quotes as text":     {content: "id\ttext\na\t5\" nail\nb\t\"Hi\" she said\nc\t\"open\n", want: `a "5\" nail"|b "\"Hi\" she said"|c "\"open"`},
 	"a stray CR":         {content: "id,text\na,b\rc\rd\re\n", want: `a "b\rc\rd\re"`},
-	"empty texts":        {content: "\"\"\ntext\n\"\"\na\n\n\" \"\n \n\"\"\n", want: ` ""| "a"| " "| " "| ""`},
+	"empty texts":        {content: "\"\"\ntext\n\"\"\na\n\n\" \"\n \n\"\"\n", want: ` ""| "a"| " "| ""`},
 	"only an empty text": {content: "text\n\"\"\n", want: ` ""`},
 	"empty, no header":   {content: "\"\"\na\n", open: asTexts(newTextTable, "1"), opts: Options{Header: "no"}, want: ` ""| "a"`},
 	"empty pairs":        {content: "query,text\n\"\",\"\"\n,\n,\"\"\nq,t\n", want: ` ""| ""| "t"`},
