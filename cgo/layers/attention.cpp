@@ -1,6 +1,6 @@
 // Scaled dot-product attention.
 
-#include "cgo/kernels/attention.h"
+#include "cgo/kernels/attention/dense.h"
 
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/scaled_dot_product_attention_ops.h>

@@ -1,6 +1,6 @@
 // Attention for generating text, which keeps each token's keys and values in pages.
 
-#include "cgo/kernels/pages.h"
+#include "cgo/kernels/attention/pages.h"
 
 #include "cgo/layers/registration.h"
 

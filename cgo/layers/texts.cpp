@@ -7,7 +7,7 @@
 
 #include <cmath>
 
-#include "cgo/kernels/attention.h"
+#include "cgo/kernels/attention/dense.h"
 #include "cgo/kernels/threads.h"
 #include "cgo/layers/registration.h"
 

@@ -1,7 +1,7 @@
 // Scaled dot-product attention, for one head and one block of queries at a time. Those meet the
 // keys in blocks too, so that the scores stay in the cache however long the input is.
 
-#include "cgo/kernels/attention.h"
+#include "cgo/kernels/attention/dense.h"
 
 #include <cmath>
 #include <cstring>

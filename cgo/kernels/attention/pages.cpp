@@ -1,7 +1,7 @@
 // Attention over pages. The heads that share keys go through them together, so a step of decoding
 // reads each page once.
 
-#include "cgo/kernels/pages.h"
+#include "cgo/kernels/attention/pages.h"
 
 #include <cmath>
 #include <cstring>
