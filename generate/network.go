@@ -9,6 +9,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/decode/scheduler"
+	"github.com/ndtorch/ndtorch/internal/decode/state"
 	"github.com/ndtorch/ndtorch/internal/family"
 	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/internal/native"
@@ -68,7 +69,7 @@ func (n *network) Copy(to, from int) {
 
 func (n *network) Step(texts []scheduler.Slice, use func([][]float32)) error {
 	var ids, positions, spans, picks []int
-	var pages []any
+	var pages, windowPages []any
 	for _, s := range texts {
 		ids, spans = append(ids, s.Tokens...), append(spans, s.Start, len(s.Tokens))
 		for i := range s.Tokens {
@@ -77,14 +78,17 @@ func (n *network) Step(texts []scheduler.Slice, use func([][]float32)) error {
 		for i := range s.Logits {
 			picks = append(picks, len(ids)-s.Logits+i)
 		}
-		for _, number := range s.Pages {
+		for i, number := range s.Pages {
 			pages = append(pages, n.pages[number])
+			if n.Window > 0 && i >= max(0, s.Start-n.Window+1)/state.PageTokens {
+				windowPages = append(windowPages, n.pages[number])
+			}
 		}
 	}
 	return n.owner.Scope(func(m *ndarray.NDManager) error {
 		// A request that has started is never refused as busy.
 		out, err := n.net.Predict(gate.Admitted(context.Background()), m, ndarray.FromSlice(m, ids), ndarray.FromSlice(m, positions),
-			ndarray.FromSlice(m, spans, len(texts), 2), pages, ndarray.FromSlice(m, picks))
+			ndarray.FromSlice(m, spans, len(texts), 2), pages, windowPages, ndarray.FromSlice(m, picks))
 		if err != nil {
 			return err
 		}

@@ -1,12 +1,11 @@
 // Scaled dot-product attention.
 
-#include "cgo/kernels/attention/dense.h"
-
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/scaled_dot_product_attention_ops.h>
 
 #include <cmath>
 
+#include "cgo/kernels/attention/dense.h"
 #include "cgo/layers/arguments.h"
 #include "cgo/layers/registration.h"
 
@@ -55,9 +54,11 @@ IValue attention(const IValue* args) {
   const auto view = [](const Tensor& t) {
     return t.defined() ? Heads{floats(t), t.stride(0), t.stride(1), t.stride(2)} : Heads{};
   };
+  const Scoring scoring = {.scale = static_cast<float>(scale.value_or(1 / std::sqrt(features))),
+                           .causal = causal,
+                           .blind_is_nan = blind_is_nan};
   attend({view(query), view(key), view(value), view(out), view(mask), batch, heads, queries, keys,
-          features, value_features, static_cast<float>(scale.value_or(1 / std::sqrt(features))),
-          causal, blind_is_nan, heads / key.size(1)});
+          features, value_features, heads / key.size(1), scoring});
   return out;
 }
 

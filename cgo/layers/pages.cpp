@@ -3,6 +3,7 @@
 #include "cgo/kernels/attention/pages.h"
 
 #include "cgo/layers/registration.h"
+#include "cgo/layers/scoring.h"
 
 namespace ndt::layers {
 namespace {
@@ -17,7 +18,7 @@ IValue attend_pages(const IValue* args) {
              value = as_rows(args[2].toTensor());
   const Tensor slices = args[3].toTensor().contiguous();
   const auto pages = args[4].toListRef();
-  const int64_t layer = args[5].toInt(), heads = args[6].toInt(), window = args[7].toInt();
+  const int64_t layer = args[5].toInt(), heads = args[6].toInt();
   const int64_t tokens = query.images.width,
                 features = query.images.channels / std::max<int64_t>(heads, 1);
   const int64_t key_heads = key.images.channels / std::max<int64_t>(features, 1);
@@ -26,9 +27,11 @@ IValue attend_pages(const IValue* args) {
                   key_heads * features == key.images.channels && key.images.width == tokens &&
                   key.tensor.sizes() == value.tensor.sizes(),
               "the queries, keys and values do not make ", heads, " heads");
-  TORCH_CHECK(
-      !pages.empty() && layer >= 0 && window >= 0 && slices.dim() == 2 && slices.size(1) == 2,
-      "the step is not well formed");
+  TORCH_CHECK(!pages.empty() && layer >= 0 && slices.dim() == 2 && slices.size(1) == 2,
+              "the step is not well formed");
+
+  HeldScoring held = read_scoring(args + 7, heads, features);
+  held.scoring.causal = true;
 
   const at::ScalarType type = pages[0].toTensor().scalar_type();
   const PageLayout layout = page_layout(type, key_heads, features);
@@ -47,24 +50,29 @@ IValue attend_pages(const IValue* args) {
   for (const int64_t *pair = slices.data_ptr<int64_t>(), *end = pair + slices.numel(); pair < end;
        pair += 2) {
     const int64_t start = pair[0], count = pair[1];
-    TORCH_CHECK(start >= 0 && count > 0 && count <= tokens - rows &&
-                    start <= (std::ssize(memory) - used) * kPageTokens - count,
-                "the slices do not fit the tokens and the pages");
-    texts.push_back({rows, start, count, memory.data() + used});
+    TORCH_CHECK(start >= 0 && start < kFar && count > 0 && count <= tokens - rows,
+                "the slices do not fit the tokens");
+    const Range seen = held.scoring.seen({start, start + count}, start + count, kPageTokens);
+    const int64_t needed = divide_up(seen.size(), kPageTokens);
+    TORCH_CHECK(needed <= std::ssize(memory) - used, "the slices need more than the ",
+                memory.size(), " pages");
+    texts.push_back({rows, start, count, seen.begin / kPageTokens, memory.data() + used});
     rows += count;
-    used += divide_up(start + count, kPageTokens);
+    used += needed;
   }
   TORCH_CHECK(rows == tokens, "the slices have fewer than the ", tokens, " tokens");
+  TORCH_CHECK(used == std::ssize(memory), "the slices need ", used, " pages, but there are ",
+              memory.size());
 
   const Tensor out = empty(query.tensor.sizes());
-  const auto in = [](const Held& held) { return In{held.images.data, held.images.pixel_step}; };
+  const auto in = [](const Held& x) { return In{x.images.data, x.images.pixel_step}; };
   attend({layout,
           in(query),
           in(key),
           in(value),
           {floats(out), heads * features},
           heads,
-          window > 0 ? std::min<int64_t>(window, INT32_MAX) : INT32_MAX,
+          held.scoring,
           {texts.data(), texts.size()}});
   return out;
 }
@@ -80,13 +88,14 @@ NDT_ENTRY(page_layer_bytes) {
 }
 
 TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
-  // Each row of `slices` is for one text: how many of its tokens its pages hold, and how many of
-  // the rows follow those. `pages` has each text's in turn. The keys and values are written there,
-  // which the schema leaves unsaid, or the plan would copy the pages. A window of 0 is none.
+  // Each row of `slices` is for one text: how many of its tokens came before, and how many of the
+  // rows follow those. `pages` has each text's in turn, from the first that one of its rows sees.
+  // The keys and values are written there, which the schema leaves unsaid, or the plan would copy
+  // the pages.
   define<attend_pages>(library, "attend_pages",
                        "(Tensor query, Tensor key, Tensor value, Tensor slices, Tensor[] pages, "
-                       "int layer, int heads, "
-                       "int window) -> Tensor");
+                       "int layer, int heads, " +
+                           kScoring + ") -> Tensor");
 }
 
 }  // namespace ndt::layers

@@ -25,20 +25,22 @@ inline Precision supported(Precision precision) {
   return precision;
 }
 
-template <IValue (*Operator)(const IValue*)>
+enum class Needs { kNothing, kKernels };
+
+template <IValue (*Operator)(const IValue*), Needs Need = Needs::kKernels>
 void boxed(const c10::OperatorHandle& op, Stack* stack) {
-  supported(Precision::kFloat32);
+  if (Need == Needs::kKernels) supported(Precision::kFloat32);
   const auto first = stack->end() - std::ssize(op.schema().arguments());
   *first = Operator(&*first);
   stack->erase(first + 1, stack->end());
 }
 
-template <IValue (*Operator)(const IValue*)>
+template <IValue (*Operator)(const IValue*), Needs Need = Needs::kKernels>
 void define(torch::Library& library, const std::string& name, const std::string& signature) {
   library.def((name + signature).c_str());
   library.impl(name.c_str(),
                torch::dispatch(c10::DispatchKey::CPU,
-                               torch::CppFunction::makeFromBoxedFunction<boxed<Operator>>()));
+                               torch::CppFunction::makeFromBoxedFunction<boxed<Operator, Need>>()));
 }
 
 }  // namespace ndt::layers

@@ -41,7 +41,7 @@ func encodeBERT(m *model, texts build.Texts, types, positions value) (value, siz
 		Add(m.embedding("embeddings.position_embeddings", positions, m.Positions, s.Width))
 	x = m.norm("embeddings.LayerNorm", x, s.Epsilon)
 	for _, name := range m.layers(s.Layers, "encoder.layer.%d.") {
-		x = bertLayer.apply(m, s.sizes, name, x, build.SelfAttention{Heads: s.Heads}, texts)
+		x = bertLayer.apply(m, s.sizes, name, x, build.TextAttention{Heads: s.Heads}, texts)
 	}
 	return x, s.sizes
 }

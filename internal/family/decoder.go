@@ -17,6 +17,7 @@ import (
 type Decoder struct {
 	Vocabulary, Layers int
 	KeyHeads, Features int // of attention
+	Window             int // of the layers that have one
 }
 
 // Decoder returns the sizes of a checkpoint that can generate text, or why it cannot.
@@ -30,18 +31,23 @@ func (c *Config) Decoder() (Decoder, error) {
 	return c.family.decoder(c), nil
 }
 
-// step adds the inputs of a step of generation: input_ids, and then the three of [build.Pages].
-// A last input, picks, lists the rows whose logits are the one output.
+// step adds the inputs of a step of generation: input_ids, the two of [build.Step], and the pages of the layers
+// without a window and with one. A last input, picks, lists the rows whose logits are the one output.
 func (m *model) step() build.Texts {
 	ids := m.input("input_ids", tensor.Int64, false, nil, length)
-	pages := &build.Pages{
+	step := &build.Step{
 		Positions: m.input("position_ids", tensor.Int64, false, nil, length),
 		Slices:    m.input("slices", tensor.Int64, false, nil, batch, 2),
-		Memory:    m.ListInput("pages"),
 	}
-	m.inputs = append(m.inputs, signature.Input{Name: "pages", Value: pages.Memory.Value})
-	return build.Texts{IDs: ids, Pages: pages}
+	for i, name := range []string{"pages", "window_pages"} {
+		m.pageLists[i] = m.ListInput(name)
+		m.inputs = append(m.inputs, signature.Input{Name: name, Value: m.pageLists[i].Value})
+	}
+	return build.Texts{IDs: ids, Step: step}
 }
+
+// pages returns the list that holds a layer with such a window.
+func (m *model) pages(window int) value { return m.pageLists[min(window, 1)] }
 
 // decoderTop adds a decoder's last norm and its head.
 func (m *model) decoderTop(x value, norm func(value) value, table string, vocabulary int) {

@@ -23,7 +23,7 @@ var distilBERT = family{
 			Add(m.embedding("embeddings.position_embeddings", texts.Positions(), m.Positions, s.Width))
 		x = m.norm("embeddings.LayerNorm", x, s.Epsilon)
 		for _, name := range m.layers(s.Layers, "transformer.layer.%d.") {
-			x = distilBERTLayer.apply(m, s, name, x, build.SelfAttention{Heads: s.Heads}, texts)
+			x = distilBERTLayer.apply(m, s, name, x, build.TextAttention{Heads: s.Heads}, texts)
 		}
 		m.top(x, textHeads{
 			classify: func(x value) value {

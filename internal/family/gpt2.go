@@ -36,7 +36,7 @@ var gpt2 = family{
 	maxTokens: func(c *Config) int { s, _ := readGPT2(c); return s.Positions },
 	decoder: func(c *Config) Decoder {
 		s, _ := readGPT2(c)
-		return Decoder{s.Vocabulary, s.Layers, s.Heads, s.Width / max(s.Heads, 1)}
+		return Decoder{s.Vocabulary, s.Layers, s.Heads, s.Width / max(s.Heads, 1), 0}
 	},
 	write: func(m *model) {
 		s, err := readGPT2(m.Config)
@@ -54,7 +54,7 @@ var gpt2 = family{
 			if s.ScalesByLayer {
 				qkv[0] = qkv[0].Scale(1 / float64(i+1))
 			}
-			x = x.Add(linear(name+"attn.c_proj", build.CausalAttention{Heads: s.Heads, Layer: i}.Apply(qkv[0], qkv[1], qkv[2], texts), s.Width))
+			x = x.Add(linear(name+"attn.c_proj", build.TextAttention{Heads: s.Heads, Causal: true, Pages: m.pages(0), Layer: i}.Apply(qkv[0], qkv[1], qkv[2], texts), s.Width))
 			inner := m.activate(s.Gate, linear(name+"mlp.c_fc", m.norm(name+"ln_2", x, s.NormEpsilon), s.Inner))
 			x = x.Add(linear(name+"mlp.c_proj", inner, s.Width))
 		}

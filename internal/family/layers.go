@@ -88,7 +88,7 @@ func (m *model) embedding(name string, ids value, rows, width int) value {
 // postNormLayer is BERT's layer, which other families have under other names.
 type postNormLayer struct{ query, key, value, out, attentionNorm, up, down, norm string }
 
-func (l postNormLayer) apply(m *model, s sizes, name string, x value, attention build.SelfAttention, texts build.Texts) value {
+func (l postNormLayer) apply(m *model, s sizes, name string, x value, attention build.TextAttention, texts build.Texts) value {
 	q, k, v := m.linear(name+l.query, x, s.Width), m.linear(name+l.key, x, s.Width), m.linear(name+l.value, x, s.Width)
 	x = m.norm(name+l.attentionNorm, x.Add(m.linear(name+l.out, attention.Apply(q, k, v, texts), s.Width)), s.Epsilon)
 	inner := m.activate(s.Activation, m.linear(name+l.up, x, s.Inner))

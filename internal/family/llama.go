@@ -53,7 +53,7 @@ func llamaLike(defaults string, traits func(*llamaSettings) llamaTraits) family 
 }
 
 func (s *llamaSettings) decoder() Decoder {
-	return Decoder{s.Vocabulary, s.Layers, *cmp.Or(s.KeyHeads, &s.Heads), *cmp.Or(s.HeadSize, new(s.Width/max(s.Heads, 1)))}
+	return Decoder{s.Vocabulary, s.Layers, *cmp.Or(s.KeyHeads, &s.Heads), *cmp.Or(s.HeadSize, new(s.Width/max(s.Heads, 1))), *cmp.Or(s.Window, new(0))}
 }
 
 func (s *llamaSettings) write(m *model, t llamaTraits) {
@@ -78,8 +78,9 @@ func (s *llamaSettings) write(m *model, t llamaTraits) {
 			q = m.rmsNorm(name+"self_attn.q_norm", q.Reshape(-1, s.Heads, d.Features), s.NormEpsilon).Flatten(1)
 			k = m.rmsNorm(name+"self_attn.k_norm", k.Reshape(-1, d.KeyHeads, d.Features), s.NormEpsilon).Flatten(1)
 		}
-		attention := build.CausalAttention{Heads: s.Heads, Window: s.window(m, t, i, s.Layers), Layer: i}
-		x = x.Add(m.linearIf(name+"self_attn.o_proj", attention.Apply(rotation.Apply(q), rotation.Apply(k), v, texts), s.Width, t.outBias))
+		window := s.window(m, t, i, s.Layers)
+		attention := build.TextAttention{Heads: s.Heads, Causal: true, Window: window, Pages: m.pages(window), Layer: i}
+		x = x.Add(m.linearIf(name+"self_attn.o_proj", attention.Apply(rotation.Apply(q, d.Features), rotation.Apply(k, d.Features), v, texts), s.Width, t.outBias))
 
 		in = m.rmsNorm(name+"post_attention_layernorm", x, s.NormEpsilon)
 		gate := m.linearIf(name+"mlp.gate_proj", in, s.Inner, t.innerBias)

@@ -28,6 +28,8 @@ type model struct {
 	inputs  []signature.Input
 	names   []string
 	outputs []value
+
+	pageLists [2]value
 }
 
 func (m *model) refuse(err error) { m.refusal = cmp.Or(m.refusal, err) }

@@ -57,15 +57,15 @@ var modernBERT = family{
 			globalLayer: s.rotation(m, positions, globalLayer, s.GlobalBase),
 			localLayer:  s.rotation(m, positions, localLayer, s.LocalBase),
 		}
-		windows := map[string]value{localLayer: m.Window(min(s.reach(m), m.Positions, 1<<20))}
+		windows := map[string]int{localLayer: min(s.reach(m), m.Positions) + 1}
 		for i, name := range m.layers(s.Layers, "layers.%d.") {
 			in, kind := x, s.kind(m, i)
 			if i > 0 {
 				in = norm(name+"attn_norm", x)
 			}
 			qkv, rotation := m.linearIf(name+"attn.Wqkv", in, 3*s.Width, s.AttentionBias).Chunks(3), rotations[kind]
-			attention := build.SelfAttention{Heads: s.Heads, ByDistance: windows[kind]}
-			mixed := attention.Apply(rotation.Apply(qkv[0]), rotation.Apply(qkv[1]), qkv[2], texts)
+			attention := build.TextAttention{Heads: s.Heads, Window: windows[kind]}
+			mixed := attention.Apply(rotation.Apply(qkv[0], m.headSize(s.sizes)), rotation.Apply(qkv[1], m.headSize(s.sizes)), qkv[2], texts)
 			x = x.Add(m.linearIf(name+"attn.Wo", mixed, s.Width, s.AttentionBias))
 			inner := m.linearIf(name+"mlp.Wi", norm(name+"mlp_norm", x), 2*s.Inner, s.InnerBias).Chunks(2)
 			x = x.Add(m.linearIf(name+"mlp.Wo", m.activate(s.Gate, inner[0]).Mul(inner[1]), s.Width, s.InnerBias))

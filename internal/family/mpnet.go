@@ -29,7 +29,7 @@ var mpnet = family{
 		buckets := m.Constant("buckets", distanceBuckets(), 2*mpnetReach+1).To(tensor.Int64)
 		scores := m.embedding("encoder.relative_attention_bias", buckets, s.Buckets, s.Heads).Transpose(0, 1)
 		for _, name := range m.layers(s.Layers, "encoder.layer.%d.") {
-			x = mpnetLayer.apply(m, s.sizes, name, x, build.SelfAttention{Heads: s.Heads, ByDistance: scores}, texts)
+			x = mpnetLayer.apply(m, s.sizes, name, x, build.TextAttention{Heads: s.Heads, ByDistance: scores}, texts)
 		}
 		m.top(x, robertaHeads(m, s.sizes, texts))
 	},

@@ -1,8 +1,9 @@
-// Scaled dot-product attention. Arguments are trusted here: cgo/layers checks them.
+// Attention over keys and values that come with the queries. Arguments are trusted here: cgo/layers
+// checks them.
 
 #pragma once
 
-#include <cstdint>
+#include "cgo/kernels/attention/scoring.h"
 
 namespace ndt::kernel {
 
@@ -15,18 +16,14 @@ struct Heads {
   }
 };
 
-struct Attention {
+struct DenseAttention {
   Heads query, key, value, out;
   Heads mask;  // added to the scores; its data may be null
   int64_t batch, heads, queries, keys, features, value_features;
-  float scale;
-  bool causal;  // Query i sees keys 0 to i.
-  // A query that sees no key gives NaN, as softmax does, or else zeros, as PyTorch's attention
-  // does.
-  bool blind_is_nan;
   int64_t heads_per_key;  // how many heads in a row share keys and values
+  Scoring scoring;
 };
 
-void attend(const Attention& attention);
+void attend(const DenseAttention& attention);
 
 }  // namespace ndt::kernel

@@ -4,13 +4,28 @@ import (
 	"math"
 
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
-// Pages holds the keys and values of the tokens that came before some slices of texts.
-type Pages struct {
-	Positions Value // int64, for each token
-	Slices    Value // int64, for each text: how many of its tokens came before, and how many rows it has
-	Memory    Value // a list, with the pages of each text in turn
+// TextAttention lets each token attend to those of one text. Only Heads is required.
+type TextAttention struct {
+	Heads  int
+	Scale  float64 // 0 is 1/sqrt(features)
+	Causal bool
+	// Window lets a query see only the keys less than so many places away, on either side unless Causal.
+	// 0 is no limit.
+	Window int
+	// SoftCap turns each score into SoftCap * tanh(score / SoftCap), before any bias or mask. 0 is none.
+	SoftCap float64
+	// ByDistance has scores to add, in a row for each head or one for all. Its middle column is for a key
+	// at the query's own place, and its ends serve all the keys that lie further.
+	ByDistance Value
+
+	// Pages is for a step of generation. It lists the pages of each text in turn, from the first that one
+	// of its rows sees to the one that takes its last row.
+	Pages Value
+	Layer int // which part of each of those pages is this layer's
 }
 
 // ListInput adds an input that is a list of tensors.
@@ -20,25 +35,42 @@ func (b *Builder) ListInput(name string) Value {
 	return x
 }
 
-// CausalAttention lets each token attend to itself and to those before it in its text.
-type CausalAttention struct {
-	Heads  int
-	Window int // the most tokens that one sees; 0 for no limit
-	Layer  int // which part of each page is this layer's
+// Apply lets each text attend to itself. q has the shape [tokens, heads * features]. k and v may have
+// fewer heads, each of which serves several in a row. In a step of generation, they are added to the pages.
+func (a TextAttention) Apply(q, k, v Value, texts Texts) Value {
+	if texts.Step == nil {
+		return a.Across(q, k, v, texts, texts)
+	}
+	a.check(q, k, v, texts, texts)
+	q.b.expect(a.Causal && a.Pages.Value != nil && texts.Mask.Value == nil, "attention: a step of generation is causal, and has pages and no mask")
+	return a.call("ndtorch::attend_pages", q, k, v, texts.Step.Slices, a.Pages, a.Layer, a.Heads)
 }
 
-// Apply is like [SelfAttention.Apply]. If the texts have pages, it adds k and v to them.
-func (a CausalAttention) Apply(q, k, v Value, texts Texts) Value {
-	if p := texts.Pages; p != nil {
-		texts.expectHeads(q, k, v, a.Heads)
-		return q.b.Op("ndtorch::attend_pages", q.DType, q.Shape, q, k, v, p.Slices, p.Memory, a.Layer, a.Heads, a.Window).rowMajorIf(true)
+// Across lets each text attend to the source with the same number, whose tokens are the rows of k and v.
+// Places count from the start of each. A token whose source is empty, or all hidden, gets zeros.
+func (a TextAttention) Across(q, k, v Value, texts, sources Texts) Value {
+	a.check(q, k, v, texts, sources)
+	q.b.expect(texts.Lengths.Value != nil && sources.Lengths.Value != nil, "attention: the texts and their sources need lengths")
+	var byKey Value
+	if mask := sources.Mask; mask.Value != nil {
+		byKey = q.b.Op("where.Scalar", tensor.Float32, mask.Shape, mask.To(tensor.Bool), 0.0, math.Inf(-1))
 	}
-	reach := max(a.Window, 1)
-	scores := make([]float32, 2*reach+1)
-	for i := range scores {
-		if i > reach || i == 0 && a.Window > 0 {
-			scores[i] = float32(math.Inf(-1))
-		}
-	}
-	return SelfAttention{a.Heads, q.b.Constant("causal", scores, 1, len(scores))}.Apply(q, k, v, texts)
+	return a.call("ndtorch::attend_within", q, k, v, texts.Lengths, sources.Lengths, byKey, a.Heads, a.Causal)
+}
+
+// call adds the operands that say how to score, which come last in both operators.
+func (a TextAttention) call(op string, q Value, operands ...any) Value {
+	return q.b.Op(op, q.DType, q.Shape, append(append([]any{q}, operands...), a.Scale, a.SoftCap, a.ByDistance, a.Window)...).rowMajorIf(true)
+}
+
+func (a TextAttention) check(q, k, v Value, texts, sources Texts) {
+	heads := int64(a.Heads)
+	width, _ := q.Size(-1).Fixed()
+	keys, _ := k.Size(-1).Fixed()
+	fits := equal(q.Shape, []*sym.Expr{texts.IDs.Size(0), sym.Int(width)}) &&
+		equal(k.Shape, []*sym.Expr{sources.IDs.Size(0), sym.Int(keys)}) && equal(k.Shape, v.Shape)
+	fits = fits && heads > 0 && width > 0 && keys > 0 && width%heads == 0 && width%keys == 0 && keys%(width/heads) == 0
+	q.b.expect(fits, "attention: %v, %v and %v do not make %d heads for each token", q, k, v, heads)
+	valid := math.Abs(a.Scale) <= math.MaxFloat32 && a.SoftCap >= 0 && a.SoftCap <= math.MaxFloat32 && a.Window >= 0
+	q.b.expect(valid, "attention: there cannot be a scale of %v, a soft cap of %v and a window of %d", a.Scale, a.SoftCap, a.Window)
 }

@@ -2,7 +2,8 @@ package build
 
 import "github.com/ndtorch/ndtorch/internal/tensor"
 
-// Rotation is a rotary position embedding, which turns each head's features in pairs that lie half a head apart.
+// Rotation is a rotary position embedding, which turns each head's features in pairs. With n pairs, feature i
+// turns with feature i + n.
 type Rotation struct{ cos, sin Value }
 
 // Rotation returns the one that turns each pair by its rate for each position, and multiplies it by gain.
@@ -17,7 +18,11 @@ func (b *Builder) Rotation(positions Value, rates []float32, gain float64) Rotat
 	return r
 }
 
-// Apply takes x of the shape [tokens, heads * size].
-func (r Rotation) Apply(x Value) Value {
-	return x.b.Op("ndtorch::rotate", x.DType, x.Shape, x, r.cos, r.sin).rowMajorIf(true)
+// Apply takes x of the shape [tokens, heads * features]. Any features after those of the pairs stay as they are.
+func (r Rotation) Apply(x Value, features int) Value {
+	width, _ := x.Size(-1).Fixed()
+	pairs, _ := r.cos.Size(-1).Fixed()
+	fits := pairs > 0 && pairs <= int64(features/2) && width%int64(features) == 0
+	x.b.expect(fits, "rotation: %v does not make heads of %d features, of which %d pairs turn", x, features, pairs)
+	return x.b.Op("ndtorch::rotate", x.DType, x.Shape, x, r.cos, r.sin, features, pairs).rowMajorIf(true)
 }
