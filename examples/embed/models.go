@@ -11,9 +11,6 @@ import (
 	"github.com/ndtorch/ndtorch/pipeline"
 )
 
-// bareTokens is where a text is cut for a folder with only model.pt2 and vocab.txt, which states no limit.
-const bareTokens = 256
-
 // models are what a reload replaces together.
 type models struct {
 	embedder *pipeline.Embedder
@@ -25,12 +22,8 @@ func loadModels(ctx context.Context, c config) (*models, error) {
 	if err != nil {
 		return nil, err
 	}
-	var limit pipeline.Option
-	if list, _ := filepath.Glob(filepath.Join(folder, "*.json")); list == nil {
-		limit = pipeline.WithMaxTokens(bareTokens)
-	}
 	m := &models{}
-	if m.embedder, err = pipeline.LoadEmbedder(folder, limit); err != nil || c.reranker == "" {
+	if m.embedder, err = pipeline.LoadEmbedder(folder); err != nil || c.reranker == "" {
 		return m, err
 	}
 	if folder, err = locate(ctx, c.reranker); err == nil {

@@ -28,19 +28,22 @@ func write(t *testing.T, folder, name, text string) {
 	require.NoError(t, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o644))
 }
 
+const maxTokens = 256
+
 // counts fills a folder with a model whose vectors count each token of the vocabulary, times scale.
 func counts(t *testing.T, folder string, scale int) string {
 	data, err := os.ReadFile(fmt.Sprintf("testdata/counts%d.pt2", scale))
 	require.NoError(t, err)
 	write(t, folder, "model.pt2", string(data))
 	write(t, folder, "vocab.txt", vocabulary)
+	write(t, folder, "tokenizer_config.json", fmt.Sprintf(`{"model_max_length": %d}`, maxTokens))
 	return folder
 }
 
 // cats returns a text of n cats, and its vector.
 func cats(n, scale int) (string, []float32) {
 	s := float32(scale)
-	return strings.Repeat("cat ", n), []float32{0, 0, s, s, float32(min(n, bareTokens-2)) * s, 0, 0, 0}
+	return strings.Repeat("cat ", n), []float32{0, 0, s, s, float32(min(n, maxTokens-2)) * s, 0, 0, 0}
 }
 
 func TestEachTextGetsItsVectorInOrder(t *testing.T) {
