@@ -7,6 +7,7 @@ set(LIBTORCH "" CACHE PATH "An official libtorch archive, a conda prefix or Pyth
 set(IMAGE_LIBRARIES "" CACHE PATH "A prefix with libjpeg-turbo, libwebp and libtiff; else the system's")
 set(NDTORCH_SOURCE_HASH "unknown" CACHE STRING "Identifies these sources to the Go side")
 set(NDTORCH_JOBS 1 CACHE STRING "How many compilers will run at once")
+option(NDTORCH_IMAGES_ONLY "Build only the library that decodes images" OFF)
 option(NDTORCH_WERROR "Treat warnings as errors" OFF)
 
 # TorchConfig.cmake is avoided: it demands a CUDA toolkit wherever libtorch was built with one.
@@ -15,6 +16,9 @@ find_library(TORCH_CPU torch_cpu PATHS "${LIBTORCH}/lib" NO_DEFAULT_PATH REQUIRE
 find_library(TORCH_C10 c10 PATHS "${LIBTORCH}/lib" NO_DEFAULT_PATH REQUIRED)
 
 add_subdirectory(cgo/images)
+if(NDTORCH_IMAGES_ONLY)
+  return()
+endif()
 add_subdirectory(cgo/kernels)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" cgo/*.cpp)
 list(FILTER sources EXCLUDE REGEX "^cgo/(images|kernels)/")

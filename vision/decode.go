@@ -2,7 +2,6 @@ package vision
 
 import (
 	"image"
-	_ "image/gif" // Programs may count on this package to register every format that it reads.
 	"io"
 	"os"
 
@@ -26,8 +25,8 @@ func Open(path string) (*image.RGBA, error) {
 // or page, as opaque RGB, turned upright as its EXIF or XMP orientation says. It refuses
 // one of more than [MaxPixels].
 //
-// It does not start the engine, and works without cgo or an installed runtime. It then
-// rounds lossy formats a little differently, and refuses the rarer kinds of JPEG and TIFF.
+// It does not start the engine. JPEG, WebP and TIFF need cgo and the image libraries
+// that `ndtorch setup` installs, and are an error without them.
 func Decode(r io.Reader) (*image.RGBA, error) { return DecodeLimit(r, MaxPixels) }
 
 // DecodeLimit is [Decode] with a lower limit, for a service: a small file can claim

@@ -7,7 +7,7 @@ import (
 	"image/png"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,23 +27,17 @@ func fixtures(t testing.TB, folder string) []string {
 }
 
 // assertAsPython compares every step-th pixel with what Python made of the file.
-// With rounds set, a lossy format may be rounded differently.
-func assertAsPython(t *testing.T, path string, got *image.RGBA, step int, rounds bool) {
+func assertAsPython(t *testing.T, path string, got *image.RGBA, step int) {
 	t.Helper()
 	want, err := vision.Open(filepath.Join(filepath.Dir(path)+"_want", filepath.Base(path)+".png"))
 	require.NoError(t, err)
 	require.Equal(t, want.Rect.Size(), got.Rect.Size().Add(image.Pt(step-1, step-1)).Div(step))
-	worst, total := 0, 0
+	worst := 0
 	for i, v := range want.Pix {
 		difference := int(got.Pix[got.PixOffset(i%want.Stride/4*step, i/want.Stride*step)+i%4]) - int(v)
-		worst, total = max(worst, difference, -difference), total+max(difference, -difference)
+		worst = max(worst, difference, -difference)
 	}
-	if rounds && (filepath.Ext(path) == ".jpg" || strings.Contains(path, "lossy")) {
-		assert.LessOrEqual(t, worst, 3)
-		assert.Less(t, float64(total)/float64(len(want.Pix)*3/4), 0.2)
-	} else {
-		assert.Zero(t, worst)
-	}
+	assert.Zero(t, worst)
 }
 
 func TestDecodeMatchesPillow(t *testing.T) {
@@ -51,25 +45,24 @@ func TestDecodeMatchesPillow(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			got, err := vision.Open(path)
 			require.NoError(t, err)
-			assertAsPython(t, path, got, 1, false)
+			assertAsPython(t, path, got, 1)
 		})
 	}
 }
 
-func TestWithNoRuntimeAnImageIsRightOrRefused(t *testing.T) {
+func TestWithNoRuntimeTheFormatsThatNeedItAreRefused(t *testing.T) {
 	if !testenv.Child(t, "NDTORCH_HOME="+t.TempDir()) {
 		return
 	}
-	var refused []string
 	for _, path := range fixtures(t, "formats") {
-		if got, err := vision.Open(path); err != nil {
-			assert.ErrorContains(t, err, "ndtorch setup")
-			refused = append(refused, filepath.Base(path))
-		} else {
-			t.Run(filepath.Base(path), func(t *testing.T) { assertAsPython(t, path, got, 1, true) })
+		got, err := vision.Open(path)
+		if slices.Contains([]string{".jpg", ".webp", ".tiff"}, filepath.Ext(path)) {
+			assert.Regexp(t, "image needs the runtime's image libraries: .*ndtorch setup", err, path)
+			assert.NotContains(t, err.Error(), "damaged")
+		} else if assert.NoError(t, err) {
+			assertAsPython(t, path, got, 1)
 		}
 	}
-	assert.Equal(t, []string{"big.tiff", "cmyk.tiff", "fax3_2d.tiff", "jpeg.tiff", "restarts.jpg"}, refused)
 }
 
 func TestGreyOf16BitsIsScaled(t *testing.T) {
@@ -92,7 +85,7 @@ func TestPhotosResizeAsInTorchvision(t *testing.T) {
 			got, err := vision.Resize(photo, 224, vision.Bilinear)
 			require.NoError(t, err)
 			assert.Equal(t, image.Rect(0, 0, 298, 224), got.Rect)
-			assertAsPython(t, path, got, 3, false)
+			assertAsPython(t, path, got, 3)
 		})
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -38,6 +39,9 @@ also stripped, with binutils' strip.`,
 				fmt.Fprintf(cmd.OutOrStdout(), "The bundle is %s.\n", install.Slim.Explained())
 			} else {
 				fmt.Fprintf(cmd.OutOrStdout(), "The bundle is %s. After `ndtorch setup --slim` it is under half the size.\n", install.Full.Explained())
+			}
+			if _, err := os.Stat(home.ImageLibrary(result.Dir)); err != nil {
+				fmt.Fprintf(cmd.ErrOrStderr(), "The bundle has no image libraries. If your program reads JPEG, WebP or TIFF, %s.\n", home.ImagesAdvice)
 			}
 			if len(result.Unlicensed) > 0 {
 				fmt.Fprintf(cmd.ErrOrStderr(), "No licence text was found for %s. Add it before you distribute the bundle; "+

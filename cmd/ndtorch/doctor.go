@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/cpu"
 
 	"github.com/ndtorch/ndtorch/engine"
+	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/setup/home"
 	"github.com/ndtorch/ndtorch/internal/setup/install"
 	"github.com/ndtorch/ndtorch/ndarray"
@@ -49,6 +50,7 @@ operation. It gives each problem with its fix, and exits with status 1 if there 
 				}
 				r.line("ok", step.name, detail)
 			}
+			r.images()
 			return nil
 		},
 	}
@@ -96,6 +98,15 @@ func (c checkup) machine() {
 			c.line("note", "setting", setting)
 		}
 	}
+}
+
+// images finds no fault, since only a program that reads such files needs the libraries.
+func (c checkup) images() {
+	if _, err := native.OpenImages(); err != nil {
+		c.line("note", "images", "JPEG, WebP and TIFF cannot be read: "+err.Error())
+		return
+	}
+	c.line("ok", "images", "the libraries for JPEG, WebP and TIFF load")
 }
 
 // cpuFeatures lists the extensions that decide which kernels run.

@@ -63,7 +63,7 @@ func OpenImages() (*Images, error) {
 func openImages(dir string) (*Images, error) {
 	table, hash, err := dlopenImages(home.ImageLibrary(dir))
 	if err != nil {
-		return nil, errors.Errorf("%v; run `%s`", err, home.SetupCommand)
+		return nil, errors.Errorf("%v; %s", err, home.ImagesAdvice)
 	}
 	if hash != home.SourceHash() {
 		return nil, otherVersion(dir)

@@ -11,16 +11,7 @@ import (
 const (
 	tagWidth       = 256
 	tagHeight      = 257
-	tagBits        = 258
-	tagCompression = 259
-	tagPhotometric = 262
-	tagFillOrder   = 266
 	tagOrientation = 274
-	tagSamples     = 277
-	tagPlanar      = 284
-	tagT4Options   = 292
-	tagT6Options   = 293
-	tagPredictor   = 317
 	tagXMP         = 700
 
 	kindByte     = 1

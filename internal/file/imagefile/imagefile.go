@@ -3,7 +3,7 @@
 //
 // It reads each format's container, for the size and the orientation, and leaves
 // the compression to a library. For JPEG, WebP and TIFF those are Pillow's own, from
-// the runtime. Where there is none, Go's decoders take the files that they get right.
+// the runtime. PNG, GIF and BMP are decoded in Go.
 package imagefile
 
 import (
@@ -31,10 +31,9 @@ var errShort = io.ErrUnexpectedEOF
 type picture struct {
 	size      image.Point
 	exif, xmp []byte
-	// inGo decodes with Go's libraries, and refuses what they would get wrong.
+	// A format has one of these decoders: in Go, or with the runtime's libraries.
 	inGo func() (*image.RGBA, error)
-	// inC decodes with the runtime's libraries. It is nil for a format that needs none.
-	inC func(*native.Images) (*image.RGBA, error)
+	inC  func(*native.Images) (*image.RGBA, error)
 }
 
 // A parser needs only as much of a file as gives the size.
@@ -88,26 +87,19 @@ func Decode(r io.Reader, maxPixels int) (*image.RGBA, error) {
 	if err != nil {
 		return nil, err
 	}
-	img, err := p.decode()
+	decode := p.inGo
+	if p.inC != nil {
+		libraries, err := native.OpenImages()
+		if err != nil {
+			return nil, errors.Wrapf(err, "a %s image needs the runtime's image libraries", name)
+		}
+		decode = func() (*image.RGBA, error) { return p.inC(libraries) }
+	}
+	img, err := decode()
 	if err != nil {
 		return nil, errors.Wrapf(err, "the %s image is cut short, damaged or of an unsupported kind", name)
 	}
 	return upright(img, orientation(p.exif, p.xmp)), nil
-}
-
-func (p picture) decode() (*image.RGBA, error) {
-	if p.inC == nil {
-		return p.inGo()
-	}
-	libraries, absent := native.OpenImages()
-	if absent == nil {
-		return p.inC(libraries)
-	}
-	img, err := p.inGo()
-	if err != nil {
-		return nil, errors.Errorf("%v. The runtime's image libraries read more kinds, but are not available: %v", err, absent)
-	}
-	return img, nil
 }
 
 // read takes in a file, and parses it. All of it is kept, since the orientation may follow the pixels.

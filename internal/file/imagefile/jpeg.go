@@ -22,9 +22,7 @@ const (
 	markerSOI   = 0xd8
 	markerEOI   = 0xd9
 	markerSOS   = 0xda
-	markerAPP0  = 0xe0
 	markerAPP1  = 0xe1
-	markerAPP14 = 0xee
 
 	xmpPrefix = "http://ns.adobe.com/xap/1.0/\x00"
 
@@ -41,14 +39,11 @@ type jpegFile struct {
 	progressive, arithmetic bool
 	components              []jpegComponent
 	scans                   int
-
-	jfif, adobe    bool
-	adobeTransform byte
 }
 
 type jpegComponent struct {
-	id, sampling byte
-	final        uint64 // a bit for each coefficient that has been sent in full
+	id    byte
+	final uint64 // a bit for each coefficient that has been sent in full
 }
 
 func parseJPEG(file []byte) (picture, error) {
@@ -74,7 +69,7 @@ func parseJPEG(file []byte) (picture, error) {
 	if j.components == nil {
 		return picture{}, errShort
 	}
-	j.inGo, j.inC = j.decodeInGo, j.decodeInC
+	j.inC = j.decode
 	return j.picture, nil
 }
 
@@ -100,10 +95,6 @@ func (j *jpegFile) note(marker byte, body []byte) error {
 	case j.scans > 0: // Pillow reads no metadata after the first scan.
 	case marker <= markerSOF15 && marker != markerDHT && marker != markerJPG && marker != markerDAC:
 		return j.noteFrame(marker, body)
-	case marker == markerAPP0 && len(body) >= 14 && hasPrefix(body, "JFIF\x00"):
-		j.jfif = true
-	case marker == markerAPP14 && len(body) >= 12 && hasPrefix(body, "Adobe"):
-		j.adobe, j.adobeTransform = true, body[11]
 	case marker == markerAPP1 && hasPrefix(body, exifPrefix):
 		j.exif = append(j.exif, body[len(exifPrefix):]...)
 	case marker == markerAPP1 && hasPrefix(body, xmpPrefix):
@@ -122,7 +113,7 @@ func (j *jpegFile) noteFrame(marker byte, body []byte) error {
 	j.size = image.Pt(int(binary.BigEndian.Uint16(body[3:])), int(binary.BigEndian.Uint16(body[1:])))
 	j.progressive, j.arithmetic = marker&3 == 2, marker&8 != 0
 	for rest := body[6:]; len(rest) > 0; rest = rest[3:] {
-		j.components = append(j.components, jpegComponent{id: rest[0], sampling: rest[1]})
+		j.components = append(j.components, jpegComponent{id: rest[0]})
 	}
 	return nil
 }
@@ -152,10 +143,10 @@ func (j *jpegFile) noteScan(body []byte) error {
 	return nil
 }
 
-// hasCoefficients reports whether the scans give the first n of every block in full.
-func (j *jpegFile) hasCoefficients(n int) bool {
+// hasAllScans reports whether the scans give every coefficient in full.
+func (j *jpegFile) hasAllScans() bool {
 	for _, c := range j.components {
-		if ^c.final<<(64-n) != 0 {
+		if ^c.final != 0 {
 			return false
 		}
 	}
@@ -165,13 +156,13 @@ func (j *jpegFile) hasCoefficients(n int) bool {
 // checkEnd refuses a file without an end marker that may lack more. A decoder finds a
 // Huffman scan that stops early, but not a missing scan, nor the end of an arithmetic one.
 func (j *jpegFile) checkEnd() error {
-	if !j.closed && (j.arithmetic || !j.hasCoefficients(64)) {
+	if !j.closed && (j.arithmetic || !j.hasAllScans()) {
 		return errors.WithStack(errShort)
 	}
 	return nil
 }
 
-func (j *jpegFile) decodeInC(libraries *native.Images) (*image.RGBA, error) {
+func (j *jpegFile) decode(libraries *native.Images) (*image.RGBA, error) {
 	if err := j.checkEnd(); err != nil {
 		return nil, err
 	}

@@ -18,25 +18,19 @@ const (
 
 type tiffFile struct {
 	data []byte
-	tags directory
 	size image.Point
 }
 
 func parseTIFF(file []byte) (picture, error) {
 	tags, err := readDirectory(file)
-	t := &tiffFile{file, tags, image.Pt(tags.number(tagWidth, -1), tags.number(tagHeight, -1))}
+	t := &tiffFile{file, image.Pt(tags.number(tagWidth, -1), tags.number(tagHeight, -1))}
 	if t.size.X < 0 || t.size.Y < 0 {
 		return picture{}, cmp.Or(err, errors.New("it gives no width or no height"))
 	}
-	return picture{size: t.size, exif: file, xmp: tags[tagXMP].data, inC: t.decodeInC, inGo: func() (*image.RGBA, error) {
-		if err != nil { // decodeInGo must see every field to judge the file.
-			return nil, err
-		}
-		return t.decodeInGo()
-	}}, nil
+	return picture{size: t.size, exif: file, xmp: tags[tagXMP].data, inC: t.decode}, nil
 }
 
-func (t *tiffFile) decodeInC(libraries *native.Images) (*image.RGBA, error) {
+func (t *tiffFile) decode(libraries *native.Images) (*image.RGBA, error) {
 	file, err := libraries.OpenTIFF(t.data)
 	if err != nil {
 		return nil, err

@@ -1,13 +1,11 @@
 package imagefile
 
 import (
-	"bytes"
 	"encoding/binary"
 	"image"
 	"image/draw"
 
 	"github.com/pkg/errors"
-	"golang.org/x/image/webp"
 
 	"github.com/ndtorch/ndtorch/internal/file/imagefile/rgb"
 	"github.com/ndtorch/ndtorch/internal/native"
@@ -34,19 +32,33 @@ func parseWebP(file []byte) (picture, error) {
 	if w.chunk == nil || len(w.chunk) < headerBytes && w.isCut() {
 		return picture{}, errShort
 	}
-	config, err := webp.DecodeConfig(bytes.NewReader(w.still()))
+	size, err := w.frameSize()
 	if err != nil {
-		return picture{}, errors.WithStack(err)
+		return picture{}, err
 	}
-	w.frame.Max = w.frame.Min.Add(image.Pt(config.Width, config.Height))
+	w.frame.Max = w.frame.Min.Add(size)
 	if w.size == (image.Point{}) {
 		w.size = w.frame.Size()
 	}
 	if w.frame.Empty() || !w.frame.In(image.Rectangle{Max: w.size}) {
 		return picture{}, errors.Errorf("the frame %v is not inside the canvas of %d×%d", w.frame, w.size.X, w.size.Y)
 	}
-	w.inGo, w.inC = w.decodeInGo, w.decodeInC
+	w.inC = w.decode
 	return w.picture, nil
+}
+
+// frameSize reads the frame's header, as RFC 6386 and RFC 9649 lay it out. Each side has 14 bits.
+func (w *webpFile) frameSize() (image.Point, error) {
+	const side = 1<<14 - 1
+	switch header := w.chunk[8:]; {
+	case hasPrefix(w.chunk, "VP8L") && len(header) >= 5 && header[0] == 0x2f:
+		bits := int(binary.LittleEndian.Uint32(header[1:]))
+		return image.Pt(bits&side+1, bits>>14&side+1), nil
+	case hasPrefix(w.chunk, "VP8 ") && len(header) >= 10 && hasPrefix(header[3:], "\x9d\x01\x2a"):
+		bits := int(binary.LittleEndian.Uint32(header[6:]))
+		return image.Pt(bits&side, bits>>16&side), nil
+	}
+	return image.Point{}, errors.New("the frame's header is damaged")
 }
 
 // readChunks reads those of the file if top is set, else those of a frame.
@@ -86,7 +98,7 @@ func (w *webpFile) still() []byte {
 	return append(append(file, w.chunk...), 0)
 }
 
-func (w *webpFile) decodeInC(libraries *native.Images) (*image.RGBA, error) {
+func (w *webpFile) decode(libraries *native.Images) (*image.RGBA, error) {
 	if w.isCut() {
 		return nil, errors.WithStack(errShort)
 	}
@@ -98,20 +110,6 @@ func (w *webpFile) decodeInC(libraries *native.Images) (*image.RGBA, error) {
 		rgb.DropAlpha(img.Pix)
 	}
 	return w.onCanvas(img), nil
-}
-
-func (w *webpFile) decodeInGo() (*image.RGBA, error) {
-	if w.isCut() {
-		return nil, errors.WithStack(errShort)
-	}
-	img, err := webp.Decode(bytes.NewReader(w.still()))
-	if err != nil {
-		return nil, errors.WithStack(err)
-	}
-	if lossy, ok := img.(*image.YCbCr); ok {
-		return w.onCanvas(rgb.FromYCbCr(lossy, rgb.WebP)), nil
-	}
-	return w.onCanvas(flatten(img)), nil
 }
 
 // onCanvas surrounds the frame with black. Like libwebp, it ignores the file's background colour.

@@ -24,19 +24,14 @@ const (
 // build compiles the embedded sources and puts the result into the home. The
 // caller holds the home's lock.
 func (in *installer) build(ctx context.Context, t tools, m home.Manifest) error {
-	removeLeftovers(in.home, workPrefix)
-	work, err := os.MkdirTemp(in.home, workPrefix)
+	work, err := in.unpackSources()
 	if err != nil {
-		return errors.WithStack(err)
+		return err
 	}
 	defer os.RemoveAll(work)
-	if err := os.CopyFS(filepath.Join(work, "src"), ndtorch.Sources); err != nil {
-		return errors.WithStack(err)
-	}
 
 	say(in.progress, "Building the wrapper against libtorch %s in %s; this takes a minute or two", m.TorchVersion, m.Libtorch)
-	if err := t.compile(ctx, work, "src", in.showCompileStep,
-		"-DLIBTORCH="+m.Libtorch, "-DIMAGE_LIBRARIES="+m.Images, "-DNDTORCH_SOURCE_HASH="+m.SourceHash); err != nil {
+	if err := t.compile(ctx, work, "src", in.showCompileStep, definesFor(m)...); err != nil {
 		return errors.Wrap(err, "build the wrapper")
 	}
 
@@ -61,6 +56,20 @@ func (in *installer) build(ctx context.Context, t tools, m home.Manifest) error 
 		return err
 	}
 	return m.Write(in.home)
+}
+
+// unpackSources returns a new folder in the home, with the sources in its src. The caller removes it.
+func (in *installer) unpackSources() (work string, err error) {
+	removeLeftovers(in.home, workPrefix)
+	work, err = os.MkdirTemp(in.home, workPrefix)
+	if err != nil {
+		return "", errors.WithStack(err)
+	}
+	return work, errors.WithStack(os.CopyFS(filepath.Join(work, "src"), ndtorch.Sources))
+}
+
+func definesFor(m home.Manifest) []string {
+	return []string{"-DLIBTORCH=" + m.Libtorch, "-DIMAGE_LIBRARIES=" + m.Images, "-DNDTORCH_SOURCE_HASH=" + m.SourceHash}
 }
 
 // BuildProject builds the CMake project in source into work/build, with the

@@ -57,7 +57,10 @@ func Setup(ctx context.Context, opts Options) (Result, error) {
 	}
 	// Checking before the lock lets a read-only home count as up to date.
 	if m, ok := in.upToDate(); ok {
-		return Result{Manifest: m, Home: in.home}, nil
+		if m.Libtorch != "" && !exists(home.ImageLibrary(in.home)) {
+			m = in.retryImages(ctx, m)
+		}
+		return Result{Manifest: m, Home: in.home}, ctx.Err()
 	}
 	// The wrapper would load the bundle's own libtorch, whichever it was built against.
 	if exists(torchLibrary(in.home)) && (in.given == nil || in.given.Dir != in.home) {

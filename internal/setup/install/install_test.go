@@ -160,6 +160,31 @@ func TestMissingToolsSayWhatToInstall(t *testing.T) {
 	assert.ErrorContains(t, m.setupError(Options{}), "apt install g++")
 }
 
+func TestClangIsRefusedBeforeAnythingIsFetchedOrBuilt(t *testing.T) {
+	m := newMachine(t)
+	m.tool("c++", `if grep -q __builtin_shuffle; then echo "use of undeclared identifier"; exit 1; fi`)
+	options := Options{Libtorch: m.libtorch("mine", "2.14.0")}
+	assert.Regexp(t, "clang .* apt install g\\+\\+", m.setupError(options))
+	assert.Zero(t, m.calls("--build"))
+	m.tool("g++", "")
+	assert.True(t, m.mustSetup(options).Built)
+}
+
+func TestImageLibrariesThatComeLaterAreTakenUp(t *testing.T) {
+	m := newMachine(t)
+	require.NoError(t, os.Rename(filepath.Join(m.dir, "images.so"), filepath.Join(m.dir, "later.so")))
+	var progress strings.Builder
+	options := Options{Libtorch: m.libtorch("mine", "2.14.0"), Progress: &progress}
+	library := home.ImageLibrary(m.mustSetup(options).Home)
+	assert.Contains(t, progress.String(), "cannot read JPEG")
+	assert.False(t, m.mustSetup(options).Built)
+	assert.NoFileExists(t, library)
+
+	require.NoError(t, os.Rename(filepath.Join(m.dir, "later.so"), filepath.Join(m.dir, "images.so")))
+	assert.False(t, m.mustSetup(options).Built, "the wrapper is left as it is")
+	assert.FileExists(t, library)
+}
+
 func TestMissingCMakeIsFetched(t *testing.T) {
 	m := newMachine(t)
 	script, err := os.ReadFile(filepath.Join(m.bin, "cmake"))

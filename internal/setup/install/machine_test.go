@@ -34,7 +34,9 @@ var realPath = os.Getenv("PATH")
 func newMachine(t *testing.T) *machine {
 	m := &machine{T: t, dir: filepath.Join(t.TempDir(), "a folder [1]"), serve: http.NotFound}
 	m.bin = filepath.Join(m.dir, "bin")
-	m.write("built.so", string(sharedLibrary(t, "f__cxx11")))
+	built := string(sharedLibrary(t, "f__cxx11"))
+	m.write("built.so", built)
+	m.write("images.so", built)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { m.serve(w, r) }))
 	t.Cleanup(server.Close)
 	for name, value := range map[string]string{
@@ -67,7 +69,8 @@ func (m *machine) cmake(beforeBuild string) {
 	m.tool("cmake", `case $1 in
 --version) echo "cmake version 3.25.1";;
 --build) `+beforeBuild+`
-  mkdir build && cp "$MACHINE/built.so" build/libndtorch.so;;
+  mkdir build && cp "$MACHINE/built.so" build/libndtorch.so
+  [ ! -e "$MACHINE/images.so" ] || cp "$MACHINE/images.so" build/libndtorch_images.so;;
 esac`)
 }
 

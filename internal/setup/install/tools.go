@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -12,7 +13,7 @@ import (
 )
 
 const compilerAdvice = "install g++ 12 or newer (Debian, Ubuntu: apt install g++; Fedora: dnf install gcc-c++), " +
-	"or name a compiler with $CXX"
+	"or name one with $CXX"
 
 // tools are the programs that build the wrapper.
 type tools struct {
@@ -39,22 +40,42 @@ func (in *installer) findTools(ctx context.Context) (tools, error) {
 	return t, nil
 }
 
+// findCompiler takes $CXX, or else the first of the usual names that will do.
 func findCompiler(ctx context.Context) (string, error) {
-	cxx := strings.TrimSpace(os.Getenv("CXX"))
-	if cxx == "" {
-		path := firstOnPath("c++", "g++", "clang++")
-		if path == "" {
-			return "", errors.New("no C++ compiler on PATH; " + compilerAdvice)
-		}
-		cxx = filepath.Base(path) // a space in the path would read as an argument
+	if cxx := strings.TrimSpace(os.Getenv("CXX")); cxx != "" {
+		return cxx, checkCompiler(ctx, cxx)
 	}
+	var firstErr error
+	for _, cxx := range []string{"c++", "g++"} {
+		if firstOnPath(cxx) == "" {
+			continue
+		}
+		err := checkCompiler(ctx, cxx)
+		if err == nil {
+			return cxx, nil
+		}
+		firstErr = cmp.Or(firstErr, err)
+	}
+	return "", cmp.Or(firstErr, errors.New("no g++ on PATH; "+compilerAdvice))
+}
+
+// compilerProbe uses what the kernels need of a compiler. No version of clang has the shuffle.
+const compilerProbe = `#include <bit>
+#include <concepts>
+static_assert(std::integral<int> && std::bit_cast<int>(0.0f) == 0);
+using Vector [[gnu::vector_size(16)]] = int;
+Vector shuffled(Vector v) { return __builtin_shuffle(v, v); }
+`
+
+func checkCompiler(ctx context.Context, cxx string) error {
 	words := strings.Fields(cxx)
 	probe := exec.CommandContext(ctx, words[0], append(words[1:], "-std=c++20", "-fsyntax-only", "-x", "c++", "-")...)
-	probe.Stdin = strings.NewReader("#include <concepts>\nstatic_assert(std::integral<int>);\n")
+	probe.Stdin = strings.NewReader(compilerProbe)
 	if out, err := probe.CombinedOutput(); err != nil {
-		return "", errors.Errorf("%s cannot compile C++20 (%v); %s\n%s", cxx, err, compilerAdvice, out)
+		return errors.Errorf("%s cannot compile C++20 with GCC's vector extensions (%v), as clang and older versions of g++ cannot; %s\n%s",
+			cxx, err, compilerAdvice, out)
 	}
-	return cxx, nil
+	return nil
 }
 
 // findCMake returns the path of a CMake that is new enough, or "".

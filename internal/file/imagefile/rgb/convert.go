@@ -13,9 +13,9 @@ func From(img image.Image) *image.RGBA {
 			return img
 		}
 	case *image.YCbCr:
-		return FromYCbCr(img, JPEG)
+		return fromYCbCr(img)
 	case *image.NYCbCrA:
-		return FromYCbCr(&img.YCbCr, JPEG)
+		return fromYCbCr(&img.YCbCr)
 	}
 	bounds := img.Bounds()
 	out := New(bounds.Size())

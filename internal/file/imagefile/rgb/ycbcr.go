@@ -2,26 +2,17 @@ package rgb
 
 import "image"
 
-// A Coding says how three planes hold colour. Its numbers are BT.601's coefficients, times 65536.
-type Coding struct{ black, luma, rv, gu, gv, bu int32 }
+// BT.601's coefficients, times 65536.
+const redFromCr, greenFromCb, greenFromCr, blueFromCb = 91881, 22554, 46802, 116130
 
-var (
-	// JPEG is YCbCr that uses all 256 levels.
-	JPEG = Coding{0, 65536, 91881, 22554, 46802, 116130}
-	// WebP is YCbCr with video's narrower range.
-	WebP = Coding{16, 76309, 104597, 25675, 53279, 132201}
-	// Plain planes are red, green and blue as they stand.
-	Plain = Coding{}
-)
-
-// FromYCbCr interpolates halved chroma as libjpeg and libwebp do. The image's own
+// fromYCbCr interpolates halved chroma as libjpeg does. The image's own
 // At method repeats it, which is off by dozens of levels at a coloured edge.
-func FromYCbCr(img *image.YCbCr, m Coding) *image.RGBA {
+func fromYCbCr(img *image.YCbCr) *image.RGBA {
 	bounds := img.Rect
 	ratio := img.SubsampleRatio
 	halvedX := ratio == image.YCbCrSubsampleRatio420 || ratio == image.YCbCrSubsampleRatio422
 	halvedY := ratio == image.YCbCrSubsampleRatio420 || ratio == image.YCbCrSubsampleRatio440
-	if halvedX && bounds.Dx() <= 4 && m != WebP { // libjpeg repeats chroma that is only two samples wide.
+	if halvedX && bounds.Dx() <= 4 { // libjpeg repeats chroma that is only two samples wide.
 		halvedX, halvedY = false, false
 	}
 
@@ -52,12 +43,8 @@ func FromYCbCr(img *image.YCbCr, m Coding) *image.RGBA {
 			tie := ties[x&1]
 			u := (3*cb[near[x]]+cb[far[x]]+tie)>>4 - 128
 			v := (3*cr[near[x]]+cr[far[x]]+tie)>>4 - 128
-			if m == Plain {
-				Put(dst[4*x:], luma, uint8(u+128), uint8(v+128))
-				continue
-			}
-			l := (int32(luma)-m.black)*m.luma + 1<<15
-			Put(dst[4*x:], Clamp((l+m.rv*v)>>16), Clamp((l-m.gu*u-m.gv*v)>>16), Clamp((l+m.bu*u)>>16))
+			l := int32(luma)<<16 + 1<<15
+			Put(dst[4*x:], Clamp((l+redFromCr*v)>>16), Clamp((l-greenFromCb*u-greenFromCr*v)>>16), Clamp((l+blueFromCb*u)>>16))
 		}
 	}
 	return out
