@@ -2,8 +2,10 @@ package engine
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/dustin/go-humanize"
@@ -88,8 +90,17 @@ var nativeDefaults = map[string]string{
 	"LRU_CACHE_CAPACITY":              "128",
 }
 
+// placements are the variables by which a user ties OpenMP's threads to CPUs.
+var placements = []string{"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_HW_SUBSET"}
+
 func setNativeDefaults() error {
-	for name, value := range nativeDefaults {
+	defaults := maps.Clone(nativeDefaults)
+	// LLVM's OpenMP ties every thread that calls it to the CPUs that the process had at first.
+	// Since Linux 6.2, that keeps them from the CPUs that a container is given later.
+	if !slices.ContainsFunc(placements, func(name string) bool { return os.Getenv(name) != "" }) {
+		defaults["KMP_AFFINITY"] = "disabled"
+	}
+	for name, value := range defaults {
 		if os.Getenv(name) == "" {
 			if err := os.Setenv(name, value); err != nil {
 				return errors.WithStack(err)

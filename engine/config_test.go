@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -31,6 +32,18 @@ func TestTheEnvironmentFillsOnlyZeroFields(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, threads.Config{Workers: 2, IntraOp: 3, InterOp: 1}, got.Threads)
 	assert.EqualValues(t, 4096, got.MemoryLimit)
+}
+
+func TestOpenMPTiesNoThreadToCPUsUnlessTheUserAsks(t *testing.T) {
+	for name := range nativeDefaults {
+		t.Setenv(name, os.Getenv(name))
+	}
+	for _, c := range []struct{ bind, affinity, want string }{{"", "", "disabled"}, {"close", "", ""}, {"", "compact", "compact"}} {
+		t.Setenv("OMP_PROC_BIND", c.bind)
+		t.Setenv("KMP_AFFINITY", c.affinity)
+		require.NoError(t, setNativeDefaults())
+		assert.Equal(t, c.want, os.Getenv("KMP_AFFINITY"))
+	}
 }
 
 func TestABadValueIsNamed(t *testing.T) {

@@ -2,6 +2,7 @@ package threads_test
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 
 	"github.com/ndtorch/ndtorch/threads"
@@ -9,7 +10,10 @@ import (
 
 // The presets divide the same budget in opposite ways. Pass one to engine.Init, as Config.Threads.
 func Example() {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4)) // As in a container with four CPUs.
+	// As in a process that was started with GOMAXPROCS=4.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	defer os.Setenv("GOMAXPROCS", os.Getenv("GOMAXPROCS"))
+	_ = os.Setenv("GOMAXPROCS", "4")
 
 	fmt.Println("budget:", threads.Budget())
 	fmt.Printf("throughput: %+v\n", threads.Throughput())

@@ -5,7 +5,11 @@
 // ndtorch.
 package threads
 
-import "runtime"
+import (
+	"io/fs"
+	"os"
+	"runtime"
+)
 
 // Config holds the thread counts. They are fixed when the engine starts.
 type Config struct {
@@ -19,9 +23,18 @@ type Config struct {
 	InterOp int
 }
 
-// Budget returns the CPUs that this process may use. That is GOMAXPROCS, which
-// follows a container's quota.
-func Budget() int { return runtime.GOMAXPROCS(0) }
+// Budget returns the CPUs that this process may use. That is GOMAXPROCS, and
+// unless that variable is set, no more than a container's quota, rounded up.
+func Budget() int { return budget(os.DirFS("/")) }
+
+// budget reads the quota because Go never chooses fewer than 2. Our threads spin as they wait
+// for each other, so two of them would spend one CPU's time on waiting.
+func budget(root fs.FS) int {
+	if os.Getenv("GOMAXPROCS") != "" {
+		return runtime.GOMAXPROCS(0)
+	}
+	return min(runtime.GOMAXPROCS(0), quota(root))
+}
 
 // Throughput runs Budget() calls at once, each on one thread.
 func Throughput() Config { return Config{Workers: Budget(), IntraOp: 1} }

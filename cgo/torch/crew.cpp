@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include "cgo/torch/affinity.h"
+
 // From ATen/Parallel.h, whose loops run on one thread in code that is built without OpenMP.
 namespace at {
 TORCH_API int get_num_threads();
@@ -160,13 +162,11 @@ class Crew {
     own.cpu = -1;
     const int here = sched_getcpu();
     const auto is_here = [&](const Member& member) { return member.cpu == here; };
-    cpu_set_t allowed;
-    if (here >= 0 && std::ranges::any_of(members_, is_here) &&
-        sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-      cpu_set_t vacant = allowed;
-      for (const Member& member : members_) CPU_CLR(member.cpu.load(), &vacant);
-      if (sched_setaffinity(0, sizeof vacant, &vacant) == 0)
-        sched_setaffinity(0, sizeof allowed, &allowed);
+    if (here >= 0 && std::ranges::any_of(members_, is_here)) {
+      cpu_set_t taken;
+      CPU_ZERO(&taken);
+      for (const Member& member : members_) CPU_SET(member.cpu.load(), &taken);
+      move_away_from(taken);
     }
     own.cpu = sched_getcpu();
   }
