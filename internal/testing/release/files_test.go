@@ -2,7 +2,6 @@ package release_test
 
 import (
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,11 +12,13 @@ import (
 	"github.com/ndtorch/ndtorch/ndtest"
 )
 
+func TestEachReleasesFilesOfArraysOpen(t *testing.T) { eachRelease(t, "files", testArrays) }
+
 // testArrays expects what testdata/writer saved, and what the jobs' models make of that.
-func (r release) testArrays(t *testing.T) {
+func testArrays(t *testing.T, record string) {
 	m := ndtest.NewManager(t)
 	load := func(file string) map[string]*ndarray.NDArray {
-		arrays, err := arrayio.Load(m, filepath.Join(r.record, "files", file))
+		arrays, err := arrayio.Load(m, filepath.Join(record, "files", file))
 		require.NoError(t, err)
 		return arrays
 	}
@@ -68,16 +69,5 @@ func (r release) testArrays(t *testing.T) {
 				equal(m.Arange(ndarray.Float32, 0, 6, 1).Reshape(2, 3).To(ndarray.DType(name)), got, file+": "+name)
 			}
 		}
-	}
-}
-
-// testJobs repeats each job on the files that the release wrote. The models' arithmetic is exact on any CPU.
-func (r release) testJobs(t *testing.T) {
-	files := filepath.Join(r.record, "files")
-	for _, job := range lines(t, r.record, "jobs.txt") {
-		words := strings.Fields(job)
-		output, model := filepath.Join(t.TempDir(), words[0]), filepath.Join(r.tree, "cmd/ndtorch/testdata/run", words[1])
-		must(t, files, r.ndtorch, append([]string{"run", model, "--output", output}, words[2:]...)...)
-		assert.Equal(t, read(t, files, words[0]), read(t, output), job)
 	}
 }

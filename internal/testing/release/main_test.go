@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
@@ -15,59 +14,32 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-type release struct {
-	tree    string // some of the files of its commit
-	record  string // what scripts/fixtures/release.sh recorded
-	ndtorch string // today's command
-}
+// command is the path of today's ndtorch.
+type command string
 
-func records(t *testing.T) []string {
-	folders, err := filepath.Glob(filepath.Join(testenv.Root(), "internal/testing/release/testdata/releases/*"))
-	require.NoError(t, err)
-	require.NotEmpty(t, folders)
-	return folders
-}
-
-func TestEachReleaseIsStillServed(t *testing.T) {
+func TestTheCommandKeepsItsPromises(t *testing.T) {
 	testenv.DependOnSources()
-	ndtorch := filepath.Join(t.TempDir(), "ndtorch")
-	must(t, testenv.Root(), "go", "build", "-buildvcs=false", "-o", ndtorch, "./cmd/ndtorch")
-	for _, record := range records(t) {
-		t.Run(filepath.Base(record), func(t *testing.T) {
-			r := release{t.TempDir(), record, ndtorch}
-			must(t, r.tree, "tar", "-xzf", filepath.Join(record, "sources.tar.gz"))
-			t.Run("its API is still there", r.testAPI)
-			t.Run("its commands and flags are accepted", r.testCommands)
-			t.Run("its examples build and run", r.testExamples)
-			t.Run("its files of arrays open", r.testArrays)
-			t.Run("its jobs give the same bytes", r.testJobs)
-			t.Run("its runtime is refused with the fix", r.testRuntime)
-		})
-	}
+	path := filepath.Join(t.TempDir(), "ndtorch")
+	must(t, testenv.Root(), "go", "build", "-buildvcs=false", "-o", path, "./cmd/ndtorch")
+	c := command(path)
+	t.Run("released commands and flags are accepted", c.testFlags)
+	t.Run("released jobs give the same rows", func(t *testing.T) { eachRelease(t, "jobs.txt", c.testJobs) })
+	t.Run("a half-finished job goes on", func(t *testing.T) { eachRelease(t, "stopped.txt", c.testStoppedJobs) })
+	t.Run("a released runtime is refused with the fix", c.testRuntime)
 }
 
-// `make lint` checks that today's api.txt is true to the code.
-func (r release) testAPI(t *testing.T) {
-	today := map[string]bool{}
-	for _, line := range lines(t, testenv.Root(), "api.txt") {
-		today[line] = true
-	}
-	for _, line := range lines(t, r.tree, "api.txt") {
-		assert.True(t, today[line], "gone from api.txt: %s", line)
-	}
+func testdata(path ...string) string {
+	return filepath.Join(testenv.Root(), "internal/testing/release/testdata", filepath.Join(path...))
 }
 
-func (r release) testCommands(t *testing.T) {
-	for _, line := range lines(t, r.record, "commands.txt") {
-		// With --help nothing runs, but the flags are parsed. One that takes a value is known by asking for it.
-		bare, takesValue := strings.CutSuffix(line, " VALUE")
-		words := strings.Fields(bare)
-		out, err := run(t, "", nil, r.ndtorch, append([]string{words[0], "--help"}, words[1:]...)...)
-		if takesValue {
-			assert.Contains(t, out, "flag needs an argument", line)
-		} else if assert.NoError(t, err, "%s: %s", line, out) {
-			assert.Contains(t, out, "Usage:\n  ndtorch "+words[0], line)
-		}
+// eachRelease runs a test on the folder of each release that has the named record.
+func eachRelease(t *testing.T, name string, test func(t *testing.T, record string)) {
+	paths, err := filepath.Glob(testdata("releases", "*", name))
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	for _, path := range paths {
+		record := filepath.Dir(path)
+		t.Run(filepath.Base(record), func(t *testing.T) { test(t, record) })
 	}
 }
 

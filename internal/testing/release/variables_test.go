@@ -43,13 +43,7 @@ func started(t *testing.T) *engine.Engine {
 }
 
 func TestEachReleasedVariableIsStillRead(t *testing.T) {
-	names := map[string]bool{}
-	for _, record := range records(t) {
-		for _, name := range lines(t, record, "variables.txt") {
-			names[name] = true
-		}
-	}
-	for name := range names {
+	for _, name := range lines(t, "testdata/manual/variables.txt") {
 		t.Run(name, func(t *testing.T) {
 			require.Contains(t, variables, name, "add a check for this variable")
 			if testenv.Child(t, name+"="+variables[name].value) {
