@@ -88,13 +88,13 @@ func (k class) assemble(c *config, file *tokenizerFile) (*Tokenizer, error) {
 	if k.frame != nil {
 		file.PostProcessor = nil
 	}
-	tokens := c.addedTokens(present)
+	var again []added.Token
 	if k.resetsSpecial {
 		for _, t := range c.special.all() {
-			tokens = append(tokens, spelled(t.Content).resolve())
+			again = append(again, spelled(t.Content).resolve())
 		}
 	}
-	t, err := file.build(tokens)
+	t, err := file.build(present, c.addedTokens(present), again)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +120,7 @@ func (k class) setDefaults(s *specialTokens) {
 		s.setDefault(name, content)
 	}
 	if t := s.named[mask]; t.bare && k.maskTakesSpace {
-		t.LStrip = true
+		t.LStrip, t.bare = true, false
 		s.set(mask, t)
 	}
 	if s.extra == nil {

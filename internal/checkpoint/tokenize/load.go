@@ -72,7 +72,7 @@ func (file *tokenizerFile) addedTokens() (tokens []added.Token) {
 	return tokens
 }
 
-func (file *tokenizerFile) build(tokens []added.Token) (_ *Tokenizer, err error) {
+func (file *tokenizerFile) build(batches ...[]added.Token) (_ *Tokenizer, err error) {
 	defer func() { err = errors.WithMessage(err, file.name) }()
 	t := new(Tokenizer)
 	if err = t.normalizer.Read(file.Normalizer); err != nil {
@@ -93,6 +93,6 @@ func (file *tokenizerFile) build(tokens []added.Token) (_ *Tokenizer, err error)
 	if file.name == checkpoint.WordsFile && t.model.Unknown < 0 {
 		return nil, errors.Errorf("it has no line %q; set unk_token in %s to its unknown token", *file.Model.UnknownToken, checkpoint.TokenizerConfigFile)
 	}
-	t.added = added.New(tokens, t.model, &t.normalizer)
+	t.added = added.New(t.model, &t.normalizer, batches...)
 	return t, nil
 }

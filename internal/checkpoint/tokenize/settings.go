@@ -82,7 +82,11 @@ func readConfig(folder *checkpoint.Folder, file *tokenizerFile) (*config, error)
 		return nil, err
 	}
 	c.Added = map[int]givenToken{}
-	special := spellings(slices.Concat(c.special.namedTokens(), c.special.extra))
+	// Python does not yet know the tokens of other names, nor those that tokenizer_config.json gives as objects.
+	special := map[string]bool{}
+	for _, t := range slices.Concat(c.special.withNames(usualNames), c.special.extra) {
+		special[t.Content] = special[t.Content] || t.Type == ""
+	}
 	for content, id := range ids {
 		c.Added[id] = givenToken{Token: added.Token{Content: content, Special: special[content]}, Normalized: new(!special[content])}
 	}
@@ -92,10 +96,12 @@ func readConfig(folder *checkpoint.Folder, file *tokenizerFile) (*config, error)
 	return c, nil
 }
 
-// addedTokens returns the tokens that a tokenizer already has, then those that have ids, then the other special ones.
-func (c *config) addedTokens(present []added.Token) []added.Token {
-	named := spellings(c.special.namedTokens())
-	tokens := slices.Clone(present)
+// addedTokens returns the tokens that have ids, in that order, and then the special ones that are still missing.
+func (c *config) addedTokens(present []added.Token) (tokens []added.Token) {
+	named := map[string]bool{}
+	for _, t := range c.special.named {
+		named[t.Content] = true
+	}
 	add := func(t givenToken) {
 		t.Special = t.Special || named[t.Content]
 		tokens = append(tokens, t.resolve())
@@ -103,14 +109,16 @@ func (c *config) addedTokens(present []added.Token) []added.Token {
 	for _, id := range slices.Sorted(maps.Keys(c.Added)) {
 		add(c.Added[id])
 	}
-	listed := map[string]bool{}
-	for _, t := range tokens {
+	listed, spelled := map[string]bool{}, map[string]bool{}
+	for _, t := range slices.Concat(present, tokens) {
 		listed[t.Content] = true
 	}
 	for _, t := range c.special.all() {
-		if !listed[t.Content] {
-			add(t)
+		if listed[t.Content] || t.bare && spelled[t.Content] {
+			continue
 		}
+		add(t)
+		spelled[t.Content] = spelled[t.Content] || t.bare
 	}
 	return tokens
 }

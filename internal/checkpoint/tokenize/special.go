@@ -28,8 +28,9 @@ var usualNames = []string{bos, eos, unknown, sep, pad, cls, mask}
 // givenToken is a token in the settings: its spelling, an object with its flags, or null.
 type givenToken struct {
 	added.Token
-	Normalized *bool // If it is not given, only a token that is not special is normalised.
-	bare       bool  // It is only a spelling.
+	Normalized *bool  // If it is not given, only a token that is not special is normalised.
+	Type       string `json:"__type"` // Only tokenizer_config.json has it.
+	bare       bool   // It is only a spelling.
 }
 
 func spelled(content string) givenToken {
@@ -51,14 +52,6 @@ func (t givenToken) resolve() added.Token {
 		t.Token.Normalized = *t.Normalized
 	}
 	return t.Token
-}
-
-func spellings(tokens []givenToken) map[string]bool {
-	set := map[string]bool{}
-	for _, t := range tokens {
-		set[t.Content] = true
-	}
-	return set
 }
 
 // specialTokens are those that the settings name or list.
@@ -97,6 +90,9 @@ func (m *specialTokensMap) UnmarshalJSON(data []byte) error {
 		for i := range list {
 			list[i].Special = true
 		}
+	}
+	if s.namesExtra {
+		s.extra = nil
 	}
 	return err
 }
@@ -160,8 +156,8 @@ func (s *specialTokens) adoptAdditional() {
 	s.additional, s.namesExtra = nil, false
 }
 
-func (s *specialTokens) namedTokens() (tokens []givenToken) {
-	for _, name := range slices.Concat(usualNames, s.otherNames) {
+func (s *specialTokens) withNames(names []string) (tokens []givenToken) {
+	for _, name := range names {
 		if t := s.named[name]; t.Content != "" {
 			tokens = append(tokens, t)
 		}
@@ -169,4 +165,6 @@ func (s *specialTokens) namedTokens() (tokens []givenToken) {
 	return tokens
 }
 
-func (s *specialTokens) all() []givenToken { return append(s.namedTokens(), s.extra...) }
+func (s *specialTokens) all() []givenToken {
+	return slices.Concat(s.withNames(usualNames), s.withNames(s.otherNames), s.extra)
+}

@@ -4,6 +4,7 @@ package added
 
 import (
 	"bytes"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/chars"
@@ -34,30 +35,46 @@ type Set struct {
 }
 
 // New numbers the tokens as Python does, whatever ids the file claims: those that
-// the model lacks follow its vocabulary, in order.
-func New(tokens []Token, model *subword.Model, normalizer *normalize.Normalizer) *Set {
+// the model lacks follow its vocabulary, in order. Each batch is one call of Python's add_tokens.
+// A token that comes again takes the new flags, but a special one is looked for as it first was.
+func New(model *subword.Model, normalizer *normalize.Normalizer, batches ...[]Token) *Set {
 	s := &Set{IDs: map[string]int32{}, Tokens: map[int32]Token{}}
 	next := int32(model.Size)
-	var raw, normalized []trie.Entry
-	var arena text.Arena
-	for _, token := range tokens {
-		if token.Content == "" {
-			continue
+	special := map[string]bool{}
+	var sought []Token
+	for _, batch := range batches {
+		batch = slices.DeleteFunc(slices.Clone(batch), func(t Token) bool { return t.Content == "" })
+		for _, token := range batch {
+			if token.Special && !special[token.Content] {
+				special[token.Content] = true
+				sought = append(sought, token)
+			}
 		}
-		id, ok := s.IDs[token.Content]
-		if !ok {
-			if id, ok = model.IDs[token.Content]; !ok {
+		for _, token := range batch {
+			id, ok := s.IDs[token.Content]
+			if !ok {
+				id, ok = model.IDs[token.Content]
+			}
+			if !ok {
 				id = next
 				next++
 			}
+			token.Special = special[token.Content]
+			s.IDs[token.Content], s.Tokens[id] = id, token
+			if !token.Special {
+				sought = append(sought, token)
+			}
 		}
-		wasSpecial := s.Tokens[id].Special
-		token.Special = token.Special || wasSpecial
-		s.IDs[token.Content], s.Tokens[id] = id, token
-		if wasSpecial {
-			continue // It takes the new flags, but is looked for as before.
-		}
+	}
+	s.index(sought, normalizer)
+	return s
+}
 
+func (s *Set) index(tokens []Token, normalizer *normalize.Normalizer) {
+	var raw, normalized []trie.Entry
+	var arena text.Arena
+	for _, token := range tokens {
+		id := s.IDs[token.Content]
 		arena.Reset()
 		rewritten := normalizer.Apply(&arena, arena.Original(token.Content)).Bytes
 		s.Longest = max(s.Longest, len(token.Content), len(rewritten))
@@ -73,7 +90,6 @@ func New(tokens []Token, model *subword.Model, normalizer *normalize.Normalizer)
 	if normalized != nil {
 		s.normalized = trie.New(normalized)
 	}
-	return s
 }
 
 // None is the id of text between added tokens.

@@ -1,0 +1,72 @@
+package pipeline_test
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ndtorch/ndtorch/engine"
+	"github.com/ndtorch/ndtorch/internal/gate"
+	"github.com/ndtorch/ndtorch/pipeline"
+)
+
+func TestACheckpointMayCutOnTheLeft(t *testing.T) {
+	dir := edited(t, "bert_reranker", "tokenizer_config.json", map[string]any{"truncation_side": "left", "model_max_length": 7})
+	r := open(t, pipeline.LoadReranker, dir)
+	assert.Equal(t, must(r.Score(t.Context(), "the in", []string{"in the"})), must(r.Score(t.Context(), ", , the in", []string{", , , in the"})))
+}
+
+func TestLowerCasingSparesSpecialTokens(t *testing.T) {
+	dir := edited(t, "bert", "tokenizer_config.json", map[string]any{"do_lower_case": false, "pad_token": "[E1]"})
+	file := filepath.Join(dir, "tokenizer.json")
+	require.NoError(t, os.WriteFile(file, bytes.Replace(must(os.ReadFile(file)), []byte("##z"), []byte("[E1]"), 1), 0o644))
+	e := open(t, pipeline.LoadEmbedder, dir) // Its sentence_bert_config.json asks for lower case.
+	got := must(e.Embed(t.Context(), []string{"THE [E1]"}))
+	assert.EqualValues(t, 4, e.Stats().Tokens)
+	assert.Equal(t, must(e.Embed(t.Context(), []string{"the [E1]"})), got)
+}
+
+func TestAHugeQueryCostsNoMoreForManyDocuments(t *testing.T) {
+	r, query := open(t, pipeline.LoadReranker, fixture("bert_reranker")), strings.Repeat("a", 256<<10)
+	cost := func(documents int) uint64 {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		must(r.Score(t.Context(), query, slices.Repeat([]string{"the cat"}, documents)))
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	assert.Less(t, cost(20), 2*cost(1))
+}
+
+func TestHugeTextsWaitAtTheGateToBeTokenized(t *testing.T) {
+	r, tagger := open(t, pipeline.LoadReranker, fixture("bert_reranker")), open(t, pipeline.LoadTagger, fixture("bert_tagger"))
+	e, huge := open(t, pipeline.LoadEmbedder, fixture("bert")), strings.Repeat("a", 256<<10)
+	g := gate.Of(must(engine.Get()))
+	for range g.Limits().Workers {
+		defer must(g.Turn(t.Context()))()
+	}
+	for name, call := range map[string]func(context.Context) error{
+		"query":    func(ctx context.Context) error { return errorOf(r.Score(ctx, huge, []string{"a"})) },
+		"document": func(ctx context.Context) error { return errorOf(r.Score(ctx, "a", []string{huge})) },
+		"embedded": func(ctx context.Context) error { return errorOf(e.Embed(ctx, []string{huge})) },
+		"tagged":   func(ctx context.Context) error { return errorOf(tagger.Tag(ctx, []string{huge})) },
+	} {
+		ctx, cancel := context.WithCancel(t.Context())
+		result := make(chan error)
+		go func() { result <- call(ctx) }()
+		// The call counts as waiting, and so does its turn.
+		assert.Eventually(t, func() bool { _, queued := g.Load(); return queued == 2 }, time.Minute, time.Millisecond, name)
+		cancel()
+		require.ErrorIs(t, <-result, context.Canceled, name)
+	}
+	assert.Zero(t, r.Stats().Batches+e.Stats().Batches+tagger.Stats().Batches)
+}
