@@ -13,6 +13,9 @@ type coreTime int64
 // harm. It is also the estimate for a source that has not yet ended a call.
 const horizon coreTime = 10_000
 
+// mostOwed is how long a seat may have all the cores, to make up for the time that it has waited.
+const mostOwed coreTime = 500_000
+
 // costOf is never zero, so no source can be served for ever without paying.
 func costOf(threads int, held time.Duration) coreTime {
 	return coreTime(threads) * coreTime(max(1, held.Microseconds()))

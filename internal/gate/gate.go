@@ -22,15 +22,22 @@ type Gate struct {
 	loads     Source
 	turns     Source
 
+	pausing sync.Mutex   // held by the seat that is alone
+	holding sync.RWMutex // held by the seats that keep memory
+	wanting atomic.Int32 // seats that wait to be the only such one
+
 	mu       sync.Mutex
 	schedule schedule
 	teams    []*team
+	drained  sync.Cond // tells that no call is running, in a pause
 }
 
 // Grant is the right to run one call. It must be given back with Release.
 type Grant struct {
 	Threads int
 	team    *team // nil for one thread
+	seated  bool
+	tokens  int // Threads, and those that are set aside for a seat's next call
 	source  *Source
 	paid    coreTime
 	started time.Duration
@@ -38,7 +45,9 @@ type Grant struct {
 
 // New returns an idle gate.
 func New(limits Limits) *Gate {
-	return &Gate{limits: limits, epoch: time.Now(), light: make(chan struct{}, limits.Tokens+2), schedule: schedule{limits: limits}}
+	g := &Gate{limits: limits, epoch: time.Now(), light: make(chan struct{}, limits.Tokens+2), schedule: schedule{limits: limits}}
+	g.drained.L = &g.mu
+	return g
 }
 
 // Limits returns the gate's sizes.
@@ -53,9 +62,12 @@ func (g *Gate) Acquire(ctx context.Context, source *Source, brief bool) (Grant, 
 	if err := ctx.Err(); err != nil {
 		return Grant{}, errors.WithStack(err)
 	}
-	now := g.now()
+	if seat, ok := ctx.Value(seatKey{}).(*Seat); ok {
+		return seat.acquire(source, brief), nil
+	}
+	now, c := g.now(), call{source: source, brief: brief}
 	g.mu.Lock()
-	if grant, ok := g.schedule.arrive(source, brief, now); ok {
+	if grant, ok := g.schedule.arrive(c, now); ok {
 		grant.team = g.teamFor(grant.Threads)
 		g.mu.Unlock()
 		return grant, nil
@@ -64,7 +76,7 @@ func (g *Gate) Acquire(ctx context.Context, source *Source, brief bool) (Grant, 
 		g.mu.Unlock()
 		return Grant{}, errors.WithStack(ErrBusy)
 	}
-	w := &waiter{source: source, brief: brief, granted: make(chan Grant, 1)}
+	w := &waiter{call: c, granted: make(chan Grant, 1)}
 	g.schedule.push(w)
 	g.mu.Unlock()
 
@@ -84,8 +96,11 @@ func (g *Gate) Acquire(ctx context.Context, source *Source, brief bool) (Grant, 
 	return Grant{}, errors.WithStack(ctx.Err())
 }
 
-// Release gives a grant back and wakes the calls that now fit.
+// Release gives a grant back and wakes the calls that now fit. A [Seat] keeps its grant for now.
 func (g *Gate) Release(grant Grant) {
+	if grant.seated {
+		return
+	}
 	now := g.now()
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -93,18 +108,34 @@ func (g *Gate) Release(grant Grant) {
 }
 
 func (g *Gate) release(grant Grant, now time.Duration) {
+	g.finish(grant, now)
+	g.dispatch(now)
+}
+
+func (g *Gate) finish(grant Grant, now time.Duration) {
 	g.schedule.finish(grant, now)
 	if grant.team != nil {
 		grant.team.busy = false
 	}
+	if g.schedule.paused && g.schedule.state.running == 0 {
+		g.drained.Signal()
+	}
+}
+
+// dispatch starts the waiting calls that fit.
+func (g *Gate) dispatch(now time.Duration) {
 	for {
-		w, next := g.schedule.next(now)
+		w, grant := g.schedule.next(now)
 		if w == nil {
 			return
 		}
-		next.team = g.teamFor(next.Threads)
-		w.granted <- next
+		g.hand(w, grant)
 	}
+}
+
+func (g *Gate) hand(w *waiter, grant Grant) {
+	grant.team = g.teamFor(grant.Threads)
+	w.granted <- grant
 }
 
 // EnterLight admits a call that is too short to queue behind heavy ones, but

@@ -71,3 +71,19 @@ func admit(l Limits, s state, brief bool) (int, state) {
 	s.used += tokens
 	return tokens, s
 }
+
+// widen raises a call that admit has just given some threads to an equal share among the sources. It holds
+// the tokens of the whole share, even those still in use, so that they are free when its next call comes.
+func widen(l Limits, s state, threads, sources int) (widened, tokens int, _ state) {
+	share := min(l.Tokens/min(sources, l.Workers), l.IntraOp)
+	othersAreWide := s.used-threads > s.running-1
+	if share <= threads || l.OneWidth && othersAreWide {
+		return threads, threads, s
+	}
+	widened = min(share, threads+l.Tokens-s.used)
+	if widened > 1 {
+		s.width = widened
+	}
+	s.used += share - threads
+	return widened, share, s
+}

@@ -13,11 +13,17 @@ import (
 type Source struct {
 	account account
 	waiters list.List // of *waiter
+	calls   int       // running and waiting
+}
+
+type call struct {
+	source *Source
+	brief  bool
+	steady bool // It comes from a seat.
 }
 
 type waiter struct {
-	source  *Source
-	brief   bool
+	call
 	place   *list.Element
 	granted chan Grant
 }
@@ -29,41 +35,72 @@ type schedule struct {
 	state   state
 	level   coreTime
 	waiting []*Source // those with waiters
+	sources int       // how many have calls
+	paused  bool
 	// emptied is when the last caller left.
 	emptied time.Duration
 }
 
 // arrive starts a call if none is waiting and there is room.
-func (s *schedule) arrive(source *Source, brief bool, now time.Duration) (Grant, bool) {
-	if s.state.queued > 0 {
+func (s *schedule) arrive(c call, now time.Duration) (Grant, bool) {
+	if s.state.queued > 0 || s.paused {
 		return Grant{}, false
 	}
 	if s.state.running == 0 {
 		s.state = rest(s.state, now-s.emptied)
 	}
-	source.account = source.account.joined(s.level)
-	s.state.queued++
-	grant, ok := s.start(source, brief, now)
+	c.source.account = c.source.account.joined(s.level)
+	s.enter(c.source)
+	grant, ok := s.start(c, now)
 	if !ok {
 		s.state.queued--
+		s.leave(c.source)
 	}
 	return grant, ok
 }
 
+// intrude starts a call in a pause, when none is running.
+func (s *schedule) intrude(c call, now time.Duration) Grant {
+	s.enter(c.source)
+	grant, _ := s.start(c, now)
+	return grant
+}
+
 // push queues a call that arrive did not start.
-func (s *schedule) push(w *waiter) {
+func (s *schedule) push(w *waiter) { s.link(w, s.level) }
+
+// resume queues a seat's call as its last one finishes. Its source has not rested, so it keeps what it is owed.
+func (s *schedule) resume(w *waiter) { s.link(w, s.level-mostOwed*coreTime(s.limits.Tokens)) }
+
+func (s *schedule) link(w *waiter, level coreTime) {
 	if w.source.waiters.Len() == 0 {
-		w.source.account = w.source.account.joined(s.level)
+		w.source.account = w.source.account.joined(level)
 		s.waiting = append(s.waiting, w.source)
 	}
 	w.place = w.source.waiters.PushBack(w)
-	s.state.queued++
+	s.enter(w.source)
 }
 
 // withdraw takes back a call that is still queued, at no cost to its source.
 func (s *schedule) withdraw(w *waiter) {
 	s.unlink(w)
 	s.state.queued--
+	s.leave(w.source)
+}
+
+func (s *schedule) enter(source *Source) {
+	if source.calls == 0 {
+		s.sources++
+	}
+	source.calls++
+	s.state.queued++
+}
+
+func (s *schedule) leave(source *Source) {
+	source.calls--
+	if source.calls == 0 {
+		s.sources--
+	}
 }
 
 func (s *schedule) unlink(w *waiter) {
@@ -75,12 +112,12 @@ func (s *schedule) unlink(w *waiter) {
 
 // next starts the call whose turn it is. The waiter is nil if there is no call, or no room.
 func (s *schedule) next(now time.Duration) (*waiter, Grant) {
-	if len(s.waiting) == 0 {
+	if len(s.waiting) == 0 || s.paused {
 		return nil, Grant{}
 	}
 	source := slices.MinFunc(s.waiting, func(a, b *Source) int { return cmp.Compare(a.account.rank(), b.account.rank()) })
 	w := source.waiters.Front().Value.(*waiter)
-	grant, ok := s.start(source, w.brief, now)
+	grant, ok := s.start(w.call, now)
 	if !ok {
 		return nil, Grant{}
 	}
@@ -88,21 +125,25 @@ func (s *schedule) next(now time.Duration) (*waiter, Grant) {
 	return w, grant
 }
 
-func (s *schedule) start(source *Source, brief bool, now time.Duration) (Grant, bool) {
+func (s *schedule) start(c call, now time.Duration) (Grant, bool) {
 	var threads int
-	if threads, s.state = admit(s.limits, s.state, brief); threads == 0 {
+	if threads, s.state = admit(s.limits, s.state, c.brief); threads == 0 {
 		return Grant{}, false
 	}
-	grant := Grant{Threads: threads, source: source, paid: source.account.estimate(), started: now}
-	source.account, s.level = source.account.charged(s.level)
+	grant := Grant{Threads: threads, tokens: threads, seated: c.steady, source: c.source, paid: c.source.account.estimate(), started: now}
+	if c.steady && !c.brief && s.sources > 1 {
+		grant.Threads, grant.tokens, s.state = widen(s.limits, s.state, threads, s.sources)
+	}
+	c.source.account, s.level = c.source.account.charged(s.level)
 	return grant, true
 }
 
 // finish ends a call. Others may then fit: see next.
 func (s *schedule) finish(grant Grant, now time.Duration) {
 	s.state.running--
-	s.state.used -= grant.Threads
+	s.state.used -= grant.tokens
 	source := grant.source
+	s.leave(source)
 	source.account = source.account.settled(s.level, grant.paid, costOf(grant.Threads, now-grant.started))
 	if s.state.queued > 0 {
 		return

@@ -17,6 +17,7 @@ type load struct {
 	patience time.Duration // if set, a call leaves after waiting so long
 	from     time.Duration // when the callers begin
 	resting  time.Duration // if set, the callers make one call each and then stay away until this time
+	steady   bool          // its one caller has a seat
 
 	source          Source
 	arrived, latest int // calls are numbered as they come
@@ -74,7 +75,7 @@ type simulation struct {
 	events   events
 	queued   map[*waiter]func(Grant)
 
-	running, threads int
+	running, threads, setAside int
 }
 
 // play runs the loads for a time, and then until the last call has ended. It fails the test if the cores
@@ -83,7 +84,7 @@ func play(t *testing.T, limits Limits, duration time.Duration, loads ...*load) {
 	s := &simulation{t: t, schedule: schedule{limits: limits}, random: rand.New(rand.NewPCG(1, 2)), end: duration, queued: map[*waiter]func(Grant){}}
 	for _, l := range loads {
 		for range l.callers {
-			s.after(l.from+s.upTo(l.cost), func() { s.call(l) })
+			s.after(l.from+s.upTo(l.cost), func() { s.call(l, false) })
 		}
 	}
 	for len(s.events) > 0 {
@@ -93,7 +94,7 @@ func play(t *testing.T, limits Limits, duration time.Duration, loads ...*load) {
 		if s.running > limits.Workers || s.threads > limits.Tokens {
 			t.Fatalf("at %v, %d calls hold %d threads", s.now, s.running, s.threads)
 		}
-		if len(s.queued) > 0 && s.running < limits.Workers && s.threads < limits.Tokens {
+		if len(s.queued) > 0 && !limits.OneWidth && s.running < limits.Workers && s.threads+s.setAside < limits.Tokens {
 			t.Fatalf("at %v, a call waits beside a free worker", s.now)
 		}
 	}
@@ -109,11 +110,11 @@ func (s *simulation) upTo(most time.Duration) time.Duration {
 
 func (s *simulation) again(l *load) {
 	if s.now < s.end {
-		s.after(max(0, l.resting-s.now)+time.Microsecond+s.upTo(l.pause), func() { s.call(l) })
+		s.after(max(0, l.resting-s.now)+time.Microsecond+s.upTo(l.pause), func() { s.call(l, false) })
 	}
 }
 
-func (s *simulation) call(l *load) {
+func (s *simulation) call(l *load, continues bool) {
 	l.arrived++
 	number, came, brief := l.arrived, s.now, l.cost < 200*time.Microsecond
 	start := func(grant Grant) {
@@ -123,12 +124,15 @@ func (s *simulation) call(l *load) {
 		l.latest = number
 		s.run(l, grant, s.now-came)
 	}
-	if grant, ok := s.schedule.arrive(&l.source, brief, s.now); ok {
+	w := &waiter{call: call{source: &l.source, brief: brief, steady: l.steady}}
+	if continues {
+		s.schedule.resume(w)
+	} else if grant, ok := s.schedule.arrive(w.call, s.now); ok {
 		start(grant)
 		return
+	} else {
+		s.schedule.push(w)
 	}
-	w := &waiter{source: &l.source, brief: brief}
-	s.schedule.push(w)
 	s.queued[w] = start
 	if l.patience > 0 {
 		s.after(l.patience, func() {
@@ -152,14 +156,21 @@ func (s *simulation) run(l *load, grant Grant, waited time.Duration) {
 	l.calls = append(l.calls, served{s.now, waited, held, grant.Threads})
 	s.running++
 	s.threads += grant.Threads
+	s.setAside += grant.tokens - grant.Threads
 	s.after(held, func() {
 		s.running--
 		s.threads -= grant.Threads
+		s.setAside -= grant.tokens - grant.Threads
 		s.schedule.finish(grant, s.now)
+		if l.steady && s.now < s.end {
+			s.call(l, true)
+		}
 		for w, next := s.schedule.next(s.now); w != nil; w, next = s.schedule.next(s.now) {
 			s.queued[w](next)
 			delete(s.queued, w)
 		}
-		s.again(l)
+		if !l.steady {
+			s.again(l)
+		}
 	})
 }
