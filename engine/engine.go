@@ -161,8 +161,9 @@ func (e *Engine) LoadOps(path string) error {
 	return errors.Wrapf(err, "engine: load operators from %q into libtorch %s", path, e.version)
 }
 
-// Trim returns freed native memory to the operating system. It takes
-// milliseconds, so call it after a burst of work and not after each request.
+// Trim returns freed native memory to the operating system, with the pages that generators
+// keep for earlier texts. It takes milliseconds, so call it after a burst of work and not
+// after each request.
 func (e *Engine) Trim() {
 	if e.started() {
 		native.Trim()

@@ -48,6 +48,19 @@ void prefer_huge_pages(void* base, size_t size) {
   madvise(reinterpret_cast<void*>(aligned), (first + size - aligned) & -kHugePage, MADV_HUGEPAGE);
 }
 
+bool count_within_limit(int64_t bytes) {
+  int64_t before = live_bytes.load(std::memory_order_relaxed);
+  do {
+    if (byte_limit > 0 && before + bytes > byte_limit) return false;
+  } while (!live_bytes.compare_exchange_weak(before, before + bytes, std::memory_order_relaxed));
+  total_bytes.fetch_add(bytes, std::memory_order_relaxed);
+  const int64_t used = before + bytes - idle_workspace_bytes();
+  int64_t peak = peak_bytes.load(std::memory_order_relaxed);
+  while (peak < used && !peak_bytes.compare_exchange_weak(peak, used)) {
+  }
+  return true;
+}
+
 void count_or_refuse(size_t size) {
   if (count_bytes(size)) return;
   drop_idle_workspaces();
@@ -168,14 +181,10 @@ char* map_huge_pages(size_t size, int protection) {
 int64_t memory_limit() { return byte_limit; }
 
 bool count_bytes(int64_t bytes) {
-  int64_t before = live_bytes.load(std::memory_order_relaxed);
-  do {
-    if (byte_limit > 0 && before + bytes > byte_limit) return false;
-  } while (!live_bytes.compare_exchange_weak(before, before + bytes, std::memory_order_relaxed));
-  total_bytes.fetch_add(bytes, std::memory_order_relaxed);
-  const int64_t used = before + bytes - idle_workspace_bytes();
-  int64_t peak = peak_bytes.load(std::memory_order_relaxed);
-  while (peak < used && !peak_bytes.compare_exchange_weak(peak, used)) {
+  while (!count_within_limit(bytes)) {
+    // What cannot fit even without the spares does not cost their owners anything.
+    const bool hopeless = live_bytes.load() - spare_bytes() + bytes > byte_limit;
+    if (hopeless || !drop_oldest_spare()) return count_within_limit(bytes);
   }
   return true;
 }
@@ -192,17 +201,20 @@ void move_to_heap(c10::StorageImpl& storage) {
   storage.set_data_ptr_noswap(std::move(copy));
 }
 
-// -> bytes in use, their peak, bytes ever allocated, bytes in idle workspaces
+// -> bytes in use, their peak, bytes ever allocated, bytes in idle workspaces, in spares
 NDT_ENTRY(memory_in_use) {
   const int64_t idle = idle_workspace_bytes(), used = std::max<int64_t>(0, live_bytes - idle);
   out.integer(used);
   out.integer(std::max(used, peak_bytes.load()));
   out.integer(total_bytes);
   out.integer(idle);
+  out.integer(spare_bytes());
 }
 
 // ->
 NDT_ENTRY(memory_trim) {
+  while (drop_oldest_spare()) {
+  }
   drop_idle_workspaces();
   weight_pages.trim();
   malloc_trim(0);

@@ -41,8 +41,12 @@ void* allocate_weights(size_t size);
 // If a call's result is in its workspace, this moves it out, and has later calls allocate it apart.
 void move_to_heap(c10::StorageImpl& storage);
 
-// Counts memory, unless that would pass the limit.
+// Counts memory, unless that would pass the limit. It frees spares if that makes the room.
 bool count_bytes(int64_t bytes);
 void uncount_bytes(int64_t bytes);
+
+// Spares are tensors that Go has offered to any allocation that needs their room.
+int64_t spare_bytes();
+bool drop_oldest_spare();
 
 }  // namespace ndt

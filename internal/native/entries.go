@@ -40,16 +40,16 @@ func LoadLibrary(path string) error {
 }
 
 // Memory counts the bytes that libtorch has allocated: now, at most, and in all. Idle counts those of
-// the workspaces that no call is using, which Live leaves out.
-type Memory struct{ Live, Peak, Total, Idle int64 }
+// the workspaces that no call is using, which Live leaves out. Spare is the part of Live that any allocation may free.
+type Memory struct{ Live, Peak, Total, Idle, Spare int64 }
 
 // MemoryInUse reads the allocator's counters.
 func MemoryInUse() Memory {
-	reply, _ := memoryInUse.RunBrief(nil, make([]uint64, 8)) // It cannot fail.
-	return Memory{Live: reply.Int(), Peak: reply.Int(), Total: reply.Int(), Idle: reply.Int()}
+	reply, _ := memoryInUse.RunBrief(nil, make([]uint64, 16)) // It cannot fail.
+	return Memory{Live: reply.Int(), Peak: reply.Int(), Total: reply.Int(), Idle: reply.Int(), Spare: reply.Int()}
 }
 
-// Trim returns idle workspaces and malloc's free pages to the system.
+// Trim returns spares, idle workspaces and malloc's free pages to the system.
 func Trim() { _, _ = memoryTrim.Do() }
 
 // FailAllocation makes the nth allocation from now fail, or none if n is 0. It
