@@ -27,6 +27,9 @@ type facts struct {
 // cacheBytes holds two of the longest prompts, in float32.
 const cacheBytes = 96 << 20
 
+// cacheKey lets requests reuse each other's pages, which then stay in the cache and count in its size.
+const cacheKey = "bench"
+
 // speaker is a generator with prose to read.
 type speaker struct {
 	*generate.Generator
@@ -85,7 +88,7 @@ func generateTokens(j job, _ *ndarray.NDManager) (subject, error) {
 		}
 		var callers errgroup.Group
 		for range l.Callers {
-			r := generate.Request{Tokens: s.passage(l.Prompt), MaxTokens: l.Answer, IgnoreEnd: true}
+			r := generate.Request{Tokens: s.passage(l.Prompt), CacheKey: cacheKey, MaxTokens: l.Answer, IgnoreEnd: true}
 			callers.Go(func() error {
 				result, err := s.Generate(context.Background(), r)
 				if err == nil && (result.CachedTokens > 0 || len(result.Tokens) != l.Answer) {
@@ -113,7 +116,7 @@ func chatting(j job, _ *ndarray.NDManager) (subject, error) {
 		return nil, err
 	}
 	chat := []generate.Message{{Role: "user", Content: text}}
-	first, err := s.Generate(context.Background(), generate.Request{Messages: chat, MaxTokens: 64})
+	first, err := s.Generate(context.Background(), generate.Request{Messages: chat, CacheKey: cacheKey, MaxTokens: 64})
 	chat = append(chat, generate.Message{Role: "assistant", Content: first.Text}, generate.Message{Role: "user"})
 	turns := 0
 	return func() ([]float32, error) {
@@ -121,7 +124,7 @@ func chatting(j job, _ *ndarray.NDManager) (subject, error) {
 		if chat[2].Content = fmt.Sprint(turns, ". Say that again in fewer words."); j.Kind == "new-chat" {
 			chat[0].Content = fmt.Sprint(turns, ". ", text)
 		}
-		result, err := s.Generate(context.Background(), generate.Request{Messages: chat, MaxTokens: 1})
+		result, err := s.Generate(context.Background(), generate.Request{Messages: chat, CacheKey: cacheKey, MaxTokens: 1})
 		s.PromptTokens, s.CachedTokens = result.PromptTokens, result.CachedTokens
 		return nil, err
 	}, err

@@ -54,7 +54,7 @@ func (g *Generator) answer(ctx context.Context, r Request, read func(Chunk) bool
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	job, err := g.submit(ctx, scheduler.Request{Tokens: prompt, First: len(prompt) - 1, Next: w.next})
+	job, err := g.submit(ctx, scheduler.Request{Tokens: prompt, CacheKey: r.CacheKey, Next: scheduler.OneText(w.next, nil)})
 	if err != nil {
 		return Result{}, err
 	}
@@ -85,7 +85,7 @@ func (g *Generator) answer(ctx context.Context, r Request, read func(Chunk) bool
 	return w.result, nil
 }
 
-// writer turns one request's logits into its answer, between the scheduler's steps.
+// writer turns one request's logits into its answer, beside the scheduler's steps.
 type writer struct {
 	rules   *search.Rules
 	sampler *search.Sampler

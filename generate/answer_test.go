@@ -63,9 +63,9 @@ func TestAnAnswerEndsAtAnyEndToken(t *testing.T) {
 func TestTheSecondTurnDoesNotComputeTheFirst(t *testing.T) {
 	g := open(t, fixture("qwen3"))
 	chat := []generate.Message{{Role: "user", Content: "Which way is north?"}}
-	first := must(g.Generate(t.Context(), generate.Request{Messages: chat, MaxTokens: 1}))
+	first := must(g.Generate(t.Context(), generate.Request{Messages: chat, CacheKey: "chat", MaxTokens: 1}))
 	chat = append(chat, generate.Message{Role: "assistant", Content: "Up."}, generate.Message{Role: "user", Content: "And south?"})
-	second := must(g.Generate(t.Context(), generate.Request{Messages: chat, MaxTokens: 1}))
+	second := must(g.Generate(t.Context(), generate.Request{Messages: chat, CacheKey: "chat", MaxTokens: 1}))
 	assert.Equal(t, first.PromptTokens, second.CachedTokens)
 	assert.EqualValues(t, second.PromptTokens, g.Stats().Tokens)
 }

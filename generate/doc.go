@@ -9,6 +9,6 @@
 //	})
 //
 // Share one [Generator] among all goroutines. Each step of the network serves every running request,
-// and what an earlier request computed, such as a system prompt or the chat so far, is not computed
-// again. Neither changes an answer.
+// and what an earlier request with the same [Request.CacheKey] computed, such as a system prompt or
+// the chat so far, is not computed again. Neither changes an answer.
 package generate

@@ -10,7 +10,6 @@ import (
 	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/decode/scheduler"
 	"github.com/ndtorch/ndtorch/internal/decode/search"
-	"github.com/ndtorch/ndtorch/internal/decode/state"
 	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/model"
 )
@@ -24,7 +23,8 @@ type Generator struct {
 	network    *network
 	scheduler  *scheduler.Scheduler
 	positions  int // the model's own limit on a text
-	pages      int
+	cacheLimit int64
+	longest    int // the limit on a text in that cache
 	closing    sync.Once
 }
 
@@ -71,28 +71,13 @@ func Load(dir string, options ...Option) (_ *Generator, err error) {
 	if g.network, err = openNetwork(dir, sizes, s.precision); err != nil {
 		return nil, err
 	}
-	if g.pages, err = s.pages(e, int64(g.network.pageBytes)); err != nil {
+	if g.cacheLimit, err = s.cacheLimit(e, g.network.kinds); err != nil {
 		g.network.close()
 		return nil, err
 	}
-	g.scheduler = scheduler.New(g.network, g.pages, gate.Of(e))
+	g.longest = scheduler.Longest(g.network.kinds, g.cacheLimit, g.positions)
+	g.scheduler = scheduler.New(g.network, g.network.kinds, g.cacheLimit, gate.Of(e))
 	return g, nil
-}
-
-// pages returns how many the cache may have.
-func (s *settings) pages(e *engine.Engine, pageBytes int64) (int, error) {
-	const defaultTokens, mostByDefault, mostPages = 16384, 2 << 30, 1 << 24
-	if s.cacheBytes != nil {
-		if *s.cacheBytes < pageBytes {
-			return 0, errors.Errorf("a cache of %d bytes holds no page; this model needs %d bytes for each %d tokens", *s.cacheBytes, pageBytes, state.PageTokens)
-		}
-		return int(min(*s.cacheBytes/pageBytes, mostPages)), nil
-	}
-	bytes := min(defaultTokens/state.PageTokens*pageBytes, mostByDefault)
-	if limit := gate.Of(e).Limits().MemoryLimit; limit > 0 {
-		bytes = min(bytes, (limit-e.Stats().NativeBytes)/2)
-	}
-	return int(max(1, bytes/pageBytes)), nil
 }
 
 func (g *Generator) valid() bool { return g != nil && g.scheduler != nil }
@@ -103,7 +88,7 @@ func (g *Generator) ContextLength() int {
 	if !g.valid() {
 		return 0
 	}
-	return min(g.positions, g.pages*state.PageTokens)
+	return g.longest
 }
 
 // prompt checks a request, and returns its tokens in a slice of their own. They leave room for `more` in the context.
@@ -118,7 +103,7 @@ func (g *Generator) prompt(ctx context.Context, r Request, more int) ([]int, err
 	tokens, err := g.vocabulary.prompt(ctx, r, g.ContextLength()-more)
 	if errors.Is(err, ErrTooLong) && g.ContextLength() < g.positions {
 		return nil, faultf(ErrTooLong, "%v; the model takes %d, but the cache holds fewer, so give WithCacheSize more than %d bytes",
-			err, g.positions, g.pages*g.network.pageBytes)
+			err, g.positions, g.cacheLimit)
 	} else if err != nil {
 		return nil, err
 	}
@@ -143,10 +128,14 @@ func (g *Generator) LogProbs(ctx context.Context, tokens []int) (_ []float32, er
 	if len(tokens) == 1 {
 		return scores, nil
 	}
-	job, err := g.submit(ctx, scheduler.Request{Tokens: tokens[:len(tokens)-1], Next: func(logits []float32) (int, bool, error) {
-		scores = append(scores, search.LogProb(logits, tokens[len(scores)+1]))
-		return 0, len(scores) < len(tokens)-1, nil
-	}})
+	// The text is a run of guesses that all come true, so a step gives the logits of as many as it has room for.
+	score := func(logits []float32) (int, bool, error) {
+		token := tokens[len(scores)+1]
+		scores = append(scores, search.LogProb(logits, token))
+		return token, len(scores) < len(tokens)-1, nil
+	}
+	rest := func(int) []int { return tokens[len(scores)+1 : len(tokens)-1] }
+	job, err := g.submit(ctx, scheduler.Request{Tokens: []int{tokens[0]}, Guesses: rest(0), Next: scheduler.OneText(score, rest)})
 	if err != nil {
 		return nil, err
 	}
@@ -167,8 +156,8 @@ type Stats struct {
 	Running, Waiting int64
 	// Steps and Tokens count what the network has computed. CachedTokens counts those of prompts that it did not have to.
 	Steps, Tokens, CachedTokens int64
-	// CacheBytes is what the cache has taken so far, of CacheLimit. Running requests hold CacheBytesInUse
-	// of that; the rest keeps earlier texts until the room is needed.
+	// CacheBytes is what the cache has now, of CacheLimit. Running requests hold CacheBytesInUse
+	// of that; the rest keeps earlier texts until this or any other call needs the room.
 	CacheBytes, CacheBytesInUse, CacheLimit int64
 }
 
@@ -177,10 +166,10 @@ func (g *Generator) Stats() Stats {
 	if !g.valid() {
 		return Stats{}
 	}
-	s, page := g.scheduler.Stats(), int64(g.network.pageBytes)
+	s := g.scheduler.Stats()
 	return Stats{
 		Running: s.Running, Waiting: s.Waiting, Steps: s.Steps, Tokens: s.Tokens, CachedTokens: s.CachedTokens,
-		CacheBytes: int64(s.Pages) * page, CacheBytesInUse: int64(s.PagesInUse) * page, CacheLimit: int64(g.pages) * page,
+		CacheBytes: s.Bytes, CacheBytesInUse: s.BytesInUse, CacheLimit: g.cacheLimit,
 	}
 }
 

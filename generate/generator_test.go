@@ -57,7 +57,7 @@ func TestNeighboursAndASmallCacheChangeNoBitOfAResult(t *testing.T) {
 	for _, name := range []string{"mistral", "qwen3"} {
 		text := records(t, fixture(name))[0].Answers[2].whole()
 		request := func(i int) generate.Request {
-			return generate.Request{Tokens: append(slices.Clone(text[:40*i]), i), MaxTokens: 90, IgnoreEnd: true, Temperature: 1, Seed: 7}
+			return generate.Request{Tokens: append(slices.Clone(text[:40*i]), i), CacheKey: []string{"", "a", "b"}[i%3], MaxTokens: 90, IgnoreEnd: true, Temperature: 1, Seed: 7}
 		}
 		for _, precision := range precisions() {
 			alone := open(t, fixture(name), generate.WithPrecision(precision))
@@ -73,7 +73,7 @@ func TestNeighboursAndASmallCacheChangeNoBitOfAResult(t *testing.T) {
 				assert.Equal(t, want[i].Tokens, must(crowded.Generate(t.Context(), request(i))).Tokens)
 				assert.Equal(t, scores[:40*i], must(crowded.LogProbs(t.Context(), text[:40*i+1])))
 			})
-			assert.Equal(t, size, crowded.Stats().CacheBytes)
+			assert.LessOrEqual(t, crowded.Stats().CacheBytes, size)
 			assert.Zero(t, crowded.Stats().CacheBytesInUse)
 		}
 	}
@@ -143,7 +143,7 @@ func TestTheCacheIsCountedAndHeldToTheMemoryLimit(t *testing.T) {
 	weights := e.Stats().NativeBytes
 	assert.LessOrEqual(t, g.Stats().CacheLimit, (limit-weights)/2)
 	together(16, func(i int) {
-		_, err := g.Generate(t.Context(), generate.Request{Tokens: slices.Repeat([]int{i}, 200), MaxTokens: 100, IgnoreEnd: true})
+		_, err := g.Generate(t.Context(), generate.Request{Tokens: slices.Repeat([]int{i}, 200), CacheKey: "key", MaxTokens: 100, IgnoreEnd: true})
 		assert.NoError(t, err)
 	})
 	assert.Equal(t, g.Stats().CacheLimit, g.Stats().CacheBytes)

@@ -67,7 +67,7 @@ type answer struct {
 func (a answer) whole() []int { return slices.Concat(a.Prompt, a.Tokens) }
 
 func (a answer) greedy() generate.Request {
-	return generate.Request{Tokens: a.Prompt, MaxTokens: len(a.Tokens), IgnoreEnd: true}
+	return generate.Request{Tokens: a.Prompt, CacheKey: "test", MaxTokens: len(a.Tokens), IgnoreEnd: true}
 }
 
 func records(t testing.TB, dir string) (list []record) {

@@ -11,7 +11,6 @@ import (
 	"github.com/ndtorch/ndtorch/internal/decode/scheduler"
 	"github.com/ndtorch/ndtorch/internal/decode/state"
 	"github.com/ndtorch/ndtorch/internal/family"
-	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/model"
@@ -21,11 +20,10 @@ import (
 // network is a decoder and its pages, as the scheduler needs them.
 type network struct {
 	family.Decoder
-	net       *model.Model
-	owner     *ndarray.NDManager // of the pages
-	pages     []*ndarray.NDArray
-	pageType  tensor.DType
-	pageBytes int
+	net      *model.Model
+	owner    *ndarray.NDManager // of the pages
+	pageType tensor.DType
+	kinds    state.Kinds
 }
 
 func openNetwork(dir string, sizes family.Decoder, precision model.Precision) (_ *network, err error) {
@@ -45,7 +43,7 @@ func openNetwork(dir string, sizes family.Decoder, precision model.Precision) (_
 	if err != nil {
 		return nil, errors.WithMessage(err, "generating text needs a CPU with AVX2")
 	}
-	n.pageBytes = n.Layers * layerBytes
+	n.kinds = state.Kinds{{Bytes: int64(n.Layers * layerBytes)}}
 	n.owner, err = ndarray.NewManager()
 	return n, err
 }
@@ -55,21 +53,33 @@ func (n *network) close() {
 	_ = n.net.Close()
 }
 
-func (n *network) Grow() error {
-	page := ndarray.BuildBytes(n.owner, ndarray.DType(n.pageType.String()), []int{n.pageBytes / n.pageType.Size()}, func([]byte) error { return nil })
-	if page.Err() == nil {
-		n.pages = append(n.pages, page)
+func (n *network) Step(ctx context.Context, texts []scheduler.Slice) (logits [][]float32, release func(), err error) {
+	m := n.owner.NewSubManager(ndarray.WithContext(ctx))
+	defer func() {
+		if err != nil {
+			_ = m.Close()
+		}
+	}()
+	out, err := n.net.Predict(ctx, m, n.inputs(m, texts)...)
+	if err != nil {
+		return nil, nil, err
 	}
-	return page.Err()
+	rows := out.Key("logits").Array()
+	if rows.Err() == nil && !(*core.Array)(rows).Contiguous() {
+		rows = rows.Contiguous()
+	}
+	// View does not copy a contiguous array, so the memory stays valid until m closes.
+	err = ndarray.View(rows, func(all []float32) error {
+		logits = slices.Collect(slices.Chunk(all, n.Vocabulary))
+		return nil
+	})
+	return logits, func() { _ = m.Close() }, err
 }
 
-func (n *network) Copy(to, from int) {
-	copy((*core.Array)(n.pages[to]).Bytes(), (*core.Array)(n.pages[from]).Bytes())
-}
-
-func (n *network) Step(texts []scheduler.Slice, use func([][]float32)) error {
+func (n *network) inputs(m *ndarray.NDManager, texts []scheduler.Slice) []any {
 	var ids, positions, spans, picks []int
-	var pages, windowPages []any
+	var windowPages []any
+	pages := make([][]any, len(n.kinds))
 	for _, s := range texts {
 		ids, spans = append(ids, s.Tokens...), append(spans, s.Start, len(s.Tokens))
 		for i := range s.Tokens {
@@ -78,23 +88,14 @@ func (n *network) Step(texts []scheduler.Slice, use func([][]float32)) error {
 		for i := range s.Logits {
 			picks = append(picks, len(ids)-s.Logits+i)
 		}
-		for i, number := range s.Pages {
-			pages = append(pages, n.pages[number])
-			if n.Window > 0 && i >= max(0, s.Start-n.Window+1)/state.PageTokens {
-				windowPages = append(windowPages, n.pages[number])
+		for kind, list := range s.Pages {
+			for i, p := range list {
+				pages[kind] = append(pages[kind], (*ndarray.NDArray)(p.(*page).array))
+				if n.Window > 0 && i >= max(0, s.Start-n.Window+1)/state.PageTokens {
+					windowPages = append(windowPages, (*ndarray.NDArray)(p.(*page).array))
+				}
 			}
 		}
 	}
-	return n.owner.Scope(func(m *ndarray.NDManager) error {
-		// A request that has started is never refused as busy.
-		out, err := n.net.Predict(gate.Admitted(context.Background()), m, ndarray.FromSlice(m, ids), ndarray.FromSlice(m, positions),
-			ndarray.FromSlice(m, spans, len(texts), 2), pages, windowPages, ndarray.FromSlice(m, picks))
-		if err != nil {
-			return err
-		}
-		return ndarray.View(out.Key("logits").Array(), func(logits []float32) error {
-			use(slices.Collect(slices.Chunk(logits, n.Vocabulary)))
-			return nil
-		})
-	})
+	return []any{ndarray.FromSlice(m, ids), ndarray.FromSlice(m, positions), ndarray.FromSlice(m, spans, len(texts), 2), pages[0], windowPages, ndarray.FromSlice(m, picks)}
 }

@@ -20,6 +20,10 @@ type Request struct {
 	// Tokens is a prompt that is already tokenized. Nothing is added to it.
 	Tokens []int
 
+	// CacheKey lets the request start from what earlier ones with the same key computed. With none, nothing is reused.
+	// Those who share a key can tell how each other's prompts begin, so give each user their own.
+	CacheKey string
+
 	// MaxTokens is the most new tokens. With 0, it is the checkpoint's limit, or else what the context has room for.
 	MaxTokens int
 	// Stop ends the answer at the first of these strings, which is left out of its text.

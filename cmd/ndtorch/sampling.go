@@ -16,13 +16,13 @@ type samplingFlags struct {
 
 func (f *samplingFlags) addTo(cmd *cobra.Command) {
 	flags, s := cmd.Flags(), &f.settings
-	flags.IntVar(&f.maxTokens, "max-tokens", 0, "end an answer after `N` tokens (default when the context is full)")
+	flags.IntVar(&f.maxTokens, "max-tokens", 0, "end an answer after `N` tokens (default the checkpoint's limit, or when the context is full)")
 	flags.StringArrayVar(&f.stop, "stop", nil, "end an answer before `TEXT`; repeat it for several")
 	flags.Float64Var(&s.Temperature, "temperature", 0, "sample at temperature `T` (default the likeliest token)")
 	flags.IntVar(&s.TopK, "top-k", 0, "sample from the `N` likeliest tokens")
 	flags.Float64Var(&s.TopP, "top-p", 0, "sample from the fewest tokens whose probabilities add up to `P`")
 	flags.Float64Var(&s.MinP, "min-p", 0, "sample from the tokens that are at least `P` times as likely as the likeliest")
-	flags.Float64Var(&s.RepetitionPenalty, "repetition-penalty", 0, "make tokens that were seen less likely, by a `FACTOR` such as 1.1")
+	flags.Float64Var(&s.RepetitionPenalty, "repetition-penalty", 0, "make tokens that were seen less likely, by a `FACTOR` such as 1.1 (default the checkpoint's)")
 	flags.Int64Var(&s.Seed, "seed", 0, "sample repeatably, from seed `N` (default a random one)")
 }
 
@@ -35,6 +35,7 @@ func (f *samplingFlags) request() (generate.Request, error) {
 		return generate.Request{}, usagef("--max-tokens cannot be negative")
 	}
 	return generate.Request{
+		CacheKey:  "ndtorch", // All the texts of one command are one user's.
 		MaxTokens: f.maxTokens, Stop: f.stop,
 		Temperature: s.Temperature, TopK: s.TopK, TopP: s.TopP, MinP: s.MinP, RepetitionPenalty: s.RepetitionPenalty, Seed: s.Seed,
 	}, nil

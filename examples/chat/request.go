@@ -19,8 +19,9 @@ import (
 type request struct {
 	Model, User         string // neither changes the answer
 	Messages            []message
-	MaxTokens           *int `json:"max_tokens"`
-	MaxCompletionTokens *int `json:"max_completion_tokens"`
+	PromptCacheKey      string `json:"prompt_cache_key"`
+	MaxTokens           *int   `json:"max_tokens"`
+	MaxCompletionTokens *int   `json:"max_completion_tokens"`
 	Stop                stops
 	Temperature         float64
 	TopP                float64 `json:"top_p"`
@@ -120,7 +121,7 @@ func parseRequest(body []byte, maxTokens int) (request, generate.Request, error)
 		err = errors.Errorf("the limit on tokens is %d; give one from 1 to %d", limit, maxTokens)
 	}
 	g := generate.Request{
-		MaxTokens: limit, Stop: r.Stop,
+		CacheKey: r.PromptCacheKey, MaxTokens: limit, Stop: r.Stop,
 		Temperature: r.Temperature, TopK: r.TopK, TopP: r.TopP, MinP: r.MinP, RepetitionPenalty: r.RepetitionPenalty,
 	}
 	// For the generator a zero turns these two off, and here it is a value like any other.

@@ -1,67 +1,124 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/ndtorch/ndtorch/internal/decode/state"
 )
 
-// mostRunning bounds the rows of a step. More would make it longer, and no cheaper for each.
-const mostRunning = 64
+const (
+	// mostRunning bounds the texts of a step. More would make it longer, and no cheaper for each.
+	mostRunning = 64
+	// mostRefused bounds the work of admit. Past so many jobs that do not fit, it does not look for what a job could share.
+	mostRefused = 8
+)
 
-// makeRoom gives each running job a place for its newest token. If the pool is full, the youngest job
-// waits again, and later computes whatever of its text the cache has lost.
-func (s *Scheduler) makeRoom() {
-	for i := 0; i < len(s.running); {
-		j := s.running[i]
-		switch err := j.text.Reserve(len(j.request.Tokens)); {
-		case err == nil:
-			i++
-		case len(s.running) == 1:
-			j.end(err)
-			s.sweep()
-		default:
-			youngest := s.running[len(s.running)-1]
-			youngest.putAside()
-			s.running, s.waiting = s.running[:len(s.running)-1], slices.Insert(s.waiting, 0, youngest)
-		}
+// Longest returns the most tokens, up to a limit, that one text can have in a pool of so many bytes.
+func Longest(kinds state.Kinds, bytes int64, limit int) int {
+	if kinds.Need(limit, stepTokens) <= bytes {
+		return limit
 	}
-}
-
-// admit starts waiting jobs in turn, while the pool has room for the whole of their texts.
-func (s *Scheduler) admit() {
-	for i := 0; i < len(s.waiting) && len(s.running) < mostRunning; {
-		j := s.waiting[i]
-		known := j.request.Tokens[:j.request.First]
-		if s.willCompute(known) {
-			i++
-			continue
-		}
-		var err error
-		if j.text, err = s.pool.Open(known, len(j.request.Tokens)); err != nil {
-			if len(s.running) > 0 {
-				return
-			}
-			j.end(err)
-			s.sweep()
-			continue
-		}
-		if !j.started {
-			j.Cached = j.text.Len()
-			s.counts.CachedTokens += int64(j.Cached)
-		}
-		s.start(j)
-		s.running, s.waiting = append(s.running, j), slices.Delete(s.waiting, i, i+1)
-	}
-}
-
-// willCompute reports whether a running job has yet to compute a page or more of some tokens, as when
-// several callers come with one system prompt. Waiting for it is quicker than computing them twice.
-func (s *Scheduler) willCompute(tokens []int) bool {
-	return slices.ContainsFunc(s.running, func(j *Job) bool {
-		return j.left() >= state.PageTokens && state.Shared(j.request.Tokens, tokens) >= j.text.Len()+state.PageTokens
+	return state.PageTokens * sort.Search(limit/state.PageTokens+1, func(pages int) bool {
+		return kinds.Need((pages+1)*state.PageTokens, stepTokens) > bytes
 	})
 }
 
-// left returns how many of a running job's tokens are yet to be computed.
-func (j *Job) left() int { return len(j.request.Tokens) - j.text.Len() }
+// admit starts each waiting job that fits beside the older running ones, and puts younger ones aside if it
+// needs their room. So a short prompt passes a long one that waits, and the long one starts no later for it.
+func (s *Scheduler) admit() {
+	if len(s.waiting) == 0 {
+		return
+	}
+	free, refused := s.ration.bytes-s.demand(s.running), 0
+	for i := 0; i < len(s.waiting) && place(s.running, s.waiting[i]) < mostRunning; {
+		j := s.waiting[i]
+		switch {
+		case j.choosing || refused >= mostRefused && s.need(j) > free || s.willCompute(j):
+			i++
+		case s.tryToStart(j):
+			s.waiting = slices.Delete(s.waiting, i, i+1)
+			for s.running[len(s.running)-1] != j && !s.fits(s.running) {
+				s.preempt()
+			}
+			free = s.ration.bytes - s.demand(s.running)
+		default:
+			i++
+			refused++
+		}
+	}
+}
+
+// place returns where a job belongs in a list, by its age.
+func place(list []*Job, j *Job) int {
+	i, _ := slices.BinarySearchFunc(list, j, func(a, b *Job) int { return cmp.Compare(a.number, b.number) })
+	return i
+}
+
+// tryToStart always starts a job that is older than all the running ones.
+func (s *Scheduler) tryToStart(j *Job) bool {
+	older := s.running[:place(s.running, j)]
+	first := j.branches[0]
+	first.open(s.pool, j.key)
+	if len(older) > 0 && (s.ration.stalled || !s.fits(append(slices.Clip(older), j))) {
+		j.putAside()
+		return false
+	}
+	if !j.started {
+		j.Cached = first.text.Len()
+		s.counts.CachedTokens += int64(j.Cached)
+	}
+	s.start(j)
+	s.running = slices.Insert(s.running, len(older), j)
+	return true
+}
+
+// preempt makes the youngest job wait again. It later computes whatever of its texts the pool has lost.
+func (s *Scheduler) preempt() {
+	youngest := s.running[len(s.running)-1]
+	youngest.putAside()
+	s.running = slices.Delete(s.running, len(s.running)-1, len(s.running))
+	s.waiting = slices.Insert(s.waiting, place(s.waiting, youngest), youngest)
+}
+
+func (s *Scheduler) fits(jobs []*Job) bool {
+	texts := 0
+	for _, j := range jobs {
+		texts += len(j.branches)
+	}
+	return texts <= mostRunning && s.demand(jobs) <= s.ration.bytes
+}
+
+// need returns the bytes that a job takes to compute the tokens that it has now, if it shares nothing
+// with other jobs. Its own texts are taken to differ only in their last pages.
+func (s *Scheduler) need(j *Job) int64 {
+	kinds, first := s.pool.Kinds(), j.branches[0]
+	return kinds.Need(len(first.tokens)+len(first.guesses), stepTokens) + int64(len(j.branches)-1)*kinds.Bytes()
+}
+
+// demand returns the bytes that some jobs hold, and that they have yet to take for the tokens that they have now.
+func (s *Scheduler) demand(jobs []*Job) (bytes int64) {
+	var texts []*state.Text
+	for _, j := range jobs {
+		first := len(texts)
+		for _, b := range j.branches {
+			if b.text != nil {
+				texts = append(texts, b.text)
+			}
+		}
+		bytes += max(0, s.need(j)-s.pool.Held(texts[first:]...))
+	}
+	return bytes + s.pool.Held(texts...)
+}
+
+// willCompute reports whether an older job with the same key has yet to compute a page or more of a job's tokens,
+// as when several callers come with one system prompt. Waiting for it is quicker than computing them twice.
+func (s *Scheduler) willCompute(j *Job) bool {
+	tokens := j.branches[0].tokens
+	return slices.ContainsFunc(s.running[:place(s.running, j)], func(other *Job) bool {
+		b := other.branches[0]
+		return other.key == j.key && b.left() >= state.PageTokens &&
+			state.Shared(b.tokens, tokens[:len(tokens)-1]) >= len(b.tokens)-b.left()+state.PageTokens
+	})
+}

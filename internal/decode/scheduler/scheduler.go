@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/pkg/errors"
 
@@ -19,48 +20,24 @@ var ErrClosed = errors.New("scheduler: closed")
 // Network is a decoder, and the memory of its pages. Its methods are called one at a time.
 type Network interface {
 	state.Memory
-	// Step writes the slices' keys and values to their pages. Unless it fails, it lends use the logits
-	// that they ask for, in order.
-	Step(slices []Slice, use func(logits [][]float32)) error
+	// Step writes the slices' keys and values to their pages, and returns the logits that they ask for,
+	// in order. Those are valid until release. It takes the gate with ctx. A step that fails may be tried again.
+	Step(ctx context.Context, slices []Slice) (logits [][]float32, release func(), err error)
 }
 
 // Slice is some tokens in a row of one text.
 type Slice struct {
 	Tokens []int
-	Start  int   // how many came before them
-	Pages  []int // of all those
-	Logits int   // for how many of the last tokens logits are wanted
-}
-
-// Request is a text, and what to do with its logits.
-type Request struct {
-	Tokens []int // The scheduler appends to them.
-	First  int   // the first of them whose logits are wanted
-	// Next is given the logits of each token from there on, until it wants no more or fails. After the
-	// last of Tokens, it chooses the one that follows. It must stop before the text outgrows the pool.
-	Next func(logits []float32) (token int, more bool, err error)
-}
-
-// Job is a request that has been accepted.
-type Job struct {
-	Done <-chan struct{} // closed at its end, when its pages are back
-	// These may be read after that.
-	Err    error
-	Cached int // how many tokens were found in the cache when it first ran
-
-	request Request // First follows the logits as they are given.
-	ctx     context.Context
-	done    chan struct{}
-	text    *state.Text // nil while it waits
-	started bool
-	ended   bool
+	Start  int            // how many came before them
+	Pages  [][]state.Page // for each kind, from the first that they see
+	Logits int            // for how many of the last tokens logits are wanted
 }
 
 // Stats has a scheduler's figures.
 type Stats struct {
 	Running, Waiting            int64
 	Steps, Tokens, CachedTokens int64
-	Pages, PagesInUse           int
+	Bytes, BytesInUse           int64
 }
 
 // Scheduler is safe to share. It has a goroutine only while it has requests.
@@ -68,26 +45,42 @@ type Scheduler struct {
 	network Network
 	gate    *gate.Gate
 	loop    sync.WaitGroup
+	chosen  chan choice
+	stirred chan struct{} // A job has come, or one's context has ended.
 
-	// Only the goroutine touches these. Each list has the oldest first.
+	// While there is a goroutine, only it touches these. Each list has the oldest first.
 	pool             *state.Pool
+	seat             *gate.Seat
 	running, waiting []*Job
 	ended            []*Job
+	choosing         int           // jobs whose policies are running
+	latest           *loan         // the logits of the last step
+	pace             time.Duration // of the last step
+	ration           ration
 	counts           Stats
 
 	mu           sync.Mutex
 	arrived      []*Job
+	submitted    uint64
 	busy, closed bool
 	stats        Stats
 }
 
-// New returns a scheduler that may make so many pages. Requests that have not started count as waiting at the gate.
-func New(network Network, pages int, g *gate.Gate) *Scheduler {
-	return &Scheduler{network: network, gate: g, pool: state.NewPool(pages, network)}
+// New returns a scheduler that may make so many bytes of pages. Requests that have not started count as waiting at the gate.
+func New(network Network, kinds state.Kinds, bytes int64, g *gate.Gate) *Scheduler {
+	return &Scheduler{
+		network: network, gate: g, seat: g.NewSeat(), pool: state.NewPool(kinds, bytes, network),
+		chosen: make(chan choice, mostRunning), stirred: make(chan struct{}, 1),
+	}
 }
 
-// Submit accepts a request, whose tokens must fit the pool. When ctx ends, so does the job, before the next step.
+// Submit accepts a request, whose tokens must fit the pool. When ctx ends, so does the job, before its next step.
 func (s *Scheduler) Submit(ctx context.Context, r Request) (*Job, error) {
+	done := make(chan struct{})
+	j := &Job{
+		Done: done, ctx: ctx, done: done, key: state.NewKey(r.CacheKey, r.Input), next: r.Next,
+		branches: []*branch{{tokens: r.Tokens, guesses: r.Guesses}},
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
@@ -95,23 +88,38 @@ func (s *Scheduler) Submit(ctx context.Context, r Request) (*Job, error) {
 	} else if err := s.gate.BeginWait(); err != nil {
 		return nil, err
 	}
-	done := make(chan struct{})
-	j := &Job{Done: done, request: r, ctx: ctx, done: done}
-	if s.arrived = append(s.arrived, j); !s.busy {
+	s.submitted++
+	j.number, j.unwatch = s.submitted, context.AfterFunc(ctx, s.stir)
+	s.arrived = append(s.arrived, j)
+	s.stir()
+	if !s.busy {
 		s.busy = true
 		s.loop.Go(s.run)
 	}
 	return j, nil
 }
 
+func (s *Scheduler) stir() {
+	select {
+	case s.stirred <- struct{}{}:
+	default:
+	}
+}
+
 func (s *Scheduler) run() {
+	s.seat.Hold()
+	s.ration = s.fullRation()
 	for s.exchange() {
 		s.dropCancelled()
-		s.makeRoom()
+		s.giveWay()
 		s.admit()
-		if s.report(); len(s.running) > 0 {
-			s.step()
+		s.report()
+		if slices.ContainsFunc(s.running, func(j *Job) bool { return !j.choosing }) {
+			s.advance()
+		} else if s.choosing > 0 {
+			s.awaitNews()
 		}
+		s.sweep()
 	}
 }
 
@@ -120,14 +128,20 @@ func (s *Scheduler) exchange() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.waiting, s.arrived = append(s.waiting, s.arrived...), nil
-	s.publish()
 	s.busy = len(s.waiting)+len(s.running) > 0
+	if !s.busy {
+		s.seat.LetGo()
+	}
+	s.publish()
 	return s.busy
 }
 
 func (s *Scheduler) report() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if len(s.running) == 0 {
+		s.seat.Leave()
+	}
 	s.publish()
 }
 
@@ -135,7 +149,7 @@ func (s *Scheduler) report() {
 func (s *Scheduler) publish() {
 	s.stats = s.counts
 	s.stats.Running, s.stats.Waiting = int64(len(s.running)), int64(len(s.waiting))
-	s.stats.Pages, s.stats.PagesInUse = s.pool.Pages()
+	s.stats.Bytes, s.stats.BytesInUse = s.pool.Bytes()
 	for _, j := range s.ended {
 		close(j.done)
 	}
@@ -147,13 +161,21 @@ func (s *Scheduler) sweep() {
 	for _, list := range []*[]*Job{&s.running, &s.waiting} {
 		*list = slices.DeleteFunc(*list, func(j *Job) bool {
 			if j.ended {
-				s.start(j)
-				j.putAside()
-				s.ended = append(s.ended, j)
+				s.retire(j)
 			}
 			return j.ended
 		})
 	}
+}
+
+func (s *Scheduler) retire(j *Job) {
+	s.start(j)
+	j.unwatch()
+	j.putAside()
+	if j.key.Private() {
+		s.pool.Forget(j.key)
+	}
+	s.ended = append(s.ended, j)
 }
 
 // start stops counting a job as waiting at the gate.
@@ -164,19 +186,11 @@ func (s *Scheduler) start(j *Job) {
 	}
 }
 
-func (j *Job) end(err error) { j.ended, j.Err = true, err }
-
-func (j *Job) putAside() {
-	if j.text != nil {
-		j.text.Close()
-		j.text = nil
-	}
-}
-
+// dropCancelled lets a policy that is running return first, since its caller may read what it writes.
 func (s *Scheduler) dropCancelled() {
 	for _, list := range [][]*Job{s.running, s.waiting} {
 		for _, j := range list {
-			if err := j.ctx.Err(); err != nil {
+			if err := j.ctx.Err(); err != nil && !j.choosing {
 				j.end(errors.WithStack(err))
 			}
 		}
@@ -188,15 +202,21 @@ func (s *Scheduler) dropCancelled() {
 func (s *Scheduler) Stats() Stats {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if !s.busy { // Other calls may have taken idle pages since then.
+		s.publish()
+	}
 	stats := s.stats
 	stats.Waiting += int64(len(s.arrived))
 	return stats
 }
 
-// Close refuses new requests, and waits for the others.
+// Close refuses new requests, waits for the others, and frees the pages.
 func (s *Scheduler) Close() {
 	s.mu.Lock()
 	s.closed = true
 	s.mu.Unlock()
 	s.loop.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pool.Clear()
 }

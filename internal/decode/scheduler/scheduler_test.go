@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/pkg/errors"
 	"github.com/stretchr/testify/assert"
@@ -12,197 +14,228 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/decode/state"
 	"github.com/ndtorch/ndtorch/internal/gate"
+	"github.com/ndtorch/ndtorch/internal/native"
 )
 
-const page = state.PageTokens
-
-var errInjected = errors.New("injected")
-
-// digester is a network whose one logit is a digest of every token that its pages hold for a text.
-type digester struct {
-	pages [][page]int
-	// before runs at the start of each step, on the scheduler's goroutine, so what it does is repeatable.
-	before func(step []Slice) error
-	grows  func() error
-}
-
-func digest(before, token int) int { return (before*31 + token + 1) % 100003 }
-
-func (d *digester) Grow() (err error) {
-	if d.grows != nil {
-		err = d.grows()
-	}
-	if err == nil {
-		d.pages = append(d.pages, [page]int{})
-	}
-	return err
-}
-
-func (d *digester) Copy(to, from int) { d.pages[to] = d.pages[from] }
-
-func (d *digester) Step(step []Slice, use func([][]float32)) error {
-	if err := d.before(step); err != nil {
-		return err
-	}
-	var logits [][]float32
-	for _, s := range step {
-		sum, end := 0, s.Start+len(s.Tokens)
-		for i := range end {
-			place := &d.pages[s.Pages[i/page]][i%page]
-			if i >= s.Start {
-				*place = s.Tokens[i-s.Start]
-			}
-			if sum = digest(sum, *place); i >= end-s.Logits {
-				logits = append(logits, []float32{float32(sum)})
-			}
+// anyRequest submits a text that fits a pool, with one of the policies.
+func anyRequest(t *testing.T, s *Scheduler, r *rand.Rand, text []int, longest int) *caller {
+	c, key := newCaller(t, text, 1+r.IntN(min(60, longest-len(text)+1))), []string{"", "a", "a", "b"}[r.IntN(4)]
+	switch r.IntN(6) {
+	case 0:
+		return c.submit(s, key, OneText(c.choose, c.guess(2+r.IntN(100))))
+	case 1:
+		if s.pool.Limit() >= s.pool.Kinds().Bytes()*int64(state.PagesFor(len(text))+3*3) {
+			return c.submit(s, key, c.search(3))
 		}
+	case 2:
+		return c.submit(s, key, OneText(func(logits []float32) (int, bool, error) {
+			time.Sleep(time.Duration(c.left) * leastPatience / 7)
+			return c.choose(logits)
+		}, nil))
 	}
-	use(logits)
-	return nil
-}
-
-// caller wants some logits from a token on.
-type caller struct {
-	*Job
-	cancel    func()
-	want, got []int
-}
-
-func submit(t *testing.T, s *Scheduler, tokens []int, first, count int) *caller {
-	c := new(caller)
-	for i, sum := 0, 0; len(c.want) < count; i++ {
-		token := sum % 3
-		if i < len(tokens) {
-			token = tokens[i]
-		}
-		if sum = digest(sum, token); i >= first {
-			c.want = append(c.want, sum)
-		}
-	}
-	var ctx context.Context
-	ctx, c.cancel = context.WithCancel(t.Context())
-	job, err := s.Submit(ctx, Request{slices.Clone(tokens), first, func(logits []float32) (int, bool, error) {
-		c.got = append(c.got, int(logits[0]))
-		return int(logits[0]) % 3, len(c.got) < count, nil
-	}})
-	assert.NoError(t, err)
-	c.Job = job
-	return c
-}
-
-func newGate(queued int) *gate.Gate {
-	return gate.New(gate.Limits{Workers: 1, IntraOp: 1, Tokens: 1, MaxQueued: queued})
-}
-
-// play calls script at each of the first steps of a scheduler, which it keeps running that long, and waits for all to end.
-func play(t *testing.T, d *digester, pages, steps int, g *gate.Gate, script func(s *Scheduler, number int, step []Slice) error) *Scheduler {
-	s, number := New(d, pages, g), 0
-	d.before = func(step []Slice) error {
-		if number++; number < steps {
-			defer submit(t, s, []int{-1}, 0, 1)
-		}
-		return script(s, number, step)
-	}
-	submit(t, s, []int{-1}, 0, 1)
-	s.loop.Wait()
-	return s
+	return c.submit(s, key, OneText(c.choose, nil))
 }
 
 func TestAnyMixOfArrivalsAndCancellationsGivesEachItsOwnAnswerAndEveryPageBack(t *testing.T) {
-	var finished, cached int
+	var finished, cached, kept int
 	for seed := range uint64(40) {
-		r, g := rand.New(rand.NewPCG(seed, 0)), newGate(0)
-		pages, texts := 1+r.IntN(3)*r.IntN(40), [][]int{{0}}
-		faulty := func() error {
-			if seed%4 == 0 && r.IntN(20) == 0 {
-				return errInjected
-			}
-			return nil
-		}
-		var callers []*caller
-		s := play(t, &digester{grows: faulty}, pages, 60, g, func(s *Scheduler, number int, step []Slice) error {
-			var tokens, logits int
-			for _, slice := range step {
-				tokens, logits = tokens+len(slice.Tokens), logits+slice.Logits
-			}
-			assert.LessOrEqual(t, tokens, stepTokens)
-			assert.LessOrEqual(t, logits, stepLogits)
-			for range r.IntN(4) * min(1, 60/number) {
-				text := texts[r.IntN(len(texts))]
-				text = slices.Clone(text[:1+r.IntN(len(text))])
-				for range r.IntN(200) {
-					text = append(text, r.IntN(3))
+		synctest.Test(t, func(t *testing.T) {
+			r, g := rand.New(rand.NewPCG(seed, 0)), newGate(0)
+			d := &digester{kinds: []state.Kinds{full, {{Bytes: 1, Window: 70}}, {{Bytes: 1}, {Bytes: 2, Window: 2}}}[seed%3]}
+			bytes, texts := int64(1+r.IntN(3)*r.IntN(40))*d.kinds.Bytes(), [][]int{{0}}
+			longest := Longest(d.kinds, bytes, 1000)
+			d.Unlucky = func() bool { return r.IntN(50) == 0 }
+			d.Refuse = func() error {
+				if seed%4 == 0 && r.IntN(20) == 0 {
+					return []error{errInjected, native.ErrOutOfMemory}[seed/4%2]
 				}
-				text = text[:min(len(text), pages*page)]
-				texts = append(texts, text)
-				if r.IntN(5) == 0 {
-					callers = append(callers, submit(t, s, text, 0, len(text)))
-				} else {
-					callers = append(callers, submit(t, s, text, len(text)-1, 1+r.IntN(min(100, pages*page-len(text)+1))))
+				return nil
+			}
+			var callers []*caller
+			s := play(t, d, bytes, 60, g, func(s *Scheduler, number int, step []Slice) error {
+				var tokens, logits int
+				for _, slice := range step {
+					tokens, logits = tokens+len(slice.Tokens), logits+slice.Logits
+				}
+				assert.LessOrEqual(t, tokens, stepTokens)
+				assert.LessOrEqual(t, logits, stepLogits+2*len(step)/3) // Forks may pass it for a while.
+				for range r.IntN(4) * min(1, 60/number) {
+					text := texts[r.IntN(len(texts))]
+					text = slices.Clone(text[:1+r.IntN(len(text))])
+					for range r.IntN(200) {
+						text = append(text, r.IntN(3))
+					}
+					text = text[:min(len(text), longest)]
+					texts, callers = append(texts, text), append(callers, anyRequest(t, s, r, text, longest))
+				}
+				if len(callers) > 0 && r.IntN(10) == 0 {
+					callers[r.IntN(len(callers))].cancel()
+				}
+				return d.Refuse()
+			})
+			for _, c := range callers {
+				<-c.Done
+				if c.Err == nil {
+					require.Zero(t, c.left)
+					finished, cached, kept = finished+1, cached+c.Cached, kept+c.kept
+				} else if !errors.Is(c.Err, errInjected) {
+					require.ErrorIs(t, c.Err, context.Canceled, "seed %d", seed)
 				}
 			}
-			if len(callers) > 0 && r.IntN(10) == 0 {
-				callers[r.IntN(len(callers))].cancel()
-			}
-			return faulty()
+			stats := s.Stats()
+			running, queued := g.Load()
+			require.Zero(t, int(stats.Running+stats.Waiting+stats.BytesInUse)+running+queued)
+			require.LessOrEqual(t, stats.Bytes, bytes)
+			s.Close()
+			require.Zero(t, d.Live)
 		})
-		for _, c := range callers {
-			<-c.Done
-			require.True(t, slices.Equal(c.want[:len(c.got)], c.got), "seed %d", seed)
-			if c.Err == nil {
-				require.Len(t, c.got, len(c.want))
-				finished, cached = finished+1, cached+c.Cached
-			} else if !errors.Is(c.Err, errInjected) {
-				require.ErrorIs(t, c.Err, context.Canceled)
-			}
-		}
-		stats := s.Stats()
-		_, queued := g.Load()
-		require.Zero(t, int(stats.Running+stats.Waiting)+stats.PagesInUse+queued)
-		require.LessOrEqual(t, stats.Pages, pages)
 	}
 	assert.Greater(t, finished, 1000)
 	assert.Positive(t, cached)
+	assert.Positive(t, kept)
+}
+
+// atFirstStep plays a scheduler in made-up time. It calls begin at the first step, and then each at the later ones.
+func atFirstStep(t *testing.T, pages int64, begin func(t *testing.T, s *Scheduler), each func(t *testing.T, s *Scheduler, number int)) (stats Stats) {
+	synctest.Test(t, func(t *testing.T) {
+		stats = play(t, new(digester), pages, 1, newGate(0), func(s *Scheduler, number int, _ []Slice) error {
+			if number == 1 {
+				begin(t, s)
+			} else if each != nil {
+				each(t, s, number)
+			}
+			return nil
+		}).Stats()
+	})
+	return stats
 }
 
 func TestALongPromptHoldsUpNeitherAnAnswerNorAShortPrompt(t *testing.T) {
 	var long, short *caller
-	play(t, new(digester), 100, 1, newGate(0), func(s *Scheduler, number int, _ []Slice) error {
-		switch number {
-		case 1:
-			long, short = submit(t, s, make([]int, 3000), 2999, 1), submit(t, s, []int{1, 2, 3}, 2, 50)
-		case 7:
-			assert.Len(t, short.got, 5)
-			assert.Empty(t, long.got)
+	atFirstStep(t, 100, func(t *testing.T, s *Scheduler) {
+		long, short = submit(t, s, "", make([]int, 3000), 1), submit(t, s, "", []int{1, 2, 3}, 50)
+	}, func(t *testing.T, _ *Scheduler, number int) {
+		if number == 7 {
+			assert.Equal(t, []int{45, 1}, []int{short.left, long.left})
 		}
-		return nil
 	})
-	assert.Equal(t, long.want, long.got)
+	assert.Zero(t, long.left)
 }
 
-func TestCallersWithOneSystemPromptComputeItOnce(t *testing.T) {
-	s := play(t, new(digester), 100, 1, newGate(0), func(s *Scheduler, number int, _ []Slice) error {
-		for i := range 8 * (1 / number) {
-			submit(t, s, append(make([]int, 1000), i+1), 1000, 1)
+func TestShortPromptsPassALongOneThatWaitsForPagesAndDoNotDelayIt(t *testing.T) {
+	var long *caller
+	shorts := map[int]*caller{}
+	atFirstStep(t, 12, func(t *testing.T, s *Scheduler) {
+		submit(t, s, "", make([]int, 3*page+1), 50) // It takes steps 2 to 51.
+		long = submit(t, s, "", make([]int, 11*page), 1)
+	}, func(t *testing.T, s *Scheduler, number int) {
+		if number < 100 {
+			shorts[number] = submit(t, s, "", []int{1}, 5)
 		}
-		return nil
+		if number > 8 && number <= 51 {
+			assert.True(t, shorts[number-6].isDone(), "at step %d", number)
+		}
+		assert.Equal(t, number > 54, long.isDone(), "at step %d", number)
 	})
-	assert.Less(t, s.Stats().Tokens, int64(1000+8*page))
+	for _, short := range shorts {
+		assert.Zero(t, short.left)
+	}
+}
+
+func TestCallersWithOneKeyAndOneSystemPromptComputeItOnce(t *testing.T) {
+	stats := atFirstStep(t, 30, func(t *testing.T, s *Scheduler) {
+		for i := range 8 {
+			submit(t, s, "key", append(make([]int, 1000), i+1), 20)
+		}
+	}, nil)
+	assert.Less(t, stats.Tokens, int64(1000+8*(page+20)))
+	assert.Less(t, stats.Steps, int64(30), "they fit the pool only by sharing, and run together")
+}
+
+// The steps are all that a caller can time.
+func TestAnotherKeysTextChangesNoStep(t *testing.T) {
+	secret := slices.Repeat([]int{1}, 700)
+	steps := func(secretKey, probeKey string, probe []int) (sizes [][]int) {
+		synctest.Test(t, func(t *testing.T) {
+			play(t, new(digester), 100, 10, newGate(0), func(s *Scheduler, number int, step []Slice) error {
+				if number == 1 {
+					submit(t, s, secretKey, secret, 3)
+				}
+				if number == 1 || number == 9 { // while the secret runs, and after it
+					submit(t, s, probeKey, probe, 1)
+				}
+				for _, slice := range step {
+					sizes = append(sizes, []int{number, slice.Start, len(slice.Tokens)})
+				}
+				return nil
+			})
+		})
+		return sizes
+	}
+	wrong := slices.Repeat([]int{2}, 700)
+	for _, keys := range [][2]string{{"", ""}, {"a", ""}, {"", "a"}, {"a", "b"}} {
+		assert.Equal(t, steps(keys[0], keys[1], wrong), steps(keys[0], keys[1], secret), keys)
+	}
+	assert.NotEqual(t, steps("a", "a", wrong), steps("a", "a", secret))
+}
+
+func TestARequestWithNoKeyFindsItsOwnPagesAndLeavesNone(t *testing.T) {
+	stats := atFirstStep(t, 6, func(t *testing.T, s *Scheduler) {
+		submit(t, s, "", make([]int, page), 10)
+		submit(t, s, "", make([]int, 5*page-5), 5)
+	}, nil)
+	// The second is put aside when the first needs a page, and loses only its last.
+	assert.Less(t, stats.Tokens, int64(7*page+20))
+	assert.Zero(t, stats.Bytes)
+}
+
+func TestGuessesSaveStepsAndTheCallerLearnsHowManyWereKept(t *testing.T) {
+	var c *caller
+	stats := atFirstStep(t, 10, func(t *testing.T, s *Scheduler) {
+		c = newCaller(t, make([]int, 9), 101)
+		c.submit(s, "", OneText(c.choose, c.guess(10)))
+	}, nil)
+	assert.EqualValues(t, 1+1+10, stats.Steps)
+	assert.Equal(t, 9*9, c.kept, "it is not told of the last step's")
+}
+
+func TestASlowChoiceHoldsUpNobodyAndQuickOnesShareSteps(t *testing.T) {
+	var quick []*caller
+	stats := atFirstStep(t, 100, func(t *testing.T, s *Scheduler) {
+		for range 8 {
+			c := newCaller(t, []int{1}, 50)
+			quick = append(quick, c.submit(s, "", OneText(func(logits []float32) (int, bool, error) {
+				time.Sleep(leastPatience / 2)
+				return c.choose(logits)
+			}, nil)))
+		}
+		slow := newCaller(t, []int{2}, 1)
+		slow.submit(s, "", OneText(func(logits []float32) (int, bool, error) {
+			time.Sleep(time.Minute)
+			late := submit(t, s, "", []int{3}, 1)
+			time.Sleep(time.Minute)
+			for _, c := range append(quick, late) {
+				assert.True(t, c.isDone())
+			}
+			return slow.choose(logits)
+		}, nil))
+	}, nil)
+	assert.EqualValues(t, 1+50+1, stats.Steps)
 }
 
 func TestACancelledCallerHasLeftByTheNextStep(t *testing.T) {
 	var c *caller
-	play(t, new(digester), 100, 4, newGate(0), func(s *Scheduler, number int, _ []Slice) error {
+	atFirstStep(t, 100, func(t *testing.T, s *Scheduler) {
+		c = submit(t, s, "", make([]int, 200), 1000)
+		submit(t, s, "", []int{1}, 5)
+	}, func(t *testing.T, s *Scheduler, number int) {
 		switch number {
-		case 1:
-			c = submit(t, s, make([]int, 200), 199, 1000)
 		case 3:
-			assert.Equal(t, 5, s.Stats().PagesInUse)
+			assert.EqualValues(t, 5, s.Stats().BytesInUse)
 			c.cancel()
 		case 4:
-			assert.Equal(t, 1, s.Stats().PagesInUse)
+			assert.EqualValues(t, 1, s.Stats().BytesInUse)
 		}
-		return nil
 	})
 	assert.ErrorIs(t, c.Err, context.Canceled)
 }
@@ -210,7 +243,7 @@ func TestACancelledCallerHasLeftByTheNextStep(t *testing.T) {
 func TestAFullQueueAndAClosedSchedulerRefuse(t *testing.T) {
 	s := play(t, new(digester), 1, 1, newGate(1), func(s *Scheduler, number int, _ []Slice) error {
 		if number == 1 {
-			submit(t, s, []int{1}, 0, 1)
+			submit(t, s, "", []int{1}, 1)
 			_, err := s.Submit(t.Context(), Request{})
 			assert.ErrorIs(t, err, gate.ErrBusy)
 		}

@@ -3,14 +3,14 @@ package scheduler
 import (
 	"cmp"
 	"slices"
-	"sync"
+	"time"
 )
 
 const (
 	// stepTokens is enough rows to repay reading the weights. It bounds how long a step holds the gate,
 	// and how long a prompt holds up those who are being answered.
 	stepTokens = 288
-	// stepLogits bounds the memory of a step's result, where jobs want the logits of all their tokens.
+	// stepLogits bounds the memory of a step's result, where jobs have guesses.
 	stepLogits = mostRunning
 )
 
@@ -29,56 +29,96 @@ func share(total int, wants []int) []int {
 	return shares
 }
 
-// plan returns a slice of each running job.
-func (s *Scheduler) plan() []Slice {
-	wants := make([]int, len(s.running))
-	for i, j := range s.running {
-		wants[i] = min(j.left(), j.request.First-j.text.Len()+stepLogits/len(s.running))
-	}
-	plan := make([]Slice, len(wants))
-	for i, count := range share(stepTokens, wants) {
-		j := s.running[i]
-		start, end := j.text.Len(), j.text.Len()+count
-		plan[i] = Slice{j.request.Tokens[start:end], start, j.text.Pages(end), max(0, end-j.request.First)}
-	}
-	return plan
+// A part is one branch's tokens in a step.
+type part struct {
+	*branch
+	job   *Job
+	slice Slice
 }
 
-// step takes every running job forward. Tokens are checked before they come here, so an error is no one job's fault.
-func (s *Scheduler) step() {
-	plan := s.plan()
-	err := s.network.Step(plan, func(logits [][]float32) {
-		var others sync.WaitGroup
-		for i, j := range s.running {
-			j.text.Append(plan[i].Tokens)
-			s.counts.Tokens += int64(len(plan[i].Tokens))
-			own := logits[:plan[i].Logits]
-			if logits = logits[len(own):]; len(logits) > 0 && len(own) > 0 {
-				others.Go(func() { j.advance(own) })
-			} else {
-				j.advance(own)
+// plan returns parts for each running job that is not choosing. Those of a job are together.
+func (s *Scheduler) plan() (parts []part) {
+	jobs := slices.DeleteFunc(slices.Clone(s.running), func(j *Job) bool { return j.choosing })
+	wants := make([]int, len(jobs))
+	guesses := func(j *Job) int { return max(0, stepLogits/len(jobs)/len(j.branches)-1) }
+	for i, j := range jobs {
+		for _, b := range j.branches {
+			wants[i] += b.left() + min(len(b.guesses), guesses(j))
+		}
+	}
+	for i, tokens := range share(s.ration.tokens, wants) {
+		parts = append(parts, s.partsOf(jobs[i], tokens, guesses(jobs[i]))...)
+	}
+	return parts
+}
+
+// partsOf spends a job's share of a step. Its policy needs the logits of all its branches at once, so one that is far
+// behind catches up first, short of its last token. They do so in turn, and each finds what it shares with those before it.
+func (s *Scheduler) partsOf(j *Job, tokens, guesses int) (parts []part) {
+	left := 0
+	for _, b := range j.branches {
+		b.open(s.pool, j.key)
+		left += b.left() - 1
+		if start := b.text.Len(); left > max(0, tokens-len(j.branches)) {
+			return []part{{b, j, Slice{Tokens: b.tokens[start:][:min(tokens, b.left()-1)], Start: start}}}
+		}
+	}
+	guesses = min(guesses, max(0, (tokens-left)/len(j.branches)-1))
+	for _, b := range j.branches {
+		start, guessed := b.text.Len(), b.guesses[:min(guesses, len(b.guesses))]
+		parts = append(parts, part{b, j, Slice{Tokens: slices.Concat(b.tokens[start:], guessed), Start: start, Logits: 1 + len(guessed)}})
+	}
+	return parts
+}
+
+// step computes some parts, and starts the policies that have their logits. If it fails, the texts are as they were.
+func (s *Scheduler) step(parts []part) (err error) {
+	defer func() {
+		if err != nil {
+			for _, p := range parts {
+				p.text.Truncate(p.text.Len())
 			}
 		}
-		others.Wait()
-	})
-	if s.counts.Steps++; err != nil {
-		for _, j := range s.running {
-			j.end(err)
+	}()
+	plan := make([]Slice, len(parts))
+	for i, p := range parts {
+		end := p.slice.Start + len(p.slice.Tokens)
+		if err := p.text.Reserve(end); err != nil {
+			return noPage{err}
 		}
+		plan[i] = p.slice
+		plan[i].Pages = p.text.Pages(end)
 	}
-	s.sweep()
+	began := time.Now()
+	logits, release, err := s.network.Step(s.seat.Context(), plan)
+	if err != nil {
+		return err
+	}
+	s.pace = time.Since(began)
+	s.counts.Steps++
+	s.record(parts, logits, release)
+	return nil
 }
 
-func (j *Job) advance(logits [][]float32) {
-	r := &j.request
-	for _, row := range logits {
-		token, more, err := r.Next(row)
-		if !more || err != nil {
-			j.end(err)
-			return
+func (s *Scheduler) record(parts []part, logits [][]float32, release func()) {
+	lent := &loan{release: release, borrowers: 1}
+	defer lent.giveBack()
+	var outcomes []Outcome
+	for _, p := range parts {
+		p.text.Append(p.slice.Tokens)
+		s.counts.Tokens += int64(len(p.slice.Tokens))
+		rows := p.slice.Logits
+		if rows <= 1 { // There is no guess to take back.
+			p.text.Settle()
 		}
-		if r.First++; r.First == len(r.Tokens) {
-			r.Tokens = append(r.Tokens, token)
+		if rows == 0 {
+			continue
+		}
+		outcomes = append(outcomes, Outcome{Guesses: p.guesses[:rows-1], Logits: logits[:rows]})
+		logits = logits[rows:]
+		if len(outcomes) == len(p.job.branches) {
+			s.choose(p.job, outcomes, lent)
+			outcomes = nil
 		}
 	}
 }

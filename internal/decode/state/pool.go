@@ -1,211 +1,170 @@
 // Package state decides which page holds the keys and values of which tokens. It keeps the pages of
-// texts that have ended until it needs the room, so a text that starts like an earlier one starts
-// where they differ. Nothing in it is safe to share.
+// texts that have ended until their room is needed, so a text that starts like an earlier one with the
+// same [Key] starts where they differ. Nothing in it is safe to share.
 package state
 
 import (
 	"container/list"
-	"slices"
 
 	"github.com/pkg/errors"
 )
 
-// PageTokens is how many tokens a page holds. cgo/kernels/pages.h has it too.
-const PageTokens = 64
-
-// PagesFor returns how many pages hold so many tokens.
-func PagesFor(tokens int) int { return (tokens + PageTokens - 1) / PageTokens }
-
 // ErrFull means that open texts hold the pages that were asked for.
 var ErrFull = errors.New("the cache of keys and values is full")
 
-// Memory holds the pages, which are numbered from 0.
+// Memory makes pages.
 type Memory interface {
-	// Grow adds the next page.
-	Grow() error
-	// Copy gives one page the contents of another.
-	Copy(to, from int)
+	// NewPage returns a page of one of the pool's kinds.
+	NewPage(kind int) (Page, error)
 }
 
-// Pages form a tree, in which each follows the one that holds the tokens before its own. Only a full
-// page is followed or shared, so a page is written by one text alone.
+// Page is the memory for some tokens. From Offer until Claim, the rest of the process may take it away,
+// and takes pages in the order in which they were offered.
+type Page interface {
+	CopyFrom(other Page)
+	Offer()
+	// Kept reports whether an offered page is still there.
+	Kept() bool
+	// Claim takes an offered page back, if it is still there.
+	Claim() bool
+	// Free is the last call, whatever became of the page.
+	Free()
+}
+
 type page struct {
-	number   int
-	tokens   []int
-	parent   *page
-	children []*page
-	users    int
-	idle     *list.Element // nil while it has users
+	Page
+	block *block
+	kind  int
+	users int
+	idle  *list.Element // nil while it has users
+	mark  uint64        // of the last sum that counted it
 }
 
-// Pool is a bounded number of pages.
+// Pool is a bounded amount of pages.
 type Pool struct {
-	memory      Memory
-	limit, made int
-	root        page
-	// idle has the pages that no text uses, the first to be reused first. A page comes before its parent.
+	kinds  Kinds
+	memory Memory
+	roots  map[Key]*block
+	// idle has the pages that no text uses, the first to be freed first. They are on offer.
 	idle list.List
+
+	limit, bytes, idleBytes int64
+	sums                    uint64
 }
 
-// NewPool returns a pool that makes up to limit pages, as it needs them.
-func NewPool(limit int, memory Memory) *Pool { return &Pool{memory: memory, limit: limit} }
-
-// Pages returns how many pages have been made, and how many of those belong to open texts.
-func (p *Pool) Pages() (made, inUse int) { return p.made, p.made - p.idle.Len() }
-
-func (p *Pool) use(pg *page) {
-	if pg.users++; pg.idle != nil {
-		p.idle.Remove(pg.idle)
-		pg.idle = nil
-	}
+// NewPool returns a pool that makes up to limit bytes of pages, as it needs them.
+func NewPool(kinds Kinds, limit int64, memory Memory) *Pool {
+	return &Pool{kinds: kinds, limit: limit, memory: memory, roots: map[Key]*block{}}
 }
 
-func (p *Pool) release(pg *page) {
-	if pg.users--; pg.users > 0 {
-		return
-	}
-	if pg.idle = p.idle.PushBack(pg); len(pg.tokens) == 0 {
-		p.idle.MoveToFront(pg.idle)
-	}
+// Kinds returns the kinds of the pool's pages.
+func (p *Pool) Kinds() Kinds { return p.kinds }
+
+// Limit returns the most bytes that the pool takes.
+func (p *Pool) Limit() int64 { return p.limit }
+
+// Bytes returns the size of all pages, and of those that open texts hold.
+func (p *Pool) Bytes() (all, inUse int64) {
+	p.sweep()
+	return p.bytes, p.bytes - p.idleBytes
 }
 
-// take returns an empty page. It gives up what an idle one holds only if it cannot make another.
-func (p *Pool) take() (*page, error) {
-	var pg *page
-	if first := p.idle.Front(); first != nil {
-		pg = first.Value.(*page)
-	}
-	if pg == nil || len(pg.tokens) > 0 {
-		err := ErrFull
-		if p.made < p.limit {
-			err = p.memory.Grow()
-		}
-		if err == nil {
-			pg = &page{number: p.made}
-			p.made++
-		} else if pg == nil {
-			return nil, err
+// Held returns the size of the pages that some texts hold. A page that they share counts once,
+// unless a text ends inside it: that one needs a copy to go on.
+func (p *Pool) Held(texts ...*Text) (bytes int64) {
+	p.sums++
+	for _, t := range texts {
+		for pg := range t.held() {
+			if t.length%PageTokens > 0 && pg.block == t.blocks[t.length/PageTokens] {
+				bytes += p.kinds[pg.kind].Bytes
+			} else if pg.mark != p.sums {
+				pg.mark = p.sums
+				bytes += p.kinds[pg.kind].Bytes
+			}
 		}
 	}
-	if pg.parent != nil {
-		pg.parent.children = slices.DeleteFunc(pg.parent.children, func(child *page) bool { return child == pg })
-	}
-	pg.parent, pg.tokens = nil, pg.tokens[:0]
-	p.use(pg)
-	return pg, nil
+	return bytes
 }
 
-// Shared returns how many tokens two texts start with in common.
-func Shared(a, b []int) int {
-	n := 0
-	for n < len(a) && n < len(b) && a[n] == b[n] {
-		n++
+// Forget frees what is kept for a key that no open text has.
+func (p *Pool) Forget(key Key) {
+	if root := p.roots[key]; root != nil {
+		p.freeBelow(root)
 	}
-	return n
 }
 
-// closest returns the child that shares the most with some tokens, and how many that is.
-func (pg *page) closest(tokens []int) (best *page, count int) {
-	for _, child := range pg.children {
-		if n := Shared(child.tokens, tokens); n > count {
-			best, count = child, n
-		}
+// Clear frees the pages that no open text holds.
+func (p *Pool) Clear() {
+	for p.idle.Len() > 0 {
+		p.free(p.oldest())
 	}
-	return best, count
 }
 
-// Text is the pages of one text, until Close.
-type Text struct {
-	pool    *Pool
-	pages   []*page
-	numbers []int
-	length  int
+func (p *Pool) oldest() *page { return p.idle.Front().Value.(*page) }
+
+// sweep forgets the pages that the process has taken away.
+func (p *Pool) sweep() {
+	for p.idle.Len() > 0 && !p.oldest().Kept() {
+		p.free(p.oldest())
+	}
 }
 
-// Open returns a text that holds as much of a prefix as the pool has, and has room for `room` tokens in
-// all, which are at least as many. Its error is ErrFull or the memory's.
-func (p *Pool) Open(prefix []int, room int) (*Text, error) {
-	t := &Text{pool: p}
-	next, count := p.root.closest(prefix)
-	for ; count == PageTokens; next, count = next.closest(prefix[t.length:]) {
-		p.use(next)
-		t.add(next)
-		t.length += count
+// take returns a new page with one user. It frees idle ones if the pool has no room for it.
+func (p *Pool) take(kind int) (*page, error) {
+	size := p.kinds[kind].Bytes
+	if p.bytes-p.idleBytes+size > p.limit {
+		return nil, ErrFull
 	}
-	err := ErrFull
-	if _, inUse := p.Pages(); inUse+PagesFor(room)-len(t.pages) <= p.limit {
-		if err = t.continueWith(next, prefix[t.length:][:count]); err == nil {
-			err = t.Reserve(room)
-		}
+	for p.bytes+size > p.limit {
+		p.free(p.oldest())
 	}
+	memory, err := p.memory.NewPage(kind)
 	if err != nil {
-		t.Close()
 		return nil, err
 	}
-	return t, nil
+	p.bytes += size
+	return &page{Page: memory, kind: kind, users: 1}, nil
 }
 
-// continueWith adds the first tokens of a page that is not to be shared.
-func (t *Text) continueWith(from *page, tokens []int) error {
-	if from == nil {
-		return nil
+// use adds a user to a page, unless it has been taken away.
+func (p *Pool) use(pg *page) bool {
+	if pg.idle != nil && !pg.Claim() {
+		p.free(pg)
+		return false
 	}
-	if from.users == 0 && len(from.tokens) == len(tokens) { // Nothing is lost by writing on.
-		t.pool.use(from)
-		t.add(from)
-		t.length += len(tokens)
-		return nil
-	}
-	if err := t.Reserve(t.length + 1); err != nil {
-		return err
-	}
-	if own := t.pages[len(t.pages)-1]; own != from {
-		t.pool.memory.Copy(own.number, from.number)
-	}
-	t.Append(tokens)
-	return nil
+	p.wake(pg)
+	pg.users++
+	return true
 }
 
-func (t *Text) add(pg *page) { t.pages, t.numbers = append(t.pages, pg), append(t.numbers, pg.number) }
-
-// Len returns how many tokens the text holds.
-func (t *Text) Len() int { return t.length }
-
-// Reserve makes room for so many tokens in all. Its error is ErrFull or the memory's.
-func (t *Text) Reserve(room int) error {
-	for len(t.pages) < PagesFor(room) {
-		pg, err := t.pool.take()
-		if err != nil {
-			return err
-		}
-		t.add(pg)
-	}
-	return nil
-}
-
-// Pages returns the numbers of the pages for the first tokens, for which there must be room.
-func (t *Text) Pages(tokens int) []int { return t.numbers[:PagesFor(tokens)] }
-
-// Append records that the next tokens' keys and values have been written.
-func (t *Text) Append(tokens []int) {
-	for _, token := range tokens {
-		index := t.length / PageTokens
-		pg := t.pages[index]
-		if pg.parent == nil {
-			if pg.parent = &t.pool.root; index > 0 {
-				pg.parent = t.pages[index-1]
-			}
-			pg.parent.children = append(pg.parent.children, pg)
-		}
-		pg.tokens = append(pg.tokens, token)
-		t.length++
+// release takes a user from a page. If that was the last, the page is kept only if it may be wanted again.
+func (p *Pool) release(pg *page, wanted bool) {
+	pg.users--
+	switch {
+	case pg.users > 0:
+	case wanted && len(pg.block.tokens) > 0:
+		pg.Offer()
+		pg.idle = p.idle.PushBack(pg)
+		p.idleBytes += p.kinds[pg.kind].Bytes
+	default:
+		p.free(pg)
 	}
 }
 
-// Close gives the pages back.
-func (t *Text) Close() {
-	for _, pg := range slices.Backward(t.pages) {
-		t.pool.release(pg)
+func (p *Pool) wake(pg *page) {
+	if pg.idle != nil {
+		p.idle.Remove(pg.idle)
+		pg.idle = nil
+		p.idleBytes -= p.kinds[pg.kind].Bytes
 	}
-	t.pages, t.numbers = nil, nil
+}
+
+func (p *Pool) free(pg *page) {
+	p.wake(pg)
+	pg.Free()
+	p.bytes -= p.kinds[pg.kind].Bytes
+	if pg.block != nil {
+		pg.block.pages[pg.kind] = nil
+		p.prune(pg.block)
+	}
 }

@@ -10,40 +10,66 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/internal/decode/state"
+	"github.com/ndtorch/ndtorch/internal/testing/fakepages"
 )
 
 const size = state.PageTokens
 
-var errNoMemory = errors.New("no memory")
+var (
+	errNoMemory = errors.New("no memory")
 
-// memory holds, in place of each token's key, a digest of the text up to it.
-type memory struct {
-	pages [][size]int
-	fails func() bool
+	alice    = state.NewKey("alice", nil)
+	full     = state.Kinds{{Bytes: 1}}
+	windowed = state.Kinds{{Bytes: 1, Window: 100}}
+	mixed    = state.Kinds{{Bytes: 1}, {Bytes: 3, Window: 100}}
+)
+
+// bench is a pool whose pages hold, in place of each token's key, a digest of the text up to it.
+type bench struct {
+	*state.Pool
+	t      *testing.T
+	memory *fakepages.Memory
+	salt   int // stands for the key
 }
 
-func (m *memory) Grow() error {
-	if m.fails != nil && m.fails() {
-		return errNoMemory
+func newBench(t *testing.T, kinds state.Kinds, limit int64) *bench {
+	memory := new(fakepages.Memory)
+	return &bench{Pool: state.NewPool(kinds, limit, memory), t: t, memory: memory}
+}
+
+// compute checks all that a text's next token sees, and adds tokens up to the end of those given.
+func (b *bench) compute(text *state.Text, tokens []int) error {
+	if len(tokens) > text.Len() {
+		if err := text.Reserve(len(tokens)); err != nil {
+			return err
+		}
 	}
-	m.pages = append(m.pages, [size]int{})
-	return nil
-}
-
-func (m *memory) Copy(to, from int) { m.pages[to] = m.pages[from] }
-
-// compute checks what a text holds, and adds tokens up to the end of those given.
-func (m *memory) compute(t *testing.T, text *state.Text, tokens []int) {
-	pages, digest := text.Pages(len(tokens)), 1
-	for i, token := range tokens {
-		digest = digest*1000003 + token
-		if place := &m.pages[pages[i/size]][i%size]; i >= text.Len() {
-			*place = digest
-		} else if *place != digest {
-			require.Fail(t, "a page holds another text", "at token %d", i)
+	for k, pages := range text.Pages(len(tokens)) {
+		kind, digest := b.Kinds()[k], b.salt+k
+		for i, token := range tokens {
+			digest = digest*1000003 + token + 1
+			if i >= text.Len() {
+				*fakepages.Place(pages, kind, text.Len(), i) = digest
+			} else if i >= fakepages.Oldest(kind, text.Len()) && *fakepages.Place(pages, kind, text.Len(), i) != digest {
+				require.Fail(b.t, "a page holds another text", "at token %d", i)
+			}
 		}
 	}
 	text.Append(tokens[text.Len():])
+	return nil
+}
+
+// pass computes a text, a page at a time, and closes it. It returns how much was found.
+func (b *bench) pass(key state.Key, tokens []int) int {
+	text := b.Open(key, tokens)
+	defer text.Close()
+	found := text.Len()
+	for more := true; more; more = text.Len() < len(tokens) {
+		require.NoError(b.t, b.compute(text, tokens[:min(len(tokens), text.Len()+size)]))
+		require.LessOrEqual(b.t, b.Held(text), b.Kinds().Need(len(tokens), size))
+		text.Settle()
+	}
+	return found
 }
 
 func count(from, length int) (tokens []int) {
@@ -53,106 +79,184 @@ func count(from, length int) (tokens []int) {
 	return tokens
 }
 
-// pass computes a text and closes it. It returns how much was found.
-func (m *memory) pass(t *testing.T, pool *state.Pool, tokens []int) int {
-	text, err := pool.Open(tokens, len(tokens))
-	require.NoError(t, err)
-	defer text.Close()
-	found := text.Len()
-	m.compute(t, text, tokens)
-	return found
+func TestATextStartsWhereItDiffersFromAnEarlierOne(t *testing.T) {
+	for _, kinds := range []state.Kinds{full, windowed, mixed} {
+		for _, shared := range []int{0, 1, size - 1, size, size + 1, 4*size + 10} {
+			b, first := newBench(t, kinds, 100), count(0, 4*size+10)
+			assert.Zero(t, b.pass(alice, first))
+			assert.Equal(t, shared, b.pass(alice, slices.Concat(first[:shared], count(1000, 5))))
+			assert.Equal(t, len(first), b.pass(alice, first), "the first is still whole")
+		}
+	}
 }
 
-func TestATextStartsWhereItDiffersFromAnEarlierOne(t *testing.T) {
-	for _, shared := range []int{0, 1, size - 1, size, size + 1, 2*size + 10} {
-		m := new(memory)
-		pool, first := state.NewPool(8, m), count(0, 2*size+10)
-		assert.Zero(t, m.pass(t, pool, first))
-		assert.Equal(t, shared, m.pass(t, pool, slices.Concat(first[:shared], count(1000, 5))))
-		assert.Equal(t, len(first), m.pass(t, pool, first), "the first is still whole")
+func TestOnlyTheSameCallerWithTheSameInputFindsAText(t *testing.T) {
+	b, tokens, private := newBench(t, full, 100), count(0, 100), state.NewKey("", nil)
+	keys := []state.Key{alice, state.NewKey("bob", nil), state.NewKey("alice", []byte("x")), state.NewKey("alicex", nil), private, state.NewKey("", nil)}
+	for _, found := range []int{0, 100} {
+		for _, key := range keys {
+			assert.Equal(t, found, b.pass(key, tokens))
+		}
 	}
+	b.Forget(private)
+	assert.Equal(t, 2*(len(keys)-1), b.memory.Live)
 }
 
 func TestAGrowingChatTakesNoMorePagesThanItsLength(t *testing.T) {
-	m := new(memory)
-	pool := state.NewPool(100, m)
+	b := newBench(t, full, 100)
 	for turn := range 20 {
-		assert.Equal(t, 10*turn, m.pass(t, pool, count(0, 10*turn+10)))
+		assert.Equal(t, 10*turn, b.pass(alice, count(0, 10*turn+10)))
 	}
-	assert.Len(t, m.pages, state.PagesFor(200))
+	assert.Equal(t, state.PagesFor(200), b.memory.Live)
+}
+
+func TestAChatFarLongerThanThePoolGoesOnFromItsWindow(t *testing.T) {
+	b := newBench(t, windowed, windowed.Need(1<<20, size))
+	for turn := range 20 {
+		assert.Equal(t, 150*turn, b.pass(alice, count(0, 150*turn+150)))
+	}
+	assert.Zero(t, b.pass(alice, count(0, 1000)), "what the token there sees is gone")
+	assert.Equal(t, 1000, b.pass(alice, count(0, 1100)), "the text that was computed again is found")
+}
+
+func TestAPrivateTextKeepsOnlyItsWindow(t *testing.T) {
+	b := newBench(t, mixed, 1000)
+	b.pass(state.NewKey("", nil), count(0, 20*size))
+	all, _ := b.Bytes()
+	assert.EqualValues(t, 20*1+2*3, all)
 }
 
 func TestTheTextThatWasUsedLongestAgoGoesFirstFromItsEnd(t *testing.T) {
-	m := new(memory)
-	pool, old, recent := state.NewPool(4, m), count(0, 2*size), count(1000, 2*size)
+	b, old, recent := newBench(t, full, 4), count(0, 2*size), count(1000, 2*size)
 	for _, tokens := range [][]int{recent, old, recent, count(2000, 1)} {
-		m.pass(t, pool, tokens)
+		b.pass(alice, tokens)
 	}
-	assert.Equal(t, 2*size, m.pass(t, pool, recent))
-	assert.Equal(t, size, m.pass(t, pool, old))
+	assert.Equal(t, 2*size, b.pass(alice, recent))
+	assert.Equal(t, size, b.pass(alice, old))
+}
+
+func TestForksShareAllButTheirLastPageAndTruncatingCopiesNothing(t *testing.T) {
+	b, tokens := newBench(t, full, 100), count(0, 3*size+5)
+	text := b.Open(alice, nil)
+	require.NoError(t, b.compute(text, tokens))
+	for i, fork := range []*state.Text{text.Fork(), text.Fork(), text} {
+		require.NoError(t, b.compute(fork, append(slices.Clip(tokens), i)))
+	}
+	assert.Equal(t, 3+3, b.memory.Live)
+	text.Truncate(len(tokens) - 2)
+	require.NoError(t, b.compute(text, append(slices.Clip(tokens[:text.Len()]), -1)))
+	assert.Equal(t, 3+3, b.memory.Live)
+}
+
+// mix is a pool with some open texts, on which it acts at random.
+type mix struct {
+	*bench
+	random         *rand.Rand
+	keys           []state.Key
+	texts          []*openText
+	seen           [][]int
+	found, refused int
+}
+
+type openText struct {
+	*state.Text
+	key, settled int
+	tokens       []int
+}
+
+func (m *mix) longer(tokens []int) []int {
+	tokens = slices.Clone(tokens)
+	for range m.random.IntN(2 * size) {
+		tokens = append(tokens, m.random.IntN(2))
+	}
+	return tokens
+}
+
+func (m *mix) open() {
+	earlier, key := m.seen[len(m.seen)-1-m.random.IntN(min(len(m.seen), 4))], m.random.IntN(len(m.keys))
+	tokens := m.longer(earlier[:min(len(earlier), m.random.IntN(2*len(earlier)+1))])
+	text := m.Open(m.keys[key], tokens)
+	m.found += text.Len()
+	m.texts = append(m.texts, &openText{text, key, text.Len(), tokens})
+}
+
+func (m *mix) grow(text *openText) {
+	if text.Len() == len(text.tokens) {
+		text.tokens = m.longer(text.tokens)
+	}
+	m.salt = 10 * text.key
+	err := m.compute(text.Text, text.tokens[:min(len(text.tokens), text.Len()+m.random.IntN(2*size))])
+	if err != nil && !errors.Is(err, errNoMemory) {
+		require.ErrorIs(m.t, err, state.ErrFull)
+		_, inUse := m.Bytes()
+		require.Greater(m.t, inUse+m.Kinds().Bytes(), m.Limit(), "there was room")
+		m.refused++
+	}
+	m.seen = append(m.seen, text.tokens)
+}
+
+func (m *mix) act() {
+	i := m.random.IntN(len(m.texts) + 1)
+	if i == len(m.texts) {
+		m.open()
+		return
+	}
+	switch text := m.texts[i]; m.random.IntN(12) {
+	case 0, 1, 2:
+		text.Close()
+		m.texts = slices.Delete(m.texts, i, i+1)
+	case 3:
+		m.texts = append(m.texts, &openText{text.Fork(), text.key, text.settled, text.tokens[:text.Len()]})
+	case 4:
+		text.Truncate(text.settled + m.random.IntN(text.Len()-text.settled+1))
+		text.tokens = text.tokens[:text.Len()]
+	case 5:
+		text.Settle()
+		text.settled = text.Len()
+	case 6:
+		m.memory.TakeOldest()
+	default:
+		m.grow(text)
+	}
+}
+
+func (m *mix) check() {
+	var texts []*state.Text
+	for _, text := range m.texts {
+		m.salt = 10 * text.key
+		require.NoError(m.t, m.compute(text.Text, text.tokens[:text.Len()]))
+		texts = append(texts, text.Text)
+	}
+	all, inUse := m.Bytes()
+	require.LessOrEqual(m.t, all, m.Limit())
+	require.LessOrEqual(m.t, inUse, m.Held(texts...))
+	require.LessOrEqual(m.t, m.Held(texts...), inUse+int64(len(texts))*m.Kinds().Bytes())
 }
 
 func TestAnyMixOfTextsKeepsItsOwnContentsAndGivesEveryPageBack(t *testing.T) {
-	type open struct {
-		*state.Text
-		tokens []int
-	}
 	var found, refused int
 	for seed := range uint64(60) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		limit, m := 1+r.IntN(12), &memory{fails: func() bool { return seed%3 == 0 && r.IntN(3) == 0 }}
-		pool, seen := state.NewPool(limit, m), [][]int{{}}
-		var texts []*open
-		longer := func(tokens []int) []int {
-			tokens = slices.Clone(tokens)
-			for range r.IntN(2 * size) {
-				tokens = append(tokens, r.IntN(2))
-			}
-			return tokens
-		}
-		mayFail := func(err error, pages int) bool {
-			if _, inUse := pool.Pages(); err != nil && !errors.Is(err, errNoMemory) {
-				require.ErrorIs(t, err, state.ErrFull)
-				require.Greater(t, inUse+pages, limit, "there was room")
-				refused++
-			}
-			return err != nil
+		kinds := []state.Kinds{full, mixed, {{Bytes: 2, Window: 1 + r.IntN(3)*r.IntN(70)}}}[r.IntN(3)]
+		pages := 1 + r.IntN(16)
+		m := &mix{bench: newBench(t, kinds, int64(pages)*kinds.Bytes()), random: r, seen: [][]int{{}}, keys: []state.Key{alice, state.NewKey("", nil)}}
+		if seed%3 == 0 {
+			m.memory.Refuse = func() error { return []error{errNoMemory, nil, nil}[r.IntN(3)] }
+			m.memory.Unlucky = func() bool { return r.IntN(5) == 0 }
 		}
 		for range 300 {
-			i := r.IntN(len(texts) + 1)
-			switch {
-			case i == len(texts):
-				earlier := seen[len(seen)-1-r.IntN(min(len(seen), 4))]
-				tokens := longer(earlier[:min(len(earlier), r.IntN(2*len(earlier)+1))])
-				if text, err := pool.Open(tokens, len(tokens)); !mayFail(err, state.PagesFor(len(tokens))) {
-					found += text.Len()
-					texts = append(texts, &open{text, tokens})
-				}
-			case r.IntN(3) == 0:
-				texts[i].Close()
-				texts = slices.Delete(texts, i, i+1)
-			case texts[i].Len() < len(texts[i].tokens):
-				text := texts[i]
-				m.compute(t, text.Text, text.tokens[:min(len(text.tokens), text.Len()+r.IntN(2*size))])
-				seen = append(seen, text.tokens)
-			default:
-				if tokens := longer(texts[i].tokens); !mayFail(texts[i].Reserve(len(tokens)), 1) {
-					texts[i].tokens = tokens
-				}
-			}
-			for _, text := range texts {
-				m.compute(t, text.Text, text.tokens[:text.Len()])
-			}
+			m.act()
+			m.check()
 		}
-		for _, text := range texts {
+		for _, text := range m.texts {
 			text.Close()
 		}
-		made, inUse := pool.Pages()
-		require.Zero(t, inUse)
-		require.Len(t, m.pages, made)
-		require.LessOrEqual(t, made, limit)
-		m.fails = nil
-		m.pass(t, pool, count(2, limit*size))
+		m.memory.Refuse = nil
+		m.pass(alice, count(2, pages*size))
+		m.Clear()
+		all, _ := m.Bytes()
+		require.Zero(t, int(all)+m.memory.Live+m.Keys())
+		found, refused = found+m.found, refused+m.refused
 	}
 	assert.Positive(t, found)
 	assert.Positive(t, refused)

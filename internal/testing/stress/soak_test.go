@@ -162,6 +162,7 @@ func (g *generation) ask(t *testing.T, random *rand.Rand, count *tally) {
 	a := g.want[0].Answers[random.IntN(2)]
 	known := random.IntN(len(a.Tokens))
 	r := generate.Request{Tokens: slices.Concat(a.Prompt, a.Tokens[:known]), MaxTokens: min(4, len(a.Tokens)-known), IgnoreEnd: true}
+	r.CacheKey = []string{"", "one", "another"}[random.IntN(3)]
 	bad := random.IntN(20) == 0
 	if bad {
 		r.Tokens[0] = -1

@@ -1,0 +1,101 @@
+package scheduler
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ndtorch/ndtorch/internal/decode/state"
+)
+
+// Job is a request that has been accepted.
+type Job struct {
+	Done <-chan struct{} // closed at its end, when its pages are back
+	// These may be read after that.
+	Err    error
+	Cached int // how many tokens were found in the cache when it first ran
+
+	ctx      context.Context
+	unwatch  func() bool // stops watching ctx
+	done     chan struct{}
+	number   uint64 // An older job has a lower one.
+	key      state.Key
+	next     Policy
+	branches []*branch
+
+	started, choosing, ended bool
+}
+
+// A branch is one of a job's texts.
+type branch struct {
+	tokens, guesses []int
+	text            *state.Text // nil while it is put aside
+}
+
+// left returns how many tokens are yet to be computed, without the guesses.
+func (b *branch) left() int {
+	if b.text == nil {
+		return len(b.tokens)
+	}
+	return len(b.tokens) - b.text.Len()
+}
+
+// open finds what the pool has of the tokens. The last is computed anyway, for its logits.
+func (b *branch) open(pool *state.Pool, key state.Key) {
+	if b.text == nil {
+		b.text = pool.Open(key, b.tokens[:len(b.tokens)-1])
+	}
+}
+
+func (b *branch) putAside() {
+	if b.text != nil {
+		b.text.Close()
+		b.text = nil
+	}
+}
+
+// fork copies the tokens too. The guesses are only read.
+func (b *branch) fork() *branch {
+	fork := &branch{tokens: slices.Clone(b.tokens), guesses: b.guesses}
+	if b.text != nil {
+		fork.text = b.text.Fork()
+	}
+	return fork
+}
+
+func (b *branch) follow(m Move) {
+	b.tokens = append(b.tokens, b.guesses[:m.Kept]...)
+	if b.text != nil {
+		b.text.Truncate(len(b.tokens))
+		b.text.Settle()
+	}
+	b.tokens, b.guesses = append(b.tokens, m.Tokens...), m.Guesses
+}
+
+// follow replaces the branches with those of some moves.
+func (j *Job) follow(moves []Move) {
+	next, taken := make([]*branch, len(moves)), make([]bool, len(j.branches))
+	for i, m := range moves {
+		next[i] = j.branches[m.From]
+		if taken[m.From] {
+			next[i] = next[i].fork()
+		}
+		taken[m.From] = true
+	}
+	for i, b := range j.branches {
+		if !taken[i] {
+			b.putAside()
+		}
+	}
+	for i, m := range moves {
+		next[i].follow(m)
+	}
+	j.branches = next
+}
+
+func (j *Job) putAside() {
+	for _, b := range j.branches {
+		b.putAside()
+	}
+}
+
+func (j *Job) end(err error) { j.ended, j.Err = true, err }

@@ -1,0 +1,102 @@
+package scheduler
+
+import (
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/decode/state"
+	"github.com/ndtorch/ndtorch/internal/native"
+)
+
+// calmSteps is how many steps must succeed before the scheduler asks for more memory than it last could have.
+const calmSteps = 8
+
+// A ration is what the scheduler allows itself. It shrinks when memory is short, and then grows back.
+type ration struct {
+	tokens  int   // in a step
+	bytes   int64 // of pages, for admission
+	calm    int   // steps since it last changed
+	stalled bool  // The last try failed, so no job may join until one has succeeded.
+	// favoured is the job for which all other schedulers have given up their pages, or nil.
+	favoured *Job
+}
+
+func (s *Scheduler) fullRation() ration { return ration{tokens: stepTokens, bytes: s.pool.Limit()} }
+
+// noPage is the failure to get a page, which a smaller step seldom mends.
+type noPage struct{ error }
+
+func (e noPage) Unwrap() error { return e.error }
+
+func isOutOfMemory(err error) bool { return errors.Is(err, native.ErrOutOfMemory) }
+
+// advance takes one step, or makes a change with which the next try needs less memory or finds more.
+// So a job fails for lack of memory only if its smallest step does not fit an engine that does nothing else.
+// Tokens are checked before they come here, so any other error is no one job's fault.
+func (s *Scheduler) advance() {
+	parts := s.plan()
+	err := s.step(parts)
+	if (isOutOfMemory(err) || errors.Is(err, state.ErrFull)) && s.askForLess(parts, err) {
+		return
+	}
+	if isOutOfMemory(err) {
+		s.seat.Alone(func() { err = s.step(parts) })
+	}
+	switch {
+	case err == nil:
+		s.ease()
+		s.awaitChoices()
+	case isOutOfMemory(err) && s.ration.favoured == nil:
+		s.ration.favoured = s.running[0]
+		s.preempt()
+		s.seat.HoldAll()
+	default:
+		for _, p := range parts {
+			p.job.end(err)
+		}
+	}
+}
+
+// askForLess reports false if all that is left is the smallest step of one job.
+func (s *Scheduler) askForLess(parts []part, err error) bool {
+	tokens := 0
+	for _, p := range parts {
+		tokens += len(p.slice.Tokens)
+	}
+	crowded, lacksPage := len(s.running) > 1, errors.As(err, new(noPage))
+	switch {
+	case tokens > len(parts) && s.ration.tokens > 1 && !(crowded && lacksPage):
+		s.ration.tokens = max(1, min(tokens, s.ration.tokens)/2)
+	case crowded:
+		s.preempt()
+		s.ration.bytes = min(s.ration.bytes, s.demand(s.running))
+	case s.choosing > 0: // A job that was put aside still has its logits.
+		s.awaitNews()
+	default:
+		return false
+	}
+	s.ration.calm, s.ration.stalled = 0, true
+	return true
+}
+
+func (s *Scheduler) ease() {
+	r := &s.ration
+	r.stalled = false
+	r.calm++
+	if r.calm == calmSteps {
+		r.tokens, r.bytes, r.calm = min(2*r.tokens, stepTokens), s.pool.Limit(), 0
+	}
+}
+
+// giveWay puts every job aside while another scheduler needs all the memory. It also ends this one's own turn.
+func (s *Scheduler) giveWay() {
+	favoured := s.ration.favoured
+	if favoured != nil && !favoured.ended || favoured == nil && !s.seat.Wanted() {
+		return
+	}
+	for len(s.running) > 0 {
+		s.preempt()
+	}
+	s.ration.favoured = nil
+	s.report()
+	s.seat.Hold()
+}

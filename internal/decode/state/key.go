@@ -1,0 +1,25 @@
+package state
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+)
+
+// Key is all that decides a text's state besides its tokens. Texts with different keys share nothing,
+// so neither can tell anything of the other's tokens.
+type Key struct {
+	caller, input [sha256.Size]byte
+	private       bool
+}
+
+// NewKey returns the key of a caller's texts that attend to some other input, or to none.
+// Without a caller, it returns a private key, which equals no other.
+func NewKey(caller string, input []byte) Key {
+	if caller == "" {
+		return Key{caller: sha256.Sum256([]byte(rand.Text())), private: true}
+	}
+	return Key{caller: sha256.Sum256([]byte(caller)), input: sha256.Sum256(input)}
+}
+
+// Private reports whether the key serves one request, and so should be forgotten at its end.
+func (k Key) Private() bool { return k.private }

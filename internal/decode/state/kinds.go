@@ -1,0 +1,44 @@
+package state
+
+// PageTokens is how many tokens a page holds. cgo/kernels/pages.h has it too.
+const PageTokens = 64
+
+// PagesFor returns how many pages hold so many tokens.
+func PagesFor(tokens int) int { return (tokens + PageTokens - 1) / PageTokens }
+
+// Kind is the pages of those layers that have the same window.
+type Kind struct {
+	Bytes  int64 // of a page
+	Window int   // A token sees at most so many, itself included. With 0 it sees all.
+}
+
+// firstPage returns the first page that the token at a place sees.
+func (k Kind) firstPage(place int) int {
+	if k.Window == 0 {
+		return 0
+	}
+	return max(0, place-k.Window+1) / PageTokens
+}
+
+// Kinds are all of a network's. A text has pages of each.
+type Kinds []Kind
+
+// Bytes returns the size of one page of each kind.
+func (kinds Kinds) Bytes() (sum int64) {
+	for _, k := range kinds {
+		sum += k.Bytes
+	}
+	return sum
+}
+
+// Need returns the most bytes that a text holds on its way to a length, if it settles after each slice of at most so many tokens.
+func (kinds Kinds) Need(length, slice int) (sum int64) {
+	for _, k := range kinds {
+		pages := PagesFor(length)
+		if k.Window > 0 && k.Window < length {
+			pages = min(pages, 1+PagesFor(k.Window-2+slice))
+		}
+		sum += int64(pages) * k.Bytes
+	}
+	return sum
+}
