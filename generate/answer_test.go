@@ -70,6 +70,19 @@ func TestTheSecondTurnDoesNotComputeTheFirst(t *testing.T) {
 	assert.EqualValues(t, second.PromptTokens, g.Stats().Tokens)
 }
 
+func TestAPrefixIsReusedOnlyWithItsOwnKey(t *testing.T) {
+	g := open(t, fixture("qwen3"))
+	cached := func(key string) int {
+		return must(g.Generate(t.Context(), generate.Request{Tokens: make([]int, 100), CacheKey: key, MaxTokens: 1})).CachedTokens
+	}
+	must(g.LogProbs(t.Context(), make([]int, 100)))
+	assert.Zero(t, cached("")+cached(""))
+	assert.Zero(t, g.Stats().CacheBytes)
+	assert.Zero(t, cached("alice")+cached("bob")+cached(""))
+	assert.Equal(t, 99, cached("alice"))
+	assert.EqualValues(t, 99, g.Stats().CachedTokens)
+}
+
 func TestPromptAndAnswerFitTheContextAndTheCache(t *testing.T) {
 	roomy := open(t, fixture("gpt2"))
 	small := open(t, fixture("gpt2"), generate.WithCacheSize(roomy.Stats().CacheLimit/256))

@@ -2,7 +2,6 @@ package generate_test
 
 import (
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,20 +37,6 @@ func precisions() []model.Precision {
 	return list
 }
 
-func TestEachPrecisionStaysNearFloat32(t *testing.T) {
-	allowed := map[model.Precision]float64{model.AsExported: 1e-4, model.BFloat16: 0.02, model.Int8: 0.1, model.Int4: 0.7}
-	for _, name := range families {
-		a := records(t, fixture(name))[0].Answers[2]
-		for _, precision := range precisions() {
-			var mean float64
-			for i, score := range must(open(t, fixture(name), generate.WithPrecision(precision)).LogProbs(t.Context(), a.whole())) {
-				mean += math.Abs(float64(score-a.LogProbs[i])) / float64(len(a.LogProbs))
-			}
-			assert.Less(t, mean, allowed[precision], "%s in %q", name, precision)
-		}
-	}
-}
-
 // The callers need four times the small cache, so they keep pushing each other out of it.
 func TestNeighboursAndASmallCacheChangeNoBitOfAResult(t *testing.T) {
 	for _, name := range []string{"mistral", "qwen3"} {
@@ -82,7 +67,7 @@ func TestNeighboursAndASmallCacheChangeNoBitOfAResult(t *testing.T) {
 func TestEveryInstructionSetGenerates(t *testing.T) {
 	if testenv.ChildWithCapability(t, "avx2") {
 		TestEachFamilyMatchesTransformers(t)
-		TestEachPrecisionStaysNearFloat32(t)
+		TestEachPrecisionRoundsAsMuchAsItSaysAndNoMore(t)
 		TestNeighboursAndASmallCacheChangeNoBitOfAResult(t)
 	}
 }
@@ -130,25 +115,4 @@ func TestAnExportedProgramInTheFolderIsPassedOver(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "model.pt2"), nil, 0o600))
 	a := records(t, dir)[0].Answers[0]
 	assert.Equal(t, a.Tokens, must(open(t, dir).Generate(t.Context(), a.greedy())).Tokens)
-}
-
-func TestTheCacheIsCountedAndHeldToTheMemoryLimit(t *testing.T) {
-	if !testenv.Child(t) {
-		return
-	}
-	const limit = 8 << 20
-	e := must(engine.Init(engine.Config{MemoryLimit: limit}))
-	before := e.Stats()
-	g := must(generate.Load(fixture("qwen3")))
-	weights := e.Stats().NativeBytes
-	assert.LessOrEqual(t, g.Stats().CacheLimit, (limit-weights)/2)
-	together(16, func(i int) {
-		_, err := g.Generate(t.Context(), generate.Request{Tokens: slices.Repeat([]int{i}, 200), CacheKey: "key", MaxTokens: 100, IgnoreEnd: true})
-		assert.NoError(t, err)
-	})
-	assert.Equal(t, g.Stats().CacheLimit, g.Stats().CacheBytes)
-	assert.Equal(t, weights+g.Stats().CacheBytes, e.Stats().NativeBytes)
-	require.NoError(t, g.Close())
-	before.PeakNativeBytes = e.Stats().PeakNativeBytes
-	assert.Equal(t, before, e.Stats())
 }

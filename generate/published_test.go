@@ -6,7 +6,6 @@ import (
 	"math"
 	"os"
 	"path"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -31,8 +30,8 @@ func TestPublishedCheckpointsMatchTransformers(t *testing.T) {
 
 func TestRoundedWeightsKeepThePerplexityOfProse(t *testing.T) {
 	dir := must(hub.Fetch(t.Context(), "HuggingFaceTB/SmolLM2-135M-Instruct"))
-	prose := must(os.ReadFile(filepath.Join(testenv.Root(), "LICENSE")))
-	tokens := must(must(tokenizer.Load(dir)).Encode(strings.Join(strings.Fields(string(prose)), " "))).IDs[:1024]
+	prose := must(os.ReadFile("testdata/prose.txt"))
+	tokens := must(must(tokenizer.Load(dir)).Encode(string(prose))).IDs
 	perplexity := func(precision model.Precision) float64 {
 		var sum float64
 		for _, score := range must(open(t, dir, generate.WithPrecision(precision)).LogProbs(t.Context(), tokens)) {
@@ -41,6 +40,10 @@ func TestRoundedWeightsKeepThePerplexityOfProse(t *testing.T) {
 		return math.Exp(sum / float64(len(tokens)-1))
 	}
 	exact := perplexity(model.AsExported)
-	assert.Less(t, perplexity(model.Int8)/exact, 1.02)
-	assert.Less(t, perplexity(model.Int4)/exact, 1.3)
+	assert.Greater(t, exact, 10.0, "rounding barely shows on a text that the model knows by heart")
+	for precision, most := range map[model.Precision]float64{model.Int8: 1.02, model.Int4: 1.3} {
+		ratio := perplexity(precision) / exact
+		t.Logf("%s: %.3f times float32's %.1f", precision, ratio, exact)
+		assert.Less(t, ratio, most, precision)
+	}
 }

@@ -157,6 +157,19 @@ func TestEachRequestGetsItsStatus(t *testing.T) {
 	}
 }
 
+func TestAPromptIsCachedOnlyForItsOwnKey(t *testing.T) {
+	s := serve(t)
+	misses := func(key string) bool {
+		status, text := s.post(t, with(`"prompt_cache_key": `+key))
+		require.Equal(t, http.StatusOK, status)
+		return strings.Contains(text, `"cached_tokens":0`)
+	}
+	for _, key := range []string{`null`, `null`, `"alice"`, `"bob"`} {
+		assert.True(t, misses(key), key)
+	}
+	assert.False(t, misses(`"alice"`))
+}
+
 func TestZeroIsASeedAndATopP(t *testing.T) {
 	_, r, err := parseRequest([]byte(with(`"seed": 0, "top_p": 0`)), 1)
 	require.NoError(t, err)
