@@ -7,11 +7,12 @@
 // [Load] takes a checkpoint's folder. It reads tokenizer.json or, in older folders,
 // vocab.txt, or vocab.json and merges.txt. WordPiece, BPE, Unigram and WordLevel
 // models are supported. A component that is not is an error that names it.
+// [LoadAuto] also applies the folder's other settings, as transformers' AutoTokenizer does.
 //
 // # Encoding
 //
 // [Tokenizer.Encode] and [Tokenizer.EncodePair] add the model's special tokens. They
-// never pad, and cut only when given [WithMaxTokens]: the padding and truncation
+// never pad, and cut only when given [WithMaxTokens]: the padding and the length
 // that a file asks for are ignored. Offsets are bytes, so text[span.Start:span.End]
 // is what a token came from.
 //

@@ -5,7 +5,10 @@ import "github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 // Option changes one call of [Tokenizer.Encode] or [Tokenizer.EncodePair].
 type Option func(*options)
 
-type options struct{ tokenize.Options }
+type options struct {
+	tokenize.Options
+	limit int // MaxTokens points here, which saves an allocation.
+}
 
 func gather(opts []Option) tokenize.Options {
 	var o options
@@ -22,9 +25,9 @@ func gather(opts []Option) tokenize.Options {
 //
 // Only as much of a text is tokenized as the result needs, and never more than 2 MiB
 // plus 64 bytes for each of the n tokens. If even that does not decide the result,
-// as when it is all one word, the text is taken to end there and Truncated is set.
+// as when it is all one word, the rest of the text is left out and Truncated is set.
 func WithMaxTokens(n int) Option {
-	return func(o *options) { o.MaxTokens = &n }
+	return func(o *options) { o.limit, o.MaxTokens = n, &o.limit }
 }
 
 // WithoutSpecialTokens puts no special tokens around the texts, like Python's add_special_tokens=False.

@@ -66,11 +66,7 @@ func (t *Tokenizer) Encode(text string, opts ...Option) (Encoding, error) {
 
 // EncodePair returns the tokens of two texts, such as a query and a document, as the model expects them together.
 func (t *Tokenizer) EncodePair(a, b string, opts ...Option) (Encoding, error) {
-	pairs, err := t.inner.Pairs(a, gather(opts))
-	if err != nil {
-		return Encoding{}, err
-	}
-	e, err := pairs.Encode(b)
+	e, err := t.inner.EncodePair(a, b, gather(opts))
 	return Encoding(e), err
 }
 

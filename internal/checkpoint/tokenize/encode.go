@@ -2,7 +2,6 @@ package tokenize
 
 import (
 	"math"
-	"slices"
 
 	"github.com/pkg/errors"
 
@@ -31,60 +30,11 @@ func (t *Tokenizer) Encode(text string, o Options) (_ Encoding, err error) {
 		return Encoding{}, err
 	}
 	defer r.release()
-	e, err := r.excerpt(&input{name: "the text", prompt: o.Prompt, text: text})
+	e, err := r.excerpt(input{name: "the text", prompt: o.Prompt, text: text})
 	if err != nil {
 		return Encoding{}, err
 	}
 	return r.assemble(r.cut(e, r.room)), nil
-}
-
-// Pairs encodes pairs of texts that share the first, such as a query and each of its documents. It is safe to share.
-type Pairs struct {
-	tokenizer *Tokenizer
-	options   Options
-	first     *input
-	kept      excerpt // all of the first text that any pair can use
-}
-
-// Pairs reads the first text, once for all of its pairs.
-func (t *Tokenizer) Pairs(first string, o Options) (_ *Pairs, err error) {
-	defer func() { err = errors.WithMessage(err, "tokenizer: encode") }()
-	if len(o.TextSpans) > 0 {
-		return nil, errors.WithStack(errSpans)
-	}
-	r, err := t.begin(t.template.Pair, o)
-	if err != nil {
-		return nil, err
-	}
-	defer r.release()
-	p := &Pairs{tokenizer: t, options: o, first: &input{name: "the first text", prompt: o.Prompt, text: first}}
-	if p.kept, err = r.excerpt(p.first); err != nil {
-		return nil, err
-	}
-	if p.kept.partial {
-		p.kept.tokens = slices.Clone(p.kept.tokens) // They may be the end of many more.
-	}
-	return p, nil
-}
-
-// Encode returns the tokens of the first text and this one, as the model expects them together.
-func (p *Pairs) Encode(second string) (_ Encoding, err error) {
-	defer func() { err = errors.WithMessage(err, "tokenizer: encode") }()
-	r, err := p.tokenizer.begin(p.tokenizer.template.Pair, p.options)
-	if err != nil {
-		return Encoding{}, err
-	}
-	defer r.release()
-	in := &input{name: "the second text", text: second}
-	e, err := r.excerpt(in)
-	if err != nil {
-		return Encoding{}, err
-	}
-	a, b, err := r.share(p.first, in, len(p.kept.tokens), len(e.tokens))
-	if err != nil {
-		return Encoding{}, err
-	}
-	return r.assemble(r.cut(p.kept, a), r.cut(e, b)), nil
 }
 
 var (
@@ -140,28 +90,26 @@ func (c *call) takeTurn() (err error) {
 // assemble lays the texts out.
 func (c *call) assemble(texts ...excerpt) Encoding {
 	size, truncated := c.specials, false
-	for _, text := range texts {
-		size, truncated = size+len(text.tokens), truncated || text.partial
-	}
-	e := Encoding{
-		IDs: make([]int, 0, size), TypeIDs: make([]int, 0, size), Offsets: make([]Span, 0, size),
-		Special: make([]bool, 0, size), Truncated: truncated,
-	}
-	add := func(id int, item template.Item, span Span) {
-		e.IDs = append(e.IDs, id)
-		e.TypeIDs = append(e.TypeIDs, item.TypeID)
-		e.Offsets = append(e.Offsets, span)
-		e.Special = append(e.Special, item.Special)
-	}
 	for _, item := range c.layout {
-		if !item.Special {
-			text := texts[item.ID]
-			for _, token := range text.tokens {
-				add(int(token.id), item, Span{text.start + int(token.from.Start), text.start + int(token.from.End)})
-			}
-		} else if c.specials > 0 {
-			add(item.ID, item, Span{})
+		if !item.Special { // A layout may have a text twice, or leave one out.
+			size, truncated = size+len(texts[item.ID].tokens), truncated || texts[item.ID].partial
 		}
 	}
-	return e
+	numbers, offsets, special := make([]int, 2*size), make([]Span, size), make([]bool, size)
+	ids, types := numbers[:size:size], numbers[size:]
+	at := 0
+	for _, item := range c.layout {
+		if !item.Special {
+			text := &texts[item.ID]
+			for _, token := range text.tokens {
+				ids[at], types[at] = int(token.id), item.TypeID
+				offsets[at] = Span{text.start + int(token.from.Start), text.start + int(token.from.End)}
+				at++
+			}
+		} else if c.specials > 0 {
+			ids[at], types[at], special[at] = item.ID, item.TypeID, true
+			at++
+		}
+	}
+	return Encoding{IDs: ids, TypeIDs: types, Offsets: offsets, Special: special, Truncated: truncated}
 }

@@ -10,11 +10,8 @@ import (
 // input is one text of a call, after its prompt.
 type input struct {
 	name, prompt, text string
-	counted            atomic.Pointer[tally]
+	counted            *atomic.Pointer[tally] // only for a text that is in many pairs
 }
-
-// tally is how many tokens a text was found to have, when no more than want were looked for.
-type tally struct{ found, want int }
 
 func (in *input) size() int { return len(in.prompt) + len(in.text) }
 
@@ -26,6 +23,9 @@ func (in *input) slice(start, end int) string {
 
 // window returns the whole characters among the first or last size bytes, and where they start.
 func (in *input) window(size int, last bool) (string, int) {
+	if size == in.size() {
+		return in.prompt + in.text, 0
+	}
 	splitsCharacter := func(at int) bool { return at < in.size() && !utf8.RuneStart(in.slice(at, at+1)[0]) }
 	start, end := 0, size
 	if last {

@@ -95,7 +95,8 @@ func (r *reader) isText(spelling text.Span) bool {
 }
 
 func (r *reader) addedToken(t text.Text, id int32) {
-	if r.skips(t, true) {
+	if r.inMargin() {
+		r.skip(t, true)
 		return
 	}
 	from := t.Source(0, len(t.Bytes))
@@ -106,7 +107,8 @@ func (r *reader) addedToken(t text.Text, id int32) {
 }
 
 func (r *reader) word(t text.Text) {
-	if r.skips(t, false) {
+	if r.inMargin() {
+		r.skip(t, false)
 		return
 	}
 	r.pieces = r.model.Tokenize(&r.scratch, r.pieces[:0], t.Bytes)

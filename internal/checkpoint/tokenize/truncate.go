@@ -35,7 +35,7 @@ type excerpt struct {
 }
 
 // excerpt checks a text, and reads one token more than there is room for, which shows that it is cut.
-func (r *reader) excerpt(in *input) (excerpt, error) {
+func (r *reader) excerpt(in input) (excerpt, error) {
 	if in.size() > lightCheck {
 		if err := r.takeTurn(); err != nil {
 			return excerpt{}, err
@@ -58,63 +58,9 @@ func (r *reader) cut(e excerpt, n int) excerpt {
 	return e
 }
 
-// share divides the room between two texts whose excerpts have a and b tokens, as Python's longest_first does.
-func (r *reader) share(first, second *input, a, b int) (forFirst, forSecond int, err error) {
-	if a+b <= r.room {
-		return a, b, nil
-	}
-	firstIsLonger := a > b
-	if r.room%2 == 1 && min(a, b) > r.room {
-		// The odd token goes to the longer text, and neither has been read to its end.
-		firstIsLonger, err = r.longer(first, second)
-	}
-	short := min(a, b, r.room/2)
-	if firstIsLonger {
-		return r.room - short, short, err
-	}
-	return short, r.room - short, err
-}
-
-// longer reports whether a has more tokens than b. It counts those of the one with fewer bytes, and
-// little more of the other's.
-func (r *reader) longer(a, b *input) (bool, error) {
-	if min(a.size(), b.size()) > r.maxBytes {
-		return a.size() > b.size(), nil
-	}
-	small, large := a, b
-	if a.size() > b.size() {
-		small, large = b, a
-	}
-	inSmall, err := r.count(small, unlimited)
-	if err != nil {
-		return false, err
-	}
-	inLarge, err := r.count(large, inSmall+1)
-	if small == a {
-		return inSmall > inLarge, err
-	}
-	return inLarge > inSmall, err
-}
-
-// count returns how many tokens a text has, or any number from want up if it has as many.
-func (r *reader) count(in *input, want int) (int, error) {
-	if last := in.counted.Load(); last != nil {
-		if last.found < last.want || last.found >= want {
-			return last.found, nil
-		}
-		// A text that is in many pairs is read only a few times, however their lengths rise.
-		want = max(want, min(4*last.want, unlimited))
-	}
-	e, err := r.read(in, want)
-	if err == nil {
-		in.counted.Store(&tally{len(e.tokens), want})
-	}
-	return len(e.tokens), err
-}
-
 // read gets want tokens from the end of a text that a cut keeps, from the smallest of some growing windows
 // that decides them.
-func (r *reader) read(in *input, want int) (excerpt, error) {
+func (r *reader) read(in input, want int) (excerpt, error) {
 	limit := min(in.size(), r.maxBytes)
 	for size := 8*want + 1024; ; size *= 4 {
 		// A window that is much of what may be read would save little, and might be wasted.
@@ -151,25 +97,24 @@ func (r *reader) read(in *input, want int) (excerpt, error) {
 // can change only white space, which such a token may take and a pattern may regroup.
 func (r *reader) settled() bool { return r.margin > r.added.Longest+16 }
 
-// skips reports whether a word or an added token is in the window's margin, and if so counts it.
-func (r *reader) skips(word text.Text, isAdded bool) bool {
-	if !r.adrift && len(r.tokens) < r.want {
-		return false
-	}
+// inMargin reports whether the next word is not needed, or cannot be trusted.
+func (p *pass) inMargin() bool { return p.adrift || len(p.tokens) >= p.want }
+
+// skip counts a word or an added token of the margin, if it shows that the edge is further off.
+func (r *reader) skip(word text.Text, isAdded bool) {
 	if r.settled() {
-		return true
+		return
 	}
 	from := word.Source(0, len(word.Bytes))
 	source := r.source[from.Start:from.End]
 	if strings.TrimSpace(source) == "" || len(bytes.Trim(word.Bytes, " ▁")) == 0 {
-		return true
+		return
 	}
 	// Digits, added tokens and repeats are grouped from the start of their run, which may lie before the window.
 	if r.adrift && (isAdded || source == r.previous || strings.TrimFunc(source, unicode.IsNumber) == "") {
-		return true
+		return
 	}
 	r.margin++
 	r.previous = source
 	r.adrift = r.adrift && !r.settled()
-	return true
 }
