@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -47,13 +48,22 @@ func TestAHugeQueryCostsNoMoreForManyDocuments(t *testing.T) {
 	assert.Less(t, cost(20), 2*cost(1))
 }
 
+// fillTheGate takes every worker's place until the test ends, and returns what counts the calls that wait.
+func fillTheGate(t *testing.T) func() int {
+	g := gate.Of(must(engine.Get()))
+	for range g.Limits().Workers {
+		t.Cleanup(must(g.Turn(t.Context())))
+	}
+	return func() int {
+		_, queued := g.Load()
+		return queued
+	}
+}
+
 func TestHugeTextsWaitAtTheGateToBeTokenized(t *testing.T) {
 	r, tagger := open(t, pipeline.LoadReranker, fixture("bert_reranker")), open(t, pipeline.LoadTagger, fixture("bert_tagger"))
 	e, huge := open(t, pipeline.LoadEmbedder, fixture("bert")), strings.Repeat("a", 256<<10)
-	g := gate.Of(must(engine.Get()))
-	for range g.Limits().Workers {
-		defer must(g.Turn(t.Context()))()
-	}
+	queued := fillTheGate(t)
 	for name, call := range map[string]func(context.Context) error{
 		"query":    func(ctx context.Context) error { return errorOf(r.Score(ctx, huge, []string{"a"})) },
 		"document": func(ctx context.Context) error { return errorOf(r.Score(ctx, "a", []string{huge})) },
@@ -64,9 +74,24 @@ func TestHugeTextsWaitAtTheGateToBeTokenized(t *testing.T) {
 		result := make(chan error)
 		go func() { result <- call(ctx) }()
 		// The call counts as waiting, and so does its turn.
-		assert.Eventually(t, func() bool { _, queued := g.Load(); return queued == 2 }, time.Minute, time.Millisecond, name)
+		assert.Eventually(t, func() bool { return queued() == 2 }, time.Minute, time.Millisecond, name)
 		cancel()
 		require.ErrorIs(t, <-result, context.Canceled, name)
 	}
 	assert.Zero(t, r.Stats().Batches+e.Stats().Batches+tagger.Stats().Batches)
+}
+
+func TestOnlyTwoOfTheLargestTextsAreTaggedAtOnce(t *testing.T) {
+	const calls = 5
+	tagger, texts := open(t, pipeline.LoadTagger, fixture("bert_tagger")), []string{strings.Repeat("a", 2<<20)}
+	queued := fillTheGate(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	var callers sync.WaitGroup
+	for range calls {
+		callers.Go(func() { assert.ErrorIs(t, errorOf(tagger.Tag(ctx, texts)), context.Canceled) })
+	}
+	assert.Eventually(t, func() bool { return queued() == calls+2 }, time.Minute, time.Millisecond)
+	assert.Never(t, func() bool { return queued() > calls+2 }, 100*time.Millisecond, time.Millisecond)
+	cancel()
+	callers.Wait()
 }
