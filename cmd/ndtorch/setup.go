@@ -22,7 +22,7 @@ func setupCommand() *cobra.Command {
 
 It takes libtorch from the first of: --libtorch or $LIBTORCH; conda-forge, if
 micromamba, mamba or conda is on PATH; PyTorch's official CPU archive. It needs a
-C++20 compiler and no root, and does nothing when the runtime is up to date.
+recent g++ and no root, and does nothing when the runtime is up to date.
 
 With --slim it takes a libtorch without Intel's MKL, for a bundle under half the size.
 A runtime stays slim until --slim=false. On Arm every runtime is slim.`,
