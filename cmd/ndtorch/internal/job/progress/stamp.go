@@ -32,8 +32,7 @@ func (s Stamp) SameFile(other Stamp) bool {
 
 // SameContent reports whether the file has been left alone since, but for such things as chmod and ln.
 func (s Stamp) SameContent(now Stamp) bool {
-	if s.about != now.about {
-		s.about, s.changed = now.about, now.changed
-	}
-	return s == now
+	// Inodes alone prove nothing: a mounted bucket may number its files anew.
+	untouched := s.changed == now.changed || s.SameFile(now) && s.about != now.about
+	return untouched && s.size == now.size && s.modified == now.modified
 }
