@@ -43,7 +43,9 @@ func (t *text) readElements() {
 			return record{}, failure
 		}
 		element, err := elements.next()
-		if err == nil {
+		if err == nil && len(element) == 0 {
+			err = errors.New("it is missing; remove the extra comma")
+		} else if err == nil {
 			if _, err = parser.ParseBytes(element); err != nil {
 				err = errors.Errorf("it is not valid JSON: %.60q", element)
 			}

@@ -52,7 +52,10 @@ func (s *jsonFile) start(patient bool, depth int, bind func(first *fastjson.Valu
 		v, err := parseJSON(new(fastjson.Parser), r.line)
 		switch last := r.line[len(r.line)-1]; {
 		case err == nil:
-			if err = bind(v); err == nil || !patient {
+			err = bind(v)
+			if err != nil && !patient && problem != nil { // That may be the cause.
+				return errors.Errorf("%v; line %d: %v", problem, r.Place, err)
+			} else if err == nil || !patient {
 				return err
 			}
 		case last == '[' || last == '{' || last == ',':

@@ -20,12 +20,33 @@ func (l *layout) checkQuotes(r record, text []byte) error {
 		return nil
 	}
 	for column, cell := range r.cells {
-		if lines := strings.Split(cell, "\n"); len(lines) > 1 && l.couldBeRows(r.cells[:column], lines, r.cells[column+1:]) {
+		if l.mayHoldRows(cell, len(r.cells)) && l.couldBeRows(r.cells[:column], strings.Split(cell, "\n"), r.cells[column+1:]) {
 			return errors.Errorf("lines %d to %d are ambiguous: they are one row with line breaks in a quoted cell, or several rows with stray quotes; "+
 				"pass --quotes yes if quotes enclose cells in this file, or --quotes no if they are only text", r.Place, r.Place+bytes.Count(text, []byte("\n")))
 		}
 	}
 	return nil
+}
+
+// mayHoldRows is a quick test that spares most texts the closer look. It is given a record's number of cells.
+func (l *layout) mayHoldRows(cell string, cells int) bool {
+	if !strings.Contains(cell, "\n") {
+		return false
+	} else if cells == 1 || cells != max(l.width, l.literal) {
+		return true
+	}
+	for start, i := 0, 0; i < len(cell); i++ {
+		switch {
+		case cell[i] == '\n':
+			start = i + 1
+		case rune(cell[i]) != l.separator:
+		case l.isPunctuation(cell[start:i], cell[i+1:]):
+			start = i + 1
+		default:
+			return true
+		}
+	}
+	return false
 }
 
 // couldBeRows is given a cell's lines, and the cells on either side of it.
@@ -75,18 +96,23 @@ func someAlike(known, cells []string) bool {
 
 // isCode is true of a number, a date or an id such as "doc-7".
 func isCode(cell string) bool {
-	return strings.ContainsFunc(cell, unicode.IsDigit) && !strings.Contains(cell, " ")
+	return !strings.Contains(cell, " ") && strings.ContainsFunc(cell, unicode.IsDigit)
 }
 
-// cellsOf splits a line, but not at what is only punctuation: a separator between a word and a space.
+// isPunctuation is true of a separator between a word and a space, unless the table's cells are padded.
+func (l *layout) isPunctuation(before, after string) bool {
+	return !l.padded && l.separator != '\t' && strings.HasPrefix(after, " ") && strings.TrimSpace(before) != "" && !isCode(before)
+}
+
+// cellsOf splits a line, but not at punctuation.
 func (l *layout) cellsOf(line string) (cells []string) {
 	all := l.split(line)
-	if l.separator == '\t' || len(all) > 1 && isNumber(all[0]) && len(all) <= l.width { // Prose seldom starts so.
+	if len(all) > 1 && isCode(all[0]) && len(all) <= l.width { // Prose seldom starts so.
 		return all
 	}
 	for _, cell := range all {
 		last := len(cells) - 1
-		if last >= 0 && strings.HasPrefix(cell, " ") && strings.TrimSpace(cells[last]) != "" && !isNumber(cells[last]) {
+		if last >= 0 && l.isPunctuation(cells[last], cell) {
 			cells[last] += string(l.separator) + cell
 		} else {
 			cells = append(cells, cell)

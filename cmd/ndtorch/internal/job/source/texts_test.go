@@ -100,6 +100,8 @@ var jsonTextFiles = map[string]textCase{
 	"one array of strings": {content: `["],\\", "\"{", null]`, want: ` "],\\"| "\"{"|f row 2: the row is a JSON null, not a string`},
 	"an empty array":       {content: "[ ]", want: "error: no rows"},
 	"an array cut short":   {content: `[{"text":"a"},{"text":"b"}`, want: "error: row 1 of its array: the file ends before the array does"},
+	"a last comma":         {content: `["a",]`, want: "error: remove the extra comma"},
+	"a comment":            {content: "// rows\n" + `[{"text":"a"}]`, want: "error: line 1: the line is not valid JSON"},
 	"two arrays":           {content: `["a"]` + "\n" + `["b"]`, want: "error: more follows the end of the array"},
 	"stray quotes":         {content: `[{"text":"a"},{"text":"5" b"},{"text":"7" c"}]`, opts: Options{SkipBadRows: true}, want: "error: row 1 of its array: it is not valid JSON"},
 }
