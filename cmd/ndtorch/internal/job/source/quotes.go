@@ -67,9 +67,10 @@ func (l *layout) couldBeRows(before, lines, after []string) bool {
 	for i, line := range lines {
 		// The first line has the record's own start, and the last its own end.
 		start, end := before, after
-		if i == 0 {
+		switch i {
+		case 0:
 			start = nil
-		} else if i == last {
+		case last:
 			end = nil
 		}
 		switch cells := l.cellsOf(line); {
