@@ -52,7 +52,8 @@ func TestAHugeQueryCostsNoMoreForManyDocuments(t *testing.T) {
 func fillTheGate(t *testing.T) func() int {
 	g := gate.Of(must(engine.Get()))
 	for range g.Limits().Workers {
-		t.Cleanup(must(g.Turn(t.Context())))
+		grant := must(g.Acquire(t.Context(), new(gate.Source), true))
+		t.Cleanup(func() { g.Release(grant) })
 	}
 	return func() int {
 		_, queued := g.Load()

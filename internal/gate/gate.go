@@ -21,6 +21,7 @@ type Gate struct {
 	loading   sync.Mutex
 	loads     Source
 	turns     Source
+	inTurn    chan struct{}
 
 	pausing sync.Mutex   // held by the seat that is alone
 	holding sync.RWMutex // held by the seats that keep memory
@@ -47,6 +48,7 @@ type Grant struct {
 func New(limits Limits) *Gate {
 	g := &Gate{limits: limits, epoch: time.Now(), light: make(chan struct{}, limits.Tokens+2), schedule: schedule{limits: limits}}
 	g.drained.L = &g.mu
+	g.inTurn = make(chan struct{}, max(1, limits.Workers/2))
 	return g
 }
 
