@@ -11,6 +11,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/decode/scheduler"
 	"github.com/ndtorch/ndtorch/internal/decode/search"
 	"github.com/ndtorch/ndtorch/internal/gate"
+	"github.com/ndtorch/ndtorch/internal/network"
 	"github.com/ndtorch/ndtorch/model"
 )
 
@@ -20,9 +21,8 @@ var errNoGenerator = errors.New("nil or zero-value Generator; get one from Load"
 type Generator struct {
 	vocabulary *vocabulary
 	generation *checkpoint.Generation
-	network    *network
+	decoder    *decoder
 	scheduler  *scheduler.Scheduler
-	positions  int // the model's own limit on a text
 	cacheLimit int64
 	longest    int // the limit on a text in that cache
 	closing    sync.Once
@@ -31,52 +31,44 @@ type Generator struct {
 // Load reads a checkpoint's folder, and starts the engine if need be. Close the generator when done.
 func Load(dir string, options ...Option) (_ *Generator, err error) {
 	defer func() { err = errors.Wrapf(err, "generate: load %q", dir) }()
-	var s settings
+	s := settings{source: network.Source{Path: dir}}
 	for _, option := range options {
 		if option != nil {
 			option(&s)
 		}
 	}
-	folder := &checkpoint.Folder{FS: checkpoint.Disk{}, Path: dir}
-	if err := folder.Check(); err != nil {
-		return nil, err
-	}
-	config, err := folder.Config()
-	if err != nil {
-		return nil, err
-	} else if config == nil {
-		return nil, errors.New("the folder has no config.json, so it is not a checkpoint that transformers saved")
-	}
-	sizes, err := config.Decoder()
+	c, err := network.Open(s.source, network.Generation)
 	if err != nil {
 		return nil, err
 	}
-	g := &Generator{positions: config.MaxTokens()}
-	if g.positions < 1 || sizes.Layers < 1 {
-		return nil, errors.Errorf("config.json gives the model %d positions and %d layers", g.positions, sizes.Layers)
-	}
-	if g.vocabulary, err = loadVocabulary(folder); err != nil {
+	defer c.Close()
+	g := &Generator{}
+	if g.vocabulary, err = loadVocabulary(c.TokenizerFolder); err != nil {
 		return nil, err
-	}
-	g.vocabulary.size = sizes.Vocabulary // The config may leave it to the family.
-	if g.generation, err = folder.Generation(sizes.Vocabulary); err != nil {
-		return nil, err
-	} else if len(g.generation.StopStrings) > 0 && g.vocabulary.tokenizer == nil {
-		return nil, errors.New("the checkpoint has stop_strings, which need a tokenizer.json")
 	}
 	e, err := engine.Get()
 	if err != nil {
 		return nil, err
 	}
-	if g.network, err = openNetwork(dir, sizes, s.precision); err != nil {
+	if g.decoder, err = loadDecoder(c, gate.Of(e), s.precision); err != nil {
 		return nil, err
 	}
-	if g.cacheLimit, err = s.cacheLimit(e, g.network.kinds); err != nil {
-		g.network.close()
+	defer func() {
+		if err != nil {
+			g.decoder.close()
+		}
+	}()
+	g.vocabulary.size = g.decoder.Vocabulary
+	if g.generation, err = c.Folder.Generation(g.decoder.Vocabulary); err != nil {
+		return nil, err
+	} else if len(g.generation.StopStrings) > 0 && g.vocabulary.tokenizer == nil {
+		return nil, errors.New("the checkpoint has stop_strings, which need a tokenizer.json")
+	}
+	if g.cacheLimit, err = s.cacheLimit(e, g.decoder.kinds); err != nil {
 		return nil, err
 	}
-	g.longest = scheduler.Longest(g.network.kinds, g.cacheLimit, g.positions)
-	g.scheduler = scheduler.New(g.network, g.network.kinds, g.cacheLimit, gate.Of(e))
+	g.longest = scheduler.Longest(g.decoder.kinds, g.cacheLimit, g.decoder.MaxTokens)
+	g.scheduler = scheduler.New(g.decoder, g.decoder.kinds, g.cacheLimit, gate.Of(e))
 	return g, nil
 }
 
@@ -101,11 +93,14 @@ func (g *Generator) prompt(ctx context.Context, r Request, more int) ([]int, err
 		return nil, err
 	}
 	tokens, err := g.vocabulary.prompt(ctx, r, g.ContextLength()-more)
-	if errors.Is(err, ErrTooLong) && g.ContextLength() < g.positions {
+	if errors.Is(err, ErrTooLong) && g.ContextLength() < g.decoder.MaxTokens {
 		return nil, faultf(ErrTooLong, "%v; the model takes %d, but the cache holds fewer, so give WithCacheSize more than %d bytes",
-			err, g.positions, g.cacheLimit)
+			err, g.decoder.MaxTokens, g.cacheLimit)
 	} else if err != nil {
 		return nil, err
+	} else if window := g.decoder.MaxPrompt; window > 0 && len(tokens) > window {
+		return nil, faultf(ErrTooLong, "the prompt is longer than the sliding_window of %d tokens in config.json, which a Llama applies only to new tokens; "+
+			`shorten it, or remove that setting, or set model_type to "mistral" if the model was trained with the window`, window)
 	}
 	return tokens, errors.WithStack(ctx.Err())
 }
@@ -181,7 +176,7 @@ func (g *Generator) Close() error {
 	}
 	g.closing.Do(func() {
 		g.scheduler.Close()
-		g.network.close()
+		g.decoder.close()
 	})
 	return nil
 }

@@ -1,11 +1,17 @@
 package generate
 
-import "github.com/ndtorch/ndtorch/model"
+import (
+	"io/fs"
+
+	"github.com/ndtorch/ndtorch/internal/network"
+	"github.com/ndtorch/ndtorch/model"
+)
 
 // Option configures a load.
 type Option func(*settings)
 
 type settings struct {
+	source     network.Source
 	precision  model.Precision
 	cacheBytes *int64
 }
@@ -18,3 +24,10 @@ func WithPrecision(p model.Precision) Option { return func(s *settings) { s.prec
 // needed. The default is room for 16,384 tokens, but at most 2 GiB, and at most half of what the
 // engine's MemoryLimit leaves free once the weights have loaded.
 func WithCacheSize(bytes int64) Option { return func(s *settings) { s.cacheBytes = &bytes } }
+
+// WithFS reads the checkpoint's folder, and an adapter's, from fsys, such as an embed.FS.
+func WithFS(fsys fs.FS) Option { return func(s *settings) { s.source.FS = fsys } }
+
+// WithAdapter merges a LoRA into the weights as they load, as [model.WithAdapter] does. If its folder also has
+// a tokenizer, that and its chat template are used.
+func WithAdapter(dir string) Option { return func(s *settings) { s.source.Adapter = dir } }

@@ -13,7 +13,7 @@ type page struct {
 	spare *core.Spare
 }
 
-func (n *network) NewPage(kind int) (state.Page, error) {
+func (n *decoder) NewPage(kind int) (state.Page, error) {
 	p := &page{owner: (*core.Manager)(n.owner)}
 	var err error
 	p.array, err = core.Build(p.owner, tensor.Type{DType: n.pageType, Shape: []int{int(n.kinds[kind].Bytes) / n.pageType.Size()}},

@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"os"
@@ -11,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/internal/format/loader"
+	"github.com/ndtorch/ndtorch/internal/network"
 	"github.com/ndtorch/ndtorch/internal/testing/reference"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
@@ -34,16 +35,21 @@ func TestCheckpointsMatchTransformers(t *testing.T) {
 		}
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			for _, option := range []model.Option{nil, model.WithoutOptimization()} {
-				net, m := open(t, dir, option), ndtest.NewManager(t)
-				for _, c := range reference.Cases(t, filepath.Join(dir, "network")) {
-					out := predict(t, net, m, c.Inputs(m)...)
-					require.Equal(t, c.Want.Keys, out.Keys()[:len(c.Want.Keys)])
-					for i, key := range c.Want.Keys {
-						c.Want.Items[i].Match(t, key, out.Key(key), 1e-5)
-					}
-				}
+				matchTransformers(t, open(t, dir, option), dir)
 			}
 		})
+	}
+}
+
+// matchTransformers replays the calls that a folder has recorded.
+func matchTransformers(t *testing.T, net *model.Model, recorded string) {
+	m := ndtest.NewManager(t)
+	for _, c := range reference.Cases(t, filepath.Join(recorded, "network")) {
+		out := predict(t, net, m, c.Inputs(m)...)
+		require.Equal(t, c.Want.Keys, out.Keys()[:len(c.Want.Keys)])
+		for i, key := range c.Want.Keys {
+			c.Want.Items[i].Match(t, key, out.Key(key), 1e-5)
+		}
 	}
 }
 
@@ -78,13 +84,23 @@ func TestACheckpointThatWeCannotComputeIsRefused(t *testing.T) {
 		{"bert", set{"is_decoder": true}, "sets is_decoder to true"},
 		{"bert", set{"hidden_act": "mish"}, `to "mish"`},
 		{"bert", set{"quantization_config": set{"bits": 4}}, "sets quantization_config"},
-		{"bert", set{"auto_map": set{"AutoModel": "own.Model"}}, "sets auto_map"},
+		{"bert", set{"auto_map": set{"AutoModel": "jinaai/jina-bert-implementation--modeling_bert.JinaBertModel"}}, "sets auto_map"},
+		{"bert", set{"num_hidden_layers": 1}, `no use for the weight "encoder.layer.1.`},
+		{"bert", set{"transformers_weights": "../model.safetensors"}, "not within the checkpoint"},
+		{"bert", set{"transformers_weights": "other.safetensors"}, "has no weights"},
+		{"bert_tagger", set{"id2label": set{"0": "O"}}, `"classifier.weight" has the shape [5, 8]`},
+		{"gemma3_embedder", set{"num_hidden_layers": 1, "layer_types": nil}, `no use for the weight "layers.1.`},
+		{"modernbert_classifier", set{"mlp_bias": false}, `no use for the weight "layers.0.mlp.Wi.bias"`},
+		{"qwen3_reranker", set{"model_type": "llama"}, `no use for the weight "layers.0.self_attn.k_norm.weight"`},
+		{"qwen3_reranker", set{"partial_rotary_factor": 0.5}, "sets partial_rotary_factor"},
+		{"resnet", set{"depths": []int{1, 1}}, `no use for the weight "encoder.stages.1.layers.1.`},
+		{"resnet", set{"depths": []int{1}}, `no use for the weight "encoder.stages.1.layers.0.`},
 		{"bert", set{"hidden_size": "eight"}, "not as transformers writes it"},
 		{"bert", set{"model_type": "bart"}, `the model_type is "bart": ndtorch has the families bert,`},
-		{"modernbert_words", set{"rope_parameters": set{"full_attention": set{"rope_type": "yarn"}}}, `rope_type to "yarn"`},
+		{"modernbert_words", set{"rope_parameters": set{"full_attention": set{"rope_type": "longrope"}}}, `rope_type to "longrope"`},
 		{"modernbert_words", set{"layer_types": []string{"linear_attention"}}, "sets layer_types"},
 		{"modernbert_words", set{"local_attention": -1}, "sets local_attention to -1"},
-		{"vit", set{"head_dim": 2}, "sets head_dim to 2"},
+		{"vit", set{"head_dim": 2}, `query.weight" has the shape [8, 8], but the model needs [4, 8]`},
 		{"resnet", set{"layer_type": "wide"}, `layer_type to "wide"`},
 	} {
 		_, err := model.LoadFS(checkpointWith(t, c.name, c.values), "m")
@@ -94,6 +110,53 @@ func TestACheckpointThatWeCannotComputeIsRefused(t *testing.T) {
 	delete(files, "m/model.safetensors")
 	_, err := model.LoadFS(files, "m")
 	assert.ErrorContains(t, err, "has no weights")
+}
+
+func TestAConfigThatPythonWouldReadPastGivesTheSameModel(t *testing.T) {
+	type set = map[string]any
+	named := func(class string) set { return set{"architectures": []string{class}} }
+	for _, c := range []struct {
+		name   string
+		values set
+	}{
+		{"bert", set{"auto_map": set{"AutoModel": "modeling_bert.BertModel"}}},
+		{"bert_reranker", named("BertForRelevance")},
+		{"bert_reranker", named("BertForMaskedLM")},
+		{"bert_reranker", set{"architectures": nil, "id2label": nil}},
+		{"bert_tagger", named("BertForSequenceClassification")},
+		{"distilbert_answers", named("DistilBertModel")},
+		{"distilbert_words", named("DistilBertForRiddles")},
+		{"modernbert_tagger", named("ModernBertForMaskedLM")},
+		{"llama_tagger", named("LlamaForSequenceClassification")},
+		{"llama_stretched", named("LlamaForChat")},
+		{"qwen3_reranker", named("Qwen3ForCausalLM")},
+		{"vit_classifier", named("ViTModel")},
+		{"qwen3_reranker", set{"rope_scaling": set{"type": "dynamic", "factor": 2}}},
+	} {
+		net, err := model.LoadFS(checkpointWith(t, c.name, c.values), "m")
+		require.NoError(t, err, c)
+		t.Run(c.name, func(t *testing.T) { matchTransformers(t, net, checkpointPath(c.name)) })
+		require.NoError(t, net.Close())
+	}
+}
+
+func TestWeightsAreFoundWherePythonFindsThem(t *testing.T) {
+	files := checkpointWith(t, "bert", map[string]any{"transformers_weights": "best/final.safetensors", "best_loss": "inf"})
+	files["m/config.json"].Data = bytes.Replace(files["m/config.json"].Data, []byte(`"inf"`), []byte(`[Infinity, -Infinity, NaN]`), 1)
+	files["m/best/final.safetensors"] = files["m/model.safetensors"]
+	files["m/model.safetensors"] = checkpointWith(t, "bert_reranker", nil)["m/model.safetensors"]
+
+	// safetensors' save_model keeps one name of a tied weight, and that may be the head's.
+	tied := checkpointWith(t, "gpt2_words", nil)
+	stored := tied["m/model.safetensors"]
+	stored.Data = bytes.Replace(stored.Data, []byte(`"transformer.wte.weight"`), []byte(`"lm_head.weight"        `), 1)
+
+	for name, files := range map[string]fstest.MapFS{"bert": files, "gpt2_words": tied} {
+		net, err := model.LoadFS(files, "m")
+		require.NoError(t, err)
+		matchTransformers(t, net, checkpointPath(name))
+		require.NoError(t, net.Close())
+	}
 }
 
 func TestACheckpointIsAModelLikeAnyOther(t *testing.T) {
@@ -114,15 +177,18 @@ func TestACheckpointIsAModelLikeAnyOther(t *testing.T) {
 }
 
 func FuzzCheckpointConfig(f *testing.F) {
-	names := []string{"bert_tagger", "distilbert_words", "roberta_tagger", "mpnet", "modernbert_classifier", "vit_classifier", "resnet_classifier"}
+	names := []string{"bert_tagger", "distilbert_words", "roberta_tagger", "mpnet", "modernbert_classifier", "vit_classifier", "resnet_classifier",
+		"gemma3_embedder", "gemma3_whole", "qwen2_both_ways", "llama_tagger", "gpt2_classifier"}
 	for i, name := range names {
 		f.Add(uint8(i), checkpointWith(f, name, nil)["m/config.json"].Data)
 	}
 	f.Fuzz(func(t *testing.T, which uint8, config []byte) {
 		files := checkpointWith(t, names[int(which)%len(names)], nil)
 		files["m/config.json"].Data = config
-		file, err := loader.Open(files, "m")
-		require.NoError(t, err)
+		file, err := network.OpenFile(network.Source{FS: files, Path: "m"})
+		if err != nil {
+			return
+		}
 		defer file.Close()
 		if read, err := file.Read(); err == nil {
 			assert.NotEmpty(t, read.Describe().Outputs)

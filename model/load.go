@@ -7,12 +7,8 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/engine"
-	"github.com/ndtorch/ndtorch/internal/checkpoint"
-	"github.com/ndtorch/ndtorch/internal/compile/program"
-	"github.com/ndtorch/ndtorch/internal/format/loader"
 	"github.com/ndtorch/ndtorch/internal/gate"
-	"github.com/ndtorch/ndtorch/internal/native"
-	"github.com/ndtorch/ndtorch/internal/ops"
+	"github.com/ndtorch/ndtorch/internal/network"
 	"github.com/ndtorch/ndtorch/internal/rows"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
@@ -37,8 +33,8 @@ const (
 type Option func(*settings)
 
 type settings struct {
-	program.Options
-	batching *rows.Limits
+	network.Options
+	adapter string
 }
 
 // WithPrecision trades accuracy for speed. Only exported programs and checkpoints can change
@@ -50,6 +46,10 @@ func WithPrecision(p Precision) Option {
 // WithoutOptimization runs the model's operators as they were saved.
 func WithoutOptimization() Option { return func(s *settings) { s.Unoptimized = true } }
 
+// WithAdapter merges a LoRA into a checkpoint's weights as they load. dir is a folder as PEFT saves it,
+// in the checkpoint's file system. An adapter in the checkpoint's own folder needs no option.
+func WithAdapter(dir string) Option { return func(s *settings) { s.adapter = dir } }
+
 // WithBatching merges concurrent calls of Predict along dimension 0, up to maxRows
 // rows, where their trailing shapes, dtypes and other arguments match. A call waits
 // up to maxWait for company, and longer only while the model has no free worker.
@@ -58,7 +58,7 @@ func WithoutOptimization() Option { return func(s *settings) { s.Unoptimized = t
 // fails, its calls are retried one by one, so a bad input touches nobody else. A
 // stateful model refuses batching.
 func WithBatching(maxRows int, maxWait time.Duration) Option {
-	return func(s *settings) { s.batching = &rows.Limits{Rows: maxRows, Wait: maxWait} }
+	return func(s *settings) { s.Batching = &rows.Limits{Rows: maxRows, Wait: maxWait} }
 }
 
 // Load reads a model, and starts the engine if need be. The kind is read from the
@@ -71,7 +71,7 @@ func WithBatching(maxRows int, maxWait time.Duration) Option {
 // A load takes the place of one call at the gate, and is never refused as busy.
 // With a memory limit, loads run one at a time.
 func Load(path string, options ...Option) (*Model, error) {
-	return load(checkpoint.Disk{}, path, options)
+	return load(nil, path, options)
 }
 
 // LoadFS is Load for a file or a folder in fsys, such as an embed.FS.
@@ -90,10 +90,10 @@ func load(fsys fs.FS, name string, options []Option) (_ *Model, err error) {
 			option(&s)
 		}
 	}
-	if err := s.check(); err != nil {
+	if err := s.Check(); err != nil {
 		return nil, err
 	}
-	file, err := loader.Open(fsys, name)
+	file, err := network.OpenFile(network.Source{FS: fsys, Path: name, Adapter: s.adapter})
 	if err != nil {
 		return nil, err
 	}
@@ -102,61 +102,6 @@ func load(fsys fs.FS, name string, options []Option) (_ *Model, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Workers = e.Threads().Workers
-	g := gate.Of(e)
-	defer g.LoadTurn()()
-	p, err := build(g, func() (program.Program, error) {
-		read, err := file.Read()
-		if err != nil {
-			return nil, err
-		}
-		return read.Load(s.Options)
-	})
-	if err != nil {
-		return nil, err
-	}
-	if s.batching != nil {
-		if err := checkBatchable(p.Info()); err != nil {
-			p.Close()
-			return nil, err
-		}
-	}
-	model := newModel(name, p, g, new(ops.Pace), s.batching)
-	model.warmUp()
-	return model, nil
-}
-
-// build makes a program in a worker's place at the gate.
-func build(g *gate.Gate, create func() (program.Program, error)) (p program.Program, err error) {
-	g.Occupy(func() {
-		p, err = create()
-		if errors.Is(err, engine.ErrOutOfMemory) {
-			// malloc would keep what was freed for this thread, and the next try may be on another.
-			native.Trim()
-		}
-	})
-	return p, err
-}
-
-func (s *settings) check() error {
-	if !s.Precision.Known() {
-		return errors.Errorf("unknown precision %q; use model.AsExported, model.BFloat16, model.Int8 or model.Int4", s.Precision)
-	}
-	if b := s.batching; b != nil && (b.Rows < 1 || b.Wait < 0) {
-		return errors.Errorf("WithBatching(%d, %v): maxRows must be at least 1, and maxWait at least 0", b.Rows, b.Wait)
-	}
-	return nil
-}
-
-func checkBatchable(info *program.Info) error {
-	if info.Stateful {
-		return errors.New("a stateful model cannot batch, since its calls are not independent; load it without WithBatching")
-	}
-	for _, input := range info.Inputs {
-		if len(input.Shape) > 0 && input.Shape[0] >= 0 {
-			return errors.Errorf("batching needs a dynamic first dimension, and that of the input %q is fixed at %d; export the model with dynamic_shapes",
-				input.Name, input.Shape[0])
-		}
-	}
-	return nil
+	net, err := network.Load(gate.Of(e), name, file.Read, s.Options)
+	return (*Model)(net), err
 }

@@ -3,16 +3,12 @@ package model
 import (
 	"cmp"
 	"context"
-	stderrors "errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/pkg/errors"
-
-	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
@@ -32,38 +28,12 @@ type Step struct {
 // discards the output. A stateful model's state advances. Only an exported program can be
 // profiled: for other formats the error matches errors.ErrUnsupported.
 func (model *Model) Profile(ctx context.Context, m *ndarray.NDManager, inputs ...any) (Profile, error) {
-	if err := model.enter(); err != nil {
-		return nil, err
-	}
-	defer model.leave()
-	profile, err := model.profile(ctx, m, inputs)
-	return profile, errors.Wrapf(err, "model: profile %q", model.name)
-}
-
-func (model *Model) profile(ctx context.Context, m *ndarray.NDManager, inputs []any) (Profile, error) {
-	profiler, ok := model.program.(program.Profiler)
-	if !ok {
-		return nil, errors.WithMessagef(stderrors.ErrUnsupported, "the %s format hides its operators; save the model with torch.export.save",
-			model.program.Info().Format)
-	}
-	p, err := profiler.Profiled()
-	if err != nil {
-		return nil, err
-	}
-	defer p.Close()
-	scope := m.NewSubManager()
-	defer scope.Close()
-
-	timed := &Model{program: p, gate: model.gate, pace: model.pace, turn: model.turn}
-	steps, err := timed.invoke(ctx, (*core.Manager)(scope), "forward", inputs)
-	if err != nil {
-		return nil, err
-	}
+	steps, err := model.network().Profile(ctx, (*core.Manager)(m), unwrap, inputs)
 	var profile Profile
-	for _, step := range steps.([]program.Step) {
+	for _, step := range steps {
 		profile = append(profile, Step(step))
 	}
-	return profile, nil
+	return profile, err
 }
 
 // String returns a table of the time in each operator, the slowest first.

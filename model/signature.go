@@ -31,10 +31,10 @@ type Spec struct {
 
 // Signature returns the model's inputs and outputs. It works after Close too.
 func (model *Model) Signature() Signature {
-	if !model.valid() {
+	info := model.network().Info()
+	if info == nil {
 		return Signature{}
 	}
-	info := model.program.Info()
 	return Signature{Inputs: specs(info.Inputs), Outputs: specs(info.Outputs), Methods: slices.Clone(info.Methods), Stateful: info.Stateful}
 }
 

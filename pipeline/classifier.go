@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 	"github.com/ndtorch/ndtorch/internal/family"
+	"github.com/ndtorch/ndtorch/internal/network"
 )
 
 // Label is a class, and its score. That is a probability, unless the model is for regression.
@@ -18,40 +18,66 @@ type Label struct {
 
 // Classifier labels texts, as transformers' pipeline("text-classification") does.
 type Classifier struct {
-	loaded
-	reader *reader
+	reader  reader
+	classes classes
 }
 
 // LoadClassifier reads a checkpoint for sequence classification. Close the classifier when done.
 func LoadClassifier(dir string, options ...Option) (*Classifier, error) {
-	return load(dir, options, func(s *settings, n *network) (*Classifier, error) {
-		r, err := openReader(n, s, family.SequenceClassification, transformerModule{})
-		return &Classifier{loaded{n}, r}, err
+	task := network.Task{Graph: family.Text, Head: family.SequenceClassification}
+	return load(dir, options, task, func(c *network.Checkpoint, s *settings) (*Classifier, error) {
+		r, err := newReader(c, s)
+		if err != nil {
+			return nil, err
+		}
+		return &Classifier{r, classesOf(c, r.runner)}, nil
 	})
 }
 
 // Classify returns all the labels for each text, the best first.
 func (c *Classifier) Classify(ctx context.Context, texts []string) ([][]Label, error) {
-	encode := func(i int) (tokenize.Encoding, error) { return c.reader.encode(ctx, "", texts[i]) }
-	return read(ctx, c.reader, len(texts), encode, func(out result) []Label { return c.network.labels(out.values) })
+	c = orZero(c)
+	return read(ctx, &c.reader, c.reader.plain(ctx, "", texts), c.classes.labels)
 }
 
-func (n *network) labels(logits []float32) []Label {
-	score := func(logit float64) float64 { return logit }
-	switch problem := n.config.ProblemType; {
-	case problem == "regression" && n.head != family.ImageClassification:
-	case problem == "multi_label_classification" || len(logits) == 1:
+// Stats returns the figures now. It works after Close too.
+func (c *Classifier) Stats() Stats { return orZero(c).reader.stats() }
+
+// Close refuses new calls, waits for those in flight, and frees the model. Closing again does nothing.
+func (c *Classifier) Close() error { return orZero(c).reader.close() }
+
+// classes turns logits into labels.
+type classes struct {
+	names   []string
+	problem string
+}
+
+func classesOf(c *network.Checkpoint, r *runner) classes {
+	problem := c.Config.ProblemType
+	if problem == "regression" && r.images { // transformers' pipeline for images has no such case.
+		problem = ""
+	}
+	return classes{c.Config.Labels(r.encoder.Width), problem}
+}
+
+func (c classes) labels(logits []float32) []Label {
+	score := identity
+	switch {
+	case c.problem == "regression":
+	case c.problem == "multi_label_classification" || len(logits) == 1:
 		score = sigmoid
 	default:
 		score = softmax(logits)
 	}
 	labels := make([]Label, len(logits))
 	for i, logit := range logits {
-		labels[i] = Label{n.config.Label(i), float32(score(float64(logit)))}
+		labels[i] = Label{c.names[i], float32(score(float64(logit)))}
 	}
 	slices.SortStableFunc(labels, func(a, b Label) int { return cmp.Compare(b.Score, a.Score) })
 	return labels
 }
+
+func identity(x float64) float64 { return x }
 
 func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 

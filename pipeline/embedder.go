@@ -7,17 +7,15 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/family"
+	"github.com/ndtorch/ndtorch/internal/network"
 )
 
 // Embedder turns texts into vectors, as SentenceTransformer(dir).encode does.
 type Embedder struct {
-	loaded
-	reader     *reader
+	reader     reader
 	prompts    prompts
-	pooling    pooling
-	steps      []func([]float32) []float32
 	dimensions int
 }
 
@@ -27,33 +25,26 @@ type prompts struct{ plain, query, document string }
 // LoadEmbedder reads a folder that sentence-transformers saved, or any checkpoint of a text encoder,
 // whose tokens are then averaged. Close the embedder when done.
 func LoadEmbedder(dir string, options ...Option) (*Embedder, error) {
-	return load(dir, options, func(s *settings, n *network) (*Embedder, error) {
-		all, err := readModules(dir)
-		if err != nil {
+	task := network.Task{Graph: family.Text, Head: family.Bare, Modules: true}
+	return load(dir, options, task, func(c *network.Checkpoint, s *settings) (_ *Embedder, err error) {
+		e := &Embedder{}
+		if e.prompts, err = choosePrompts(c.Sentence, s.prompts); err != nil {
 			return nil, err
 		}
-		e := &Embedder{loaded: loaded{n}}
-		if e.prompts, err = choosePrompts(all, s.prompts); err != nil {
+		if e.reader, err = newReader(c, s); err != nil {
 			return nil, err
 		}
-		if e.reader, err = openReader(n, s, family.Bare, all.transformer); err != nil {
-			return nil, err
-		}
-		if err := e.readSteps(dir, all.rest); err != nil {
-			return nil, err
-		}
-		if s.dimensions == nil {
-			e.dimensions = min(e.dimensions, cmp.Or(max(all.Dimensions, 0), e.dimensions))
-		} else if *s.dimensions < 1 || *s.dimensions > e.dimensions {
-			return nil, errors.Errorf("WithDimensions(%d): the model's vectors have %d", *s.dimensions, e.dimensions)
-		} else {
-			e.dimensions = *s.dimensions
+		whole := e.reader.encoder.Width
+		e.dimensions = *cmp.Or(s.dimensions, new(min(whole, cmp.Or(max(c.Sentence.Dimensions, 0), whole))))
+		if e.dimensions < 1 || e.dimensions > whole {
+			_ = e.Close()
+			return nil, errors.Errorf("WithDimensions(%d): the model's vectors have %d", e.dimensions, whole)
 		}
 		return e, nil
 	})
 }
 
-func choosePrompts(all modules, given *prompts) (prompts, error) {
+func choosePrompts(all *checkpoint.Sentence, given *prompts) (prompts, error) {
 	plain, found := all.Prompts[all.DefaultPrompt]
 	// In sentence-transformers 6 every model has these two, if only as empty ones. So it never falls back on "passage".
 	if !found && !slices.Contains([]string{"", "query", "document"}, all.DefaultPrompt) {
@@ -65,80 +56,43 @@ func choosePrompts(all modules, given *prompts) (prompts, error) {
 }
 
 // Dimensions returns the length of a vector.
-func (e *Embedder) Dimensions() int { return e.dimensions }
+func (e *Embedder) Dimensions() int { return orZero(e).dimensions }
 
 // Embed returns a vector for each text. It adds a prompt only if the checkpoint has a default one.
 func (e *Embedder) Embed(ctx context.Context, texts []string) ([][]float32, error) {
+	e = orZero(e)
 	return e.embed(ctx, e.prompts.plain, texts)
 }
 
 // EmbedQueries is Embed with the prompt for what is searched for, if the model has one.
 func (e *Embedder) EmbedQueries(ctx context.Context, queries []string) ([][]float32, error) {
+	e = orZero(e)
 	return e.embed(ctx, e.prompts.query, queries)
 }
 
 // EmbedDocuments is Embed with the prompt for what is searched, if the model has one.
 func (e *Embedder) EmbedDocuments(ctx context.Context, documents []string) ([][]float32, error) {
+	e = orZero(e)
 	return e.embed(ctx, e.prompts.document, documents)
 }
 
 func (e *Embedder) embed(ctx context.Context, prompt string, texts []string) ([][]float32, error) {
-	skipped := 0
-	if prompt != "" && e.pooling.skipsPrompt {
+	all := e.reader.plain(ctx, prompt, texts)
+	if prompt != "" && e.reader.encoder.SkipsPrompt {
 		alone, err := e.reader.encode(ctx, "", prompt)
 		if err != nil {
 			return nil, errors.WithMessage(err, "pipeline: the prompt")
 		}
-		// The last token of a text is not part of its prompt.
-		if skipped = len(alone.IDs); skipped > 0 && alone.Special[skipped-1] {
-			skipped--
+		all.prompt = len(alone.IDs)
+		if all.prompt > 0 && alone.Special[all.prompt-1] { // The last token of a text is not part of its prompt.
+			all.prompt--
 		}
 	}
-	encode := func(i int) (tokenize.Encoding, error) { return e.reader.encode(ctx, prompt, texts[i]) }
-	return read(ctx, e.reader, len(texts), encode, func(out result) []float32 {
-		vector := e.pooling.apply(out, skipped)
-		for _, step := range e.steps {
-			vector = step(vector)
-		}
-		if len(vector) > e.dimensions {
-			return slices.Clone(vector[:e.dimensions])
-		}
-		return vector
-	})
+	return read(ctx, &e.reader, all, func(vector []float32) []float32 { return slices.Clone(vector[:e.dimensions]) })
 }
 
-// readSteps reads the modules that follow the network.
-func (e *Embedder) readSteps(dir string, rest []module) (err error) {
-	e.pooling.modes = []string{"mean"}
-	if c := e.reader.config; c != nil && c.SavedHead() == "ForCausalLM" {
-		e.pooling.modes = []string{"lasttoken"}
-	}
-	if len(rest) > 0 && rest[0].class() == "Pooling" {
-		if e.pooling, err = readPooling(dir, rest[0]); err != nil {
-			return err
-		}
-		rest = rest[1:]
-	}
-	if e.dimensions = e.reader.shape.width; !e.reader.shape.perToken {
-		return nil // The folder's model.pt2 gives whole vectors.
-	}
-	e.dimensions *= len(e.pooling.modes)
-	for _, m := range rest {
-		step := normalize
-		switch m.class() {
-		case "Normalize":
-			err = readStepConfig(dir, m, nil)
-		case "Dense":
-			step, e.dimensions, err = readDense(dir, m, e.dimensions)
-		case "Dropout":
-			continue
-		default:
-			err = m.unimplemented()
-		}
-		if err != nil {
-			return err
-		}
-		e.steps = append(e.steps, step)
-	}
-	return nil
-}
+// Stats returns the figures now. It works after Close too.
+func (e *Embedder) Stats() Stats { return orZero(e).reader.stats() }
+
+// Close refuses new calls, waits for those in flight, and frees the model. Closing again does nothing.
+func (e *Embedder) Close() error { return orZero(e).reader.close() }

@@ -29,7 +29,7 @@ func (t *Tagger) entities(text string, e tokenize.Encoding, guesses []guess) []E
 			continue
 		}
 		if len(found) == 0 || !t.continuesWord(text, e.IDs[token], span) {
-			label := t.network.config.Label(int(guesses[token].class))
+			label := t.labels[guesses[token].class]
 			kind, begins := strings.CutPrefix(label, "B-")
 			if !begins {
 				kind = strings.TrimPrefix(label, "I-")

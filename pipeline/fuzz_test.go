@@ -5,6 +5,7 @@ import (
 	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/internal/checkpoint"
 )
@@ -14,7 +15,9 @@ func FuzzPreprocessor(f *testing.F) {
 	f.Add(`{"image_processor_type": "DeiTImageProcessor", "size": {"height": 2, "width": 3}, "crop_size": null}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		files := fstest.MapFS{"preprocessor_config.json": {Data: []byte(text)}}
-		if p, err := readPreprocessor(&checkpoint.Folder{FS: files}, "vit"); err == nil {
+		folder, err := checkpoint.Open(files, ".")
+		require.NoError(t, err)
+		if p, err := readPreprocessor(folder, "vit"); err == nil {
 			assert.True(t, p.Size.Short == 0 || p.crops != nil, "every image must come out at one size")
 		}
 	})

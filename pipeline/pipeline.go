@@ -15,9 +15,12 @@ package pipeline
 
 import (
 	"context"
+	"io/fs"
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/family"
+	"github.com/ndtorch/ndtorch/internal/network"
 	"github.com/ndtorch/ndtorch/model"
 )
 
@@ -28,6 +31,7 @@ var ErrTooLong = errors.New("the text is too long")
 type Option func(*settings)
 
 type settings struct {
+	source    network.Source
 	precision model.Precision
 	textSettings
 	vectorSettings
@@ -46,6 +50,13 @@ type vectorSettings struct {
 
 // WithPrecision trades accuracy for speed, as [model.WithPrecision] does.
 func WithPrecision(p model.Precision) Option { return func(s *settings) { s.precision = p } }
+
+// WithFS reads the checkpoint's folder, and an adapter's, from fsys, such as an embed.FS.
+func WithFS(fsys fs.FS) Option { return func(s *settings) { s.source.FS = fsys } }
+
+// WithAdapter merges a LoRA into the weights as they load, as [model.WithAdapter] does. If its folder also has
+// a tokenizer or sentence-transformers' modules, those are used.
+func WithAdapter(dir string) Option { return func(s *settings) { s.source.Adapter = dir } }
 
 // WithMaxTokens replaces the checkpoint's limit on a text's tokens, special ones included. It cannot
 // be more than the model has positions for.
@@ -71,24 +82,29 @@ func WithPrompts(query, document string) Option {
 	return func(s *settings) { s.prompts = &prompts{query: query, document: document} }
 }
 
-// load applies the options, and names the folder in an error. If build fails, it closes the network.
-func load[P any](dir string, options []Option, build func(*settings, *network) (*P, error)) (*P, error) {
-	var s settings
+// load applies the options, opens the checkpoint for build, and names the folder in an error.
+func load[P any](dir string, options []Option, task network.Task, build func(*network.Checkpoint, *settings) (*P, error)) (_ *P, err error) {
+	defer func() { err = errors.Wrapf(err, "pipeline: load %q", dir) }()
+	s := settings{source: network.Source{Path: dir}}
 	for _, option := range options {
 		if option != nil {
 			option(&s)
 		}
 	}
-	n := &network{dir: dir, precision: s.precision}
-	p, err := build(&s, n)
-	if _, embeds := any(p).(*Embedder); err == nil && !embeds && s.vectorSettings != (vectorSettings{}) {
-		err = errors.New("WithDimensions and WithPrompts are for an Embedder")
+	switch {
+	case task.Head != family.Bare && s.vectorSettings != (vectorSettings{}):
+		return nil, errors.New("WithDimensions and WithPrompts are for an Embedder")
+	case task.Graph != family.Text && (s.maxTokens != nil || s.refusesLong || s.onTruncation != nil):
+		return nil, errors.New("the options for tokens and truncation do not apply to images")
 	}
+	c, err := network.Open(s.source, task)
 	if err != nil {
-		if n.net != nil {
-			_ = n.close()
-		}
-		return nil, errors.Wrapf(err, "pipeline: load %q", dir)
+		return nil, err
+	}
+	defer c.Close()
+	p, err := build(c, &s)
+	if err != nil {
+		return nil, err
 	}
 	return p, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/checkpoint"
+	"github.com/ndtorch/ndtorch/internal/network"
 	"github.com/ndtorch/ndtorch/vision"
 )
 
@@ -93,12 +94,15 @@ var processorDefaults = map[string]string{
 var processorSuffix = regexp.MustCompile(`(ImageProcessor|FeatureExtractor)(Fast|Pil)?$`)
 
 func readPreprocessor(folder *checkpoint.Folder, modelType string) (*preprocessor, error) {
-	const name = "preprocessor_config.json"
-	p := &preprocessor{Resizes: true, Rescales: true, Factor: 1.0 / 255, Normalizes: true, Mean: perChannel{0.5, 0.5, 0.5}, Deviation: perChannel{0.5, 0.5, 0.5}}
-	if found, err := folder.ReadJSON(name, p); err != nil {
+	settings, name, err := folder.ImageProcessor()
+	if err != nil {
 		return nil, err
-	} else if !found {
+	} else if settings == nil {
 		return nil, errors.Errorf("the folder has no %s, which says how to prepare an image", name)
+	}
+	p := &preprocessor{Resizes: true, Rescales: true, Factor: 1.0 / 255, Normalizes: true, Mean: perChannel{0.5, 0.5, 0.5}, Deviation: perChannel{0.5, 0.5, 0.5}}
+	if err := checkpoint.Unmarshal(settings, p); err != nil {
+		return nil, errors.WithMessagef(err, "%s is not as transformers writes it", name)
 	}
 	class := processorSuffix.ReplaceAllString(cmp.Or(p.Processor, p.Extractor), "")
 	if class == "" { // transformers then goes by the model.
@@ -107,10 +111,8 @@ func readPreprocessor(folder *checkpoint.Folder, modelType string) (*preprocesso
 	if json.Unmarshal([]byte(processorDefaults[class]), p) != nil {
 		return nil, errors.Errorf("%s names the processor %.60q, which ndtorch does not implement", name, cmp.Or(p.Processor, p.Extractor))
 	}
-	if _, err := folder.ReadJSON(name, p); err != nil {
-		return nil, err
-	}
-	return p, errors.WithMessage(p.prepare(class), name)
+	// The file overrules its class's defaults.
+	return p, errors.WithMessage(cmp.Or(checkpoint.Unmarshal(settings, p), p.prepare(class)), name)
 }
 
 // prepare reduces the settings to a size, crops, a filter and levels.
@@ -161,7 +163,7 @@ func (p *preprocessor) prepare(class string) error {
 	return nil
 }
 
-func (p *preprocessor) apply(img image.Image) (in input, err error) {
+func (p *preprocessor) apply(img image.Image) (in network.Input, err error) {
 	var out *image.RGBA
 	if p.Size.Short != 0 {
 		out, err = vision.Resize(img, p.Size.Short, p.filter)
@@ -179,11 +181,11 @@ func (p *preprocessor) apply(img image.Image) (in input, err error) {
 		out = kept
 	}
 	size := out.Rect.Size()
-	in.shape, in.pixels = []int{3, size.Y, size.X}, make([]float32, 0, 3*size.Y*size.X)
+	in.Shape, in.Pixels = []int{3, size.Y, size.X}, make([]float32, 0, 3*size.Y*size.X)
 	for c := range p.levels {
 		for y := range size.Y {
 			for x := range size.X {
-				in.pixels = append(in.pixels, p.levels[c][out.Pix[y*out.Stride+4*x+c]])
+				in.Pixels = append(in.Pixels, p.levels[c][out.Pix[y*out.Stride+4*x+c]])
 			}
 		}
 	}

@@ -3,54 +3,71 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"math"
 	"sync"
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 	"github.com/ndtorch/ndtorch/internal/family"
+	"github.com/ndtorch/ndtorch/internal/network"
 )
 
 // Reranker scores how well documents answer a query, as CrossEncoder(dir).predict does.
 type Reranker struct {
-	loaded
-	reader   *reader
+	reader   reader
 	prompt   string
 	activate func(float64) float64
 }
 
 // LoadReranker reads a cross-encoder: a classifier of pairs of texts with a single output. Close it when done.
 func LoadReranker(dir string, options ...Option) (*Reranker, error) {
-	return load(dir, options, func(s *settings, n *network) (*Reranker, error) {
-		all, err := readModules(dir)
-		if err != nil {
+	task := network.Task{Graph: family.Text, Head: family.SequenceClassification, Modules: true}
+	return load(dir, options, task, func(c *network.Checkpoint, s *settings) (_ *Reranker, err error) {
+		r := &Reranker{prompt: c.Sentence.Prompts[c.Sentence.DefaultPrompt]}
+		if err := c.Sentence.CheckAlone(); err != nil {
 			return nil, err
 		}
-		r := &Reranker{loaded: loaded{n}, prompt: all.Prompts[all.DefaultPrompt]}
-		if r.reader, err = openReader(n, s, family.SequenceClassification, all.transformer); err != nil {
+		if r.activate, err = activationOf(c); err != nil {
 			return nil, err
-		} else if len(all.rest) > 0 {
-			return nil, all.rest[0].unimplemented()
-		} else if count := n.config.LabelCount(); count != 1 {
+		}
+		if r.reader, err = newReader(c, s); err != nil {
+			return nil, err
+		}
+		if count := r.reader.encoder.Width; count != 1 {
+			_ = r.Close()
 			return nil, errors.Errorf("the model gives %d scores for a pair, and a reranker needs one; use LoadClassifier", count)
 		}
-		var c struct {
-			Older string `json:"sbert_ce_default_activation_function"`
-			Newer struct {
-				Activation string `json:"activation_fn"`
-			} `json:"sentence_transformers"`
-		}
-		if err := n.config.Decode(&c); err != nil {
-			return nil, err
-		}
-		r.activate, err = torchActivation(cmp.Or(all.Activation, c.Newer.Activation, c.Older, "torch.nn.Sigmoid"))
-		return r, err
+		return r, nil
 	})
+}
+
+var activations = map[string]func(float64) float64{
+	"linear": identity, "sigmoid": sigmoid, "tanh": math.Tanh,
+	"relu": func(x float64) float64 { return max(x, 0) },
+	"gelu": func(x float64) float64 { return x * math.Erfc(-x/math.Sqrt2) / 2 },
+}
+
+// activationOf returns what takes a cross-encoder's logit to its score.
+func activationOf(c *network.Checkpoint) (func(float64) float64, error) {
+	var config struct {
+		Older string `json:"sbert_ce_default_activation_function"`
+		Newer struct {
+			Activation string `json:"activation_fn"`
+		} `json:"sentence_transformers"`
+	}
+	if err := c.Config.Decode(&config); err != nil {
+		return nil, err
+	}
+	name, err := checkpoint.Activation(cmp.Or(c.Sentence.Activation, config.Newer.Activation, config.Older, "torch.nn.Sigmoid"))
+	return activations[name], err
 }
 
 // Score returns a score for each document, which is higher for a better answer. Where a pair is too
 // long, the longer of the two is cut.
 func (r *Reranker) Score(ctx context.Context, query string, documents []string) ([]float32, error) {
+	r = orZero(r)
 	// The query is read once, and only if the call is admitted.
 	readQuery := sync.OnceValues(func() (*tokenize.Pairs, error) {
 		return r.reader.tokenizer.Pairs(query, r.reader.options(ctx, r.prompt))
@@ -62,5 +79,13 @@ func (r *Reranker) Score(ctx context.Context, query string, documents []string) 
 		}
 		return pairs.Encode(documents[i])
 	}
-	return read(ctx, r.reader, len(documents), encode, func(out result) float32 { return float32(r.activate(float64(out.values[0]))) })
+	return read(ctx, &r.reader, job{count: len(documents), encode: encode}, func(logit []float32) float32 {
+		return float32(r.activate(float64(logit[0])))
+	})
 }
+
+// Stats returns the figures now. It works after Close too.
+func (r *Reranker) Stats() Stats { return orZero(r).reader.stats() }
+
+// Close refuses new calls, waits for those in flight, and frees the model. Closing again does nothing.
+func (r *Reranker) Close() error { return orZero(r).reader.close() }

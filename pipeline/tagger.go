@@ -10,6 +10,7 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 	"github.com/ndtorch/ndtorch/internal/family"
+	"github.com/ndtorch/ndtorch/internal/network"
 	"github.com/ndtorch/ndtorch/tokenizer"
 )
 
@@ -32,33 +33,41 @@ type Entity struct {
 // Tagger finds entities in texts, as transformers' pipeline("token-classification") does with
 // aggregation_strategy="first".
 type Tagger struct {
-	loaded
-	reader *reader
+	reader reader
+	labels []string
 }
 
 // LoadTagger reads a checkpoint for token classification. Close the tagger when done.
 func LoadTagger(dir string, options ...Option) (*Tagger, error) {
-	return load(dir, options, func(s *settings, n *network) (*Tagger, error) {
-		r, err := openReader(n, s, family.TokenClassification, transformerModule{})
-		return &Tagger{loaded{n}, r}, err
+	task := network.Task{Graph: family.Text, Head: family.TokenClassification}
+	return load(dir, options, task, func(c *network.Checkpoint, s *settings) (*Tagger, error) {
+		r, err := newReader(c, s)
+		if err != nil {
+			return nil, err
+		}
+		return &Tagger{r, c.Config.Labels(r.encoder.Width)}, nil
 	})
 }
 
 // Tag returns each text's entities, in order. No text is cut: one past the model's limit is read in
 // windows that overlap. One of more than 2 MiB is an error that matches [ErrTooLong].
 func (t *Tagger) Tag(ctx context.Context, texts []string) ([][]Entity, error) {
-	if t.reader == nil {
-		return nil, errors.WithStack(errNoPipeline)
-	}
+	t = orZero(t)
 	entities := make([][]Entity, len(texts))
-	err := t.network.each(ctx, len(texts), func(i int, add func(input, int) error) error {
+	err := t.reader.each(ctx, len(texts), func(i int, add func(input, int) error) error {
 		return errors.WithMessagef(t.tag(ctx, texts[i], &entities[i], add), "text %d", i)
 	})
 	if err != nil {
-		return nil, errors.WithMessage(err, "pipeline")
+		return nil, err
 	}
 	return entities, nil
 }
+
+// Stats returns the figures now. It works after Close too.
+func (t *Tagger) Stats() Stats { return orZero(t).reader.stats() }
+
+// Close refuses new calls, waits for those in flight, and frees the model. Closing again does nothing.
+func (t *Tagger) Close() error { return orZero(t).reader.close() }
 
 // tag adds a text's windows. The last of them to be done sets its entities.
 func (t *Tagger) tag(ctx context.Context, text string, entities *[]Entity, add func(input, int) error) error {
@@ -88,15 +97,16 @@ func (t *Tagger) tag(ctx context.Context, text string, entities *[]Entity, add f
 	guesses, left := make([]guess, len(e.IDs)), atomic.NewInt64(int64(len(all)))
 	for _, w := range all {
 		framed := func(of []int) []int { return slices.Concat(of[:first], of[w.from:w.to], of[end:]) }
-		in := t.reader.input(tokenize.Encoding{IDs: framed(e.IDs), TypeIDs: framed(e.TypeIDs)}, func(out result) {
+		in := input{Input: t.reader.input(tokenize.Encoding{IDs: framed(e.IDs), TypeIDs: framed(e.TypeIDs)})}
+		in.done = func(logits []float32) {
 			for token := w.keptFrom; token < w.keptTo; token++ {
-				guesses[token] = likeliest(out.values[(first+token-w.from)*out.width:][:out.width])
+				guesses[token] = likeliest(logits[(first+token-w.from)*len(t.labels):][:len(t.labels)])
 			}
 			if left.Dec() == 0 {
 				*entities = t.entities(text, e, guesses)
 			}
-		})
-		if err := add(in, len(in.ids)); err != nil {
+		}
+		if err := add(in, len(in.IDs)); err != nil {
 			return err
 		}
 	}

@@ -2,52 +2,54 @@ package pipeline
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
 	"sync"
 
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
-	"github.com/ndtorch/ndtorch/internal/family"
+	"github.com/ndtorch/ndtorch/internal/network"
 )
 
-// reader is a network for texts, with its tokenizer.
+// reader runs texts, with its tokenizer.
 type reader struct {
-	*network
+	*runner
 	textSettings
 	tokenizer *tokenize.Tokenizer
 	limit     int // on a text's tokens
-	shape     result
 }
 
-// openReader loads the text model in a folder. The module is sentence-transformers' account of it, if any.
-func openReader(n *network, s *settings, head family.Head, module transformerModule) (*reader, error) {
-	folder := folderAt(filepath.Join(n.dir, module.path))
-	if err := n.readConfig(folder, head); err != nil {
-		return nil, err
-	}
-	r := &reader{network: n, textSettings: s.textSettings}
-	if err := r.readTokenizer(folder, module); err != nil {
-		return nil, err
+func newReader(c *network.Checkpoint, s *settings) (r reader, err error) {
+	r.textSettings = s.textSettings
+	if err := r.readTokenizer(c); err != nil {
+		return r, err
 	}
 	trial, err := r.encode(context.Background(), "", "Some words.")
 	if err == nil {
-		r.shape, err = n.open(folder, r.input(trial, nil))
+		r.runner, err = newRunner(c, s, r.input(trial))
 	}
 	return r, err
 }
 
-// read runs count texts through a reader, and returns what finish makes of each result.
-func read[T any](ctx context.Context, r *reader, count int, encode func(i int) (tokenize.Encoding, error), finish func(result) T) ([]T, error) {
-	if r == nil {
-		return nil, errors.WithStack(errNoPipeline)
-	}
-	results := make([]T, count)
+// job is the texts of one call.
+type job struct {
+	count  int
+	encode func(i int) (tokenize.Encoding, error)
+	prompt int // the tokens at the start of each that a vector leaves out
+}
+
+// plain returns the job of some texts, each after a prompt.
+func (r *reader) plain(ctx context.Context, prompt string, texts []string) job {
+	return job{count: len(texts), encode: func(i int) (tokenize.Encoding, error) { return r.encode(ctx, prompt, texts[i]) }}
+}
+
+// read runs some texts through a reader, and returns what finish makes of each one's row.
+func read[T any](ctx context.Context, r *reader, all job, finish func([]float32) T) ([]T, error) {
+	results := make([]T, all.count)
 	var mu sync.Mutex
 	var cut []int
-	err := r.each(ctx, count, func(i int, add func(input, int) error) error {
-		e, err := encode(i)
+	err := r.each(ctx, all.count, func(i int, add func(input, int) error) error {
+		e, err := all.encode(i)
 		switch {
 		case err != nil:
 			return errors.WithMessagef(err, "text %d", i)
@@ -60,10 +62,12 @@ func read[T any](ctx context.Context, r *reader, count int, encode func(i int) (
 			cut = append(cut, i)
 			mu.Unlock()
 		}
-		return add(r.input(e, func(out result) { results[i] = finish(out) }), len(e.IDs))
+		in := input{Input: r.input(e), done: func(row []float32) { results[i] = finish(row) }}
+		in.Prompt = all.prompt
+		return add(in, len(e.IDs))
 	})
 	if err != nil {
-		return nil, errors.WithMessage(err, "pipeline")
+		return nil, err
 	}
 	r.truncated.Add(int64(len(cut)))
 	if slices.Sort(cut); r.onTruncation != nil {

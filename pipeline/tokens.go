@@ -8,28 +8,30 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/engine"
-	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 	"github.com/ndtorch/ndtorch/internal/gate"
+	"github.com/ndtorch/ndtorch/internal/network"
 )
 
 // usualTokens is the limit for a folder that states none.
 const usualTokens = 512
 
 // readTokenizer loads the tokenizer, and settles the limit on a text's tokens.
-func (r *reader) readTokenizer(folder *checkpoint.Folder, module transformerModule) (err error) {
-	if r.tokenizer, err = tokenize.Load(folder); err != nil {
+func (r *reader) readTokenizer(c *network.Checkpoint) (err error) {
+	module, limits := c.Sentence.Transformer, c.Limits()
+	if r.tokenizer, err = tokenize.Load(c.TokenizerFolder); err != nil {
 		return errors.WithMessage(err, "tokenizer")
 	}
 	if module.Lowers {
 		r.tokenizer.Lowercase()
 	}
 	const none = math.MaxInt32
-	positions := none
-	if r.config != nil && r.config.MaxTokens() > 0 {
-		positions = r.config.MaxTokens()
+	positions := cmp.Or(max(limits.MaxTokens, 0), none)
+	own := cmp.Or(r.tokenizer.Limit, none)
+	if c.Modules && limits.Positions > 0 { // sentence-transformers does not know that a stretched rope reaches further.
+		own = min(own, limits.Positions)
 	}
-	r.limit = min(positions, cmp.Or(module.MaxTokens, r.tokenizer.Limit, none))
+	r.limit = min(positions, cmp.Or(module.MaxTokens, own))
 	if r.limit == none {
 		r.limit = usualTokens
 	}
@@ -42,11 +44,11 @@ func (r *reader) readTokenizer(folder *checkpoint.Folder, module transformerModu
 	return nil
 }
 
-func (r *reader) input(e tokenize.Encoding, done func(result)) input {
+func (r *reader) input(e tokenize.Encoding) network.Input {
 	if !r.tokenizer.Typed {
 		clear(e.TypeIDs)
 	}
-	return input{ids: e.IDs, types: e.TypeIDs, done: done}
+	return network.Input{IDs: e.IDs, Types: e.TypeIDs}
 }
 
 // encode tokenizes a text after a prompt, and cuts it to the limit.

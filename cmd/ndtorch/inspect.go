@@ -8,10 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ndtorch/ndtorch/engine"
-	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
-	"github.com/ndtorch/ndtorch/internal/format/loader"
+	"github.com/ndtorch/ndtorch/internal/network"
 )
 
 func init() { commands = append(commands, inspectCommand) }
@@ -72,7 +71,7 @@ func inspect(path string) (description, error) {
 // that: an exported program can be read on a machine that cannot load it.
 func readModel(path string) (_ *program.Info, err error) {
 	defer func() { err = errors.WithMessagef(err, "model: load %q", path) }()
-	file, err := loader.Open(checkpoint.Disk{}, path)
+	file, err := network.OpenFile(network.Source{Path: path})
 	if err != nil {
 		return nil, err
 	}

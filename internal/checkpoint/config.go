@@ -1,128 +1,115 @@
-package family
+package checkpoint
 
 import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"reflect"
-	"slices"
-	"strings"
 
 	"github.com/pkg/errors"
 )
 
-// Config is a checkpoint's config.json, as far as the families have it in common.
+// Config is a checkpoint's config.json. Its fields are the settings that are not a family's own.
 type Config struct {
 	ModelType     string         `json:"model_type"`
 	Architectures []string       `json:"architectures"`
 	ID2Label      map[int]string `json:"id2label"`
 	NumLabels     int            `json:"num_labels"`
 	ProblemType   string         `json:"problem_type"`
-	Positions     int            `json:"max_position_embeddings"`
-	PadID         int            `json:"pad_token_id"`
-	Tied          bool           `json:"tie_word_embeddings"`
+	WeightsFile   string         `json:"transformers_weights"`
 
-	family *family  // nil if we lack it
-	texts  [][]byte // the family's defaults, and then the file
+	Settings `json:"-"`
 }
 
-// ParseConfig reads a config.json of any model_type.
-func ParseConfig(text []byte) (*Config, error) {
-	c := &Config{Tied: true, NumLabels: 2, texts: [][]byte{text}}
+// Settings are some JSON objects, of which each overrules those before it.
+type Settings []json.RawMessage
+
+// Config returns config.json, or nil if there is none.
+func (f *Folder) Config() (*Config, error) {
+	if f.config != nil {
+		return f.config, nil
+	}
+	var text json.RawMessage
+	if found, err := f.ReadJSON(ConfigFile, &text); !found || err != nil {
+		return nil, err
+	}
+	c := &Config{Settings: Settings{text}}
 	if err := c.Decode(c); err != nil {
 		return nil, err
 	}
-	if c.family = families[c.ModelType]; c.family != nil {
-		c.texts = [][]byte{[]byte(c.family.defaults), text}
-	}
-	return c, c.Decode(c)
+	f.config = c
+	return c, nil
 }
 
-// Decode fills a struct with more of the settings.
-func (c *Config) Decode(settings any) error {
-	for _, text := range c.texts {
-		if err := json.Unmarshal(text, settings); err != nil {
-			return errors.Wrap(err, "config.json is not as transformers writes it")
+// Decode fills a struct or a map.
+func (s Settings) Decode(into any) error {
+	for _, text := range s {
+		if err := Unmarshal(text, into); err != nil {
+			return errors.WithMessagef(err, "%s is not as transformers writes it", ConfigFile)
 		}
 	}
 	return nil
 }
 
-// SavedHead returns the head of the class that was saved.
-func (c *Config) SavedHead() Head {
-	if len(c.Architectures) > 0 {
-		if at := strings.LastIndex(c.Architectures[0], "For"); at > 0 {
-			return Head(c.Architectures[0][at:])
-		} else if c.Architectures[0] == "GPT2LMHeadModel" {
-			return CausalLM
-		} else if strings.HasSuffix(c.Architectures[0], "HeadModel") {
-			return Head(c.Architectures[0])
-		}
-	}
-	return Bare
+// Over returns the settings with defaults, in JSON, for those that they leave out.
+func (s Settings) Over(defaults string) Settings {
+	return append(Settings{json.RawMessage(defaults)}, s...)
 }
 
-// LabelCount returns how many classes a classifier has.
+// Section returns the settings of one part of a model, such as "text_config", or all of them for "".
+func (s Settings) Section(key string) (Settings, error) {
+	if key == "" {
+		return s, nil
+	}
+	var sections map[string]json.RawMessage
+	if err := s.Decode(&sections); err != nil || sections[key] == nil {
+		return nil, err
+	}
+	return Settings{sections[key]}, nil
+}
+
+// Class returns the name of the Python class that was saved, or "".
+func (c *Config) Class() string {
+	if len(c.Architectures) == 0 {
+		return ""
+	}
+	return c.Architectures[0]
+}
+
+// LabelCount returns how many classes a classifier has, or 0 if the config does not say.
 func (c *Config) LabelCount() int { return cmp.Or(len(c.ID2Label), c.NumLabels) }
 
-// Label returns the name of a class.
-func (c *Config) Label(class int) string {
-	if name, ok := c.ID2Label[class]; ok {
-		return name
-	}
-	return fmt.Sprint("LABEL_", class)
-}
-
-// MaxTokens returns the length of the longest text that has positions, or 0 if the config does not say.
-func (c *Config) MaxTokens() int {
-	if f := c.family; f != nil && f.maxTokens != nil {
-		return f.maxTokens(c)
-	}
-	return c.Positions
-}
-
-// implemented has the settings that would change the arithmetic, each with the one value that we
-// implement. That may also be left out, or be null.
-var implemented = map[string]any{
-	"position_embedding_type": "absolute", "is_decoder": false, "add_cross_attention": false, "is_causal": false,
-	"pruned_heads": map[string]any{}, "quantization_config": nil, "rope_scaling": nil,
-}
-
-func (c *Config) checkSettings() error {
-	var settings map[string]any
-	if err := c.Decode(&settings); err != nil {
-		return err
-	}
-	for _, key := range c.family.ignored {
-		delete(settings, key)
-	}
-	if c.family.decoder != nil {
-		if settings["is_causal"] == false {
-			return Unimplemented("is_causal", false)
+// Labels returns the names of so many classes. An adapter may bring a head of another size than the config's.
+func (c *Config) Labels(count int) []string {
+	names := make([]string, count)
+	for class := range names {
+		name, ok := c.ID2Label[class]
+		if !ok || len(c.ID2Label) != count {
+			name = fmt.Sprint("LABEL_", class)
 		}
-		delete(settings, "is_causal")
-		delete(settings, "is_decoder")
+		names[class] = name
 	}
-	for _, key := range slices.Sorted(maps.Keys(implemented)) {
-		if value := settings[key]; value != nil && !reflect.DeepEqual(value, implemented[key]) {
-			return Unimplemented(key, value)
-		}
-	}
-	classes, _ := settings["auto_map"].(map[string]any)
-	for _, name := range slices.Sorted(maps.Keys(classes)) {
-		if strings.HasPrefix(name, "AutoModel") { // The checkpoint's own code could compute anything.
-			return Unimplemented("auto_map", classes[name])
-		}
-	}
-	return nil
+	return names
 }
 
-// ErrUnimplemented is a setting of a known family that we do not compute.
+// ErrUnimplemented is a setting that we do not compute.
 var ErrUnimplemented = errors.New("ndtorch does not implement that")
 
-// Unimplemented returns the error for a setting.
-func Unimplemented(key string, value any) error {
+// Unimplemented returns the error for a setting in config.json.
+func Unimplemented(key string, value any) error { return unimplemented(ConfigFile, key, value) }
+
+func unimplemented(file, key string, value any) error {
 	text, _ := json.Marshal(value)
-	return errors.WithMessagef(ErrUnimplemented, "config.json sets %s to %.100s", key, text)
+	return errors.WithMessagef(ErrUnimplemented, "%s sets %s to %.100s", file, key, text)
+}
+
+// ImageProcessor returns the settings of the folder's image processor and the name of their file, or nil if it has none.
+func (f *Folder) ImageProcessor() (settings json.RawMessage, name string, err error) {
+	var whole struct {
+		Images json.RawMessage `json:"image_processor"`
+	}
+	if _, err := f.ReadJSON(ProcessorFile, &whole); err != nil || whole.Images != nil {
+		return whole.Images, ProcessorFile, err
+	}
+	_, err = f.ReadJSON(PreprocessorFile, &settings)
+	return settings, PreprocessorFile, err
 }

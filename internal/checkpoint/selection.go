@@ -302,7 +302,7 @@ func (s *selection) addStep(dir, class string) error {
 }
 
 func (s *selection) decode(name string, into any) error {
-	text, err := (&Folder{FS: s.source}).ReadFile(name)
+	text, err := (&Folder{fsys: s.source, dir: "."}).ReadFile(name)
 	if err != nil {
 		return err
 	}

@@ -1,23 +1,35 @@
-package pipeline
+package checkpoint
 
 import (
 	"path"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
 )
 
-// modules is what sentence-transformers keeps beside a checkpoint. A plain checkpoint has the zero value.
-type modules struct {
-	transformer transformerModule
-	rest        []module
+// Sentence is what sentence-transformers keeps beside a network. For a plain checkpoint, only Network is set.
+type Sentence struct {
+	// Network is the folder of the network and its tokenizer.
+	Network *Folder `json:"-"`
+	// Transformer says how a text is given to the network.
+	Transformer Transformer `json:"-"`
 
 	Prompts       map[string]string `json:"prompts"`
 	DefaultPrompt string            `json:"default_prompt_name"`
 	Dimensions    int               `json:"truncate_dim"`
 	Activation    string            `json:"activation_fn"`
+
+	top   *Folder  // nil for a plain checkpoint
+	after []module // those that follow the network
+}
+
+// Transformer is the settings of the first module.
+type Transformer struct {
+	MaxTokens int  `json:"max_seq_length"`
+	Lowers    bool `json:"do_lower_case"`
 }
 
 type module struct{ Type, Path string }
@@ -30,66 +42,72 @@ func (m module) class() string {
 	return m.Type
 }
 
-type transformerModule struct {
-	path      string
-	MaxTokens int  `json:"max_seq_length"`
-	Lowers    bool `json:"do_lower_case"`
+func (m module) unimplemented() error {
+	return errors.Errorf("%s has the module %.100s at a place where ndtorch does not implement it", ModulesFile, m.Type)
 }
 
-func readModules(dir string) (all modules, err error) {
-	if err := folderAt(dir).Check(); err != nil {
-		return all, err
-	}
+// Sentence reads the folder as sentence-transformers does.
+func (f *Folder) Sentence() (*Sentence, error) {
+	s := &Sentence{Network: f}
 	var list []module
-	folder := folderAt(dir)
-	if found, err := folder.ReadJSON("modules.json", &list); !found || err != nil {
-		return all, err
+	if found, err := f.ReadJSON(ModulesFile, &list); !found || err != nil {
+		return s, err
 	}
 	for _, m := range list {
 		if m.Path != "" && !filepath.IsLocal(m.Path) {
-			return all, errors.Errorf("modules.json names the folder %.200q, which is not within the checkpoint", m.Path)
+			return nil, errors.Errorf("%s names the folder %.200q, which is not within the checkpoint", ModulesFile, m.Path)
 		}
 	}
 	if len(list) == 0 {
-		return all, errors.New("modules.json lists no modules")
+		return nil, errors.Errorf("%s lists no modules", ModulesFile)
 	} else if list[0].class() != "Transformer" {
-		return all, list[0].unimplemented()
+		return nil, list[0].unimplemented()
 	}
-	if _, err := folder.ReadJSON("config_sentence_transformers.json", &all); err != nil {
-		return all, err
+	if _, err := f.ReadJSON(SentenceConfigFile, s); err != nil {
+		return nil, err
 	}
-	all.rest, all.transformer.path = list[1:], list[0].Path
-	return all, all.transformer.read(dir)
+	s.top, s.Network, s.after = f, f.sub(list[0].Path), list[1:]
+	return s, s.Transformer.read(s.Network)
 }
 
-func (m module) unimplemented() error {
-	return errors.Errorf("modules.json has the module %.100s at a place where ndtorch does not implement it", m.Type)
-}
+// Listed reports whether the folder lists its modules.
+func (s *Sentence) Listed() bool { return s.top != nil }
 
-func (t *transformerModule) read(dir string) error {
-	folder := folderAt(filepath.Join(dir, t.path))
-	for _, family := range strings.Fields("bert roberta distilbert camembert xlm-roberta") {
-		name := "sentence_" + family + "_config.json"
-		var settings map[string]any
-		if found, err := folder.ReadJSON(name, &settings); err != nil {
-			return err
-		} else if !found {
-			continue
-		}
-		const changes = `model_args model_kwargs config_args config_kwargs tokenizer_args processor_kwargs processing_kwargs
-			tokenizer_name_or_path query_length document_length query_expansion`
-		for key := range strings.FieldsSeq(changes) {
-			if value := settings[key]; value != nil && !reflect.DeepEqual(value, map[string]any{}) {
-				return errors.Errorf("%s sets %s, which ndtorch does not implement", name, key)
-			}
-		}
-		if !readsPlainText(settings["modality_config"]) {
-			return errors.Errorf("%s sets a modality_config other than plain text, which ndtorch does not implement", name)
-		}
-		_, err := folder.ReadJSON(name, t)
-		return err
+// Pools reports whether a module makes one vector of a text's tokens.
+func (s *Sentence) Pools() bool { return len(s.after) > 0 && s.after[0].class() == "Pooling" }
+
+// CheckAlone returns an error if any module follows the network.
+func (s *Sentence) CheckAlone() error {
+	if len(s.after) > 0 {
+		return s.after[0].unimplemented()
 	}
 	return nil
+}
+
+// unreadKeys would change what the first module gives.
+var unreadKeys = strings.Fields(`model_args model_kwargs config_args config_kwargs tokenizer_args processor_kwargs processing_kwargs
+	tokenizer_name_or_path query_length document_length query_expansion`)
+
+func (t *Transformer) read(f *Folder) error {
+	i := slices.IndexFunc(TransformerFiles, f.Has)
+	if i < 0 {
+		return nil
+	}
+	name := TransformerFiles[i]
+	var settings map[string]any
+	if _, err := f.ReadJSON(name, &settings); err != nil {
+		return err
+	}
+	for _, key := range unreadKeys {
+		if !isEmpty(settings[key]) {
+			return errors.Errorf("%s sets %s, which ndtorch does not implement", name, key)
+		}
+	}
+	if !readsPlainText(settings["modality_config"]) {
+		return errors.Errorf("%s sets a modality_config other than plain text, which ndtorch does not implement", name)
+	}
+	_, err := f.ReadJSON(name, t)
+	return err
 }
 
 func readsPlainText(modalities any) bool {

@@ -1,93 +1,88 @@
 package checkpoint
 
 import (
-	"encoding/binary"
-	"math"
+	"maps"
 	"slices"
 
 	"github.com/pkg/errors"
-	"github.com/x448/float16"
 
-	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
-	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
-// Weights lists the folder's weights by name. Those of any float type are read as float32.
-func (f *Folder) Weights() (map[string]*graph.Value, error) {
-	i := slices.IndexFunc(weightFiles, f.Has)
-	if i < 0 {
-		return nil, errors.Errorf("the folder has no weights; it needs one of %q", weightFiles)
-	}
-	r, size, err := f.Open(weightFiles[i])
+// Weight is a tensor as it is stored. Its bytes are still in the file.
+type Weight struct {
+	*arrayfile.Array
+	// Adapted marks one that came from an adapter.
+	Adapted bool
+}
+
+// Weights are a network's tensors by name. Tied names have the same *Weight.
+type Weights struct {
+	Tensors map[string]*Weight
+	// Updates has what an adapter adds to the weight of a layer, by the layer's name.
+	Updates map[string]*Update
+}
+
+// Weights lists the network's weights under the names that rename gives them. It reads only their headers.
+func (f *Folder) Weights(rename func(string) string) (*Weights, error) {
+	config, err := f.Config()
 	if err != nil {
 		return nil, err
 	}
-	file, err := arrayfile.IndexWith(r, size, f.Open)
+	files := weightFiles
+	if config != nil && config.WeightsFile != "" {
+		if !StaysInside(config.WeightsFile) {
+			return nil, errors.Errorf("%s names the weights %.200q, which are not within the checkpoint", ConfigFile, config.WeightsFile)
+		}
+		files = []string{config.WeightsFile}
+	}
+	stored, err := f.index(files)
 	if err != nil {
-		return nil, errors.WithMessage(err, weightFiles[i])
+		return nil, err
 	}
-	type stored struct {
-		data  *arrayfile.Data
-		dtype tensor.DType
+	w := &Weights{Tensors: map[string]*Weight{}, Updates: map[string]*Update{}}
+	for _, name := range slices.Sorted(maps.Keys(stored)) {
+		w.Tensors[rename(name)] = stored[name]
 	}
-	weights, storages := map[string]*graph.Value{}, map[stored]*graph.Storage{}
+	return w, nil
+}
+
+// HasWeights reports whether the folder has a network's weights, or its config names some.
+func (f *Folder) HasWeights() bool {
+	config, _ := f.Config() // Reading the weights reports a mistake.
+	return config != nil && config.WeightsFile != "" || slices.ContainsFunc(weightFiles, f.Has)
+}
+
+// index lists the tensors in the first of some files that the folder has.
+func (f *Folder) index(files []string) (map[string]*Weight, error) {
+	i := slices.IndexFunc(files, f.Has)
+	if i < 0 {
+		return nil, errors.Errorf("the folder has no weights; it needs one of %q", files)
+	}
+	r, size, err := f.OpenFile(files[i])
+	if err != nil {
+		return nil, err
+	}
+	file, err := arrayfile.IndexWith(r, size, f.OpenFile)
+	if err != nil {
+		return nil, errors.WithMessage(err, files[i])
+	}
+	weights := make(map[string]*Weight, len(file.Arrays))
 	for _, a := range file.Arrays {
 		if err := a.Data.Vouch(); err != nil {
-			return nil, errors.WithMessage(err, weightFiles[i])
+			return nil, errors.WithMessage(err, files[i])
 		}
-		key, view := stored{a.Data, a.DType}, a.View
-		if storages[key] == nil {
-			storages[key] = storageOf(a.Data, a.DType)
-		}
-		if toFloat32[a.DType] != nil {
-			view.DType = tensor.Float32
-		}
-		weights[a.Name] = graph.NewWeight(a.Name, view, storages[key])
+		weights[a.Name] = &Weight{Array: a}
 	}
 	return weights, nil
 }
 
-// toFloat32 converts elements in order, so the raw ones may lie at the end of dst.
-var toFloat32 = map[tensor.DType]func(dst, raw []byte){
-	tensor.Float16: func(dst, raw []byte) {
-		for i := range len(raw) / 2 {
-			order.PutUint32(dst[4*i:], math.Float32bits(float16.Frombits(order.Uint16(raw[2*i:])).Float32()))
-		}
-	},
-	tensor.BFloat16: func(dst, raw []byte) {
-		for ; len(raw) >= 2 && len(dst) >= 4; dst, raw = dst[4:], raw[2:] {
-			order.PutUint32(dst, uint32(order.Uint16(raw))<<16)
-		}
-	},
-	tensor.Float64: func(dst, raw []byte) {
-		for i := range len(raw) / 8 {
-			order.PutUint32(dst[4*i:], math.Float32bits(float32(math.Float64frombits(order.Uint64(raw[8*i:])))))
-		}
-	},
-}
-
-var order = binary.NativeEndian
-
-func storageOf(data *arrayfile.Data, dtype tensor.DType) *graph.Storage {
-	s := &graph.Storage{Size: data.Size}
-	readAt := func(dst []byte, offset int64) error { return data.ReadAt(dst, offset, dtype) }
-	if convert, size := toFloat32[dtype], dtype.Size(); convert != nil {
-		s.Size, s.Saved = data.Size/int64(size)*4, dtype
-		readAt = func(dst []byte, offset int64) error {
-			var raw []byte
-			if count := len(dst) / 4; size < 4 {
-				raw = dst[len(dst)-count*size:]
-			} else {
-				raw = make([]byte, count*size)
-			}
-			err := data.ReadAt(raw, offset/4*int64(size), dtype)
-			convert(dst, raw)
-			return err
-		}
+// Tie lets either of two names stand in for the other, where the file has only one. If it has both, they stay apart.
+func (w *Weights) Tie(a, b string) {
+	switch {
+	case w.Tensors[a] == nil && w.Tensors[b] != nil:
+		w.Tensors[a] = w.Tensors[b]
+	case w.Tensors[b] == nil && w.Tensors[a] != nil:
+		w.Tensors[b] = w.Tensors[a]
 	}
-	if s.Read = func(dst []byte) error { return readAt(dst, 0) }; data.Seekable() {
-		s.ReadAt = readAt
-	}
-	return s
 }

@@ -1,65 +1,80 @@
 package family
 
 import (
-	"maps"
-	"slices"
-	"strings"
+	"cmp"
 
-	"github.com/pkg/errors"
-
-	"github.com/ndtorch/ndtorch/internal/compile/build"
-	"github.com/ndtorch/ndtorch/internal/compile/signature"
-	"github.com/ndtorch/ndtorch/internal/compile/sym"
-	"github.com/ndtorch/ndtorch/internal/tensor"
+	"github.com/ndtorch/ndtorch/internal/family/layer"
 )
 
-// Decoder has the sizes of a network that generates text. They can be trusted once its graph is built.
-type Decoder struct {
-	Vocabulary, Layers int
-	KeyHeads, Features int // of attention
-	Window             int // of the layers that have one
+// decoderFamily returns a family that is stored as Llama is.
+func decoderFamily(defaults string, settings func() architecture) family {
+	return family{
+		prefixes: []string{"model.", "transformer."},
+		table:    "embed_tokens", words: "lm_head",
+		ignored: []string{"position_embedding_type", "rope_scaling", "is_decoder", "is_causal"},
+		defaults: `{"hidden_size": 4096, "num_hidden_layers": 32, "num_attention_heads": 32, "hidden_act": "silu",
+			"rms_norm_eps": 1e-6, "rope_theta": 10000, "tie_word_embeddings": false, ` + defaults + `}`,
+		settings: settings,
+	}
 }
 
-// Decoder returns the sizes of a checkpoint that can generate text, or why it cannot.
-func (c *Config) Decoder() (Decoder, error) {
-	if c.family == nil || c.family.decoder == nil {
-		names := slices.DeleteFunc(slices.Sorted(maps.Keys(families)), func(name string) bool { return families[name].decoder == nil })
-		return Decoder{}, errors.Errorf("the model_type is %.40q, and ndtorch generates text with %s", c.ModelType, strings.Join(names, ", "))
-	} else if head := c.SavedHead(); head != CausalLM && head != Bare {
-		return Decoder{}, errors.Errorf("the checkpoint is a %.60s, and generating text needs a model %s", c.Architectures[0], CausalLM)
-	}
-	return c.family.decoder(c), nil
+// decoder has the settings and the layers that Llama's descendants share.
+type decoder struct {
+	sizes
+	KeyHeads      *int        `json:"num_key_value_heads"`
+	Features      *int        `json:"head_dim"`
+	NormEpsilon   float64     `json:"rms_norm_eps"`
+	AttentionBias bool        `json:"attention_bias"`
+	Window        *int        `json:"sliding_window"`
+	Kinds         layer.Kinds `json:"layer_types"`
+	Causal        *bool       `json:"is_causal"`
+	Pad           *int        `json:"pad_token_id"`
 }
 
-// step adds the inputs of a step of generation: input_ids, the two of [build.Step], and the pages of the layers
-// without a window and with one. A last input, picks, lists the rows whose logits are the one output.
-func (m *model) step() build.Texts {
-	ids := m.input("input_ids", tensor.Int64, false, nil, length)
-	step := &build.Step{
-		Positions: m.input("position_ids", tensor.Int64, false, nil, length),
-		Slices:    m.input("slices", tensor.Int64, false, nil, batch, 2),
-	}
-	for i, name := range []string{"pages", "window_pages"} {
-		m.pageLists[i] = m.ListInput(name)
-		m.inputs = append(m.inputs, signature.Input{Name: name, Value: m.pageLists[i].Value})
-	}
-	return build.Texts{IDs: ids, Step: step}
+func (s *decoder) rmsNorm() layer.RMSNorm { return layer.RMSNorm{Epsilon: s.NormEpsilon} }
+
+func (s *decoder) gatedMLP() layer.GatedMLP {
+	return layer.GatedMLP{Gate: "mlp.gate_proj", Up: "mlp.up_proj", Down: "mlp.down_proj", Linear: layer.Linear{Outputs: s.Inner}, Activation: s.Activation}
 }
 
-// pages returns the list that holds a layer with such a window.
-func (m *model) pages(window int) value { return m.pageLists[min(window, 1)] }
+// attention has no biases, and sees the whole text.
+func (s *decoder) attention(m module, rope *layer.Rope) layer.Attention {
+	return layer.Attention{
+		Names: layer.Projections{
+			Query: "self_attn.q_proj", Key: "self_attn.k_proj", Value: "self_attn.v_proj", Out: "self_attn.o_proj",
+			QueryNorm: "self_attn.q_norm", KeyNorm: "self_attn.k_norm",
+		},
+		Heads: s.Heads, KeyHeads: *cmp.Or(s.KeyHeads, &s.Heads), Features: *cmp.Or(s.Features, new(s.Width/max(s.Heads, 1))),
+		Rope: wholly(m, rope), Causal: s.causal(),
+	}
+}
 
-// decoderTop adds a decoder's last norm and its head.
-func (m *model) decoderTop(x value, norm func(value) value, table string, vocabulary int) {
-	logits := func(x value) value { return m.words("lm_head", table, x, vocabulary) }
-	if m.Paged {
-		m.output("logits", logits(norm(x.Rows(m.input("picks", tensor.Int64, false, nil, sym.Symbol("picked"))))))
-		return
+func (s *decoder) causal() bool { return s.Causal == nil || *s.Causal }
+
+// window returns that of a layer, or 0 if it sees the whole text.
+func (s *decoder) window(m module, i int, byRule bool) int {
+	switch {
+	case s.Window == nil || !s.Kinds.Slides(m, i, s.Layers, byRule):
+		return 0
+	case *s.Window < 1:
+		m.Refuse("sliding_window", *s.Window)
+	case !s.causal(): // transformers then counts the keys on each side.
+		return min(*s.Window, m.MaxTokens) + 1
 	}
-	if x = norm(x); m.Head == CausalLM {
-		m.tokenOutput("logits", logits(x))
-	} else if m.Head != Bare {
-		m.refuse(Unimplemented("architectures", m.Architectures))
+	return *s.Window
+}
+
+// tower returns Llama's stack of blocks, with a family's own layers in it.
+func (s *decoder) tower(rope *layer.Rope, mlp layer.GatedMLP, attention func(m module, i int) layer.Attention) tower {
+	trunk := func(m module) value {
+		x := s.table(s.Vocabulary).Apply(m.At("embed_tokens"), m.Tokens())
+		for i, m := range m.At("layers").Layers(s.Layers) {
+			x = layer.PreNorm{
+				Attention: attention(m, i), MLP: mlp,
+				Norm: s.rmsNorm(), BeforeAttention: "input_layernorm", BeforeMLP: "post_attention_layernorm",
+			}.Apply(m, x)
+		}
+		return s.rmsNorm().Apply(m.At("norm"), x)
 	}
-	m.tokenOutput("last_hidden_state", x)
+	return tower{trunk, decoderHeads(s.Vocabulary, s.Pad), Limits{Positions: s.Positions, MaxTokens: rope.Reach(s.Positions)}}
 }

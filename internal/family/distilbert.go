@@ -1,44 +1,50 @@
 package family
 
-import "github.com/ndtorch/ndtorch/internal/compile/build"
+import "github.com/ndtorch/ndtorch/internal/family/layer"
 
-var distilBERT = family{
-	prefix: "distilbert",
+var distilBERTFamily = family{
+	prefixes: []string{"distilbert."},
+	table:    wordTable, words: "vocab_projector",
 	defaults: `{"vocab_size": 30522, "max_position_embeddings": 512, "dim": 768, "hidden_dim": 3072, "n_layers": 6, "n_heads": 12,
 		"activation": "gelu"}`,
-	write: func(m *model) {
-		var c struct {
-			Vocabulary int    `json:"vocab_size"`
-			Width      int    `json:"dim"`
-			Inner      int    `json:"hidden_dim"`
-			Layers     int    `json:"n_layers"`
-			Heads      int    `json:"n_heads"`
-			Activation string `json:"activation"`
-		}
-		m.settings(&c)
-		s := sizes{c.Vocabulary, c.Width, c.Inner, c.Layers, c.Heads, c.Activation, 1e-12}
-
-		texts, _ := m.texts(false)
-		x := m.embedding(wordTable, texts.IDs, s.Vocabulary, s.Width).
-			Add(m.embedding("embeddings.position_embeddings", texts.Positions(), m.Positions, s.Width))
-		x = m.norm("embeddings.LayerNorm", x, s.Epsilon)
-		for _, name := range m.layers(s.Layers, "transformer.layer.%d.") {
-			x = distilBERTLayer.apply(m, s, name, x, build.TextAttention{Heads: s.Heads}, texts)
-		}
-		m.top(x, textHeads{
-			classify: func(x value) value {
-				return m.linear("classifier", m.linear("pre_classifier", texts.First(x), s.Width).ReLU(), m.LabelCount())
-			},
-			predict: func(x value) value {
-				x = m.norm("vocab_layer_norm", m.activate(s.Activation, m.linear("vocab_transform", x, s.Width)), s.Epsilon)
-				return m.words("vocab_projector", wordTable, x, s.Vocabulary, "vocab_projector")
-			},
-		})
-	},
+	settings: func() architecture { return &distilBERT{} },
 }
 
-var distilBERTLayer = postNormLayer{
-	query: "attention.q_lin", key: "attention.k_lin", value: "attention.v_lin",
-	out: "attention.out_lin", attentionNorm: "sa_layer_norm",
-	up: "ffn.lin1", down: "ffn.lin2", norm: "output_layer_norm",
+// distilBERT is BERT without types of tokens, under other names.
+type distilBERT struct {
+	Vocabulary int              `json:"vocab_size"`
+	Positions  int              `json:"max_position_embeddings"`
+	Width      int              `json:"dim"`
+	Inner      int              `json:"hidden_dim"`
+	Layers     int              `json:"n_layers"`
+	Heads      int              `json:"n_heads"`
+	Activation layer.Activation `json:"activation"`
+}
+
+func (d *distilBERT) graphs() map[Name]tower {
+	s := sizes{d.Vocabulary, d.Positions, d.Width, d.Inner, d.Layers, d.Heads, d.Activation, 1e-12}
+	block := layer.PostNorm{
+		Attention: s.attention(layer.Projections{Query: "attention.q_lin", Key: "attention.k_lin", Value: "attention.v_lin", Out: "attention.out_lin"}),
+		MLP:       s.mlp("ffn.lin1", "ffn.lin2"),
+		Norm:      s.norm(), AfterAttention: "sa_layer_norm", AfterMLP: "output_layer_norm",
+	}
+	trunk := func(m module) value {
+		x := s.table(s.Vocabulary).Apply(m.At(wordTable), m.Tokens())
+		x = x.Add(s.table(s.Positions).Apply(m.At("embeddings.position_embeddings"), m.Texts.Positions()))
+		x = s.norm().Apply(m.At("embeddings.LayerNorm"), x)
+		for _, m := range m.At("transformer.layer").Layers(s.Layers) {
+			x = block.Apply(m, x)
+		}
+		return x
+	}
+	return map[Name]tower{Text: {trunk, encoderHeads(nil, map[Head]layer.Func{
+		SequenceClassification: func(m module, x value) value {
+			x = layer.Dense(s.Width).Apply(m.At("pre_classifier"), m.Texts.First(x)).ReLU()
+			return layer.Classifier{}.Apply(m.At("classifier"), x)
+		},
+		MaskedLM: func(m module, x value) value {
+			x = s.transform("vocab_transform", "vocab_layer_norm", s.Activation).Apply(m, x)
+			return layer.Dense(s.Vocabulary).Apply(m.At("vocab_projector"), x)
+		},
+	}), upTo(s.Positions)}}
 }

@@ -1,5 +1,5 @@
-// Package family writes the graph of a transformers checkpoint from its config and its weights. Each
-// architecture is one file.
+// Package family writes the graphs of a transformers checkpoint from its config and its weights. Each
+// architecture is one file, over the values of package layer.
 package family
 
 import (
@@ -7,90 +7,87 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pkg/errors"
-
-	"github.com/ndtorch/ndtorch/internal/compile/build"
-	"github.com/ndtorch/ndtorch/internal/compile/graph"
-	"github.com/ndtorch/ndtorch/internal/compile/signature"
+	"github.com/ndtorch/ndtorch/internal/family/layer"
 )
 
-// Head is what a network has on top, as transformers ends the names of its classes.
-type Head string
-
-// The heads. AsSaved is the one that the config names.
-const (
-	AsSaved                Head = ""
-	Bare                   Head = "Model"
-	CausalLM               Head = "ForCausalLM"
-	MaskedLM               Head = "ForMaskedLM"
-	SequenceClassification Head = "ForSequenceClassification"
-	TokenClassification    Head = "ForTokenClassification"
-	QuestionAnswering      Head = "ForQuestionAnswering"
-	ImageClassification    Head = "ForImageClassification"
+type (
+	value  = layer.Value
+	module = layer.Module
 )
 
-// Variant chooses among the graphs that a checkpoint can give. The zero value is transformers' own.
-type Variant struct {
-	Head Head
-	// Packed makes a text model take input_ids and token_type_ids for texts that lie end to end, and
-	// their lengths. It gives only its first output, with a row for each token or each text.
-	Packed bool
-	// Paged makes a decoder take a step of generation, as [model.step] describes.
-	Paged bool
-}
-
+// family is how the checkpoints of one architecture are stored.
 type family struct {
-	prefix   string            // of the weights' names, when there is a head
-	renames  *strings.Replacer // from other spellings of those names; may be nil
-	defaults string            // JSON, for what a config may leave out
-	ignored  []string          // settings that change the arithmetic only in other families
-	// maxTokens is the length of the longest text, if that is not max_position_embeddings; may be nil.
-	maxTokens func(*Config) int
-	decoder   func(*Config) Decoder // nil unless the family can generate text
-	write     func(*model)
+	// prefixes come before the weights' names when there is a head.
+	prefixes []string
+	// renames, which may be nil, takes other spellings of those names to the family's.
+	renames *strings.Replacer
+	// table and words are the layers that tie_word_embeddings ties, and biases has two names for one bias of words.
+	table, words string
+	biases       [2]string
+
+	section  string   // of the config that has the settings; "" for the top
+	defaults string   // JSON, for what a config may leave out
+	ignored  []string // settings that change the arithmetic only in other families
+	// settings returns the struct that takes them.
+	settings func() architecture
 }
+
+// architecture is a family's settings, which give its graphs.
+type architecture interface{ graphs() map[Name]tower }
+
+// Name is one of a family's graphs.
+type Name string
+
+// The names of graphs.
+const (
+	Text  Name = "text"
+	Image Name = "image"
+)
+
+// tower is one graph: a trunk, which adds the inputs and gives the last hidden state, and the heads that may follow it.
+// The head of the Bare model gives its pooler_output, or nothing.
+type tower struct {
+	trunk func(module) value
+	heads map[Head]layer.Func
+	Limits
+}
+
+// Limits are the lengths of a graph's texts. Each is 0 if there is none.
+type Limits struct {
+	// Positions is the config's own number, and MaxTokens the longest text that the graph takes.
+	Positions, MaxTokens int
+	// MaxPrompt is the longest that can start a generation, if that is less.
+	MaxPrompt int
+}
+
+// upTo returns the limits of a model that learns so many positions.
+func upTo(positions int) Limits { return Limits{Positions: positions, MaxTokens: positions} }
 
 // families go by the config's model_type.
 var families = map[string]*family{
-	"bert": &bert, "distilbert": &distilBERT, "roberta": &roberta, "xlm-roberta": &roberta, "camembert": &roberta,
-	"mpnet": &mpnet, "modernbert": &modernBERT, "vit": &vit, "resnet": &resnet,
-	"llama": &llama, "mistral": &mistral, "qwen2": &qwen2, "qwen3": &qwen3, "gpt2": &gpt2,
+	"bert": &bertFamily, "distilbert": &distilBERTFamily, "roberta": &robertaFamily, "xlm-roberta": &robertaFamily,
+	"camembert": &robertaFamily, "mpnet": &mpnetFamily, "modernbert": &modernBERTFamily,
+	"vit": &vitFamily, "resnet": &resnetFamily,
+	"llama": &llamaFamily, "mistral": &mistralFamily, "qwen2": &qwen2Family, "qwen3": &qwen3Family, "gpt2": &gpt2Family,
+	"gemma3_text": &gemma3Family, "gemma3": &gemma3WholeFamily,
 }
 
-// ErrUnknown is a model_type that has no family.
-var ErrUnknown = errors.Errorf("ndtorch has the families %s", strings.Join(slices.Sorted(maps.Keys(families)), ", "))
-
-// Check returns why no graph can be written for a config, whatever its weights are.
-func (c *Config) Check() error {
-	if c.family == nil {
-		return errors.WithMessagef(ErrUnknown, "the model_type is %.40q", c.ModelType)
-	}
-	return c.checkSettings()
-}
-
-// Build writes the graph of a config that has passed Check. The weights are float32, and have the file's names.
-func Build(c *Config, weights map[string]*graph.Value, v Variant) (*graph.Graph, *signature.Signature, error) {
-	m := &model{Builder: build.New(c.family.renamed(weights)), Config: c, Variant: v}
-	if m.Head == AsSaved {
-		// The heads of pretraining serve no user of a model.
-		if m.Head = c.SavedHead(); m.Head == "ForPreTraining" {
-			m.Head = Bare
-		}
-	}
-	c.family.write(m)
-	return m.finish()
+// modelTypes lists the families that keep accepts, for a message.
+func modelTypes(keep func(*family) bool) string {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(families)), func(name string) bool { return !keep(families[name]) })
+	return strings.Join(names, ", ")
 }
 
 var oldNames = strings.NewReplacer("LayerNorm.gamma", "LayerNorm.weight", "LayerNorm.beta", "LayerNorm.bias")
 
-func (f *family) renamed(weights map[string]*graph.Value) map[string]*graph.Value {
-	named := make(map[string]*graph.Value, len(weights))
-	for _, stored := range slices.Sorted(maps.Keys(weights)) {
-		name := oldNames.Replace(strings.TrimPrefix(stored, f.prefix+"."))
-		if f.renames != nil {
-			name = f.renames.Replace(name)
-		}
-		named[name] = weights[stored]
+// rename gives a stored weight the name that the family's graphs use.
+func (f *family) rename(name string) string {
+	for _, prefix := range f.prefixes {
+		name = strings.TrimPrefix(name, prefix)
 	}
-	return named
+	name = oldNames.Replace(name)
+	if f.renames != nil {
+		name = f.renames.Replace(name)
+	}
+	return name
 }

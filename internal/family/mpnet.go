@@ -3,42 +3,47 @@ package family
 import (
 	"math"
 
-	"github.com/ndtorch/ndtorch/internal/compile/build"
+	"github.com/ndtorch/ndtorch/internal/family/layer"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // transformers fixes these, whatever the config says.
 const mpnetPad, mpnetBuckets, mpnetReach = 1, 32, 128
 
-// mpnet is RoBERTa with a learned score for the distance between two tokens.
-var mpnet = family{
-	prefix:    "mpnet",
-	defaults:  `{"vocab_size": 30527, "max_position_embeddings": 512, "relative_attention_num_buckets": 32, ` + baseSizes + `}`,
-	maxTokens: func(c *Config) int { return c.Positions - mpnetPad - 1 },
-	write: func(m *model) {
-		var s struct {
-			sizes
-			Buckets int `json:"relative_attention_num_buckets"`
-		}
-		m.settings(&s)
-		texts, _ := m.texts(false)
-		x := m.embedding(wordTable, texts.IDs, s.Vocabulary, s.Width).
-			Add(m.embedding("embeddings.position_embeddings", texts.PositionsAfter(mpnetPad), m.Positions, s.Width))
-		x = m.norm("embeddings.LayerNorm", x, s.Epsilon)
-
-		buckets := m.Constant("buckets", distanceBuckets(), 2*mpnetReach+1).To(tensor.Int64)
-		scores := m.embedding("encoder.relative_attention_bias", buckets, s.Buckets, s.Heads).Transpose(0, 1)
-		for _, name := range m.layers(s.Layers, "encoder.layer.%d.") {
-			x = mpnetLayer.apply(m, s.sizes, name, x, build.TextAttention{Heads: s.Heads, ByDistance: scores}, texts)
-		}
-		m.top(x, robertaHeads(m, s.sizes, texts))
-	},
+var mpnetFamily = family{
+	prefixes: []string{"mpnet."},
+	table:    wordTable, words: robertaFamily.words,
+	biases:   robertaFamily.biases,
+	defaults: `{"vocab_size": 30527, "max_position_embeddings": 512, "relative_attention_num_buckets": 32, ` + baseSizes + `}`,
+	settings: func() architecture { return &mpnet{} },
 }
 
-var mpnetLayer = postNormLayer{
-	query: "attention.attn.q", key: "attention.attn.k", value: "attention.attn.v",
-	out: "attention.attn.o", attentionNorm: "attention.LayerNorm",
-	up: "intermediate.dense", down: "output.dense", norm: "output.LayerNorm",
+// mpnet is RoBERTa with a learned score for the distance between two tokens.
+type mpnet struct {
+	sizes
+	Buckets int `json:"relative_attention_num_buckets"`
+}
+
+func (s *mpnet) graphs() map[Name]tower {
+	return map[Name]tower{Text: {s.trunk, s.robertaHeads(), upTo(s.Positions - mpnetPad - 1)}}
+}
+
+func (s *mpnet) trunk(m module) value {
+	x := s.table(s.Vocabulary).Apply(m.At(wordTable), m.Tokens())
+	x = x.Add(s.table(s.Positions).Apply(m.At("embeddings.position_embeddings"), m.Texts.PositionsAfter(mpnetPad)))
+	x = s.norm().Apply(m.At("embeddings.LayerNorm"), x)
+
+	attention := s.attention(layer.Projections{Query: "attention.attn.q", Key: "attention.attn.k", Value: "attention.attn.v", Out: "attention.attn.o"})
+	buckets := m.Constant("buckets", distanceBuckets(), 2*mpnetReach+1).To(tensor.Int64)
+	attention.ByDistance = layer.Embedding{Rows: s.Buckets, Width: s.Heads}.Apply(m.At("encoder.relative_attention_bias"), buckets).Transpose(0, 1)
+	block := layer.PostNorm{
+		Attention: attention, MLP: s.mlp("intermediate.dense", "output.dense"),
+		Norm: s.norm(), AfterAttention: "attention.LayerNorm", AfterMLP: "output.LayerNorm",
+	}
+	for _, m := range m.At("encoder.layer").Layers(s.Layers) {
+		x = block.Apply(m, x)
+	}
+	return x
 }
 
 // distanceBuckets returns the bucket of each distance from a query to a key. Half are for each direction.

@@ -5,9 +5,29 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/ndtorch/ndtorch/internal/compile/build"
-	"github.com/ndtorch/ndtorch/internal/tensor"
+	"github.com/ndtorch/ndtorch/internal/family/layer"
 )
+
+var vitFamily = family{
+	prefixes: []string{"vit."},
+	// These are the names in the state dict of a model that transformers 5 has loaded.
+	renames: strings.NewReplacer("layers.", "encoder.layer.", "q_proj", "attention.query", "k_proj", "attention.key",
+		"v_proj", "attention.value", "o_proj", "output.dense", "mlp.fc1", "intermediate.dense", "mlp.fc2", "output.dense"),
+	defaults: `{"image_size": 224, "patch_size": 16, "num_channels": 3, "qkv_bias": true, "pooler_act": "tanh", ` + baseSizes + `}`,
+	settings: func() architecture { return &vit{} },
+}
+
+// vit reads an image's patches as tokens, after one that sums them up.
+type vit struct {
+	sizes
+	Features         int              `json:"head_dim"`
+	Image            square           `json:"image_size"`
+	Patch            square           `json:"patch_size"`
+	Channels         int              `json:"num_channels"`
+	Biased           bool             `json:"qkv_bias"`
+	PoolerWidth      int              `json:"pooler_output_size"`
+	PoolerActivation layer.Activation `json:"pooler_act"`
+}
 
 // square is a height and a width, which a config may give as one number.
 type square [2]int
@@ -20,49 +40,35 @@ func (s *square) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, (*[2]int)(s))
 }
 
-var vit = family{
-	prefix: "vit",
-	// These are the names in the state dict of a model that transformers 5 has loaded.
-	renames: strings.NewReplacer("layers.", "encoder.layer.", "q_proj", "attention.query", "k_proj", "attention.key",
-		"v_proj", "attention.value", "o_proj", "output.dense", "mlp.fc1", "intermediate.dense", "mlp.fc2", "output.dense"),
-	defaults: `{"image_size": 224, "patch_size": 16, "num_channels": 3, "qkv_bias": true, "pooler_act": "tanh", ` + baseSizes + `}`,
-	write: func(m *model) {
-		var s struct {
-			sizes
-			Image            square `json:"image_size"`
-			Patch            square `json:"patch_size"`
-			Channels         int    `json:"num_channels"`
-			Biased           bool   `json:"qkv_bias"`
-			PoolerWidth      int    `json:"pooler_output_size"`
-			PoolerActivation string `json:"pooler_act"`
-		}
-		m.settings(&s)
-		size := m.headSize(s.sizes)
-		pixels := m.input("pixel_values", tensor.Float32, false, []int{1, s.Channels, s.Image[0], s.Image[1]}, batch, s.Channels, s.Image[0], s.Image[1])
-		const projection = "embeddings.patch_embeddings.projection"
-		patches := build.Conv{
-			Weight: m.Weight(projection+".weight", s.Width, s.Channels, s.Patch[0], s.Patch[1]), Bias: m.Weight(projection+".bias", s.Width),
-			Stride: s.Patch[:],
-		}.Apply(pixels).Flatten(2).Transpose(1, 2)
-		x := m.Weight("embeddings.cls_token", 1, 1, s.Width).Expand(batch, 1, s.Width).Cat(1, patches)
-		tokens, _ := x.Size(1).Fixed()
-		x = x.Add(m.Weight("embeddings.position_embeddings", 1, int(tokens), s.Width))
-
-		for _, name := range m.layers(s.Layers, "encoder.layer.%d.") {
-			in := m.norm(name+"layernorm_before", x, s.Epsilon)
-			heads := func(part string) value {
-				return m.linearIf(name+"attention.attention."+part, in, s.Width, s.Biased).View(batch, int(tokens), s.Heads, size).Transpose(1, 2)
+func (s *vit) graphs() map[Name]tower {
+	return map[Name]tower{Image: {trunk: s.trunk, heads: map[Head]layer.Func{
+		Bare: func(m module, x value) value {
+			if !m.Has("pooler.dense.weight") {
+				return value{}
 			}
-			mixed := build.Attention{}.Apply(heads("query"), heads("key"), heads("value")).Transpose(1, 2).Flatten(2)
-			x = x.Add(m.linear(name+"attention.output.dense", mixed, s.Width))
-			inner := m.linear(name+"intermediate.dense", m.norm(name+"layernorm_after", x, s.Epsilon), s.Inner)
-			x = x.Add(m.linear(name+"output.dense", m.activate(s.Activation, inner), s.Width))
-		}
-		x = m.norm("layernorm", x, s.Epsilon)
+			return s.PoolerActivation.Apply(m, layer.Dense(cmp.Or(s.PoolerWidth, s.Width)).Apply(m.At("pooler.dense"), x.Select(1, 0)))
+		},
+		ImageClassification: func(m module, x value) value { return layer.Classifier{}.Apply(m.At("classifier"), x.Select(1, 0)) },
+	}}}
+}
 
-		m.imageTop("classifier", x.Select(1, 0), x)
-		if m.Head == Bare && m.Has("pooler.dense.weight") {
-			m.output("pooler_output", m.activate(s.PoolerActivation, m.linear("pooler.dense", x.Select(1, 0), cmp.Or(s.PoolerWidth, s.Width))))
-		}
-	},
+func (s *vit) trunk(m module) value {
+	cut := layer.Conv{Outputs: s.Width, Size: s.Patch, Stride: s.Patch, Biased: true}
+	patches := cut.Apply(m.At("embeddings.patch_embeddings.projection"), m.Pixels(s.Channels, s.Image[0], s.Image[1])).Flatten(2).Transpose(1, 2)
+	x := m.Weight("embeddings.cls_token", 1, 1, s.Width).Expand(layer.Batch, 1, s.Width).Cat(1, patches)
+	tokens, _ := x.Size(1).Fixed()
+	x = x.Add(m.Weight("embeddings.position_embeddings", 1, int(tokens), s.Width))
+
+	attention := s.attention(layer.Projections{
+		Query: "attention.attention.query", Key: "attention.attention.key", Value: "attention.attention.value", Out: "attention.output.dense",
+	})
+	attention.In.Biased, attention.Features = s.Biased, s.Features
+	block := layer.PreNorm{
+		Attention: attention, MLP: s.mlp("intermediate.dense", "output.dense"),
+		Norm: s.norm(), BeforeAttention: "layernorm_before", BeforeMLP: "layernorm_after",
+	}
+	for _, m := range m.At("encoder.layer").Layers(s.Layers) {
+		x = block.Apply(m, x)
+	}
+	return s.norm().Apply(m.At("layernorm"), x)
 }

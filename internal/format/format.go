@@ -4,11 +4,7 @@
 package format
 
 import (
-	"bytes"
 	"io"
-	"io/fs"
-
-	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/compile/program"
@@ -42,23 +38,4 @@ type Contents struct {
 	Open func(program.Options) (program.Program, error)
 	// Native is set if Open runs machine code from the file. It describes the model without that.
 	Native *program.Info
-}
-
-// ErrFolder is the error for a folder where a file is needed.
-var ErrFolder = errors.New("this is a folder, not a file")
-
-// RandomAccess reads into memory only what cannot be read in place, such as a pipe.
-func RandomAccess(f fs.File) (io.ReaderAt, int64, error) {
-	info, err := f.Stat()
-	if err != nil {
-		return nil, 0, err
-	}
-	if info.IsDir() {
-		return nil, 0, errors.WithStack(ErrFolder)
-	}
-	if r, ok := f.(io.ReaderAt); ok && (info.Mode().IsRegular() || info.Mode()&fs.ModeDevice != 0) {
-		return r, info.Size(), nil
-	}
-	data, err := io.ReadAll(f)
-	return bytes.NewReader(data), int64(len(data)), err
 }

@@ -1,4 +1,6 @@
-package model
+// Package network takes a model's file, or a checkpoint, a task and a precision, to loaded graphs, and runs
+// those at the gate. Packages model, pipeline and generate all load through it.
+package network
 
 import (
 	"context"
@@ -15,25 +17,23 @@ import (
 	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/internal/ops"
 	"github.com/ndtorch/ndtorch/internal/rows"
-	"github.com/ndtorch/ndtorch/ndarray"
 )
 
-// ErrClosed is a call that began after Close. A handler that loses the race with a reload retries on it.
+// ErrClosed is a call that began after Close.
 var ErrClosed = errors.New("model: use after Close")
 
 var errNoModel = errors.New("model: nil or zero-value model; get one from Load")
 
 var gpuFailure = regexp.MustCompile(`Cannot initialize CUDA|Could not run '\S+' with arguments from the '(CUDA|MPS|XPU)'|PyTorch is not linked with support`)
 
-// The bits of Model.state.
+// The bits of Network.state.
 const (
 	closing = 1
 	oneCall = 2
 )
 
-// Model is a loaded model. It is safe to use from any number of goroutines. One
-// that writes its own state runs its calls one at a time: Clone it to run more.
-type Model struct {
+// Network is a loaded program. It is safe to share. One that writes its own state runs its calls one at a time.
+type Network struct {
 	name     string
 	program  program.Program
 	gate     *gate.Gate
@@ -48,20 +48,20 @@ type Model struct {
 	cleanup runtime.Cleanup
 }
 
-func newModel(name string, p program.Program, g *gate.Gate, pace *ops.Pace, batching *rows.Limits) *Model {
-	model := &Model{name: name, program: p, gate: g, pace: pace, batching: batching, drained: make(chan struct{})}
+func newNetwork(name string, p program.Program, g *gate.Gate, pace *ops.Pace, batching *rows.Limits) *Network {
+	n := &Network{name: name, program: p, gate: g, pace: pace, batching: batching, drained: make(chan struct{})}
 	if p.Info().Stateful {
-		model.turn = make(chan struct{}, 1)
+		n.turn = make(chan struct{}, 1)
 	}
 	if batching != nil {
-		model.queue = rows.NewQueue(name, forward{model}, g, *batching)
+		n.queue = rows.NewQueue(name, forward{n}, g, *batching)
 	}
 	core.Open.Models.Inc()
-	model.cleanup = runtime.AddCleanup(model, func(p program.Program) {
+	n.cleanup = runtime.AddCleanup(n, func(p program.Program) {
 		free(p)
 		slog.Warn("ndtorch: leak: a model was never closed, so the garbage collector freed it; call Close", "model", name)
 	}, p)
-	return model
+	return n
 }
 
 func free(program program.Program) {
@@ -69,70 +69,63 @@ func free(program program.Program) {
 	core.Open.Models.Dec()
 }
 
-func (model *Model) valid() bool { return model != nil && model.program != nil }
+func (n *Network) valid() bool { return n != nil && n.program != nil }
+
+// Info describes the program, even after Close. It is nil for a nil or zero-value network.
+func (n *Network) Info() *program.Info {
+	if !n.valid() {
+		return nil
+	}
+	return n.program.Info()
+}
 
 // enter counts a call in. Unless it fails, leave must follow.
-func (model *Model) enter() error {
-	if !model.valid() {
+func (n *Network) enter() error {
+	if !n.valid() {
 		return errors.WithStack(errNoModel)
 	}
 	for {
-		state := model.state.Load()
+		state := n.state.Load()
 		if state&closing != 0 {
 			return errors.WithStack(ErrClosed)
 		}
-		if model.state.CompareAndSwap(state, state+oneCall) {
+		if n.state.CompareAndSwap(state, state+oneCall) {
 			return nil
 		}
 	}
 }
 
-func (model *Model) leave() {
-	if model.state.Sub(oneCall) == closing {
-		close(model.drained)
+func (n *Network) leave() {
+	if n.state.Sub(oneCall) == closing {
+		close(n.drained)
 	}
 }
 
-// Predict calls the model's forward. The arrays in the output belong to m, and
-// outlive the model. It never changes the caller's arrays.
-//
-// Inputs are arrays, Go numbers, bools, strings, nil, slices, string-keyed maps,
-// parts of an earlier Output, and keywords from ndarray.Kw.
-//
-// When ctx ends, a waiting call returns at once. One that has started stops
-// between operators if it is an exported program, and otherwise runs to its end.
-// So does a call that has begun to write a stateful model's state: it returns
-// its result, however late. A call that fails midway keeps the writes that it
-// has made, as in PyTorch.
-func (model *Model) Predict(ctx context.Context, m *ndarray.NDManager, inputs ...any) (Output, error) {
-	return model.Invoke(ctx, m, "forward", inputs...)
-}
-
-// Invoke is Predict for any method of a TorchScript module. Signature lists them.
-func (model *Model) Invoke(ctx context.Context, m *ndarray.NDManager, method string, inputs ...any) (Output, error) {
-	if err := model.enter(); err != nil {
-		return Output{err: err}, err
+// Invoke calls a method with a user's inputs. The arrays in the result belong to m.
+func (n *Network) Invoke(ctx context.Context, m *core.Manager, method string, unwrap ops.Unwrap, inputs []any) (any, error) {
+	if err := n.enter(); err != nil {
+		return nil, err
 	}
-	defer model.leave()
-	value, err := model.invoke(ctx, (*core.Manager)(m), method, inputs)
+	defer n.leave()
+	value, err := n.invoke(ctx, m, method, unwrap, inputs)
 	if err != nil {
 		if advice := gpuFailure.FindStringIndex(err.Error()); advice != nil {
 			// What follows is advice on linking CUDA.
 			err = errors.New(err.Error()[:advice[0]] + "the model's code asks for a GPU; move the model to the CPU and save it again")
 		}
-		err = errors.Wrapf(err, "model: %s of %q at %s", method, model.name, core.CallSite())
+		err = errors.Wrapf(err, "model: %s of %q at %s", method, n.name, core.CallSite())
 	}
-	return Output{value, err}, err
+	return value, err
 }
 
-func (model *Model) invoke(ctx context.Context, m *core.Manager, method string, inputs []any) (any, error) {
+func (n *Network) invoke(ctx context.Context, m *core.Manager, method string, unwrap ops.Unwrap, inputs []any) (any, error) {
 	if ctx == nil {
 		return nil, errors.New("the context is nil; use context.Background()")
 	}
 	if err := m.Err(); err != nil {
 		return nil, err
 	}
-	args, err := ops.Unwrap(unwrap).Arguments(inputs)
+	args, err := unwrap.Arguments(inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -144,45 +137,45 @@ func (model *Model) invoke(ctx context.Context, m *core.Manager, method string, 
 		ctx, cancel = context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(other, cancel)()
-		value, err := model.route(ctx, m, method, args)
+		value, err := n.route(ctx, m, method, args)
 		if errors.Is(err, context.Canceled) && other.Err() != nil {
 			err = other.Err()
 		}
 		return value, err
 	}
-	return model.route(ctx, m, method, args)
+	return n.route(ctx, m, method, args)
 }
 
-func (model *Model) route(ctx context.Context, m *core.Manager, method string, args ops.Arguments) (any, error) {
-	if model.queue != nil && method == "forward" {
-		return model.queue.Call(ctx, m, args)
+func (n *Network) route(ctx context.Context, m *core.Manager, method string, args ops.Arguments) (any, error) {
+	if n.queue != nil && method == "forward" {
+		return n.queue.Call(ctx, m, args)
 	}
-	return model.run(ctx, m, method, args)
+	return n.run(ctx, m, method, args)
 }
 
 // forward is a model as its queue sees it.
-type forward struct{ model *Model }
+type forward struct{ n *Network }
 
 func (f forward) Run(ctx context.Context, m *core.Manager, args ops.Arguments) (any, error) {
-	return f.model.run(ctx, m, "forward", args)
+	return f.n.run(ctx, m, "forward", args)
 }
 
-func (f forward) Hold()    { f.model.state.Add(oneCall) }
-func (f forward) Release() { f.model.leave() }
+func (f forward) Hold()    { f.n.state.Add(oneCall) }
+func (f forward) Release() { f.n.leave() }
 
 // run makes one native call, in a stateful model's turn.
-func (model *Model) run(ctx context.Context, m *core.Manager, method string, args ops.Arguments) (any, error) {
-	call, err := model.program.Prepare(method, args)
+func (n *Network) run(ctx context.Context, m *core.Manager, method string, args ops.Arguments) (any, error) {
+	call, err := n.program.Prepare(method, args)
 	if err != nil {
 		return nil, err
 	}
-	if model.turn != nil {
-		if ctx, err = model.awaitTurn(ctx); err != nil {
+	if n.turn != nil {
+		if ctx, err = n.awaitTurn(ctx); err != nil {
 			return nil, err
 		}
-		defer func() { <-model.turn }()
+		defer func() { <-n.turn }()
 	}
-	results, err := ops.Invoke(ctx, m, call.Target, call.Args, model.pace)
+	results, err := ops.Invoke(ctx, m, call.Target, call.Args, n.pace)
 	if err != nil {
 		return nil, err
 	}
@@ -193,52 +186,50 @@ func (model *Model) run(ctx context.Context, m *core.Manager, method string, arg
 }
 
 // awaitTurn returns the context for the rest of the call.
-func (model *Model) awaitTurn(ctx context.Context) (context.Context, error) {
+func (n *Network) awaitTurn(ctx context.Context) (context.Context, error) {
 	select {
-	case model.turn <- struct{}{}:
+	case n.turn <- struct{}{}:
 		return ctx, nil
 	default:
 	}
-	if err := model.gate.BeginWait(); err != nil {
+	if err := n.gate.BeginWait(); err != nil {
 		return nil, err
 	}
-	defer model.gate.EndWait(1)
+	defer n.gate.EndWait(1)
 	select {
-	case model.turn <- struct{}{}:
+	case n.turn <- struct{}{}:
 		return gate.Admitted(ctx), nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
-// Clone returns a model that shares this one's weights and options, and has its
-// own mutable state, as it was when loaded. It waits for a worker, as Load does.
-// Close each by itself.
-func (model *Model) Clone() (*Model, error) {
-	if err := model.enter(); err != nil {
+// Clone returns a network that shares the weights, and has its own state as it was when loaded.
+func (n *Network) Clone() (*Network, error) {
+	if err := n.enter(); err != nil {
 		return nil, err
 	}
-	defer model.leave()
-	defer model.gate.LoadTurn()()
-	p, err := build(model.gate, model.program.Clone)
+	defer n.leave()
+	defer n.gate.LoadTurn()()
+	p, err := build(n.gate, n.program.Clone)
 	if err != nil {
-		return nil, errors.Wrapf(err, "model: clone %q", model.name)
+		return nil, errors.Wrapf(err, "model: clone %q", n.name)
 	}
-	return newModel(model.name, p, model.gate, model.pace, model.batching), nil
+	return newNetwork(n.name, p, n.gate, n.pace, n.batching), nil
 }
 
 // Close refuses new calls, waits for those in flight, queued ones included, and
 // frees the model. Closing again does nothing.
-func (model *Model) Close() error {
-	if !model.valid() {
+func (n *Network) Close() error {
+	if !n.valid() {
 		return errors.WithStack(errNoModel)
 	}
-	model.once.Do(func() {
-		if model.state.Add(closing) != closing {
-			<-model.drained
+	n.once.Do(func() {
+		if n.state.Add(closing) != closing {
+			<-n.drained
 		}
-		model.cleanup.Stop()
-		free(model.program)
+		n.cleanup.Stop()
+		free(n.program)
 	})
 	return nil
 }

@@ -1,4 +1,4 @@
-package model
+package network
 
 import (
 	"context"
@@ -32,10 +32,10 @@ var kernelsWarm sync.Once
 
 // warmUp pays a first call's costs, on zeros of the sizes that the model was
 // saved with. Zeros may not suit the model, so a failure means nothing.
-func (model *Model) warmUp() {
-	m := core.NewManager(model.gate, core.Options{})
+func (n *Network) warmUp() {
+	m := core.NewManager(n.gate, core.Options{})
 	defer m.Close()
-	info := model.program.Info()
+	info := n.program.Info()
 	if !info.SetUp {
 		kernelsWarm.Do(func() { warmKernels(m) })
 	}
@@ -58,7 +58,7 @@ func (model *Model) warmUp() {
 	// The second call shows how fast the model is. If that moves it to one thread,
 	// the third compiles its kernels for one.
 	for start, calls := time.Now(), 0; calls < 3 && time.Since(start) < warmUpTime/10; calls++ {
-		if _, err := model.run(ctx, m, "forward", args); err != nil {
+		if _, err := n.run(ctx, m, "forward", args); err != nil {
 			return
 		}
 	}

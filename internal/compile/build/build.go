@@ -26,6 +26,7 @@ import (
 // Builder collects the nodes of one graph. It is not safe to share.
 type Builder struct {
 	weights map[string]*graph.Value
+	init    []*graph.Node
 	body    graph.Block
 	err     error
 }
@@ -53,17 +54,31 @@ func (b *Builder) Input(name string, dtype tensor.DType, sizes ...Size) Value {
 
 // Weight returns the named weight, which must have that shape.
 func (b *Builder) Weight(name string, shape ...int) Value {
-	w := Value{Value: b.weights[name], b: b}
-	if !b.expect(w.Value != nil, "the weight %q is missing", name) {
-		return Value{Value: &graph.Value{Name: name}, b: b}
+	if !b.expect(b.weights[name] != nil, "the weight %q is missing", name) {
+		return b.Adopt(&graph.Value{Name: name})
 	}
-	needed := sym.Ints(shape...)
-	b.expect(equal(w.Shape, needed), "the weight %q has the shape %s, but the model needs %s", name, describe(w.Shape), describe(needed))
-	return w
+	return b.Adopt(b.weights[name]).Shaped(shape...)
 }
 
-// Has reports whether there is a weight of that name.
-func (b *Builder) Has(name string) bool { return b.weights[name] != nil }
+// Adopt returns a weight from [graph.NewWeight], or one of the graph's inputs, as a Value.
+func (b *Builder) Adopt(v *graph.Value) Value { return Value{Value: v, b: b} }
+
+// Shaped expects a weight to have a shape, and returns it.
+func (x Value) Shaped(shape ...int) Value {
+	if needed := sym.Ints(shape...); !equal(x.Shape, needed) {
+		x.b.Fail("the weight %q has the shape %s, but the model needs %s", x.Name, describe(x.Shape), describe(needed))
+	}
+	return x
+}
+
+// AtLoad returns a weight, under a name, that is computed from others once. Calls of it cannot nest.
+func (b *Builder) AtLoad(name string, compute func() Value) Value {
+	b.body.Nodes, b.init = b.init, b.body.Nodes
+	x := compute()
+	b.body.Nodes, b.init = b.init, b.body.Nodes
+	x.Name = name
+	return x
+}
 
 // Constant returns a float32 weight with these values.
 func (b *Builder) Constant(name string, values []float32, shape ...int) Value {
@@ -106,7 +121,7 @@ func (b *Builder) Finish(outputs ...Value) (*graph.Graph, error) {
 	if b.err != nil {
 		return nil, b.err
 	}
-	return &graph.Graph{Body: &graph.Block{Inputs: b.body.Inputs, Nodes: b.body.Nodes, Outputs: results}}, nil
+	return &graph.Graph{Init: b.init, Body: &graph.Block{Inputs: b.body.Inputs, Nodes: b.body.Nodes, Outputs: results}}, nil
 }
 
 // expect records a mistake unless ok, and reports whether the graph is still free of mistakes.

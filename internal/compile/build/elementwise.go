@@ -15,16 +15,18 @@ func (x Value) Div(y Value) Value { return x.binary("div.Tensor", y) }
 
 // Functions of each element of a floating-point tensor.
 
-func (x Value) Shift(by float64) Value { return x.unary("add.Tensor", by) }
-func (x Value) Scale(by float64) Value { return x.unary("mul.Tensor", by) }
-func (x Value) Neg() Value             { return x.unary("neg") }
-func (x Value) Exp() Value             { return x.unary("exp") }
-func (x Value) Tanh() Value            { return x.unary("tanh") }
-func (x Value) Sigmoid() Value         { return x.unary("sigmoid") }
-func (x Value) ReLU() Value            { return x.unary("relu") }
-func (x Value) GELU() Value            { return x.unary("gelu") }
-func (x Value) GELUTanh() Value        { return x.unary("gelu", "tanh") }
-func (x Value) SiLU() Value            { return x.unary("silu") }
+func (x Value) Shift(by float64) Value      { return x.unary("add.Tensor", by) }
+func (x Value) Scale(by float64) Value      { return x.unary("mul.Tensor", by) }
+func (x Value) Neg() Value                  { return x.unary("neg") }
+func (x Value) Sqrt() Value                 { return x.unary("sqrt") }
+func (x Value) AtLeast(least float64) Value { return x.unary("clamp_min", least) }
+func (x Value) Exp() Value                  { return x.unary("exp") }
+func (x Value) Tanh() Value                 { return x.unary("tanh") }
+func (x Value) Sigmoid() Value              { return x.unary("sigmoid") }
+func (x Value) ReLU() Value                 { return x.unary("relu") }
+func (x Value) GELU() Value                 { return x.unary("gelu") }
+func (x Value) GELUTanh() Value             { return x.unary("gelu", "tanh") }
+func (x Value) SiLU() Value                 { return x.unary("silu") }
 
 // InPlace makes one of the methods above overwrite x, as in x.InPlace().ReLU().
 // It is for state: the passes reuse buffers without being asked.

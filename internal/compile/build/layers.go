@@ -25,6 +25,20 @@ func (l Linear) Apply(x Value) Value {
 	return y.namedAfter(l.Weight).rowMajorIf(x.rowMajor())
 }
 
+// AddProduct returns the matrix x plus scale times the product of two others.
+func (x Value) AddProduct(left, right Value, scale float64) Value {
+	x.floats("addmm", left, right)
+	x.fits("addmm", left, x.Size(0), right.Size(0))
+	x.fits("addmm", right, right.Size(0), x.Size(1))
+	return x.b.Op("addmm", x.DType, x.Shape, x, left, right, 1, scale)
+}
+
+// Norms returns the length of each row of x, which is summed in float64.
+func (x Value) Norms() Value {
+	x.floats("norm")
+	return x.b.Op("linalg_vector_norm", tensor.Float64, x.resized(-1, one), x, 2, []int{-1}, true, tensor.Float64).To(x.DType)
+}
+
 // Embedding is torch.nn.Embedding.
 type Embedding struct{ Weight Value }
 

@@ -28,23 +28,6 @@ func (x Value) same(op string, operands ...any) Value {
 	return x.b.Op(op, x.DType, x.Shape, append([]any{x}, operands...)...).rowMajorIf(x.rowMajor())
 }
 
-// First returns the row of each text's first token.
-func (t Texts) First(x Value) Value {
-	return x.Rows(t.Lengths.same("cumsum", 0).Sub(t.Lengths))
-}
-
-// Mean returns the mean of each text's rows, but for those that the mask hides.
-func (t Texts) Mean(x Value) Value {
-	reduce := func(x Value, how string) Value {
-		return x.b.Op("segment_reduce", x.DType, x.resized(0, t.Lengths.Size(0)), x, how, t.Lengths)
-	}
-	if t.Mask.Value == nil {
-		return reduce(x, "mean")
-	}
-	shares := t.Mask.To(x.DType).Reshape(-1, 1)
-	return reduce(x.Mul(shares), "sum").Div(reduce(shares, "sum"))
-}
-
 // Positions numbers each text's tokens from 0.
 func (t Texts) Positions() Value {
 	if t.Step != nil {

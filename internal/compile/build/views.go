@@ -70,12 +70,22 @@ func (x Value) Rows(indices Value) Value {
 func (x Value) Chunks(count int) []Value {
 	n, fixed := x.Size(-1).Fixed()
 	x.b.expect(fixed && n%int64(count) == 0, "chunks: %v does not split into %d", x, count)
-	parts, size := make([]Value, count), n/int64(count)
-	for i := range parts {
-		parts[i] = x.b.Op("narrow", x.DType, x.resized(-1, sym.Int(size)), x, -1, int64(i)*size, size)
+	return x.Split(slices.Repeat([]int{int(n) / count}, count)...)
+}
+
+// Split cuts the last dimension into parts of some sizes.
+func (x Value) Split(sizes ...int) []Value {
+	parts, start := make([]Value, len(sizes)), 0
+	for i, size := range sizes {
+		parts[i] = x.b.Op("narrow", x.DType, x.resized(-1, sym.Int(int64(size))), x, -1, start, size)
+		start += size
 	}
+	x.b.expect(x.Size(-1).Equal(sym.Int(int64(start))), "split: %v does not have the parts %v", x, sizes)
 	return parts
 }
+
+// Contiguous returns x laid out row-major.
+func (x Value) Contiguous() Value { return x.b.Op("contiguous", x.DType, x.Shape, x).rowMajorIf(true) }
 
 // Expand repeats x along the dimensions in which its size is 1, without a copy.
 func (x Value) Expand(sizes ...Size) Value {

@@ -131,8 +131,6 @@ type Storage struct {
 	Read func(dst []byte) error // fills Size bytes
 	// ReadAt, which may be nil, reads whole elements from an offset on.
 	ReadAt func(dst []byte, offset int64) error
-	// Saved is the dtype in the file, if reading converts the elements.
-	Saved tensor.DType
 }
 
 // Arg returns the operand of the named argument, or nil.

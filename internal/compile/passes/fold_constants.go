@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
-	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // negligibleBytes is how much memory a rewrite may add for one tensor without our asking whether
@@ -52,7 +51,7 @@ func grows(n *graph.Node, f *facts) bool {
 // in float32 or less, and so need not be converted on each call.
 func (f *facts) widensWeights(n *graph.Node) bool {
 	from := n.Input("self")
-	if name(n) != "aten::to" && n.Op != "aten::_to_copy" || !isFloat32(n.Outputs[0]) || from.DType != tensor.Float16 && from.DType != tensor.BFloat16 {
+	if name(n) != "aten::to" && n.Op != "aten::_to_copy" || !isFloat32(n.Outputs[0]) || !isHalf(from) {
 		return false
 	}
 	return f.freedWith(from) > 0 && !slices.ContainsFunc(f.uses[n.Outputs[0]], func(user *graph.Node) bool {

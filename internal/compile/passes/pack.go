@@ -21,6 +21,14 @@ func (f *facts) packableBias(n *graph.Node) bool {
 
 // memoryOf returns what stands for the memory that a constant views.
 func (f *facts) memoryOf(v *graph.Value) any {
+	if v = f.baseOf(v); v.Weight != nil {
+		return v.Weight.Storage
+	}
+	return v
+}
+
+// baseOf returns the first of the values that a constant views.
+func (f *facts) baseOf(v *graph.Value) *graph.Value {
 	for v.Weight == nil {
 		n := f.producers[v]
 		if n == nil || !isView(n) {
@@ -32,7 +40,7 @@ func (f *facts) memoryOf(v *graph.Value) any {
 		}
 		v = base
 	}
-	return v.Weight.Storage
+	return v
 }
 
 // keptTwice returns a test of whether packing a weight would leave a second copy of it, because

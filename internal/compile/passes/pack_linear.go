@@ -53,37 +53,54 @@ func packLinears(g *graph.Graph, precision tensor.Precision) {
 			if !f.packableBias(n) { // Each call computes it.
 				bias, residual = nil, bias
 			}
-			packed[weight] = packInParts(g, weight, bias, own)
+			packed[weight] = packInParts(g, f.unwidened(weight), bias, own)
 			become(n, opLinear, n.Arg("input"), packed[weight], residual)
 		}
 	}
-	for _, n := range g.Body.Nodes {
+	expand(g, func(n *graph.Node) []*graph.Node {
 		if n.Op != "aten::embedding" {
-			continue
+			return []*graph.Node{n}
 		}
 		table := n.Input("weight")
 		if size, _ := byteSize(table); g.FewRows && packed[table] == nil && isFloat32(table) && f.constant(table) && size > partBytes {
-			packed[table] = packInParts(g, table, nil, method.Narrow(channelCount(table, 1), true, f.savedAs(table), precision))
+			packed[table] = packInParts(g, f.unwidened(table), nil, method.Narrow(channelCount(table, 1), true, f.savedAs(table), precision))
 			tied[table] = true
 		}
 		if tied[table] && packed[table] != nil {
 			become(n, opEmbedding, packed[table], n.Arg("indices"))
+		} else if stored := f.unwidened(table); stored != table && len(f.uses[table]) == 1 {
+			return widenRows(n, stored)
 		}
-	}
+		return []*graph.Node{n}
+	})
 }
 
-// savedAs returns the dtype from which a constant was converted as it was read, or 0.
-func (f *facts) savedAs(v *graph.Value) tensor.DType {
-	if storage, ok := f.memoryOf(v).(*graph.Storage); ok {
-		return storage.Saved
-	}
-	return 0
+// widenRows leaves a table in 16 bits, and widens only the rows that are looked up.
+func widenRows(n *graph.Node, table *graph.Value) []*graph.Node {
+	rows := like(n.Outputs[0], "stored")
+	rows.DType = table.DType
+	lookUp := before(n, rows, "aten::embedding", table, n.Arg("indices"))
+	become(n, "aten::to.dtype", rows, n.Outputs[0].DType)
+	return []*graph.Node{lookUp, n}
 }
+
+// savedAs returns the dtype of the weight that a constant views or widens, or else its own.
+func (f *facts) savedAs(v *graph.Value) tensor.DType { return f.baseOf(v).DType }
+
+// unwidened returns the 16-bit weight that a constant widens, or else the constant. The packer takes either.
+func (f *facts) unwidened(v *graph.Value) *graph.Value {
+	if n := f.producers[v]; n != nil && n.Op == "aten::to.dtype" && isHalf(n.Input("self")) && n.Input("self").Weight != nil {
+		return n.Input("self")
+	}
+	return v
+}
+
+func isHalf(v *graph.Value) bool { return v.DType == tensor.Float16 || v.DType == tensor.BFloat16 }
 
 // partBytes is about the most of one weight that is in memory before it is packed.
 const partBytes = 4 << 20
 
-// packInParts packs a matrix of float32, and reads a large one a few rows at a time if its file allows.
+// packInParts packs a matrix, and reads a large one a few rows at a time if its file allows.
 func packInParts(g *graph.Graph, weight *graph.Value, bias any, precision tensor.Precision) *graph.Value {
 	w := weight.Weight
 	if w == nil || w.Storage.ReadAt == nil || w.Bytes() <= partBytes || !slices.Equal(w.Strides, tensor.RowMajor(w.Shape)) {

@@ -1,12 +1,17 @@
-package family
+// Package layer has the parts from which a family writes its graphs. Each is a small value, whose Apply takes the
+// [Module] that holds its weights:
+//
+//	x = x.Add(mlp.Apply(m.At("mlp"), norm.Apply(m.At("post_attention_layernorm"), x)))
+//
+// The first mistake is recorded, so expressions chain, and [Graph.Finish] returns it.
+package layer
 
 import (
 	"cmp"
-	"fmt"
-	"iter"
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/compile/build"
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/compile/signature"
@@ -14,103 +19,116 @@ import (
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
-type value = build.Value
+// Value is a tensor in a graph. That of some texts has a row for each token.
+type Value = build.Value
 
-var batch, length = sym.Symbol("batch"), sym.Symbol("length")
+// Layer is any of this package's values that takes one tensor to another.
+type Layer interface{ Apply(m Module, x Value) Value }
 
-// model is a graph while a family writes it.
-type model struct {
+// Form is how a graph is called.
+type Form int
+
+const (
+	// Padded takes and gives what the model does in Python.
+	Padded Form = iota
+	// Packed takes texts that lie end to end, and gives only its first output. See [Graph.Tokens].
+	Packed
+	// Step takes the next tokens of some texts, and the [State] of those before them.
+	Step
+)
+
+// Graph is a network while a family writes it.
+type Graph struct {
 	*build.Builder
-	*Config
-	Variant
+	Form Form
+	// MaxTokens is the length of the longest text, or 0 if there is no limit.
+	MaxTokens int
+	// Labels is how many classes the config gives a classifier, or 0.
+	Labels int
+	// Texts says which rows are whose, once the graph has tokens.
+	Texts build.Texts
+	// States is what the layers have declared so far.
+	States []State
 
-	refusal error // of the config, which comes before any mistake in the graph
-	inputs  []signature.Input
-	names   []string
-	outputs []value
-
-	pageLists [2]value
+	refusal   error // of the config, which comes before any mistake in the graph
+	inputs    []signature.Input
+	names     []string
+	outputs   []Value
+	types     Value
+	picks     Value
+	pages     []Value // for each of States
+	rotations map[rotation]build.Rotation
+	loader
 }
 
-func (m *model) refuse(err error) { m.refusal = cmp.Or(m.refusal, err) }
-
-// settings fills a struct from the config.
-func (m *model) settings(into any) { m.refuse(m.Decode(into)) }
-
-// layers yields the number and the name of each layer, where the format has a %d. It stops at a mistake,
-// so a config cannot make it run for long.
-func (m *model) layers(count int, format string) iter.Seq2[int, string] {
-	return func(yield func(int, string) bool) {
-		for i := 0; i < count && m.Err() == nil && yield(i, fmt.Sprintf(format, i)); i++ {
-		}
-	}
+// New returns an empty graph.
+func New(form Form) *Graph {
+	return &Graph{Builder: build.New(nil), Form: form, rotations: map[rotation]build.Rotation{}, loader: newLoader()}
 }
 
-func (m *model) input(name string, dtype tensor.DType, optional bool, example []int, sizes ...build.Size) value {
-	x := m.Input(name, dtype, sizes...)
-	m.inputs = append(m.inputs, signature.Input{Name: name, Value: x.Value, Optional: optional, Example: example})
+// Refuse records that we do not implement a setting of the config.
+func (g *Graph) Refuse(key string, value any) {
+	g.refusal = cmp.Or(g.refusal, checkpoint.Unimplemented(key, value))
+}
+
+func (g *Graph) input(name string, dtype tensor.DType, optional bool, example []int, sizes ...build.Size) Value {
+	x := g.Input(name, dtype, sizes...)
+	g.inputs = append(g.inputs, signature.Input{Name: name, Value: x.Value, Optional: optional, Example: example})
 	return x
 }
 
-// texts adds the inputs of a text model, and returns them with a row for each token.
-func (m *model) texts(typed bool) (texts build.Texts, types value) {
-	if m.Paged {
-		return m.step(), types
-	} else if m.Packed {
-		texts.IDs = m.input("input_ids", tensor.Int64, false, nil, length)
-		types = m.input("token_type_ids", tensor.Int64, false, nil, length)
-		texts.Lengths = m.input("lengths", tensor.Int64, false, nil, batch)
-		return texts, types
-	}
-	example := []int{1, min(32, m.MaxTokens())}
-	ids := m.input("input_ids", tensor.Int64, false, example, batch, length)
-	optional := func(name string, otherwise int) value {
-		return m.input(name, tensor.Int64, true, example, batch, length).OrFilled(ids, otherwise).Flatten(0)
-	}
-	texts.IDs, texts.Mask = ids.Flatten(0), optional("attention_mask", 1)
-	if typed {
-		types = optional("token_type_ids", 0)
-	}
-	texts.Lengths = m.Op("full", tensor.Int64, []*sym.Expr{batch}, []*sym.Expr{batch}, length, tensor.Int64)
-	return texts, types
-}
-
-// output adds the next of the results.
-func (m *model) output(name string, x value) {
-	if !m.Packed || len(m.outputs) == 0 {
-		m.names, m.outputs = append(m.names, name), append(m.outputs, x)
+// Output adds the next of the results.
+func (g *Graph) Output(name string, x Value) {
+	if g.Form == Padded || len(g.outputs) == 0 {
+		g.names, g.outputs = append(g.names, name), append(g.outputs, x)
 	}
 }
 
-// tokenOutput is output for a value with a row for each token.
-func (m *model) tokenOutput(name string, x value) {
-	if !m.Packed && m.Err() == nil {
-		sizes := []build.Size{batch, length}
+// OutputWidth returns the length of a row of the first result, or 0 after a mistake.
+func (g *Graph) OutputWidth() int {
+	if len(g.outputs) == 0 || g.Err() != nil {
+		return 0
+	}
+	return Width(g.outputs[0])
+}
+
+// TokenOutput is Output for a value that may have a row for each token. The Padded form gives each text its own matrix.
+func (g *Graph) TokenOutput(name string, x Value) {
+	if g.Form == Padded && g.Texts.IDs.Value != nil && g.Err() == nil {
+		sizes := []build.Size{Batch, length}
 		if len(x.Shape) == 2 {
 			sizes = append(sizes, x.Size(1))
 		}
 		x = x.Reshape(sizes...)
 	}
-	m.output(name, x)
+	g.Output(name, x)
 }
 
-func (m *model) finish() (*graph.Graph, *signature.Signature, error) {
-	g, err := m.Finish(m.outputs...)
-	if err = cmp.Or(m.refusal, errors.WithMessage(err, "the weights do not fit config.json")); err != nil {
+// Finish returns the graph and how it is called, or the first mistake.
+func (g *Graph) Finish() (*graph.Graph, *signature.Signature, error) {
+	g.checkNoneLeftOver()
+	whole, err := g.Builder.Finish(g.outputs...)
+	if err = cmp.Or(g.refusal, errors.WithMessage(err, "the weights do not fit config.json")); err != nil {
 		return nil, nil, err
 	}
-	g.FewRows = m.Paged
+	whole.FewRows = g.Form == Step
 	var params []signature.Param
-	for i, input := range m.inputs {
+	for i, input := range g.inputs {
 		params = append(params, signature.Param{Name: input.Name, Tree: &signature.Tree{Index: i}})
 	}
-	result := &signature.Tree{Kind: signature.Dict, Keys: m.names}
-	for i := range m.names {
+	result := &signature.Tree{Kind: signature.Dict, Keys: g.names}
+	for i := range g.names {
 		result.Children = append(result.Children, &signature.Tree{Index: i})
 	}
 	ranges := map[string]sym.Range{}
-	if !m.Packed && !m.Paged && m.MaxTokens() > 0 {
-		ranges[length.Name()] = sym.Range{Min: 1, Max: int64(m.MaxTokens())}
+	if g.Form == Padded && g.MaxTokens > 0 {
+		ranges[length.Name()] = sym.Range{Min: 1, Max: int64(g.MaxTokens)}
 	}
-	return g, signature.New(params, m.inputs, result, ranges, nil), nil
+	return whole, signature.New(params, g.inputs, result, ranges, nil), nil
+}
+
+// Width returns the number of features in each row of x.
+func Width(x Value) int {
+	n, _ := x.Size(-1).Fixed()
+	return int(n)
 }

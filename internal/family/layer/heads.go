@@ -1,72 +1,45 @@
-package family
+package layer
 
-import "github.com/ndtorch/ndtorch/internal/compile/build"
+// Func is a layer that is written as a function, such as a family's head.
+type Func func(m Module, x Value) Value
 
-// textHeads has what differs among the heads of text models. Each takes the last hidden state.
-type textHeads struct {
-	pooled   func(x value) value // the bare model's pooler_output; may be nil
-	classify func(x value) value // the logits of each text
-	predict  func(x value) value // the logits of each token's word
-	// prepare comes before the heads that label tokens; may be nil.
-	prepare func(x value) value
+// Apply calls f.
+func (f Func) Apply(m Module, x Value) Value { return f(m, x) }
+
+// At returns a layer whose weights have a name below the module that it is given.
+func At(name string, l Layer) Func {
+	return func(m Module, x Value) Value { return l.Apply(m.At(name), x) }
 }
 
-// top adds the model's head. The last hidden state follows a head's own outputs.
-func (m *model) top(x value, h textHeads) {
-	prepared := func() value {
-		if h.prepare != nil {
-			return h.prepare(x)
-		}
-		return x
+// Classifier is a linear layer with an output for each label.
+type Classifier struct{ NoBias bool }
+
+// Apply takes the number of labels from the weights, where the config has none or an adapter brought the layer.
+func (c Classifier) Apply(m Module, x Value) Value {
+	labels := m.Labels
+	if w := m.weights.Tensors[m.path+"weight"]; w != nil && len(w.Shape) == 2 && (labels == 0 || w.Adapted) {
+		labels = w.Shape[0]
 	}
-	switch m.Head {
-	case Bare:
-	case SequenceClassification:
-		m.output("logits", h.classify(x))
-	case MaskedLM:
-		m.tokenOutput("logits", h.predict(x))
-	case TokenClassification:
-		m.tokenOutput("logits", m.linear("classifier", prepared(), m.LabelCount()))
-	case QuestionAnswering:
-		ends := m.linear("qa_outputs", prepared(), 2)
-		m.tokenOutput("start_logits", ends.Select(1, 0))
-		m.tokenOutput("end_logits", ends.Select(1, 1))
-	default:
-		m.refuse(Unimplemented("architectures", m.Architectures))
-	}
-	m.tokenOutput("last_hidden_state", x)
-	if m.Head == Bare && h.pooled != nil && m.Has("pooler.dense.weight") {
-		m.output("pooler_output", h.pooled(x))
-	}
+	return Linear{Outputs: labels, Biased: !c.NoBias}.Apply(m, x)
 }
 
-// pooler is BERT's summary of a text, under a name.
-func (m *model) pooler(name string, texts build.Texts) func(value) value {
-	return func(x value) value { return m.linear(name, texts.First(x), width(x)).Tanh() }
+// Pooler is BERT's summary of a text: its first token, through a dense layer and a tanh.
+type Pooler struct{}
+
+// Apply gives a row for each text.
+func (Pooler) Apply(m Module, x Value) Value {
+	return Dense(Width(x)).Apply(m, m.Texts.First(x)).Tanh()
 }
 
-// words gives the logits of each word. A file leaves out a decoder that is tied to the table of words,
-// and has the bias under either name. With no biases there is none.
-func (m *model) words(decoder, table string, x value, vocabulary int, biases ...string) value {
-	if m.Tied && !m.Has(decoder+".weight") {
-		decoder = table
-	}
-	layer := build.Linear{Weight: m.Weight(decoder+".weight", vocabulary, width(x))}
-	for i, name := range biases {
-		if m.Has(name+".bias") || i == len(biases)-1 {
-			layer.Bias = m.Weight(name+".bias", vocabulary)
-			break
-		}
-	}
-	return layer.Apply(x)
+// Transform is the dense layer, activation and norm with which an encoder's head begins.
+type Transform struct {
+	Dense, Normed string // the names of its layers
+	Linear        Linear // its kind
+	Activation    Activation
+	Norm          Layer
 }
 
-// imageTop is top for an image model, which has a summary of each image.
-func (m *model) imageTop(classifier string, summary, hidden value) {
-	if m.Head == ImageClassification {
-		m.output("logits", m.linear(classifier, summary, m.LabelCount()))
-	} else if m.Head != Bare {
-		m.refuse(Unimplemented("architectures", m.Architectures))
-	}
-	m.output("last_hidden_state", hidden)
+// Apply keeps the shape of x.
+func (t Transform) Apply(m Module, x Value) Value {
+	return t.Norm.Apply(m.At(t.Normed), t.Activation.Apply(m, t.Linear.To(Width(x)).Apply(m.At(t.Dense), x)))
 }

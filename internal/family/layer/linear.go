@@ -1,96 +1,53 @@
-package family
+package layer
 
-import (
-	"github.com/ndtorch/ndtorch/internal/compile/build"
-)
+import "github.com/ndtorch/ndtorch/internal/compile/build"
 
-// sizes are the settings that most transformers have.
-type sizes struct {
-	Vocabulary int     `json:"vocab_size"`
-	Width      int     `json:"hidden_size"`
-	Inner      int     `json:"intermediate_size"`
-	Layers     int     `json:"num_hidden_layers"`
-	Heads      int     `json:"num_attention_heads"`
-	Activation string  `json:"hidden_act"`
-	Epsilon    float64 `json:"layer_norm_eps"`
+// Linear is torch.nn.Linear.
+type Linear struct {
+	Outputs int
+	Biased  bool
+	// Transposed is for GPT-2's Conv1D, which stores its inputs first.
+	Transposed bool
 }
 
-const baseSizes = `"hidden_size": 768, "intermediate_size": 3072, "num_hidden_layers": 12, "num_attention_heads": 12,
-	"hidden_act": "gelu", "layer_norm_eps": 1e-12`
+// Dense returns a Linear with a bias.
+func Dense(outputs int) Linear { return Linear{Outputs: outputs, Biased: true} }
 
-// headSize returns the features in one head of attention.
-func (m *model) headSize(s sizes) int {
-	var given struct {
-		Size int `json:"head_dim"`
+// To returns the same kind of layer with another number of outputs.
+func (l Linear) To(outputs int) Linear {
+	l.Outputs = outputs
+	return l
+}
+
+// Apply takes x of the shape [..., inputs].
+func (l Linear) Apply(m Module, x Value) Value {
+	var weight Value
+	if l.Transposed {
+		weight = m.transposedMatrix(Width(x), l.Outputs).Transpose(0, 1)
+	} else {
+		weight = m.matrix(l.Outputs, Width(x))
 	}
-	m.settings(&given)
-	if s.Heads < 1 || s.Width%s.Heads != 0 {
-		m.refuse(Unimplemented("num_attention_heads", s.Heads))
-		return 1
-	} else if given.Size != 0 && given.Size != s.Width/s.Heads {
-		m.refuse(Unimplemented("head_dim", given.Size))
-	}
-	return s.Width / s.Heads
+	return build.Linear{Weight: weight, Bias: m.bias(l.Outputs, l.Biased)}.Apply(x)
 }
 
-var activations = map[string]func(value) value{
-	"gelu": value.GELU, "gelu_python": value.GELU,
-	"gelu_new": value.GELUTanh, "gelu_fast": value.GELUTanh, "gelu_accurate": value.GELUTanh, "gelu_pytorch_tanh": value.GELUTanh,
-	"quick_gelu": func(x value) value { return x.Mul(x.Scale(1.702).Sigmoid()) },
-	"relu":       value.ReLU, "silu": value.SiLU, "swish": value.SiLU, "tanh": value.Tanh, "sigmoid": value.Sigmoid,
+// Embedding is torch.nn.Embedding.
+type Embedding struct{ Rows, Width int }
+
+// Apply gives the row of each id.
+func (e Embedding) Apply(m Module, ids Value) Value {
+	return build.Embedding{Weight: m.transposedMatrix(e.Rows, e.Width)}.Apply(ids)
 }
 
-func (m *model) activate(name string, x value) value {
-	if f := activations[name]; f != nil {
-		return f(x)
-	}
-	m.refuse(Unimplemented("an activation", name))
-	return x
+// Conv is torch.nn.Conv2d. Each pair is down, then across.
+type Conv struct {
+	Outputs               int
+	Size, Stride, Padding [2]int
+	Biased                bool
 }
 
-func width(x value) int {
-	n, _ := x.Size(-1).Fixed()
-	return int(n)
-}
-
-// bias returns name.bias if there is to be one.
-func (m *model) bias(name string, size int, biased bool) value {
-	if !biased {
-		return value{}
-	}
-	return m.Weight(name+".bias", size)
-}
-
-func (m *model) linear(name string, x value, outputs int) value {
-	return m.linearIf(name, x, outputs, true)
-}
-
-func (m *model) linearIf(name string, x value, outputs int, biased bool) value {
-	return build.Linear{Weight: m.Weight(name+".weight", outputs, width(x)), Bias: m.bias(name, outputs, biased)}.Apply(x)
-}
-
-func (m *model) norm(name string, x value, epsilon float64) value {
-	return m.normIf(name, x, epsilon, true)
-}
-
-func (m *model) normIf(name string, x value, epsilon float64, biased bool) value {
-	return build.LayerNorm{Weight: m.Weight(name+".weight", width(x)), Bias: m.bias(name, width(x), biased), Epsilon: epsilon}.Apply(x)
-}
-
-func (m *model) rmsNorm(name string, x value, epsilon float64) value {
-	return build.RMSNorm{Weight: m.Weight(name+".weight", width(x)), Epsilon: epsilon}.Apply(x)
-}
-
-func (m *model) embedding(name string, ids value, rows, width int) value {
-	return build.Embedding{Weight: m.Weight(name+".weight", rows, width)}.Apply(ids)
-}
-
-// postNormLayer is BERT's layer, which other families have under other names.
-type postNormLayer struct{ query, key, value, out, attentionNorm, up, down, norm string }
-
-func (l postNormLayer) apply(m *model, s sizes, name string, x value, attention build.TextAttention, texts build.Texts) value {
-	q, k, v := m.linear(name+l.query, x, s.Width), m.linear(name+l.key, x, s.Width), m.linear(name+l.value, x, s.Width)
-	x = m.norm(name+l.attentionNorm, x.Add(m.linear(name+l.out, attention.Apply(q, k, v, texts), s.Width)), s.Epsilon)
-	inner := m.activate(s.Activation, m.linear(name+l.up, x, s.Inner))
-	return m.norm(name+l.norm, x.Add(m.linear(name+l.down, inner, s.Width)), s.Epsilon)
+// Apply takes x of the shape [batch, channels, height, width].
+func (c Conv) Apply(m Module, x Value) Value {
+	inputs, _ := x.Size(1).Fixed()
+	weight := m.matrix(c.Outputs, int(inputs), c.Size[0], c.Size[1])
+	return build.Conv{Weight: weight, Bias: m.bias(c.Outputs, c.Biased), Stride: c.Stride[:], Padding: c.Padding[:]}.Apply(x)
 }

@@ -1,4 +1,4 @@
-package family
+package layer
 
 import (
 	"cmp"
@@ -7,12 +7,13 @@ import (
 	"github.com/ndtorch/ndtorch/internal/compile/build"
 )
 
-// rope is a rotary position embedding, and how it is stretched over more positions than it first had.
-type rope struct {
+// Rope is a rotary position embedding, and how it is stretched over more positions than it first had.
+// Its fields are those of a config's rope_parameters.
+type Rope struct {
 	Type     string  `json:"rope_type"`
 	OldType  string  `json:"type"`
 	Base     float64 `json:"rope_theta"`
-	Share    float64 `json:"partial_rotary_factor"`
+	Share    float64 `json:"partial_rotary_factor"` // of a head's features that turn
 	Factor   float64 `json:"factor"`
 	Original float64 `json:"original_max_position_embeddings"`
 
@@ -27,79 +28,89 @@ type rope struct {
 	AllScale  float64  `json:"mscale_all_dim"`
 }
 
-// ropeSettings are the places where a config may describe it.
-type ropeSettings struct {
-	Scaling    rope    `json:"rope_scaling"`
-	Parameters rope    `json:"rope_parameters"`
-	Base       float64 `json:"rope_theta"`
-	Share      float64 `json:"partial_rotary_factor"`
-	Original   float64 `json:"original_max_position_embeddings"`
-}
-
-func (s *ropeSettings) rope(c *Config) rope {
-	r := cmp.Or(s.Scaling, s.Parameters)
-	r.Type, r.Base, r.Share = cmp.Or(r.Type, r.OldType, "default"), cmp.Or(r.Base, s.Base), cmp.Or(s.Share, r.Share, 1)
-	if r.Original = cmp.Or(s.Original, r.Original, float64(c.Positions)); r.Type == "yarn" {
-		r.Factor = cmp.Or(r.Factor, float64(c.Positions)/r.Original)
+// Filled returns the rope with what a config may leave out of it.
+func (r Rope) Filled(base float64, positions int) *Rope {
+	r.Type = cmp.Or(r.Type, r.OldType, "default")
+	r.Base = cmp.Or(r.Base, base)
+	r.Share = cmp.Or(r.Share, 1)
+	r.Original = cmp.Or(r.Original, float64(positions))
+	if r.Type == "yarn" {
+		r.Factor = cmp.Or(r.Factor, float64(positions)/r.Original)
 	}
-	return r
+	return &r
 }
 
-// reach returns the length of the longest text. Users add YaRN to a config without raising its positions.
-func (r rope) reach(positions int) int {
-	if stretched := r.Factor * r.Original; r.Type == "yarn" && stretched < math.MaxInt32 {
-		return max(positions, int(stretched))
+// Reach returns the length of the longest text. Users stretch a config's rope without raising its positions.
+//
+// A dynamic rope is the plain one up to the positions. Past them each new token would change the keys of
+// all before it, so it reaches no further.
+func (r *Rope) Reach(positions int) int {
+	if r.Type != "yarn" && r.Type != "linear" {
+		return positions
 	}
-	return positions
+	return max(positions, int(min(r.Factor*r.Original, math.MaxInt32)))
 }
 
-// rates returns how fast each pair of a head's features turns, rounded as PyTorch does.
-func rates(size int, base float64) []float32 {
+// rotation is what decides the angles of a graph's tokens. Layers that agree on it share them.
+type rotation struct {
+	Rope
+	features int
+}
+
+// Apply turns x, which has a row for each token and heads of so many features.
+func (r *Rope) Apply(m Module, x Value, features int) Value {
+	key := rotation{*r, features}
+	if _, ok := m.rotations[key]; !ok {
+		m.rotations[key] = r.rotation(m, features)
+	}
+	return m.rotations[key].Apply(x, features)
+}
+
+func (r *Rope) rotation(m Module, features int) build.Rotation {
+	size := int(float64(features) * r.Share)
+	if size < 2 || size > features || size%2 != 0 {
+		m.Fail("a rope cannot turn %d of a head's %d features", size, features)
+		size = 2
+	}
 	rates := make([]float32, size/2)
-	for i := range rates {
-		rates[i] = 1 / float32(math.Pow(base, float64(float32(2*i)/float32(size))))
+	for i := range rates { // They are rounded as PyTorch rounds them.
+		rates[i] = 1 / float32(math.Pow(r.Base, float64(float32(2*i)/float32(size))))
 	}
-	return rates
-}
-
-func (r rope) rotation(m *model, positions value, size int) build.Rotation {
-	list, gain := rates(size, r.Base), 1.0
+	factor, gain := r.Factor, 1.0
 	// stretched says how far a pair's rate moves towards the one that is divided by the factor.
 	stretched := func(int) float64 { return 1 }
 	switch r.Type {
-	case "default":
-		r.Factor = 1
+	case "default", "dynamic":
+		factor = 1
 	case "linear":
 	case "llama3":
 		if !(r.LowTurns > 0 && r.HighTurns >= r.LowTurns) {
-			m.refuse(Unimplemented("low_freq_factor", r.LowTurns))
+			m.Refuse("low_freq_factor", r.LowTurns)
 		}
 		stretched = func(i int) float64 {
-			turns := r.Original * float64(list[i]) / (2 * math.Pi)
+			turns := r.Original * float64(rates[i]) / (2 * math.Pi)
 			return (r.HighTurns - turns) / (r.HighTurns - r.LowTurns)
 		}
 	case "yarn":
 		low, high := r.yarnPairs(size)
 		stretched, gain = func(i int) float64 { return (float64(i) - low) / (high - low) }, r.yarnGain()
 	default:
-		m.refuse(Unimplemented("rope_type", r.Type))
+		m.Refuse("rope_type", r.Type)
 	}
-	if r.Share != 1 {
-		m.refuse(Unimplemented("partial_rotary_factor", r.Share))
-	} else if r.Factor <= 0 {
-		m.refuse(Unimplemented("rope's factor", r.Factor))
+	if factor <= 0 {
+		m.Refuse("rope's factor", factor)
 	} else if r.Base <= 0 {
-		m.refuse(Unimplemented("rope_theta", r.Base))
+		m.Refuse("rope_theta", r.Base)
 	}
-	for i, rate := range list {
+	for i, rate := range rates {
 		share := min(max(stretched(i), 0), 1)
-		list[i] = float32(float64(rate) * (1 - share + share/r.Factor))
+		rates[i] = float32(float64(rate) * (1 - share + share/factor))
 	}
-	return m.Rotation(positions, list, gain)
+	return m.Rotation(m.Texts.Positions(), rates, gain)
 }
 
 // yarnPairs returns the pair up to which YaRN changes no rate, and the one from which it divides them all.
-func (r rope) yarnPairs(size int) (low, high float64) {
+func (r *Rope) yarnPairs(size int) (low, high float64) {
 	turning := func(turns float64) float64 {
 		return float64(size) * math.Log(r.Original/(turns*2*math.Pi)) / (2 * math.Log(r.Base))
 	}
@@ -113,7 +124,7 @@ func (r rope) yarnPairs(size int) (low, high float64) {
 	return low, high
 }
 
-func (r rope) yarnGain() float64 {
+func (r *Rope) yarnGain() float64 {
 	gain := func(scale float64) float64 { return 0.1*scale*math.Log(max(r.Factor, 1)) + 1 }
 	if r.Gain != nil {
 		return *r.Gain

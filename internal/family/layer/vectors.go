@@ -1,115 +1,63 @@
-package pipeline
+package layer
 
 import (
-	"math"
-	"path"
-	"slices"
-
-	"github.com/pkg/errors"
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
+	"github.com/ndtorch/ndtorch/internal/compile/build"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
-// pooling makes one vector of a text's tokens: that of each mode, end to end.
-type pooling struct {
-	modes       []string
-	skipsPrompt bool
-}
-
-// poolingFlags are how older files choose modes, in the order that their vectors are joined.
-var poolingFlags = [][2]string{
-	{"cls", "pooling_mode_cls_token"}, {"max", "pooling_mode_max_tokens"}, {"mean", "pooling_mode_mean_tokens"},
-	{"mean_sqrt_len_tokens", "pooling_mode_mean_sqrt_len_tokens"}, {"weightedmean", "pooling_mode_weightedmean_tokens"},
-	{"lasttoken", "pooling_mode_lasttoken"},
-}
-
-func readPooling(dir string, m module) (p pooling, err error) {
-	name := path.Join(m.Path, "config.json")
-	var settings map[string]any
-	if found, err := folderAt(dir).ReadJSON(name, &settings); err != nil {
-		return p, err
-	} else if !found {
-		return p, errors.Errorf("%s is missing; copy or fetch the whole checkpoint", name)
+// Vectors makes one vector of each text's rows, as sentence-transformers' modules do. If they skip a prompt, the
+// graph gains a last input: how many of each text's tokens are skipped, which must leave one.
+func (g *Graph) Vectors(modules *checkpoint.Vectors, x Value) Value {
+	texts := g.Texts
+	first := texts.Starts()
+	if modules.SkipsPrompt {
+		skipped := g.input("skipped", tensor.Int64, false, nil, Batch)
+		first, texts.Mask = first.Add(skipped), texts.From(skipped)
 	}
-	named, isList := settings["pooling_mode"].([]any)
-	if !isList && settings["pooling_mode"] != nil {
-		named = []any{settings["pooling_mode"]}
+	parts := make([]Value, len(modules.Pooling))
+	for i, mode := range modules.Pooling {
+		parts[i] = pool(mode, texts, first, x)
 	}
-	for _, mode := range named {
-		i := slices.IndexFunc(poolingFlags, func(flag [2]string) bool { return flag[0] == mode })
-		if i < 0 {
-			return p, errors.Errorf("%s has the pooling mode %v, which ndtorch does not implement", name, mode)
-		}
-		p.modes = append(p.modes, poolingFlags[i][0])
+	x = parts[0]
+	if len(parts) > 1 {
+		x = x.Cat(1, parts[1:]...)
 	}
-	for _, flag := range poolingFlags {
-		if named == nil && settings[flag[1]] == true {
-			p.modes = append(p.modes, flag[0])
+	for _, step := range modules.Steps {
+		switch step := step.(type) {
+		case checkpoint.Normalize:
+			x = x.Div(x.Norms().AtLeast(1e-12))
+		case checkpoint.Dense:
+			x = dense(g.Root(step.Weights), step, x)
 		}
 	}
-	if p.modes == nil {
-		p.modes = []string{"mean"}
-	}
-	p.skipsPrompt = settings["include_prompt"] == false
-	return p, nil
+	return x
 }
 
-// apply leaves out the first tokens, which are a prompt's, but always keeps one.
-func (p pooling) apply(out result, skipped int) []float32 {
-	if !out.perToken {
-		return slices.Clone(out.values)
+func pool(mode checkpoint.Pooling, texts build.Texts, first, x Value) Value {
+	switch mode {
+	case checkpoint.FirstToken:
+		return x.Rows(first)
+	case checkpoint.LastToken:
+		return texts.Last(x)
+	case checkpoint.Largest:
+		return texts.Largest(x)
+	case checkpoint.RootMean:
+		return texts.Sum(x).Div(texts.Counts().Sqrt())
+	case checkpoint.WeightedMean:
+		weights := texts.Positions().To(tensor.Float32).Shift(1).Reshape(-1, 1)
+		return texts.Sum(x.Mul(weights)).Div(texts.Sum(weights))
 	}
-	tokens := len(out.values) / out.width
-	skipped = min(skipped, tokens-1)
-	token := func(i int) []float32 { return out.values[i*out.width:][:out.width] }
-	vector := make([]float32, len(p.modes)*out.width)
-	for i, mode := range p.modes {
-		part := vector[i*out.width:][:out.width]
-		switch copy(part, token(skipped)); mode {
-		case "cls":
-		case "lasttoken":
-			copy(part, token(tokens-1))
-		case "max":
-			for t := skipped + 1; t < tokens; t++ {
-				for j, x := range token(t) {
-					part[j] = max(part[j], x)
-				}
-			}
-		default:
-			clear(part)
-			var total float32
-			for t := skipped; t < tokens; t++ {
-				weight := float32(1)
-				if mode == "weightedmean" {
-					weight += float32(t)
-				}
-				total += weight
-				for j, x := range token(t) {
-					part[j] += weight * x
-				}
-			}
-			if mode == "mean_sqrt_len_tokens" {
-				total = float32(math.Sqrt(float64(total)))
-			}
-			divide(part, total)
-		}
-	}
-	return vector
+	return texts.Mean(x)
 }
 
-func divide(vector []float32, by float32) {
-	for i := range vector {
-		vector[i] /= by
+func dense(m Module, d checkpoint.Dense, x Value) Value {
+	y := Activation(d.Activation).Apply(m, Linear{Outputs: d.Outputs, Biased: d.Biased}.Apply(m.At("linear"), x))
+	switch {
+	case !d.Residual:
+		return y
+	case Width(x) == d.Outputs:
+		return y.Add(x)
 	}
-}
-
-// normalize gives a vector the length 1, in place.
-func normalize(vector []float32) []float32 {
-	divide(vector, float32(max(math.Sqrt(dot(vector, vector)), 1e-12)))
-	return vector
-}
-
-func dot(a, b []float32) (sum float64) {
-	for i, x := range a {
-		sum += float64(x) * float64(b[i])
-	}
-	return sum
+	return y.Add(Linear{Outputs: d.Outputs}.Apply(m.At("residual"), x))
 }

@@ -3,11 +3,8 @@
 package loader
 
 import (
-	"io/fs"
+	"io"
 
-	"github.com/pkg/errors"
-
-	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/compile"
 	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/format"
@@ -19,50 +16,27 @@ import (
 // formats are tried in order.
 var formats = []*format.Format{&torchscript.Format, &aoti.Format, &exported.Format}
 
-// File is a model's file of a known format, or a checkpoint's folder. It must stay open until its Model has been loaded.
-type File struct {
-	folder checkpoint.Folder // holds what is open
-	format string
-	read   func() (format.Contents, error)
-}
+// A Reader reads a model. It needs no engine, and runs none of the model's code.
+type Reader func() (*Model, error)
 
-// Open finds the format of a file or a folder. If that is not a model, the error says what it is.
-func Open(fsys fs.FS, name string) (*File, error) {
-	f := &File{folder: checkpoint.Folder{FS: fsys}}
-	r, size, err := f.folder.Open(name)
-	if errors.Is(err, format.ErrFolder) {
-		if f.folder.Path = name; !f.folder.Exported() {
-			f.format, f.read = checkpoint.Name, f.folder.Read
-			return f, nil
-		}
-		r, size, err = f.folder.Open(checkpoint.ProgramFile)
-	}
+// Open finds the format of a file, which must stay open until its Model has been loaded. If that is not a
+// model, the error says what it is.
+func Open(name string, r io.ReaderAt, size int64) (Reader, error) {
 	file := format.File{ReaderAt: r, Name: name, Size: size}
-	var found *format.Format
-	if err == nil {
-		found, err = identify(&file)
-	}
+	found, err := identify(&file)
 	if err != nil {
-		f.Close()
 		return nil, err
 	}
-	f.format, f.read = found.Name, func() (format.Contents, error) { return found.Read(file) }
-	return f, nil
+	return func() (*Model, error) {
+		contents, err := found.Read(file)
+		return &Model{contents, found.Name}, err
+	}, nil
 }
 
-// Close closes the files.
-func (f *File) Close() { f.folder.Close() }
-
-// Model is a file that has been read.
+// Model is a model that has been read.
 type Model struct {
 	format.Contents
-	format string
-}
-
-// Read needs no engine, and runs none of the file's code.
-func (f *File) Read() (*Model, error) {
-	contents, err := f.read()
-	return &Model{contents, f.format}, err
+	Format string // as users know it
 }
 
 // Describe returns what is known of the model before Load, or nil if that is nothing.
@@ -72,7 +46,7 @@ func (m *Model) Describe() *program.Info {
 		info = compile.Describe(m.Graph, m.Signature)
 	}
 	if info != nil {
-		info.Format = m.format
+		info.Format = m.Format
 	}
 	return info
 }
@@ -87,6 +61,6 @@ func (m *Model) Load(options program.Options) (p program.Program, err error) {
 	if err != nil {
 		return nil, err
 	}
-	p.Info().Format = m.format
+	p.Info().Format = m.Format
 	return p, nil
 }

@@ -2,12 +2,13 @@ package task
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/checkpoint"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 	"github.com/ndtorch/ndtorch/internal/family"
+	"github.com/ndtorch/ndtorch/internal/network"
 )
 
 // Name is a value of --task.
@@ -32,33 +33,31 @@ func (n Name) Known() bool {
 	return slices.Contains([]Name{Embed, Rerank, Classify, Tag, ClassifyImages, Generate, Predict}, n)
 }
 
-// Of tells a checkpoint's task from the files in its folder.
-func Of(dir string) (Name, error) {
-	folder := checkpoint.Folder{FS: checkpoint.Disk{}, Path: dir}
-	config, err := folder.Config()
+// Of tells a checkpoint's task from the files in its folder, and in its adapter's.
+func Of(dir, adapter string) (Name, error) {
+	c, err := network.Open(network.Source{Path: dir, Adapter: adapter}, network.Task{Modules: true})
 	if err != nil {
 		return "", errors.Wrap(err, dir)
 	}
-	head := family.Bare
-	if config != nil {
-		head = config.SavedHead()
-	}
+	defer c.Close()
 	switch {
-	case head == family.SequenceClassification && config.LabelCount() == 1:
-		return Rerank, nil
-	case head == family.SequenceClassification:
-		return Classify, nil
-	case head == family.TokenClassification:
-		return Tag, nil
-	case head == family.ImageClassification:
-		return ClassifyImages, nil
-	case folder.Has("modules.json"):
+	case c.Sentence.Pools():
 		return Embed, nil
-	case head == "ForCausalLM" || strings.HasSuffix(string(head), "HeadModel"):
+	case c.Head == family.SequenceClassification && c.Labels() == 1:
+		return Rerank, nil
+	case c.Head == family.SequenceClassification:
+		return Classify, nil
+	case c.Head == family.TokenClassification:
+		return Tag, nil
+	case c.Head == family.ImageClassification:
+		return ClassifyImages, nil
+	case c.Sentence.Listed():
+		return Embed, nil
+	case c.Head == family.CausalLM:
 		return Generate, nil
-	case config == nil && !slices.ContainsFunc([]string{"tokenizer.json", "vocab.txt", "vocab.json"}, folder.Has):
+	case c.Config == nil && !tokenize.Present(c.TokenizerFolder):
 		return Predict, nil
-	case (head == family.Bare || head == family.MaskedLM) && !folder.Has("preprocessor_config.json"):
+	case (c.Head == family.Bare || c.Head == family.MaskedLM) && c.Graph != family.Image && !c.Folder.Has(checkpoint.PreprocessorFile):
 		return Embed, nil
 	}
 	return "", errors.Errorf("%s has no head for a task that ndtorch runs; name one with --task: %s", dir, Names)

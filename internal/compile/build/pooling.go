@@ -1,0 +1,68 @@
+package build
+
+import (
+	"math"
+
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
+	"github.com/ndtorch/ndtorch/internal/tensor"
+)
+
+// These take a row for each token to a row for each text. No text's result depends on another's.
+
+// Starts returns the number of each text's first row.
+func (t Texts) Starts() Value { return t.Lengths.same("cumsum", 0).Sub(t.Lengths) }
+
+// First returns the row of each text's first token.
+func (t Texts) First(x Value) Value { return x.Rows(t.Starts()) }
+
+// Last returns the row of each text's last token.
+func (t Texts) Last(x Value) Value { return x.Rows(t.Lengths.same("cumsum", 0).same("sub.Scalar", 1)) }
+
+// LastBut returns the row of each text's last token whose id is not pad, or else of its first.
+func (t Texts) LastBut(pad int, x Value) Value {
+	places := t.Positions().Mul(x.b.Op("ne.Scalar", tensor.Bool, t.IDs.Shape, t.IDs, pad).To(tensor.Int64))
+	return x.Rows(t.Starts().Add(t.Lengths.same("zeros_like").same("scatter_reduce.two", 0, t.owners(), places, "amax")))
+}
+
+// From returns the Mask that hides so many tokens at the start of each text.
+func (t Texts) From(skipped Value) Value {
+	return t.IDs.b.Op("ge.Tensor", tensor.Bool, t.IDs.Shape, t.Positions(), skipped.Rows(t.owners())).To(tensor.Int64)
+}
+
+// owners returns the number of each token's text.
+func (t Texts) owners() Value {
+	return t.IDs.b.Op("repeat_interleave.Tensor", tensor.Int64, t.IDs.Shape, t.Lengths).rowMajorIf(true)
+}
+
+// The rest leave out the rows that the mask hides.
+
+// Sum adds up each text's rows, in order.
+func (t Texts) Sum(x Value) Value {
+	shape := x.resized(0, t.Lengths.Size(0))
+	zeros := x.b.Op("zeros", x.DType, shape, shape, x.DType).rowMajorIf(true)
+	return zeros.same("index_add", 0, t.owners(), t.masked(x, 0))
+}
+
+// Counts returns a column with the number of each text's rows.
+func (t Texts) Counts() Value {
+	if t.Mask.Value == nil {
+		return t.Lengths.To(tensor.Float32).Reshape(t.Lengths.Size(0), 1)
+	}
+	return t.Sum(t.Mask.To(tensor.Float32).Reshape(t.Mask.Size(0), 1))
+}
+
+// Mean returns the mean of each text's rows.
+func (t Texts) Mean(x Value) Value { return t.Sum(x).Div(t.Counts()) }
+
+// Largest returns the largest of each feature in each text.
+func (t Texts) Largest(x Value) Value {
+	return x.b.Op("segment_reduce", x.DType, x.resized(0, t.Lengths.Size(0)), t.masked(x, math.Inf(-1)), "max", t.Lengths)
+}
+
+func (t Texts) masked(x Value, fill float64) Value {
+	if t.Mask.Value == nil {
+		return x
+	}
+	hidden := x.b.Op("eq.Scalar", tensor.Bool, []*sym.Expr{t.Mask.Size(0), one}, t.Mask.Reshape(t.Mask.Size(0), 1), 0)
+	return x.same("masked_fill.Scalar", hidden, fill)
+}

@@ -1,0 +1,73 @@
+package layer
+
+import (
+	"github.com/ndtorch/ndtorch/internal/compile/build"
+	"github.com/ndtorch/ndtorch/internal/compile/sym"
+	"github.com/ndtorch/ndtorch/internal/tensor"
+)
+
+// Batch is the number of texts or images in a call.
+var Batch = sym.Symbol("batch")
+
+var length = sym.Symbol("length")
+
+// Tokens adds the inputs of a text model, and returns the id of each token. The inputs depend on the form:
+//
+//	Padded  input_ids and, optionally, attention_mask and token_type_ids
+//	Packed  input_ids and token_type_ids, end to end, and the lengths of the texts
+//	Step    input_ids, position_ids and slices, as [build.Step] has them; picks, which lists the rows whose
+//	        logits are wanted; and then a list of pages for each of [Graph.States]
+func (g *Graph) Tokens() Value {
+	vector := func(name string, size build.Size) Value { return g.input(name, tensor.Int64, false, nil, size) }
+	switch g.Form {
+	case Padded:
+		ids := g.input("input_ids", tensor.Int64, false, g.example(), Batch, length)
+		g.Texts.IDs = ids.Flatten(0)
+		g.Texts.Mask = g.optional("attention_mask", 1)
+		g.Texts.Lengths = g.Op("full", tensor.Int64, []*sym.Expr{Batch}, []*sym.Expr{Batch}, length, tensor.Int64)
+	case Packed:
+		g.Texts.IDs = vector("input_ids", length)
+		g.types = vector("token_type_ids", length)
+		g.Texts.Lengths = vector("lengths", Batch)
+	case Step:
+		g.Texts.IDs = vector("input_ids", length)
+		g.Texts.Step = &build.Step{Positions: vector("position_ids", length), Slices: g.input("slices", tensor.Int64, false, nil, Batch, 2)}
+		g.picks = vector("picks", sym.Symbol("picked"))
+	}
+	return g.Texts.IDs
+}
+
+// TokenTypes returns the type of each of the graph's tokens.
+func (g *Graph) TokenTypes() Value {
+	if g.Form == Padded {
+		return g.optional("token_type_ids", 0)
+	}
+	return g.types
+}
+
+func (g *Graph) example() []int { return []int{1, min(32, g.MaxTokens)} }
+
+// optional adds an input with a number for each token, which the caller may leave out.
+func (g *Graph) optional(name string, otherwise int) Value {
+	ids := g.Adopt(g.inputs[0].Value)
+	return g.input(name, tensor.Int64, true, g.example(), Batch, length).OrFilled(ids, otherwise).Flatten(0)
+}
+
+// Picked returns the rows of x whose logits a step wants.
+func (g *Graph) Picked(x Value) Value { return x.Rows(g.picks) }
+
+// Pixels adds the input of an image model. A side of 0 may have any size.
+func (g *Graph) Pixels(channels, height, width int) Value {
+	const usual = 224
+	if height == 0 || width == 0 {
+		return g.input("pixel_values", tensor.Float32, false, []int{1, channels, usual, usual}, Batch, channels, sym.Symbol("height"), sym.Symbol("width"))
+	}
+	return g.input("pixel_values", tensor.Float32, false, []int{1, channels, height, width}, Batch, channels, height, width)
+}
+
+// Hidden is [Graph.Tokens] for a Packed graph that goes on from another network. It returns a last input,
+// which has that network's row for each token.
+func (g *Graph) Hidden(width int) Value {
+	g.Tokens()
+	return g.input("last_hidden_state", tensor.Float32, false, nil, length, width)
+}

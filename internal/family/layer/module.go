@@ -1,0 +1,113 @@
+package layer
+
+import (
+	"iter"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
+	"github.com/ndtorch/ndtorch/internal/tensor"
+)
+
+// Module is a place in a network, as PyTorch names it, and the weights below that place.
+type Module struct {
+	*Graph
+	weights *checkpoint.Weights
+	path    string // empty, or ending in a dot
+}
+
+// Root returns the module that has all of some weights.
+func (g *Graph) Root(weights *checkpoint.Weights) Module { return Module{Graph: g, weights: weights} }
+
+// At returns a module below this one. The name may have dots.
+func (m Module) At(name string) Module {
+	m.path += name + "."
+	return m
+}
+
+// Has reports whether the module has a weight.
+func (m Module) Has(name string) bool { return m.weights.Tensors[m.path+name] != nil }
+
+// Without records a mistake if the module has a weight.
+func (m Module) Without(name string) {
+	if m.Has(name) {
+		m.Fail("this head has no use for the weight %q", m.path+name)
+	}
+}
+
+// Weight returns one of the module's weights, which must have that shape, as float32.
+func (m Module) Weight(name string, shape ...int) Value {
+	return m.load(m.path+name, m.weights.Tensors[m.path+name], shape...)
+}
+
+// Layers yields so many modules that are numbered from 0. It stops at a mistake, so a config cannot make it run for long.
+func (m Module) Layers(count int) iter.Seq2[int, Module] {
+	m.stacks = append(m.stacks, m)
+	return func(yield func(int, Module) bool) {
+		for i := 0; i < count && m.Err() == nil && yield(i, m.At(strconv.Itoa(i))); i++ {
+		}
+	}
+}
+
+// loader brings a checkpoint's weights into a graph, each once.
+type loader struct {
+	values   map[*checkpoint.Weight]Value
+	storages map[*arrayfile.Data]*graph.Storage
+	stacks   []Module // those whose layers were counted
+}
+
+func newLoader() loader {
+	return loader{values: map[*checkpoint.Weight]Value{}, storages: map[*arrayfile.Data]*graph.Storage{}}
+}
+
+// load leaves a weight in the dtype of its file. The compiler sees through the conversion, and packs what is stored.
+func (g *Graph) load(name string, w *checkpoint.Weight, shape ...int) Value {
+	if w == nil {
+		return g.Builder.Weight(name, shape...) // It records that the weight is missing.
+	}
+	x, loaded := g.values[w]
+	if !loaded {
+		stored := g.Adopt(graph.NewWeight(name, w.View, g.storage(w)))
+		x = stored
+		if slices.Contains([]tensor.DType{tensor.Float16, tensor.BFloat16, tensor.Float64}, w.DType) {
+			x = g.AtLoad(name, func() Value { return stored.To(tensor.Float32) })
+		}
+		g.values[w] = x
+	}
+	return x.Shaped(shape...)
+}
+
+func (l *loader) storage(w *checkpoint.Weight) *graph.Storage {
+	if l.storages[w.Data] == nil {
+		s := &graph.Storage{Size: w.Data.Size, Read: func(dst []byte) error { return w.Data.ReadInto(dst, w.DType) }}
+		if w.Data.Seekable() {
+			s.ReadAt = func(dst []byte, offset int64) error { return w.Data.ReadAt(dst, offset, w.DType) }
+		}
+		l.storages[w.Data] = s
+	}
+	return l.storages[w.Data]
+}
+
+var (
+	// parameter matches the name of what training changes. Older files also have buffers, such as positions and masks.
+	parameter = regexp.MustCompile(`\.(weight|bias)$`)
+	gpt2Mask  = regexp.MustCompile(`\.attn\.bias$`)
+)
+
+// checkNoneLeftOver finds the parameters among numbered layers that no layer has read. The graph would be only a part of the model.
+func (g *Graph) checkNoneLeftOver() {
+	for _, stack := range g.stacks {
+		for _, name := range slices.Sorted(maps.Keys(stack.weights.Tensors)) {
+			_, read := g.values[stack.weights.Tensors[name]]
+			if !read && strings.HasPrefix(name, stack.path) && parameter.MatchString(name) && !gpt2Mask.MatchString(name) {
+				g.Fail("the config has no use for the weight %q; it gives too few layers, or is another model's", name)
+				return
+			}
+		}
+	}
+}

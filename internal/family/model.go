@@ -1,0 +1,115 @@
+package family
+
+import (
+	"cmp"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
+	"github.com/ndtorch/ndtorch/internal/family/layer"
+)
+
+// ErrUnknown is a model_type that has no family.
+var ErrUnknown = errors.Errorf("ndtorch has the families %s", modelTypes(func(*family) bool { return true }))
+
+// Model is a checkpoint of a known family, from which graphs can be written. Its folder must stay open until they have loaded.
+type Model struct {
+	config  *checkpoint.Config
+	towers  map[Name]tower
+	weights *checkpoint.Weights
+}
+
+// Open reads a folder's settings and lists its weights. The adapter may be nil.
+func Open(folder *checkpoint.Folder, config *checkpoint.Config, adapter *checkpoint.Adapter) (*Model, error) {
+	f := families[config.ModelType]
+	if f == nil {
+		return nil, errors.WithMessagef(ErrUnknown, "the model_type is %.40q", config.ModelType)
+	}
+	tying := struct {
+		Tied bool `json:"tie_word_embeddings"`
+	}{true}
+	towers, err := f.read(config)
+	if err := cmp.Or(f.check(config), err, config.Over(f.defaults).Decode(&tying)); err != nil {
+		return nil, err
+	}
+	m := &Model{config: config, towers: towers}
+	if m.weights, err = folder.Weights(f.rename); err != nil {
+		return nil, err
+	}
+	if tying.Tied {
+		m.weights.Tie(f.table+".weight", f.words+".weight")
+	}
+	m.weights.Tie(f.biases[0], f.biases[1])
+	if adapter != nil {
+		err = adapter.Apply(m.weights, f.rename)
+	}
+	return m, err
+}
+
+// TextLimits returns those of a config's texts, even if it has no family.
+func TextLimits(config *checkpoint.Config) Limits {
+	if f := families[config.ModelType]; f != nil {
+		if towers, err := f.read(config); err == nil {
+			return towers[Text].Limits
+		}
+	}
+	var s sizes
+	_ = config.Decode(&s) // Another architecture may mean something else by these names.
+	return upTo(s.Positions)
+}
+
+// Main returns the graph that transformers' class of the model runs.
+func (m *Model) Main() Name {
+	if _, ok := m.towers[Text]; ok {
+		return Text
+	}
+	return Image
+}
+
+// CheckGenerates returns an error unless a config's family can generate text.
+func CheckGenerates(config *checkpoint.Config) error {
+	generates := func(f *family) bool { return f != nil && f.settings().graphs()[Text].heads[CausalLM] != nil }
+	if !generates(families[config.ModelType]) {
+		return errors.Errorf("the model_type is %.40q, and ndtorch generates text with %s", config.ModelType, modelTypes(generates))
+	}
+	return nil
+}
+
+// Write writes a graph up to its head's outputs, and returns its last hidden state too. With the Bare head,
+// a graph that is not Padded has no output yet.
+func (m *Model) Write(name Name, head Head, form layer.Form) (*layer.Graph, layer.Value, error) {
+	t, ok := m.towers[name]
+	if !ok {
+		return nil, value{}, errors.Errorf("the model_type is %.40q, which reads no %s", m.config.ModelType, name)
+	} else if head != Bare && t.heads[head] == nil {
+		return nil, value{}, checkpoint.Unimplemented("architectures", m.config.Architectures)
+	}
+	g := layer.New(form)
+	g.MaxTokens, g.Labels = t.MaxTokens, m.config.LabelCount()
+	root := g.Root(m.weights)
+	x := t.trunk(root)
+	if form == layer.Step {
+		x = g.Picked(x)
+	}
+	switch top := t.heads[head]; head {
+	case Bare:
+	case SequenceClassification, ImageClassification:
+		g.Output("logits", top(root, x))
+	case QuestionAnswering:
+		ends := top(root, x)
+		g.TokenOutput("start_logits", ends.Select(1, 0))
+		g.TokenOutput("end_logits", ends.Select(1, 1))
+	default:
+		g.TokenOutput("logits", top(root, x))
+	}
+	if form != layer.Padded {
+		return g, x, nil
+	}
+	g.TokenOutput("last_hidden_state", x)
+	if pool := t.heads[Bare]; head == Bare && pool != nil {
+		if pooled := pool(root, x); pooled.Value != nil {
+			g.Output("pooler_output", pooled)
+		}
+	}
+	return g, x, nil
+}

@@ -1,0 +1,237 @@
+package network
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
+	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/family"
+	"github.com/ndtorch/ndtorch/internal/family/layer"
+	"github.com/ndtorch/ndtorch/internal/format/loader"
+	"github.com/ndtorch/ndtorch/internal/gate"
+	"github.com/ndtorch/ndtorch/internal/ops"
+	"github.com/ndtorch/ndtorch/internal/tensor"
+)
+
+// Input is one text or image.
+type Input struct {
+	IDs, Types []int
+	// Prompt is how many of the tokens are a prompt's.
+	Prompt int
+
+	Pixels []float32
+	Shape  []int
+}
+
+// Encoder gives a row of numbers for each whole input: its logits, or with the Bare head its vector. The head that
+// labels tokens gives a row for each token. It is safe to share.
+type Encoder struct {
+	// Width is the length of a row.
+	Width int
+	// SkipsPrompt says that the vectors leave out each input's Prompt.
+	SkipsPrompt bool
+
+	head     family.Head
+	net      *Network
+	exported bool     // net is the folder's model.pt2, which takes one padded input at a time.
+	vectors  *Network // follows an exported net that gives a row for each token; may be nil
+}
+
+// LoadEncoder loads the graphs for the checkpoint's task, and tries them on an input.
+func (c *Checkpoint) LoadEncoder(g *gate.Gate, precision tensor.Precision, trial Input) (_ *Encoder, err error) {
+	e := &Encoder{head: c.Head, exported: c.model == nil}
+	read := loader.Reader(func() (*loader.Model, error) { return e.write(c) })
+	if e.exported {
+		if read, err = c.openProgram(); err != nil {
+			return nil, err
+		}
+	}
+	if e.net, err = Load(g, c.Folder.Path(), read, Options{Precision: precision}); err != nil {
+		return nil, err
+	}
+	if err := e.try(c, trial); err != nil {
+		_ = e.Close()
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *Encoder) write(c *Checkpoint) (*loader.Model, error) {
+	if c.Head != family.Bare {
+		return c.write(c.Graph, c.Head, layer.Packed, nil)
+	}
+	modules, err := c.Sentence.Vectors(c.Config)
+	if err != nil {
+		return nil, err
+	}
+	return c.write(c.Graph, c.Head, layer.Packed, func(g *layer.Graph, hidden layer.Value) { e.addVectors(g, modules, hidden) })
+}
+
+func (e *Encoder) addVectors(g *layer.Graph, modules *checkpoint.Vectors, hidden layer.Value) {
+	e.SkipsPrompt = modules.SkipsPrompt
+	g.Output("sentence_embedding", g.Vectors(modules, hidden))
+}
+
+// try learns what the network gives.
+func (e *Encoder) try(c *Checkpoint, trial Input) error {
+	ctx := gate.Admitted(context.Background())
+	call := e.net.begin()
+	defer call.end()
+	out, err := e.predict(ctx, call, []Input{trial})
+	if err == nil && e.exported && e.head == family.Bare && len(out.Shape()) == 3 {
+		if err := e.loadVectors(c, out.Shape()[2]); err != nil {
+			return err
+		}
+		out, err = e.predict(ctx, call, []Input{trial})
+	}
+	if err != nil {
+		return errors.WithMessage(err, "the model does not take what this pipeline gives it")
+	}
+	if shape := out.Shape(); len(shape) >= 2 {
+		e.Width = shape[len(shape)-1]
+	}
+	if e.Width == 0 || out.Len() != e.rows(trial)*e.Width {
+		return errors.Errorf("the model gave the shape %v, which is not that of a model %s; export it as one", out.Shape(), e.head)
+	} else if !e.exported || e.head == family.Bare {
+		return nil
+	} else if labels := cmp.Or(c.Config.LabelCount(), 2); e.Width != labels {
+		return errors.Errorf("the model does not give the %d logits of config.json; export it as a model %s", labels, e.head)
+	}
+	return nil
+}
+
+// loadVectors loads the modules that follow an exported network.
+func (e *Encoder) loadVectors(c *Checkpoint, width int) error {
+	modules, err := c.Sentence.Vectors(c.Config)
+	if err != nil {
+		return err
+	}
+	e.vectors, err = Load(e.net.gate, e.net.name, func() (*loader.Model, error) {
+		g := layer.New(layer.Packed)
+		e.addVectors(g, modules, g.Hidden(width))
+		return modelOf(g)
+	}, Options{})
+	return err
+}
+
+func (e *Encoder) rows(in Input) int {
+	if e.head == family.TokenClassification {
+		return len(in.IDs)
+	}
+	return 1
+}
+
+// ErrNotFinite is a result with NaN or an infinity in it.
+var ErrNotFinite = errors.New("the model gave NaN or an infinity; its weights are damaged, or overflow on this input")
+
+// Run lends use the rows of each input, once all of them have theirs.
+func (e *Encoder) Run(ctx context.Context, batch []Input, use func(i int, rows []float32)) error {
+	call := e.net.begin()
+	defer call.end()
+	size := len(batch)
+	if e.exported {
+		size = 1
+	}
+	results := make([][]float32, 0, len(batch))
+	for part := range slices.Chunk(batch, size) {
+		out, err := e.predict(ctx, call, part)
+		if err != nil {
+			return err
+		}
+		if results, err = e.share(results, out, part); err != nil {
+			return err
+		}
+	}
+	for i, rows := range results {
+		use(i, rows)
+	}
+	return nil
+}
+
+// share appends each input's rows of an output.
+func (e *Encoder) share(results [][]float32, out *core.Array, batch []Input) ([][]float32, error) {
+	total := 0
+	for _, in := range batch {
+		total += e.rows(in) * e.Width
+	}
+	values := floatsOf(out)
+	if len(values) != total {
+		return nil, errors.Errorf("the model gave the shape %v, where %d rows of %d were due", out.Shape(), total/e.Width, e.Width)
+	} else if slices.ContainsFunc(values, func(x float32) bool { return !(math.Abs(float64(x)) <= math.MaxFloat32) }) {
+		return nil, errors.WithStack(ErrNotFinite)
+	}
+	for _, in := range batch {
+		count := e.rows(in) * e.Width
+		results, values = append(results, values[:count:count]), values[count:]
+	}
+	return results, nil
+}
+
+func (e *Encoder) predict(ctx context.Context, call call, batch []Input) (*core.Array, error) {
+	output := "logits"
+	if e.head == family.Bare {
+		output = "last_hidden_state"
+	}
+	switch {
+	case batch[0].Pixels != nil:
+		return call.run(ctx, e.net, output, []any{call.images(batch)})
+	case !e.exported:
+		return call.run(ctx, e.net, output, e.packed(call, batch))
+	}
+	out, err := call.run(ctx, e.net, output, e.padded(call, batch[0]))
+	if err != nil || e.vectors == nil {
+		return out, err
+	}
+	return call.run(ctx, e.vectors, output, e.packed(call, batch, ops.Apply(call.m, "aten::select.int", out, 0, 0).One()))
+}
+
+func (c call) images(batch []Input) *core.Array {
+	return c.array(tensor.Float32, append([]int{len(batch)}, batch[0].Shape...), func(data []byte) {
+		to := elementsOf[float32](data)
+		for _, in := range batch {
+			to = to[copy(to, in.Pixels):]
+		}
+	})
+}
+
+// packed returns the arguments of a graph in that form, with any more that it takes before the skipped tokens.
+func (e *Encoder) packed(call call, batch []Input, more ...any) []any {
+	var ids, types, lengths, skipped []int
+	for _, in := range batch {
+		ids, types = append(ids, in.IDs...), append(types, in.Types...)
+		lengths, skipped = append(lengths, len(in.IDs)), append(skipped, min(in.Prompt, len(in.IDs)-1))
+	}
+	args := append([]any{call.ints(ids), call.ints(types), call.ints(lengths)}, more...)
+	if e.SkipsPrompt {
+		args = append(args, call.ints(skipped))
+	}
+	return args
+}
+
+// padded gives a model.pt2 its tensors by transformers' names, or else in transformers' order.
+func (e *Encoder) padded(call call, in Input) (args []any) {
+	names := []string{"input_ids", "attention_mask", "token_type_ids"}
+	values := [][]int{in.IDs, slices.Repeat([]int{1}, len(in.IDs)), in.Types}
+	for i, spec := range e.net.Info().Inputs {
+		if named := slices.Index(names, spec.Name); named >= 0 {
+			i = named
+		}
+		if spec.Annotation == "Tensor" && i < len(values) {
+			args = append(args, ops.Kw(spec.Name, call.convert(call.ints(values[i], 1, len(in.IDs)), cmp.Or(spec.DType, tensor.Int64))))
+		}
+	}
+	return args
+}
+
+// Close waits for the calls in flight, and frees the graphs.
+func (e *Encoder) Close() error {
+	if e.vectors != nil {
+		_ = e.vectors.Close()
+	}
+	return e.net.Close()
+}
