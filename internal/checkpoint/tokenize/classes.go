@@ -52,8 +52,8 @@ var classes = []class{
 		insistent: []string{"mistral", "mixtral", "ministral", "modernbert", "phi3", "phimoe", "granite", "granitemoe", "olmo3", "glm", "glm4", "deepseek_v2", "deepseek_v3", "nemotron", "jamba"},
 	},
 	{
-		names:      []string{"Bert", "Electra", "MobileBert", "SqueezeBert", "ConvBert", "LayoutLM", "DPRQuestionEncoder", "DPRContextEncoder"},
-		modelTypes: []string{"bert", "distilbert", "electra", "mobilebert", "squeezebert", "convbert", "layoutlm", "dpr", "ernie", "megatron-bert", "nomic_bert"},
+		names:      []string{"Bert", "Electra", "MobileBert", "SqueezeBert", "ConvBert", "LayoutLM"},
+		modelTypes: []string{"bert", "distilbert", "electra", "mobilebert", "squeezebert", "convbert", "layoutlm", "ernie", "megatron-bert", "nomic_bert"},
 		typed:      true, defaults: bertTokens,
 		vocabulary: checkpoint.WordsFile, suits: hasWords, build: buildBert, frame: frameBert,
 	},
@@ -103,7 +103,8 @@ var classes = []class{
 	},
 	{
 		// Of these, only the token types are known.
-		names: []string{"Deberta", "DebertaV2", "FNet"}, modelTypes: []string{"deberta", "deberta-v2", "fnet"}, typed: true,
+		names:      []string{"Deberta", "DebertaV2", "FNet", "DPRQuestionEncoder", "DPRContextEncoder"},
+		modelTypes: []string{"deberta", "deberta-v2", "fnet", "dpr"}, typed: true,
 	},
 }
 

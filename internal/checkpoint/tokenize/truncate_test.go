@@ -1,10 +1,12 @@
 package tokenize_test
 
 import (
+	"encoding/json"
 	"math/rand/v2"
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/pkg/errors"
@@ -51,6 +53,20 @@ func TestACutOnTheLeftGivesTheEndOfTheWholeResult(t *testing.T) {
 					require.Equal(t, from > 0, cut.Truncated)
 				}
 			}
+		}
+	}
+}
+
+func TestACutOnTheLeftGroupsARunFromItsStart(t *testing.T) {
+	tok := must(folder{Base: "llama3", Changes: map[string]json.RawMessage{
+		"model":        []byte(`{"type": "WordLevel", "unk_token": "?", "vocab": {"?": 0, "7": 1, "77": 2, "777": 3, "=": 4, "===": 5}}`),
+		"added_tokens": []byte(`[{"content": "==="}]`),
+		"truncation":   []byte(`{"direction": "Left"}`),
+	}}.load(t))
+	for unit, endings := range map[string][]int{"7": {3, 1, 2}, "=": {5, 4, 0}} {
+		for over, want := range endings {
+			got := must(tok.Encode(strings.Repeat(unit, 30_000+over), tokenize.Options{NoSpecial: true, MaxTokens: new(1)}))
+			assert.Equal(t, []int{want}, got.IDs, "%s with %d over", unit, over)
 		}
 	}
 }
@@ -120,4 +136,18 @@ func TestTheFirstTextIsReadOnceForAllItsPairs(t *testing.T) {
 		}
 		assert.LessOrEqual(t, c.taken, 4, "once for its tokens, and up to 7, 28 and 112 for their count")
 	}
+}
+
+func TestPairsAreSafeToShare(t *testing.T) {
+	tok, query := must(folder{Base: "bert"}.load(t)), strings.Repeat(sentence, 40)
+	o := tokenize.Options{MaxTokens: new(21)}
+	pairs := must(tok.Pairs(query, o))
+	var callers sync.WaitGroup
+	for i := range 16 {
+		callers.Go(func() {
+			document := strings.Repeat(sentence, 5*i)
+			assert.Equal(t, must(tok.EncodePair(query, document, o)), must(pairs.Encode(document)))
+		})
+	}
+	callers.Wait()
 }
