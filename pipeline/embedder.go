@@ -61,30 +61,32 @@ func (e *Embedder) Dimensions() int { return orZero(e).dimensions }
 // Embed returns a vector for each text. It adds a prompt only if the checkpoint has a default one.
 func (e *Embedder) Embed(ctx context.Context, texts []string) ([][]float32, error) {
 	e = orZero(e)
-	return e.embed(ctx, e.prompts.plain, texts)
+	return e.embed(ctx, noTask, e.prompts.plain, texts)
 }
 
 // EmbedQueries is Embed with the prompt for what is searched for, if the model has one.
 func (e *Embedder) EmbedQueries(ctx context.Context, queries []string) ([][]float32, error) {
 	e = orZero(e)
-	return e.embed(ctx, e.prompts.query, queries)
+	return e.embed(ctx, queryTask, e.prompts.query, queries)
 }
 
 // EmbedDocuments is Embed with the prompt for what is searched, if the model has one.
 func (e *Embedder) EmbedDocuments(ctx context.Context, documents []string) ([][]float32, error) {
 	e = orZero(e)
-	return e.embed(ctx, e.prompts.document, documents)
+	return e.embed(ctx, documentTask, e.prompts.document, documents)
 }
 
-func (e *Embedder) embed(ctx context.Context, prompt string, texts []string) ([][]float32, error) {
+func (e *Embedder) embed(ctx context.Context, task, prompt string, texts []string) ([][]float32, error) {
 	all := e.reader.plain(ctx, prompt, texts)
-	if prompt != "" && e.reader.encoder.SkipsPrompt {
+	if m := e.reader.messenger; m != nil {
+		all = m.texts(ctx, task, prompt, texts)
+	} else if prompt != "" && e.reader.encoder.SkipsPrompt {
 		alone, err := e.reader.encode(ctx, "", prompt)
 		if err != nil {
 			return nil, errors.WithMessage(err, "pipeline: the prompt")
 		}
 		all.prompt = len(alone.IDs)
-		if all.prompt > 0 && alone.Special[all.prompt-1] { // The last token of a text is not part of its prompt.
+		if all.prompt > 0 && e.reader.tokenizer.IsListed(alone.IDs[all.prompt-1]) { // sentence-transformers takes it for a text's last token.
 			all.prompt--
 		}
 	}

@@ -65,9 +65,18 @@ func activationOf(c *network.Checkpoint) (func(float64) float64, error) {
 }
 
 // Score returns a score for each document, which is higher for a better answer. Where a pair is too
-// long, the longer of the two is cut.
+// long, the longer of the two is cut, or the end of the conversation if the model has a chat template.
 func (r *Reranker) Score(ctx context.Context, query string, documents []string) ([]float32, error) {
 	r = orZero(r)
+	return read(ctx, &r.reader, r.pairs(ctx, query, documents), func(logit []float32) float32 {
+		return float32(r.activate(float64(logit[0])))
+	})
+}
+
+func (r *Reranker) pairs(ctx context.Context, query string, documents []string) job {
+	if m := r.reader.messenger; m != nil {
+		return m.pairs(ctx, r.prompt, query, documents)
+	}
 	// The query is read once, and only if the call is admitted.
 	readQuery := sync.OnceValues(func() (*tokenize.Pairs, error) {
 		return r.reader.tokenizer.Pairs(query, r.reader.options(ctx, r.prompt))
@@ -79,9 +88,7 @@ func (r *Reranker) Score(ctx context.Context, query string, documents []string) 
 		}
 		return pairs.Encode(documents[i])
 	}
-	return read(ctx, &r.reader, job{count: len(documents), encode: encode}, func(logit []float32) float32 {
-		return float32(r.activate(float64(logit[0])))
-	})
+	return job{count: len(documents), encode: encode}
 }
 
 // Stats returns the figures now. It works after Close too.

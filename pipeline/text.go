@@ -17,11 +17,16 @@ type reader struct {
 	textSettings
 	tokenizer *tokenize.Tokenizer
 	limit     int // on a text's tokens
+	// messenger is nil unless the texts go through a chat template.
+	messenger *messenger
 }
 
 func newReader(c *network.Checkpoint, s *settings) (r reader, err error) {
 	r.textSettings = s.textSettings
 	if err := r.readTokenizer(c); err != nil {
+		return r, err
+	}
+	if r.messenger, err = openMessenger(c, r.tokenizer, r.limit); err != nil {
 		return r, err
 	}
 	trial, err := r.encode(context.Background(), "", "Some words.")

@@ -3,14 +3,13 @@ package checkpoint
 import (
 	"path"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
 )
 
-// Sentence is what sentence-transformers keeps beside a network. For a plain checkpoint, only Network is set.
+// Sentence is what sentence-transformers keeps beside a network. For a plain checkpoint, it has only Network and the default Messages.
 type Sentence struct {
 	// Network is the folder of the network and its tokenizer.
 	Network *Folder `json:"-"`
@@ -30,6 +29,8 @@ type Sentence struct {
 type Transformer struct {
 	MaxTokens int  `json:"max_seq_length"`
 	Lowers    bool `json:"do_lower_case"`
+	// Messages is nil if a text never goes through a chat template.
+	Messages *Messages `json:"-"`
 }
 
 type module struct{ Type, Path string }
@@ -51,6 +52,7 @@ func (f *Folder) Sentence() (*Sentence, error) {
 	s := &Sentence{Network: f}
 	var list []module
 	if found, err := f.ReadJSON(ModulesFile, &list); !found || err != nil {
+		s.Transformer.Messages = defaultMessages()
 		return s, err
 	}
 	for _, m := range list {
@@ -85,10 +87,10 @@ func (s *Sentence) CheckAlone() error {
 }
 
 // unreadKeys would change what the first module gives.
-var unreadKeys = strings.Fields(`model_args model_kwargs config_args config_kwargs tokenizer_args processor_kwargs processing_kwargs
+var unreadKeys = strings.Fields(`model_args model_kwargs config_args config_kwargs tokenizer_args processor_kwargs
 	tokenizer_name_or_path query_length document_length query_expansion`)
 
-func (t *Transformer) read(f *Folder) error {
+func (t *Transformer) read(f *Folder) (err error) {
 	i := slices.IndexFunc(TransformerFiles, f.Has)
 	if i < 0 {
 		return nil
@@ -103,16 +105,9 @@ func (t *Transformer) read(f *Folder) error {
 			return errors.Errorf("%s sets %s, which ndtorch does not implement", name, key)
 		}
 	}
-	if !readsPlainText(settings["modality_config"]) {
-		return errors.Errorf("%s sets a modality_config other than plain text, which ndtorch does not implement", name)
+	if t.Messages, err = readMessages(f, name); err != nil {
+		return err
 	}
-	_, err := f.ReadJSON(name, t)
+	_, err = f.ReadJSON(name, t)
 	return err
-}
-
-func readsPlainText(modalities any) bool {
-	is := func(output string) bool {
-		return reflect.DeepEqual(modalities, map[string]any{"text": map[string]any{"method": "forward", "method_output_name": output}})
-	}
-	return modalities == nil || is("last_hidden_state") || is("logits")
 }

@@ -40,6 +40,7 @@ func Load(folder *checkpoint.Folder) (*Tokenizer, error) {
 		return nil, err
 	}
 	t.templates, t.templatesErr = readTemplates(folder, c)
+	t.listed = c.special.all()
 	t.Settings, err = c.settings(class, file)
 	return t, err
 }

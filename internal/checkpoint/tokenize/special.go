@@ -54,6 +54,12 @@ func (t givenToken) resolve() added.Token {
 	return t.Token
 }
 
+// IsListed reports whether the settings name or list a token, so that all_special_ids has it in Python.
+func (t *Tokenizer) IsListed(id int) bool {
+	spelling, _ := t.Token(id)
+	return slices.ContainsFunc(t.listed, func(listed givenToken) bool { return listed.Content == spelling })
+}
+
 // specialTokens are those that the settings name or list.
 type specialTokens struct {
 	named      map[string]givenToken // One that is set to null is here, with no content.

@@ -22,6 +22,7 @@ type Tokenizer struct {
 	Settings
 	templates    ChatTemplates
 	templatesErr error
+	listed       []givenToken
 
 	added      *added.Set
 	normalizer normalize.Normalizer
