@@ -89,6 +89,7 @@ func (s *Scheduler) step(parts []part) (err error) {
 		plan[i] = p.slice
 		plan[i].Pages = p.text.Pages(end)
 	}
+	s.report()
 	began := time.Now()
 	logits, release, err := s.network.Step(s.seat.Context(), plan)
 	if err != nil {
