@@ -70,6 +70,25 @@ func TestTheSecondTurnDoesNotComputeTheFirst(t *testing.T) {
 	assert.EqualValues(t, second.PromptTokens, g.Stats().Tokens)
 }
 
+func TestAWindowLetsATextOutgrowTheCacheAndItsNextTurnStillReusesIt(t *testing.T) {
+	dir := changed(t, fixture("mistral"), "config.json", set{"max_position_embeddings": 2000})
+	roomy := open(t, dir)
+	small := open(t, dir, generate.WithCacheSize(roomy.Stats().CacheLimit/256*8))
+	require.Equal(t, 2000, small.ContextLength())
+	text, computed := []int{}, 0
+	for turn := range 3 {
+		text = append(text, records(t, dir)[0].Answers[2].Prompt...)
+		r := generate.Request{Tokens: text, MaxTokens: 200, IgnoreEnd: true, Temperature: 1, Seed: 1}
+		want := must(roomy.Generate(t.Context(), r))
+		r.CacheKey = "chat"
+		got := must(small.Generate(t.Context(), r))
+		assert.Equal(t, want.Tokens, got.Tokens)
+		assert.Equal(t, computed, got.CachedTokens, "turn %d", turn)
+		text = append(text, got.Tokens...)
+		computed = len(text) - 1
+	}
+}
+
 func TestAPrefixIsReusedOnlyWithItsOwnKey(t *testing.T) {
 	g := open(t, fixture("qwen3"))
 	cached := func(key string) int {

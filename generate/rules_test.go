@@ -41,7 +41,6 @@ func TestTheCheckpointsSettingsApplyAsInTransformers(t *testing.T) {
 }
 
 func TestTheCheckpointsLimitsAndStopStringsEndAnAnswer(t *testing.T) {
-	type set = map[string]any
 	ask := func(settings set, r generate.Request) (generate.Result, error) {
 		r.Prompt = "Once"
 		return open(t, withSettings(t, settings, nil)).Generate(t.Context(), r)

@@ -29,7 +29,7 @@ var errLongMessage = errors.Errorf("standard input has a message of more than %d
 func chatCommand() *cobra.Command {
 	var c conversation
 	var sampling samplingFlags
-	var prompt, precision string
+	var prompt, precision, adapter string
 	cmd := &cobra.Command{
 		Use:   "chat MODEL [--prompt TEXT]",
 		Short: "Talk to a language model",
@@ -55,7 +55,10 @@ MODEL is a checkpoint's folder or hf://OWNER/NAME. Ctrl-C ends an answer, and Ct
 			if err != nil {
 				return err
 			}
-			if c.generator, err = generate.Load(dir, generate.WithPrecision(model.Precision(precision))); err != nil {
+			if adapter, err = resolveModel(cmd.Context(), adapter); err != nil {
+				return err
+			}
+			if c.generator, err = generate.Load(dir, generate.WithPrecision(model.Precision(precision)), generate.WithAdapter(adapter)); err != nil {
 				return printableError{err}
 			}
 			defer c.generator.Close()
@@ -72,6 +75,7 @@ MODEL is a checkpoint's folder or hf://OWNER/NAME. Ctrl-C ends an answer, and Ct
 	flags.StringVar(&c.system, "system", "", "begin the conversation with the system prompt `TEXT`")
 	flags.BoolVar(&c.raw, "raw", false, "continue each text by itself, with no chat template")
 	flags.StringVar(&precision, "precision", "", "quantise the weights to `int8|int4` (default float32)")
+	flags.StringVar(&adapter, "adapter", "", "merge the LoRA in `DIR` or hf://OWNER/NAME into the weights")
 	sampling.addTo(cmd)
 	return cmd
 }

@@ -58,6 +58,7 @@ func TestChatKeepsTheConversationOfAPipe(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, first+"\n"+answerOf(t, g, r)+"\n", stdout)
 	assert.Regexp(t, `^(\[\d+ tokens, [\d.]+ tokens/s.*\]\n){2}$`, stderr)
+	assert.Equal(t, 1, strings.Count(stderr, "with 0 cached"), "the second turn starts from the first")
 }
 
 func TestChatPutsAPipeAfterThePrompt(t *testing.T) {
@@ -74,6 +75,18 @@ func TestChatWithNoTemplateNeedsRaw(t *testing.T) {
 	stdout, _, err := chat(t, "", append(args, "--raw")...)
 	require.NoError(t, err)
 	assert.Equal(t, answerOf(t, loadDecoder(t, "gpt2"), generate.Request{Prompt: "Once", MaxTokens: 8})+"\n", stdout)
+}
+
+func TestChatMergesAnAdapter(t *testing.T) {
+	const adapter = "../../model/testdata/adapters/plain"
+	g, err := generate.Load(decoders+"llama", generate.WithAdapter(adapter))
+	require.NoError(t, err)
+	defer g.Close()
+	r := generate.Request{Prompt: "Once", MaxTokens: 20}
+	require.NotEqual(t, answerOf(t, loadDecoder(t, "llama"), r), answerOf(t, g, r))
+	stdout, _, err := chat(t, "Once", decoders+"llama", "--raw", "--max-tokens=20", "--adapter", adapter)
+	require.NoError(t, err)
+	assert.Equal(t, answerOf(t, g, r)+"\n", stdout)
 }
 
 func TestChatForgetsOldTurnsToFitTheContext(t *testing.T) {
