@@ -11,15 +11,9 @@ linters:
       rules:
         bottom:
           list-mode: lax
-          files: ["${config-path}/internal/tensor/**", "${config-path}/internal/gate/**", "${config-path}/internal/decode/state/**", "${config-path}/internal/decode/search/**", "${config-path}/internal/decode/chat/**", "${config-path}/threads/**", "!$test"]
+          files: ["${config-path}/internal/tensor/**", "${config-path}/internal/gate/**", "${config-path}/internal/decode/state/**", "${config-path}/internal/decode/chat/jinja/**", "${config-path}/threads/**", "!$test"]
           deny: &ours
             - {pkg: github.com/ndtorch/ndtorch/, desc: "imports run down; see docs/architecture.md"}
-        hub:
-          list-mode: lax
-          files: ["${config-path}/hub/**", "!$test"]
-          deny: *ours
-          allow:
-            - github.com/ndtorch/ndtorch/internal/file/atomicfile
         file:
           list-mode: lax
           files: ["${config-path}/internal/file/**", "!${config-path}/internal/file/imagefile/**", "!$test"]
@@ -40,6 +34,17 @@ linters:
           deny: *ours
           allow:
             - github.com/ndtorch/ndtorch/internal/setup
+        # These work without libtorch.
+        checkpoint:
+          list-mode: lax
+          files: ["${config-path}/internal/checkpoint/**", "${config-path}/hub/**", "${config-path}/tokenizer/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/ndtorch/ndtorch/internal/tensor
+            - github.com/ndtorch/ndtorch/internal/file$
+            - github.com/ndtorch/ndtorch/internal/file/arrayfile
+            - github.com/ndtorch/ndtorch/internal/file/atomicfile
+            - github.com/ndtorch/ndtorch/internal/checkpoint
         native:
           list-mode: lax
           files: ["${config-path}/internal/native/**", "!$test"]
@@ -56,9 +61,9 @@ linters:
             - github.com/ndtorch/ndtorch/internal/gate
             - github.com/ndtorch/ndtorch/internal/native
             - github.com/ndtorch/ndtorch/internal/core
-        running:
+        rows:
           list-mode: lax
-          files: ["${config-path}/internal/rows/**", "${config-path}/internal/decode/scheduler/**", "!$test"]
+          files: ["${config-path}/internal/rows/**", "!$test"]
           deny: *ours
           allow:
             - github.com/ndtorch/ndtorch/internal/tensor
@@ -66,7 +71,16 @@ linters:
             - github.com/ndtorch/ndtorch/internal/native
             - github.com/ndtorch/ndtorch/internal/core
             - github.com/ndtorch/ndtorch/internal/ops
-            - github.com/ndtorch/ndtorch/internal/decode/state
+        # It knows a network only as an interface.
+        decode:
+          list-mode: lax
+          files: ["${config-path}/internal/decode/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/ndtorch/ndtorch/internal/gate
+            - github.com/ndtorch/ndtorch/internal/native
+            - github.com/ndtorch/ndtorch/internal/checkpoint
+            - github.com/ndtorch/ndtorch/internal/decode
         compile:
           list-mode: lax
           files: ["${config-path}/internal/compile/**", "!$test"]
@@ -84,10 +98,13 @@ linters:
           deny: *ours
           allow:
             - github.com/ndtorch/ndtorch/internal/tensor
+            - github.com/ndtorch/ndtorch/internal/file/arrayfile
+            - github.com/ndtorch/ndtorch/internal/checkpoint
             - github.com/ndtorch/ndtorch/internal/compile/build
             - github.com/ndtorch/ndtorch/internal/compile/graph
             - github.com/ndtorch/ndtorch/internal/compile/signature
             - github.com/ndtorch/ndtorch/internal/compile/sym
+            - github.com/ndtorch/ndtorch/internal/family/layer
         # A format only reads, so only the loader may reach the compiler.
         format:
           list-mode: lax
@@ -101,17 +118,16 @@ linters:
             - github.com/ndtorch/ndtorch/internal/ops
             - github.com/ndtorch/ndtorch/internal/file
             - github.com/ndtorch/ndtorch/internal/format
-            - github.com/ndtorch/ndtorch/internal/family
             - github.com/ndtorch/ndtorch/internal/compile/build
             - github.com/ndtorch/ndtorch/internal/compile/graph
             - github.com/ndtorch/ndtorch/internal/compile/method
             - github.com/ndtorch/ndtorch/internal/compile/program
             - github.com/ndtorch/ndtorch/internal/compile/signature
             - github.com/ndtorch/ndtorch/internal/compile/sym
-        # Only job, testing and tools sit above the public packages, as a user's program does.
+        # Only testing and tools sit above the public packages, as a user's program does.
         internal:
           list-mode: lax
-          files: ["${config-path}/internal/**", "!${config-path}/cmd/ndtorch/internal/job/**", "!${config-path}/internal/testing/**", "!${config-path}/internal/tools/**", "!$test"]
+          files: ["${config-path}/internal/**", "!${config-path}/internal/testing/**", "!${config-path}/internal/tools/**", "!$test"]
           deny: *ours
           allow:
             - github.com/ndtorch/ndtorch/internal/
@@ -148,12 +164,30 @@ linters:
             - github.com/ndtorch/ndtorch/internal/core
             - github.com/ndtorch/ndtorch/internal/ops
             - github.com/ndtorch/ndtorch/internal/rows
-            - github.com/ndtorch/ndtorch/internal/compile/program
-            - github.com/ndtorch/ndtorch/internal/checkpoint
-            - github.com/ndtorch/ndtorch/internal/format/loader
             - github.com/ndtorch/ndtorch/internal/file
+            - github.com/ndtorch/ndtorch/internal/network
             - github.com/ndtorch/ndtorch/engine
             - github.com/ndtorch/ndtorch/ndarray
+        # They load only through network.
+        tasks:
+          list-mode: lax
+          files: ["${config-path}/pipeline/**", "${config-path}/generate/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/ndtorch/ndtorch/internal/tensor
+            - github.com/ndtorch/ndtorch/internal/gate
+            - github.com/ndtorch/ndtorch/internal/native
+            - github.com/ndtorch/ndtorch/internal/core
+            - github.com/ndtorch/ndtorch/internal/rows
+            - github.com/ndtorch/ndtorch/internal/checkpoint
+            - github.com/ndtorch/ndtorch/internal/decode
+            - github.com/ndtorch/ndtorch/internal/family$
+            - github.com/ndtorch/ndtorch/internal/network
+            - github.com/ndtorch/ndtorch/engine
+            - github.com/ndtorch/ndtorch/ndarray
+            - github.com/ndtorch/ndtorch/model
+            - github.com/ndtorch/ndtorch/tokenizer
+            - github.com/ndtorch/ndtorch/vision
     errorlint:
       errorf: false # errors are wrapped with github.com/pkg/errors
     misspell:

@@ -62,8 +62,8 @@ func WithAdapter(dir string) Option { return func(s *settings) { s.source.Adapte
 // be more than the model has positions for.
 func WithMaxTokens(n int) Option { return func(s *settings) { s.maxTokens = &n } }
 
-// WithoutTruncation makes a text past the limit an error that matches [ErrTooLong]. By default its
-// end is left out, as in Python.
+// WithoutTruncation makes a text past the limit an error that matches [ErrTooLong]. By default it
+// is cut, as in Python.
 func WithoutTruncation() Option { return func(s *settings) { s.refusesLong = true } }
 
 // OnTruncation has a call that succeeds pass report its context and the index of each text that it
