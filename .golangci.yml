@@ -166,6 +166,7 @@ linters:
             - github.com/ndtorch/ndtorch/internal/rows
             - github.com/ndtorch/ndtorch/internal/file
             - github.com/ndtorch/ndtorch/internal/network
+            - github.com/ndtorch/ndtorch/internal/compile/program
             - github.com/ndtorch/ndtorch/engine
             - github.com/ndtorch/ndtorch/ndarray
         # They load only through network.

@@ -68,7 +68,7 @@ func newLoader() loader {
 // load leaves a weight in the dtype of its file. The compiler sees through the conversion, and packs what is stored.
 func (g *Graph) load(name string, w *checkpoint.Weight, shape ...int) Value {
 	if w == nil {
-		return g.Builder.Weight(name, shape...) // It records that the weight is missing.
+		return g.Weight(name, shape...) // It records that the weight is missing.
 	}
 	x, loaded := g.values[w]
 	if !loaded {
