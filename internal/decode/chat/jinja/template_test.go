@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 	"unicode/utf8"
 
@@ -140,10 +141,13 @@ func TestRaiseExceptionIsARefusal(t *testing.T) {
 }
 
 func assertErrors(t *testing.T, wanted map[string]string) {
-	for source, want := range wanted {
-		_, err := render(t.Context(), t, source, &jinja.Dict{})
-		assert.ErrorContains(t, err, want, "%.100s", source)
-	}
+	// The clock stands still here, so that a slow machine does not reach the limit on time first.
+	synctest.Test(t, func(t *testing.T) {
+		for source, want := range wanted {
+			_, err := render(t.Context(), t, source, &jinja.Dict{})
+			assert.ErrorContains(t, err, want, "%.100s", source)
+		}
+	})
 }
 
 func TestATemplateIsHeldToItsBudget(t *testing.T) {
