@@ -61,6 +61,8 @@ A column named "id", or an image's file name, is carried into all but .npy.
 				return err
 			} else if f.Model, err = resolveModel(cmd.Context(), args[0]); err != nil {
 				return err
+			} else if f.Adapter, err = resolveModel(cmd.Context(), f.Adapter); err != nil {
+				return err
 			} else if err := f.chooseTask(cmd.Flags()); err != nil {
 				return err
 			}
@@ -81,6 +83,7 @@ A column named "id", or an image's file name, is carried into all but .npy.
 	flags.StringVar(&f.outputFormat, "output-format", "", "write standard output as a file that ends in `EXT` (default jsonl)")
 	flags.IntVar(&f.BatchSize, "batch-size", 0, "pass `N` rows in each call, or with 0 the inputs whole (default by the size of a row)")
 	flags.StringVar(&f.precision, "precision", "", "compute in `bf16|int8|int4` (default as exported)")
+	flags.StringVar(&f.Adapter, "adapter", "", "merge the LoRA in `DIR` or hf://OWNER/NAME into the weights")
 	flags.StringVar(&f.shard, "shard", "", "take only share `I/N` of the rows, counting from 0")
 	flags.BoolVar(&f.Source.SkipBadRows, "skip-bad-rows", false, "list bad rows on standard error and go on without them")
 	flags.StringSliceVar(&f.Select, "select", nil, "write only the outputs with these `NAMES`")

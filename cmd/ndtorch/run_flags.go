@@ -141,7 +141,7 @@ func (f *runFlags) chooseTask(flags *pflag.FlagSet) (err error) {
 				err = usagef("--%s is for text, and this model takes numbers; name a checkpoint's folder or hf://OWNER/NAME", flag.Name)
 			}
 		}
-		if flag.Value.String() != flag.DefValue && !slices.Contains([]string{"input", "output", "resume"}, flag.Name) {
+		if flag.Value.String() != flag.DefValue && !slices.Contains([]string{"input", "output", "resume", "adapter"}, flag.Name) {
 			f.Flags[flag.Name] = flag.Value.String()
 		}
 	})

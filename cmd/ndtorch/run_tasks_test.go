@@ -275,3 +275,14 @@ func TestRunNumbersThroughParquet(t *testing.T) {
 		ndtest.AssertEqual(t, x.Add(x).To(ndarray.Float64).MulScalar(2), d.load("y.npy")[""])
 	}
 }
+
+func TestRunMergesAnAdapter(t *testing.T) {
+	const adapter = "../../model/testdata/adapters/new_head"
+	d := newTaskDir(t)
+	want := d.want(adapter)
+	for i, row := range d.results("bert -i x.jsonl --task classify --adapter "+filepath.Join(d.models, adapter), len(want.Texts)) {
+		assert.Equal(t, want.Labels[i][0].Name, row.Label)
+		assert.InDelta(t, want.Labels[i][0].Score, row.Score, 1e-5)
+	}
+	assert.Contains(t, d.run(1, adapter+" -i x.jsonl -o y.jsonl"), `load its base model, "pipeline/testdata/bert", and give this folder to WithAdapter or --adapter`)
+}

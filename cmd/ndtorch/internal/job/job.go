@@ -96,7 +96,7 @@ func ChooseTask(c Config) (task.Name, error) {
 	} else if !info.IsDir() || slices.ContainsFunc(c.Inputs, numeric) {
 		return task.Predict, nil
 	}
-	return task.Of(c.Model, "")
+	return task.Of(c.Model, c.Adapter)
 }
 
 // Run does a job. After an error, the output's path is as it was.

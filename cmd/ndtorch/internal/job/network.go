@@ -21,7 +21,7 @@ type networkWork struct {
 }
 
 func (w *networkWork) open() (err error) {
-	if w.model, err = model.Load(w.Model, model.WithPrecision(w.Precision)); err != nil {
+	if w.model, err = model.Load(w.Model, model.WithPrecision(w.Precision), model.WithAdapter(w.Adapter)); err != nil {
 		return err
 	}
 	w.signature = w.model.Signature()

@@ -57,11 +57,13 @@ func (j *job) checkNamedInputs() error {
 			return err
 		}
 	}
-	model, _ := modelFiles(j.Model) // The loader reports any error.
-	for _, name := range model.Names {
-		path := filepath.Join(model.Dir, name)
-		if err := spare(files, progress.StampOf(path), path, "a file of the model"); err != nil {
-			return err
+	all, _ := j.modelFiles() // The loader reports any error.
+	for _, model := range all {
+		for _, name := range model.Names {
+			path := filepath.Join(model.Dir, name)
+			if err := spare(files, progress.StampOf(path), path, "a file of "+model.What); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -19,11 +19,11 @@ import (
 )
 
 func (j *job) openProgress(ctx context.Context) error {
-	model, err := modelFiles(j.Model)
+	model, err := j.modelFiles()
 	if err != nil {
 		return err
 	}
-	job := progress.Job{Flags: map[string]string{}, Reads: []progress.Files{model}}
+	job := progress.Job{Flags: map[string]string{}, Reads: model}
 	maps.Copy(job.Flags, j.Flags)
 	if job.Flags["task"] = string(j.Task); j.Task == task.Predict { // Another version might choose otherwise.
 		job.Flags["batch-size"] = strconv.Itoa(j.BatchSize)
@@ -73,9 +73,19 @@ func (j *job) startAgain() error {
 	return errStartAgain
 }
 
-// modelFiles leaves out what no loader reads, since Python may add a README to a folder in the cache.
-func modelFiles(path string) (progress.Files, error) {
-	files := progress.Files{What: "the model", Dir: path}
+// modelFiles lists those of the model, and then those of any adapter.
+func (j *job) modelFiles() ([]progress.Files, error) {
+	model, err := filesOf("the model", j.Model)
+	if err != nil || j.Adapter == "" {
+		return []progress.Files{model}, err
+	}
+	adapter, err := filesOf("the adapter", j.Adapter)
+	return []progress.Files{model, adapter}, err
+}
+
+// filesOf leaves out what no loader reads, since Python may add a README to a folder in the cache.
+func filesOf(what, path string) (progress.Files, error) {
+	files := progress.Files{What: what, Dir: path}
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		files.Dir, files.Names = filepath.Dir(path), []string{filepath.Base(path)}
 		return files, errors.WithStack(err)

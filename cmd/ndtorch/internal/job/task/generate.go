@@ -16,7 +16,7 @@ import (
 func (t *Task) loadGenerator(dir string, opts Options) error {
 	// Each row is a call, so that a long answer keeps no other's place empty.
 	t.MostRows, t.LeastCalls = 1, 16
-	g, err := generate.Load(dir, generate.WithPrecision(opts.Precision))
+	g, err := generate.Load(dir, generate.WithPrecision(opts.Precision), generate.WithAdapter(opts.Adapter))
 	t.Closer, t.run = g, func(ctx context.Context, in Rows) ([]sink.Column, error) {
 		answers := make([]string, len(in.Numbers))
 		var calls errgroup.Group

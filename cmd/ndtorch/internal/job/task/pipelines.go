@@ -78,7 +78,7 @@ func (t *Task) loadClassifier(dir string, opts Options) error {
 
 func (t *Task) loadImageClassifier(dir string, opts Options) error {
 	t.Columns, t.MostRows = nil, 2 // A decoded photo is large.
-	c, err := pipeline.LoadImageClassifier(dir, pipeline.WithPrecision(opts.Precision))
+	c, err := pipeline.LoadImageClassifier(dir, opts.forPipeline()...)
 	t.Closer, t.run = c, func(ctx context.Context, in Rows) (_ []sink.Column, err error) {
 		images := make([]image.Image, len(in.Numbers))
 		for i, path := range in.Texts[0] {
@@ -92,7 +92,7 @@ func (t *Task) loadImageClassifier(dir string, opts Options) error {
 }
 
 func (t *Task) loadTagger(dir string, opts Options) error {
-	tagger, err := pipeline.LoadTagger(dir, pipeline.WithPrecision(opts.Precision))
+	tagger, err := pipeline.LoadTagger(dir, opts.forPipeline()...)
 	t.Closer, t.run = tagger, func(ctx context.Context, in Rows) ([]sink.Column, error) {
 		found, err := tagger.Tag(ctx, in.Texts[0])
 		lists := make([]string, len(found))

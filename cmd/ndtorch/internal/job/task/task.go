@@ -19,6 +19,7 @@ import (
 // Options are the user's choices. Their errors name the command line's flags.
 type Options struct {
 	Precision  model.Precision
+	Adapter    string // the folder of a LoRA, or ""
 	TextColumn string // "": "text"
 
 	Prefix      string // before each text to embed
@@ -62,9 +63,11 @@ type cutKey struct{}
 
 func countCut(ctx context.Context, _ int) { ctx.Value(cutKey{}).(*atomic.Int64).Inc() }
 
-func (o Options) forTexts() []pipeline.Option {
-	return []pipeline.Option{pipeline.WithPrecision(o.Precision), pipeline.OnTruncation(countCut)}
+func (o Options) forPipeline(more ...pipeline.Option) []pipeline.Option {
+	return append(more, pipeline.WithPrecision(o.Precision), pipeline.WithAdapter(o.Adapter))
 }
+
+func (o Options) forTexts() []pipeline.Option { return o.forPipeline(pipeline.OnTruncation(countCut)) }
 
 // Run returns the results for some rows, or for none, and how many texts were cut. A row's
 // result does not depend on the others.
