@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/family"
 	"github.com/ndtorch/ndtorch/internal/family/layer"
 	"github.com/ndtorch/ndtorch/internal/format/loader"
@@ -55,7 +56,8 @@ type Step struct {
 
 // Run writes a step's keys and values to its pages. Unless it fails, it lends a row of logits for each pick, until release.
 func (d *Decoder) Run(ctx context.Context, step Step) (logits [][]float32, release func(), err error) {
-	call := d.net.begin()
+	// The caller may keep its place at the gate, which any operator on the result must then use too.
+	call := call{core.NewManager(d.net.gate, core.Options{Context: ctx})}
 	args := []any{call.ints(step.Tokens), call.ints(step.Positions), call.ints(step.Slices, len(step.Slices)/2, 2), call.ints(step.Picks)}
 	for _, pages := range step.Pages {
 		args = append(args, pages)

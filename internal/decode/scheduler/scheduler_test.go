@@ -45,14 +45,17 @@ func TestAnyMixOfArrivalsAndCancellationsGivesEachItsOwnAnswerAndEveryPageBack(t
 			bytes, texts := int64(1+r.IntN(3)*r.IntN(40))*d.kinds.Bytes(), [][]int{{0}}
 			longest := Longest(d.kinds, bytes, 1000)
 			d.Unlucky = func() bool { return r.IntN(50) == 0 }
+			rationed := new(ration)
 			d.Refuse = func() error {
-				if seed%4 == 0 && r.IntN(20) == 0 {
+				// A job that has the engine to itself finds memory.
+				if seed%4 == 0 && rationed.favoured == nil && r.IntN(20) == 0 {
 					return []error{errInjected, native.ErrOutOfMemory}[seed/4%2]
 				}
 				return nil
 			}
 			var callers []*caller
 			s := play(t, d, bytes, 60, g, func(s *Scheduler, number int, step []Slice) error {
+				rationed = &s.ration
 				var tokens, logits int
 				for _, slice := range step {
 					tokens, logits = tokens+len(slice.Tokens), logits+slice.Logits

@@ -64,7 +64,7 @@ func (s *Scheduler) askForLess(parts []part, err error) bool {
 	}
 	crowded, lacksPage := len(s.running) > 1, errors.As(err, new(noPage))
 	switch {
-	case tokens > len(parts) && s.ration.tokens > 1 && !(crowded && lacksPage):
+	case tokens > len(parts) && s.ration.tokens > 1 && (!crowded || !lacksPage):
 		s.ration.tokens = max(1, min(tokens, s.ration.tokens)/2)
 	case crowded:
 		s.preempt()
