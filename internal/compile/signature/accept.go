@@ -113,9 +113,9 @@ func (s *Signature) checkSizes(sizes []float64, leaves []any) error {
 			given[i] = fmt.Sprintf("%s = %.0f", s.sizeName(size), sizes[size])
 		}
 		if inexact {
-			return errors.Errorf("the program was exported for inputs where %v, which cannot be checked past 2^53; pass such a number as an array", g.holds)
+			return errors.Errorf("the program was exported for inputs where %.400v, which cannot be checked past 2^53; pass such a number as an array", g.holds)
 		}
-		return errors.Errorf("the program was exported for inputs where %v, got %s", g.holds, strings.Join(given, ", "))
+		return errors.Errorf("the program was exported for inputs where %.400v, got %.400s", g.holds, strings.Join(given, ", "))
 	}
 	return nil
 }

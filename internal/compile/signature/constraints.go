@@ -1,13 +1,15 @@
 package signature
 
 import (
+	"cmp"
 	"fmt"
-	"log/slog"
 	"math"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/compile/sym"
@@ -16,10 +18,15 @@ import (
 // constraints are what the sizes of a call must satisfy, prepared so that checking them is a few
 // comparisons. A call's sizes are numbered in order: the dimensions of each tensor, and each integer.
 type constraints struct {
-	sizes    []size
-	guards   []guard
-	integers bool // some input is one
+	sizes     []size
+	guards    []guard
+	integers  bool // some input is one
+	unchecked error
 }
+
+// Unchecked returns why calls cannot be held to all the sizes and guards that [New] was given, or nil.
+// Such a program may give wrong results for other sizes than its example's.
+func (c *constraints) Unchecked() error { return c.unchecked }
 
 // A size is what one dimension of an input, or an integer input, must be.
 type size struct {
@@ -85,16 +92,11 @@ func (s *Signature) constrain(ranges map[string]sym.Range, guards []string) {
 	}
 	s.defineSymbols(ranges, exprs)
 	seen := map[string]bool{}
-	var unchecked []string
 	for _, text := range guards {
-		if !seen[text] && !s.addGuard(text, first) {
-			unchecked = append(unchecked, text)
+		if !seen[text] && s.unchecked == nil {
+			s.unchecked = s.addGuard(text, first)
 		}
 		seen[text] = true
-	}
-	if len(unchecked) > 0 {
-		slog.Warn("ndtorch: an exported program has conditions on its inputs that cannot be checked",
-			"count", len(unchecked), "first", fmt.Sprintf("%.200s", unchecked[0]))
 	}
 }
 
@@ -102,6 +104,9 @@ func (s *Signature) defineSymbols(ranges map[string]sym.Range, exprs []*sym.Expr
 	symbols := map[string]*sym.Expr{} // in terms of the sizes that define them
 	for i := range s.sizes {
 		s.sizes[i].min, s.sizes[i].max = sym.Unbounded.Min, sym.Unbounded.Max
+		if exprs[i] == nil {
+			s.unchecked = cmp.Or(s.unchecked, errors.Errorf("the expression for %s cannot be read", s.sizeName(i)))
+		}
 		if n, ok := exprs[i].Fixed(); ok {
 			s.sizes[i].min, s.sizes[i].max, exprs[i] = n, n, nil
 		}
@@ -128,15 +133,17 @@ func (s *Signature) defineSymbols(ranges map[string]sym.Range, exprs []*sym.Expr
 		}
 	}
 	for i, e := range exprs {
-		if e != nil && s.sizes[i].dim < 0 { // An integer keeps its range though it equals a dimension.
-			if r, ok := ranges[e.Name()]; ok {
-				s.sizes[i].min = r.Min
-			}
+		if e == nil {
+			continue
 		}
-		// The graph itself asserts any relation that is left out here.
-		if e != nil && !slices.ContainsFunc(e.Symbols(), func(name string) bool { return symbols[name] == nil }) {
-			s.sizes[i].equals = e.Substitute(func(name string) *sym.Expr { return symbols[name] })
+		if r, ok := ranges[e.Name()]; ok && s.sizes[i].dim < 0 { // An integer keeps its range though it equals a dimension.
+			s.sizes[i].min = r.Min
 		}
+		if slices.ContainsFunc(e.Symbols(), func(name string) bool { return symbols[name] == nil }) {
+			s.unchecked = cmp.Or(s.unchecked, errors.Errorf("%s must be %.200v, which the other sizes do not decide", s.sizeName(i), e))
+			continue
+		}
+		s.sizes[i].equals = e.Substitute(func(name string) *sym.Expr { return symbols[name] })
 	}
 }
 
@@ -156,41 +163,41 @@ func (s *Signature) sizeName(i int) string {
 	return fmt.Sprintf("%s.shape[%d]", s.Inputs[z.input].Name, z.dim)
 }
 
-// addGuard reports whether it could read the guard.
-func (s *Signature) addGuard(text string, first []int) bool {
+func (s *Signature) addGuard(text string, first []int) error {
 	if strings.Contains(text, ".stride()") || strings.Contains(text, ".storage_offset()") {
-		return true // the executor lays the inputs out itself
+		return nil // the executor lays the inputs out itself
+	}
+	e, err := sym.Parse(text)
+	if err != nil {
+		return err
 	}
 	var g guard
-	e, err := sym.Parse(text)
-	known := err == nil
-	if known {
-		g.holds = e.Substitute(func(reference string) *sym.Expr {
-			input, dim := s.resolve(reference)
-			i := -1
-			if input >= 0 {
-				if fixed, ok := s.Inputs[input].Fixed.(int64); ok {
-					return sym.Int(fixed)
-				}
-				i = first[input] + max(dim, 0)
+	g.holds = e.Substitute(func(reference string) *sym.Expr {
+		input, dim := s.resolve(reference)
+		i := -1
+		if input >= 0 {
+			if fixed, ok := s.Inputs[input].Fixed.(int64); ok {
+				return sym.Int(fixed)
 			}
-			if i < 0 || i >= len(s.sizes) || s.sizes[i].input != input || s.sizes[i].dim != dim {
-				known = false
-				return nil
-			}
-			if !slices.Contains(g.sizes, i) {
-				g.sizes = append(g.sizes, i)
-			}
-			return sym.Variable(s.sizeName(i), i)
-		})
+			i = first[input] + max(dim, 0)
+		}
+		if i < 0 || i >= len(s.sizes) || s.sizes[i].input != input || s.sizes[i].dim != dim {
+			err = errors.Errorf("the condition %.200q reads %.80s, which is not the size of an input", text, reference)
+			return nil
+		}
+		g.sizes = append(g.sizes, i)
+		return sym.Variable(s.sizeName(i), i)
+	})
+	if err != nil {
+		return err
 	}
-	if known {
-		// Under that assumption, export settles a plain comparison without a guard, and refuses any
-		// other guard on one dimension whose range it was told takes in 1.
-		g.deliberate = len(g.sizes) == 1 && (g.holds.ComparesLines() || s.sizes[g.sizes[0]].small)
-		s.guards = append(s.guards, g)
-	}
-	return known
+	slices.Sort(g.sizes)
+	g.sizes = slices.Compact(g.sizes)
+	// Under that assumption, export settles a plain comparison without a guard, and refuses any
+	// other guard on one dimension whose range it was told takes in 1.
+	g.deliberate = len(g.sizes) == 1 && (g.holds.ComparesLines() || s.sizes[g.sizes[0]].small)
+	s.guards = append(s.guards, g)
+	return nil
 }
 
 var (

@@ -7,9 +7,10 @@ import (
 	"github.com/pkg/errors"
 )
 
-// Limits on one expression. Real ones are a few hundred bytes long and under 20 deep.
+// Limits on one expression. Most are a few hundred bytes long and under 20 deep, but a sum over the
+// sizes of many inputs can be long.
 const (
-	maxLength = 1 << 16
+	maxLength = 1 << 20
 	maxDepth  = 200
 )
 
@@ -101,6 +102,7 @@ func (p *parser) expression(least int) *Expr {
 	}
 	left := p.operand()
 	var compared *Expr // the right side of the comparison just read
+	var last *function // the operator just read
 	for {
 		token := p.peek()
 		if token == "if" && least == bindsOr {
@@ -114,15 +116,24 @@ func (p *parser) expression(least int) *Expr {
 			return left
 		}
 		p.next()
-		p.depth++
+		// One node folds a run of the same operator, so a long sum is not deep.
+		continues := fn == last && fn.binds != bindsCompare
+		last = fn
+		if !continues {
+			p.depth++
+		}
 		tighter := min(fn.binds+1, bindsPower) // ** groups from the right
 		right := p.expression(tighter)
-		if fn.binds == bindsCompare && compared != nil { // a < b < c
+		switch {
+		case continues:
+			left.args = append(left.args, right)
+		case fn.binds == bindsCompare && compared != nil: // a < b < c
 			left = apply(functions["and"], left, apply(fn, compared, right))
-		} else {
+		default:
 			left = apply(fn, left, right)
 		}
-		if compared = nil; fn.binds == bindsCompare {
+		compared = nil
+		if fn.binds == bindsCompare {
 			compared = right
 		}
 	}

@@ -43,15 +43,15 @@ func TestExpressionsFollowPython(t *testing.T) {
 
 func TestMalformedExpressionsAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                              "ends early",
-		"Add(Integer(1), ":              "ends early",
-		"1 2":                           "unexpected",
-		"Gamma(3)":                      `unknown function "Gamma"`,
-		"floor(1, 2)":                   "wrong number",
-		"Symbol('s0":                    "expected",
-		strings.Repeat("(", 1000):       "too deeply",
-		strings.Repeat("1+", 999) + "1": "too deeply",
-		strings.Repeat("1", 1<<17):      "limit",
+		"":                                "ends early",
+		"Add(Integer(1), ":                "ends early",
+		"1 2":                             "unexpected",
+		"Gamma(3)":                        `unknown function "Gamma"`,
+		"floor(1, 2)":                     "wrong number",
+		"Symbol('s0":                      "expected",
+		strings.Repeat("(", 1000):         "too deeply",
+		strings.Repeat("1+1-", 999) + "1": "too deeply",
+		strings.Repeat("1", 1<<21):        "limit",
 	} {
 		_, err := Parse(text)
 		assert.ErrorContains(t, err, want, "%.30s", text)

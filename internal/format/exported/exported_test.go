@@ -3,6 +3,7 @@ package exported
 import (
 	"archive/zip"
 	"bytes"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -18,6 +19,7 @@ import (
 	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/compile"
 	"github.com/ndtorch/ndtorch/internal/compile/program"
+	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/file/archive"
 	"github.com/ndtorch/ndtorch/internal/format"
 	"github.com/ndtorch/ndtorch/internal/format/pytree"
@@ -25,6 +27,8 @@ import (
 	"github.com/ndtorch/ndtorch/internal/ops"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
+	"github.com/ndtorch/ndtorch/ndarray"
+	"github.com/ndtorch/ndtorch/ndtest"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -100,6 +104,11 @@ func TestBadFilesAreRefusedWithTheReason(t *testing.T) {
 		{programFile, `"torch_version": "[^"]*"`, `"torch_version": "2.5.1"`, `saved by PyTorch "2.5.1"`},
 		{programFile, `"torch_version": "[^"]*"`, `"torch_version": "2.15.0+cpu"`, "export it again with PyTorch 2.6 to 2.14"},
 		{programFile, `"major": 8(.*)"guards_code": \[`, `"major": 9$1"guards_code": [7`, "export schema 9."},
+		{programFile, `"guards_code": \[`, `"guards_code": ["gamma(3) > 1"`, `cannot check (export it with fewer dynamic sizes): symbolic expression "gamma`},
+		{programFile, `"guards_code": \[`, `"guards_code": ["L['other'].size()[0] > 1"`, "reads L['other'].size()[0], which is not"},
+		{programFile, `"guards_code": \[`, `"guards_code": ["` + strings.Repeat("1 + ", 1<<19) + `1"`, "over the limit"},
+		{programFile, `"Symbol\('s31'[^"]*"`, `"Gamma(3)"`, "input.shape[0] cannot be read"},
+		{programFile, `"(Symbol\('s31'[^"]*)"`, `"Pow($1, Integer(2))"`, "input.shape[0] must be s31 ** 2, which"},
 		{programFile, `.{100}$`, ``, "is not as PyTorch writes it"},
 		{programFile, `^.*$`, `{}`, "signature is missing"},
 		{programFile, `^.*$`, "[" + strings.Repeat("0,", maxJSONItems+1) + "0]", "past the limit"},
@@ -126,6 +135,22 @@ func TestBadFilesAreRefusedWithTheReason(t *testing.T) {
 		_, err := fixture(t, "mlp").edit(t, c.file, c.pattern, c.with).load(t)
 		assert.ErrorContains(t, err, c.want)
 	}
+}
+
+func TestALongConditionIsChecked(t *testing.T) {
+	const terms = 4000 // of 23 bytes
+	guard := fmt.Sprint(strings.Repeat("L['input'].size()[0] + ", terms), "0 != ", 3*terms)
+	loaded, err := fixture(t, "mlp").edit(t, programFile, `"guards_code": \[`, `"guards_code": ["`+guard+`"`).load(t)
+	require.NoError(t, err)
+	m := ndtest.NewManager(t)
+	prepare := func(rows int) error {
+		_, err := loaded.Prepare("forward", ops.Arguments{Positional: []any{(*core.Array)(m.Zeros(ndarray.Float32, rows, 4))}})
+		return err
+	}
+	require.NoError(t, prepare(2))
+	err = prepare(3)
+	require.ErrorContains(t, err, "got input.shape[0] = 3")
+	assert.Less(t, len(err.Error()), 1000)
 }
 
 func TestWeightsFromAGPULoadOnTheCPU(t *testing.T) {

@@ -143,6 +143,9 @@ func (r *reader) program(file *programJSON, weights weightSource) (none format.C
 		return none, errors.New("the structure of the program's inputs or outputs does not fit its graph; export the model again")
 	}
 	s := signature.New(params, inputs, result, file.ranges(), file.Guards)
+	if err := s.Unchecked(); err != nil {
+		return none, errors.WithMessage(err, "the program has a condition on its inputs that ndtorch cannot check (export it with fewer dynamic sizes)")
+	}
 	restoreLayouts(body)
 	return format.Contents{Graph: g, Signature: s}, nil
 }
