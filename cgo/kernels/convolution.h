@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "cgo/kernels/matrix.h"
@@ -33,6 +34,9 @@ struct Convolution {
 
 // Each group's matrix has a column for each output, and a tap for each pixel of the window.
 std::unique_ptr<Convolution> direct_convolution(std::vector<Matrix> groups, const Sliding& sliding);
+// Runs such a convolution once, for only some boxes of the output.
+void convolve_boxes(std::vector<Matrix> groups, const Sliding& sliding, const Convolving& job,
+                    std::span<const Box> boxes);
 
 // For 3 x 3 weights in float32, without stride or dilation. A tile's side is 2 or 4.
 std::unique_ptr<Convolution> winograd_convolution(const Matrix& weights, int side, Pair padding);

@@ -32,6 +32,10 @@ class Direct final : public Convolution {
         tap_words_(groups_[0].depth / (sliding.size[0] * sliding.size[1])),
         pixel_words_(tap_words_ * std::ssize(groups_)) {}
 
+  void run(const Convolving& job, std::span<const Box> boxes) const {
+    for (const Box& box : boxes) run_zone(job, box);
+  }
+
   void run(const Convolving& job) const override {
     if (job.out.pixels() == 0) return;
     for (const Range lines : zones(0, job.in.height, job.out.height)) {
@@ -198,6 +202,11 @@ class Direct final : public Convolution {
 std::unique_ptr<Convolution> direct_convolution(std::vector<Matrix> groups,
                                                 const Sliding& sliding) {
   return std::make_unique<Direct>(std::move(groups), sliding);
+}
+
+void convolve_boxes(std::vector<Matrix> groups, const Sliding& sliding, const Convolving& job,
+                    std::span<const Box> boxes) {
+  Direct(std::move(groups), sliding).run(job, boxes);
 }
 
 }  // namespace ndt::kernel

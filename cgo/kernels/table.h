@@ -158,13 +158,21 @@ struct Line {
 struct WinogradTransforms {
   void (*input)(const float* const* pixels, int64_t channels, Out terms);
   // Writes the pixels that lie in `out`. `residual` is a window of the same size, or has no first.
-  // Returns whether every sum was finite.
+  // Returns whether they can be trusted; see kWinogradSpread.
   bool (*output)(In terms, int64_t channels, const float* bias, const Window& residual,
                  Activation activation, const Window& out);
 };
 // The transforms of 4 x 4 tiles evaluate at 0, infinity, and plus and minus these. The usual 1 and
 // 2 round several times worse.
 inline constexpr float kWinogradNear = 0.625F, kWinogradFar = 1.5F;
+// Every pixel of a tile gets a rounding error in proportion to the terms, which a huge input makes
+// huge even for the pixels that never read it. So a tile is trusted only if the squares of its
+// terms, but for the far points', sum to at most so many times those of its faintest pixel. Inputs
+// of one size give 5.4 times in a tile of 2 x 2, and 117 times in one of 4 x 4. This allows errors
+// of 8 times the second's.
+inline constexpr float kWinogradSpread = 117 * 8 * 8;
+
+inline constexpr float kFillsBelow = -1e30F;
 
 // Some keys' scores for some queries, in a softmax that meets its keys a block at a time.
 struct Scores {
@@ -176,6 +184,8 @@ struct Scores {
   // For each row: the largest score so far, and the sum of the powers, which is relative to that.
   // `fade` is set to the factor that brings earlier powers to the new largest score.
   float *most, *sum, *fade;
+  // Where the mask is under kFillsBelow it takes the score's place, even if that is not finite.
+  bool mask_fills = false;
 };
 
 // One step of a recurrent layer for one sequence. The gates are the products of its input and of

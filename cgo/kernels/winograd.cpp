@@ -1,8 +1,7 @@
 // 3 x 3 convolutions by Winograd's method. A tile of 2 x 2 outputs takes 16 multiplications in
 // place of 36, and one of 4 x 4 takes 36 in place of 144.
 
-#include <atomic>
-#include <cstring>
+#include <cmath>
 
 #include "cgo/kernels/convolution.h"
 #include "cgo/kernels/product.h"
@@ -54,6 +53,19 @@ void mix_square(const float (&mix)[To][From], float* const* from, int64_t count,
   }
 }
 
+// A tap comes back from the terms with the rounding of the other eight. One that is no more than
+// that was 0, as in a masked convolution, and must not let a huge input through.
+void restore_zeros(float* const* taps, int64_t count) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) {
+    float noise = 0;
+#pragma GCC unroll 9
+    for (int t = 0; t < 9; ++t) noise += std::abs(taps[t][i]) * 0x1p-22F;
+#pragma GCC unroll 9
+    for (int t = 0; t < 9; ++t) taps[t][i] = std::abs(taps[t][i]) < noise ? 0 : taps[t][i];
+  }
+}
+
 class Winograd final : public Convolution {
  public:
   Winograd(const Matrix& weights, int side, Pair padding)
@@ -74,8 +86,16 @@ class Winograd final : public Convolution {
   }
 
   void run(const Convolving& job) const override {
-    // The transforms can turn an infinity into a NaN, so such an input takes the direct sum.
-    if (!run_finite(job)) direct()->run(job);
+    const int64_t tiles =
+        job.out.count * divide_up(job.out.height, side_) * divide_up(job.out.width, side_);
+    if (tiles == 0) return;
+    const Buffer<bool> trusted(tiles);
+    run_tiles(job, tiles, trusted.get());
+    // The transforms spread the rounding of a huge input over its tile, and turn an infinity into
+    // NaNs. Such tiles take the direct sum.
+    const std::vector<Box> boxes = doubtful_boxes(job.out, {trusted.get(), trusted.get() + tiles});
+    if (boxes.empty()) return;
+    convolve_boxes(direct_weights(), {{3, 3}, {1, 1}, padding_, {1, 1}}, job, boxes);
   }
 
   // Falling back to the direct sum needs the residual as it was.
@@ -105,22 +125,46 @@ class Winograd final : public Convolution {
   }
 
   // Recovers the weights from their terms, so that they need not be kept twice.
-  std::unique_ptr<Convolution> direct() const {
+  std::vector<Matrix> direct_weights() const {
     std::vector<Matrix> group;
     group.emplace_back(Precision::kFloat32, shape_.columns, 9 * shape_.depth, bias_.get(),
                        Lifetime::kCall);
     each_panel(group[0], [](const auto& mixes, auto taps, auto terms, int64_t count) {
       mix_square(mixes.to_taps, terms, count, taps);
+      restore_zeros(taps, count);
     });
-    return direct_convolution(std::move(group), {{3, 3}, {1, 1}, padding_, {1, 1}});
+    return group;
+  }
+
+  // Joins the tiles that are not trusted where they lie side by side. No box leaves its image, so
+  // the others in the batch have no effect on how it is summed.
+  std::vector<Box> doubtful_boxes(const Images& out, std::span<const bool> trusted) const {
+    std::vector<Box> boxes;
+    for (int64_t tile = 0; tile < std::ssize(trusted); ++tile) {
+      if (trusted[tile]) continue;
+      const Box box = tile_box(out, tile);
+      if (box[2].begin > 0 && !trusted[tile - 1]) {
+        boxes.back()[2].end = box[2].end;
+      } else {
+        boxes.push_back(box);
+      }
+    }
+    return boxes;
+  }
+
+  // Tiles are numbered line by line, in each image in turn.
+  Box tile_box(const Images& out, int64_t tile) const {
+    const int64_t down = divide_up(out.height, side_), across = divide_up(out.width, side_);
+    const int64_t image = tile / across / down, top = tile / across % down * side_,
+                  left = tile % across * side_;
+    return {{{image, image + 1},
+             {top, std::min(top + side_, out.height)},
+             {left, std::min(left + side_, out.width)}}};
   }
 
   // Tiles go in bands whose terms stay in the cache. Each band reads all the weights, so where
   // those do not stay there too, it must be long enough to repay that.
-  bool run_finite(const Convolving& job) const {
-    const int64_t tiles =
-        job.out.count * divide_up(job.out.height, side_) * divide_up(job.out.width, side_);
-    if (tiles == 0) return true;
+  void run_tiles(const Convolving& job, int64_t tiles, bool* trusted) const {
     constexpr int64_t kCachedWords = 200000, kShortBand = 24, kLongBand = 66;
     const int64_t weights = terms_ * shape_.size(), threads = thread_count();
     const int64_t most = weights <= kCachedWords ? kShortBand : kLongBand;
@@ -132,13 +176,12 @@ class Winograd final : public Convolution {
     };
     const int64_t in_step = step(shape_.depth), out_step = step(shape_.columns);
 
-    std::atomic<bool> finite = true;
     parallel(bands, if_even(bands, tiles / bands * weights / 32), terms_ * (in_step + out_step),
              [&](int64_t begin, int64_t end, float* scratch) {
                const Out in = {scratch, in_step}, out = {scratch + terms_ * in_step, out_step};
                std::vector<Product> products;
                products.reserve(terms_);
-               for (int64_t i = begin; i < end && finite; ++i) {
+               for (int64_t i = begin; i < end; ++i) {
                  const Range band = Range{0, tiles}.part(i, bands);
                  products.clear();
                  for (int t = 0; t < terms_; ++t) {
@@ -150,28 +193,24 @@ class Winograd final : public Convolution {
                  }
                  to_terms(job, band, in);
                  multiply(products);
-                 if (!from_terms(job, band, {out.first, out.step})) finite = false;
+                 from_terms(job, band, {out.first, out.step}, trusted + band.begin);
                }
              });
-    return finite;
   }
 
-  // Calls visit(number in the band, image, top, left) for each tile of a band.
+  // Calls visit(number in the band, its outputs) for each tile of a band.
   template <class Visit>
   void each_tile(const Images& out, Range band, int64_t channels, Visit visit) const {
-    const int64_t down = divide_up(out.height, side_), across = divide_up(out.width, side_);
     parallel(band.size(), terms_ * channels / 4, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t tile = band.begin + i;
-        visit(i, tile / across / down, tile / across % down * side_, tile % across * side_);
-      }
+      for (int64_t i = begin; i < end; ++i) visit(i, tile_box(out, band.begin + i));
     });
   }
 
   void to_terms(const Convolving& job, Range band, Out terms) const {
     const Images& in = job.in;
     const auto transform = shape_.kernels->winograd[side_ / 4].input;
-    each_tile(job.out, band, in.channels, [&](int64_t i, int64_t image, int64_t top, int64_t left) {
+    each_tile(job.out, band, in.channels, [&](int64_t i, const Box& box) {
+      const int64_t image = box[0].begin, top = box[1].begin, left = box[2].begin;
       const float *pixels[kMostTerms], **next = pixels;
       for (int64_t y = top - padding_[0]; y < top - padding_[0] + side_ + 2; ++y) {
         const int64_t width = y >= 0 && y < in.height ? in.width : 0;
@@ -183,22 +222,16 @@ class Winograd final : public Convolution {
     });
   }
 
-  bool from_terms(const Convolving& job, Range band, In terms) const {
+  void from_terms(const Convolving& job, Range band, In terms, bool* trusted) const {
     const Images& out = job.out;
     const auto transform = shape_.kernels->winograd[side_ / 4].output;
-    std::atomic<bool> finite = true;
-    each_tile(out, band, out.channels, [&](int64_t i, int64_t image, int64_t top, int64_t left) {
+    each_tile(out, band, out.channels, [&](int64_t i, const Box& box) {
       const auto window = [&](const Images& of) {
-        return Window{of.data ? of.at(image, top, left) : nullptr,
-                      std::min(side_, out.height - top), std::min(side_, out.width - left),
-                      of.line_step, of.pixel_step};
+        return Window{of.part(box).data, box[1].size(), box[2].size(), of.line_step, of.pixel_step};
       };
-      if (!transform({terms.first + i * out.channels, terms.step}, out.channels, bias_.get(),
-                     window(job.residual), job.activation, window(out))) {
-        finite = false;
-      }
+      trusted[i] = transform({terms.first + i * out.channels, terms.step}, out.channels,
+                             bias_.get(), window(job.residual), job.activation, window(out));
     });
-    return finite;
   }
 
   const int64_t side_, terms_;

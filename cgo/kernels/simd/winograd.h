@@ -10,6 +10,10 @@ namespace ndt::kernel {
 namespace {
 
 constexpr float kNear2 = kWinogradNear * kWinogradNear, kFar2 = kWinogradFar * kWinogradFar;
+// Each sum of squares starts here, in each lane, so that it is never denormal, which is slow.
+constexpr float kLeastSquares = 0x1p-120F;
+
+constexpr float kFillsBelow = -1e30F;
 
 NDT_INLINE void to_terms(const Floats (&d)[4], Floats (&t)[4]) {
   t[0] = d[2] - d[0];
@@ -66,13 +70,40 @@ void winograd_input(const float* const* pixels, int64_t channels, Out terms) {
   });
 }
 
+// The far points meet the same inputs as the near ones, and their terms are smaller.
+template <int Side>
+constexpr bool is_far(int term) {
+  return term > 2 && term <= Side;
+}
+
+// Whether the lanes sum to enough, for each pixel of a tile that lies in a window.
+template <int Side>
+NDT_INLINE bool all_reach(const Floats (&squares)[Side][Side], const Window& window, float needed) {
+  // The least of each lane nearly always settles it, with one sum.
+  Floats lows = squares[0][0];
+  NDT_UNROLL for (int i = 1; i < Side * Side; ++i) {
+    if (i / Side < window.height && i % Side < window.width)
+      lows = smaller(squares[i / Side][i % Side], lows);
+  }
+  if (total(lows) >= needed) return true;
+  for (int64_t y = 0; y < window.height; ++y) {
+    for (int64_t x = 0; x < window.width; ++x) {
+      if (total(squares[y][x]) < needed) return false;
+    }
+  }
+  return true;
+}
+
 template <int Side>
 bool winograd_output(In terms, int64_t channels, const float* bias, const Window& added,
                      Activation activation, const Window& pixels) {
   constexpr int n = Side + 2;
   const Window residual = added, out = pixels;
   float* const first = const_cast<float*>(out.first);
-  Floats poison[Side] = {};  // It becomes NaN if a sum is not finite.
+  Floats term_squares[Side], pixel_squares[Side][Side];
+  NDT_UNROLL for (int i = 0; i < Side * Side; ++i) {
+    term_squares[i / Side] = pixel_squares[i / Side][i % Side] = splat(kLeastSquares);
+  }
   each_vector(channels, [&](int64_t c, int64_t lanes) NDT_LAMBDA {
     Floats down[n][Side], m[n], sums[Side];
     const float* from = terms.first + c;
@@ -80,6 +111,8 @@ bool winograd_output(In terms, int64_t channels, const float* bias, const Window
       NDT_UNROLL for (int y = 0; y < n; ++y, from += terms.step) {
         asm("" : "+r"(from));
         m[y] = load(from, lanes);
+        if (is_far<Side>(x) || is_far<Side>(y)) continue;
+        term_squares[y % Side] = fused(m[y], m[y], term_squares[y % Side]);
       }
       from_terms(m, down[x]);
     }
@@ -89,7 +122,7 @@ bool winograd_output(In terms, int64_t channels, const float* bias, const Window
       from_terms(m, sums);
       NDT_UNROLL for (int x = 0; x < Side; ++x) {
         if (x >= out.width) break;
-        poison[x] += sums[x] * 0;
+        pixel_squares[y][x] = fused(sums[x], sums[x], pixel_squares[y][x]);
         Floats sum = sums[x] + load(bias + c, lanes);
         if (residual.first) {
           sum += load(residual.first + y * residual.line_step + x * residual.pixel_step + c, lanes);
@@ -102,8 +135,9 @@ bool winograd_output(In terms, int64_t channels, const float* bias, const Window
   for (int64_t y = 0; y < out.height; ++y) {
     after_store(activation, {out.width, channels}, {first + y * out.line_step, out.pixel_step});
   }
-  NDT_UNROLL for (int x = 1; x < Side; ++x) poison[0] += poison[x];
-  return total(poison[0]) == 0;
+  NDT_UNROLL for (int i = 1; i < Side; ++i) term_squares[0] += term_squares[i];
+  const float needed = total(term_squares[0]) * (1 / kWinogradSpread);
+  return needed < kInfinity && all_reach(pixel_squares, out, needed);
 }
 
 }  // namespace

@@ -86,25 +86,40 @@ void check_one_output(const Kernels& k, int side, int height, int width, int64_t
     return k.winograd[side / 4].output(terms.in(), channels, bias.data(),
                                        adds ? residual.window : Window{}, activation, out.window);
   };
-  // Says what is wanted, and returns whether every sum is finite.
+  // Says what is wanted, and returns the squares of the terms over those of the faintest pixel.
   const auto reference = [&] {
-    bool finite = true;
+    double squares = 0, faintest = INFINITY;
+    const auto is_far = [&](int term) { return side == 4 && (term == 3 || term == 4); };
+    for (int t = 0; t < extent.rows; ++t) {
+      if (is_far(t / (side + 2)) || is_far(t % (side + 2))) continue;
+      for (int64_t c = 0; c < channels; ++c) squares += std::pow(terms(t, c), 2);
+    }
     for (int i = 0; i < height * width; ++i) {
       const int y = i / width, x = i % width;
+      double own = 0;
       for (int64_t c = 0; c < channels; ++c) {
         Sum sum = transformed(matrix, x, y, terms, c);
-        finite = finite && std::isfinite(sum.value);
+        own += sum.value * sum.value;
         sum.add(bias[c]);
         if (adds) sum.add(residual(residual.pixel(y, x), c));
         out.want(out.pixel(y, x), c, activated(activation, sum));
       }
+      faintest = std::min(faintest, own);
     }
-    return finite;
+    return squares / faintest;
   };
-  expect("finite", 0, run(), reference());
+  const auto check_trust = [&](int round) {
+    const double spread = reference() / kWinogradSpread;
+    const bool trusted = run();
+    if (!(spread > 0.9 && spread < 1.1)) expect("trusted", round, trusted, spread < 1);
+  };
+  check_trust(0);
   out.check();
-  spoil(terms, extent);
-  expect("finite", 1, run(), reference());
+  // The last term reaches only the last pixel.
+  terms.set(extent.rows - 1, pick(0, channels - 1), std::ldexp(1.F, pick(4, 20)));
+  check_trust(1);
+  spoil(terms, {3, channels});
+  check_trust(2);
 }
 
 void check_output(const Kernels& k, int side) {
