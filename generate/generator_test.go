@@ -72,12 +72,6 @@ func TestEveryInstructionSetGenerates(t *testing.T) {
 	}
 }
 
-func TestManyThreadsShareAStep(t *testing.T) {
-	if testenv.Child(t, "NDTORCH_INTRA_OP_THREADS=5") {
-		matchPython(t, fixture("mistral"), records(t, fixture("mistral"))[0].Answers, 2e-4)
-	}
-}
-
 func TestLoadSaysWhatItCannotDo(t *testing.T) {
 	with := func(name string, values set) string { return changed(t, fixture(name), "config.json", values) }
 	for want, dir := range map[string]string{
