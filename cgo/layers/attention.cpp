@@ -56,7 +56,8 @@ IValue attention(const IValue* args) {
   };
   const Scoring scoring = {.scale = static_cast<float>(scale.value_or(1 / std::sqrt(features))),
                            .causal = causal,
-                           .blind_is_nan = blind_is_nan};
+                           .blind_is_nan = blind_is_nan,
+                           .mask_fills = args[8].toBool()};
   attend({view(query), view(key), view(value), view(out), view(mask), batch, heads, queries, keys,
           features, value_features, heads / key.size(1), scoring});
   return out;
@@ -65,9 +66,12 @@ IValue attention(const IValue* args) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
+  // `blind_is_nan` and `mask_fills` are for attention that a model spells out with softmax, and
+  // with masked_fill. See Scoring.
   define<attention>(library, "attention",
                     "(Tensor query, Tensor key, Tensor value, Tensor? mask, bool is_causal, "
-                    "float? scale, bool enable_gqa=False, bool blind_is_nan=False) -> Tensor");
+                    "float? scale, bool enable_gqa=False, bool blind_is_nan=False, "
+                    "bool mask_fills=False) -> Tensor");
 }
 
 }  // namespace ndt::layers

@@ -5,6 +5,8 @@
 #include <ATen/ops/full_like_ops.h>
 #include <ATen/ops/scaled_dot_product_attention_ops.h>
 
+#include <functional>
+
 #include "cgo/kernels/attention/dense.h"
 #include "cgo/layers/registration.h"
 #include "cgo/layers/scoring.h"

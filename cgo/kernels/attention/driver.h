@@ -81,7 +81,8 @@ class Driver {
                              visible,
                              most_ + r,
                              sum_ + r,
-                             fade_ + r});
+                             fade_ + r,
+                             scoring_.mask_fills});
     }
   }
 

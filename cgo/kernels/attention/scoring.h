@@ -30,6 +30,7 @@ struct Scoring {
   // A query that sees no key gives NaN, as softmax does, or else zeros, as PyTorch's attention
   // does.
   bool blind_is_nan = false;
+  bool mask_fills = false;  // as in Scores
 
   float added(int64_t head, int64_t distance) const {
     if (distance < window.begin || distance >= window.end) return -INFINITY;

@@ -83,15 +83,17 @@ void exponentiate(const Scores& scores) {
     float shifts[kRows];
     for (int64_t r = first; r < end; ++r) {
       float* const x = row(s.rows, r);
-      const float most = fold(
-          seen(r), s.most[r],
-          [&](int64_t i, int64_t lanes) NDT_LAMBDA {
-            const Floats added = s.mask.first ? load(row(s.mask, r) + i, lanes) : Floats{};
-            const Floats score = fused(load(x + i, lanes), splat(s.scale), added);
-            store(x + i, score, lanes);
-            return score;
-          },
-          larger);
+      const auto scale_row = [&](bool fills) NDT_LAMBDA {
+        const auto scaled = [&](int64_t i, int64_t lanes) NDT_LAMBDA {
+          const Floats added = s.mask.first ? load(row(s.mask, r) + i, lanes) : Floats{};
+          Floats score = fused(load(x + i, lanes), splat(s.scale), added);
+          if (fills) score = added < kFillsBelow ? added : score;
+          store(x + i, score, lanes);
+          return score;
+        };
+        return fold(seen(r), s.most[r], scaled, larger);
+      };
+      const float most = s.mask_fills ? scale_row(true) : scale_row(false);
       shifts[r - first] = most == -kInfinity ? 0 : most;
       s.fade[r] = (s.most[r] - shifts[r - first]) * kLog2E;
       s.most[r] = most;

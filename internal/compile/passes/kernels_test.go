@@ -41,6 +41,7 @@ var kernelChecks = map[string]func(*testing.T){
 	"attention":   checkAttention,
 	"activations": checkActivations,
 	"not finite":  checkNotFinite,
+	"huge values": checkHugeValuesStayInTheirWindows,
 	"a bad row":   eachPrecision(checkBadRowSpoilsNoOther),
 	"rows apart":  eachPrecision(checkRowsAreIndependent),
 }

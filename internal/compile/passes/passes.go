@@ -38,6 +38,7 @@ const (
 	opCat             = "ndtorch::cat"
 	opReshape         = "ndtorch::reshape"
 	opAttention       = "ndtorch::attention"
+	opRotate          = "ndtorch::rotate"
 )
 
 type pass func(*graph.Graph)
@@ -79,7 +80,7 @@ func pipeline(options program.Options) []pass {
 	}
 	return slices.Concat(simplifying,
 		[]pass{channelsLast, packQuantized}, packing,
-		[]pass{replaceResampling, replaceNorms, replaceAttention, dropDeadCode, spellOutBatchNorms},
+		[]pass{replaceResampling, replaceNorms, replaceAttention, shareKeys, replaceRotations, dropDeadCode, spellOutBatchNorms},
 		[]pass{fuseResiduals, fuseActivations, fuseGains, mergeDuplicates, dropDeadCode, fuseFormulas, mergeProjections},
 		[]pass{relaxCopies, placeParts, restoreStrides, replaceCopies, dropDeadCode, orderLoading, reuseBuffers})
 }

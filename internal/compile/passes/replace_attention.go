@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
-	"github.com/ndtorch/ndtorch/internal/compile/sym"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
@@ -36,6 +35,7 @@ type attention struct {
 	node     *graph.Node
 	nodes    []*graph.Node // to run first
 	operands []any
+	fills    bool // A mask takes the place of some scores, which may not be finite.
 }
 
 func (a *attention) add(n *graph.Node) *graph.Value {
@@ -67,72 +67,4 @@ func (a *attention) readOperator() bool {
 	}
 	a.operands = append(heads, mask, n.Arg("is_causal"), n.Arg("scale"), n.Arg("enable_gqa"))
 	return true
-}
-
-// readFormula reads softmax(query × keys * scale + masks) × value, from its last product back.
-func (a *attention) readFormula(f *facts) bool {
-	source := func(v *graph.Value) *graph.Node {
-		if n := f.feeder(v); n != nil && !f.touchesWritten(n) && isFloat32(v) {
-			return n
-		}
-		return &graph.Node{}
-	}
-	weights, value := factorsOf(a.node)
-	softmax := source(weights)
-	scores := softmax.Input("self")
-	if name(softmax) != "aten::softmax" && name(softmax) != "aten::_softmax" || !alike(scores, weights) || !isAxis(softmax.Arg("dim"), scores, len(scores.Shape)-1) {
-		return false
-	}
-	scores, mask := a.readMasks(scores, source)
-	scale := 1.0
-	how, left, right := arithmetic(source(scores))
-	if factor, literal := number(right); literal && factor > 0 && (how == "mul" || how == "div") {
-		scores, scale = left.(*graph.Value), map[string]float64{"mul": factor, "div": 1 / factor}[how]
-	}
-	query, keys := factorsOf(source(scores))
-	if query == nil {
-		return false
-	}
-	key := like(keys, "t")
-	key.Shape = slices.Clone(keys.Shape)
-	slices.Reverse(key.Shape[len(key.Shape)-2:])
-	a.add(before(a.node, key, "aten::transpose.int", keys, int64(-1), int64(-2)))
-	a.operands = []any{query, key, value, mask, false, scale, false, true}
-	return true
-}
-
-// readMasks goes back past what is added to some scores or hides them, and returns the sum of that.
-func (a *attention) readMasks(scores *graph.Value, source func(*graph.Value) *graph.Node) (bare *graph.Value, sum any) {
-	for {
-		n := source(scores)
-		from, mask := n.Input("self"), n.Input("other")
-		how, _, _ := arithmetic(n)
-		// To add a number is to fill with it, if it swallows any score and meets no other mask.
-		fill, _ := number(n.Arg("value"))
-		swallows := math.IsInf(fill, -1) || fill < -1e30 && sum == nil && name(source(from)) != "aten::add"
-		switch {
-		case !alike(from, scores):
-			return scores, sum
-		case n.Op == "aten::masked_fill.Scalar" && isBool(n.Input("mask")) && swallows:
-			mask = a.scoresOf(n.Input("mask"), fill, 0)
-		case how != "add" || mask == nil:
-			return scores, sum
-		}
-		if sum != nil {
-			mask = a.add(before(a.node, &graph.Value{Name: mask.Name + "_sum"}, "aten::add.Tensor", mask, sum))
-		}
-		scores, sum = from, mask
-	}
-}
-
-// factorsOf returns the operands of a product of two batches of matrices, unless one is broadcast.
-func factorsOf(n *graph.Node) (left, right *graph.Value) {
-	if n.Op != "aten::matmul" && n.Op != "aten::bmm" || !hasRank(n.Args[0].Value, 3, 4) || !hasRank(n.Args[1].Value, 3, 4) {
-		return nil, nil
-	}
-	left, right = n.Args[0].Value.(*graph.Value), n.Args[1].Value.(*graph.Value)
-	if !slices.EqualFunc(left.Shape[:len(left.Shape)-2], right.Shape[:len(right.Shape)-2], (*sym.Expr).Equal) {
-		return nil, nil
-	}
-	return left, right
 }

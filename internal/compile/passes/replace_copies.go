@@ -6,8 +6,6 @@ import (
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
 )
 
-var reshapes = map[string]bool{"aten::view": true, "aten::_unsafe_view": true, "aten::reshape": true}
-
 // relaxCopies keeps the channels last through the operators that only move elements. A cat or a
 // reshape among convolutions gives images. A copy that only makes a tensor contiguous is left out
 // where a convolution or a reshape follows, since those would copy it again.

@@ -31,9 +31,10 @@ func isVector(operand any, size *sym.Expr) bool {
 
 // alike reports whether two tensors are known to have the same dtype and shape.
 func alike(v, w *graph.Value) bool {
-	return v != nil && w != nil && v.Shape != nil && w.Shape != nil && v.DType != 0 && v.DType == w.DType &&
-		slices.EqualFunc(v.Shape, w.Shape, (*sym.Expr).Equal)
+	return v != nil && w != nil && v.Shape != nil && w.Shape != nil && v.DType != 0 && v.DType == w.DType && sameSizes(v.Shape, w.Shape)
 }
+
+func sameSizes(a, b []*sym.Expr) bool { return slices.EqualFunc(a, b, (*sym.Expr).Equal) }
 
 // channelCount returns one of a tensor's sizes, or 0 if that is not fixed.
 func channelCount(v *graph.Value, axis int) int64 {
@@ -61,6 +62,8 @@ func isPerChannel(operand any, x *graph.Value, axes ...int) bool {
 func isAxis(operand any, v *graph.Value, axis int) bool {
 	return operand == int64(axis) || operand == int64(axis-len(v.Shape))
 }
+
+func isLastAxis(operand any, v *graph.Value) bool { return isAxis(operand, v, len(v.Shape)-1) }
 
 // byteSize returns the size of a tensor's elements, if its shape is fixed.
 func byteSize(v *graph.Value) (float64, bool) {

@@ -129,6 +129,27 @@ void check_bad_score(const Kernels& k, int64_t n, float bad) {
   }
 }
 
+// A mask that fills hides even a score that is not finite.
+void check_filled_score(const Kernels& k, int64_t n, float bad) {
+  describe("a row of %ld, with a mask that fills", n);
+  Running running(1);
+  Grid scores(n + 1), mask(n + 1);
+  const int64_t hidden = pick(0, n);
+  scores.set(0, hidden, bad);
+  mask.set(0, hidden, pick(0, 1) ? -INFINITY : 2 * kFillsBelow);
+  k.exponentiate({scores.out(),
+                  {1, n + 1},
+                  1,
+                  mask.in(),
+                  n + 1,
+                  running.most.data(),
+                  running.sum.data(),
+                  running.fade.data(),
+                  true});
+  expect("sum is finite", 0, std::isfinite(running.sum[0]), true);
+  expect("hidden score", 0, scores(0, hidden), 0);
+}
+
 }  // namespace
 
 void check_normalize(const Kernels& k) {
@@ -173,7 +194,10 @@ void check_exponentiate(const Kernels& k) {
         for (const int masking : {first, second}) check_one_block(k, extent, masking, running);
       }
     }
-    for (const float bad : {NAN, INFINITY}) check_bad_score(k, n, bad);
+    for (const float bad : {NAN, INFINITY}) {
+      check_bad_score(k, n, bad);
+      check_filled_score(k, n, bad);
+    }
   }
 }
 
