@@ -164,7 +164,7 @@ func (s *Signature) sizeName(i int) string {
 }
 
 func (s *Signature) addGuard(text string, first []int) error {
-	if strings.Contains(text, ".stride()") || strings.Contains(text, ".storage_offset()") {
+	if layoutPattern.MatchString(text) {
 		return nil // the executor lays the inputs out itself
 	}
 	e, err := sym.Parse(text)
@@ -201,8 +201,11 @@ func (s *Signature) addGuard(text string, first []int) error {
 }
 
 var (
-	stepPattern = regexp.MustCompile(`\['([^']*)'\]|\["([^"]*)"\]|\[(\d+)\]|\.(\w+)`)
-	sizePattern = regexp.MustCompile(`\.(?:size\(\)|shape)\[(\d+)\]$`)
+	// A guard may be about how the example lay in memory, or about the tensor that it was a view of.
+	layoutPattern = regexp.MustCompile(`\.(stride\(\)|storage_offset\(\)|_base\.)`)
+	stepPattern   = regexp.MustCompile(`\['((?:[^'\\]|\\.)*)'\]|\["((?:[^"\\]|\\.)*)"\]|\[(-?\d+)\]|\.(\w+)`)
+	sizePattern   = regexp.MustCompile(`\.(?:size\(\)|shape)\[(\d+)\]$`)
+	unescape      = strings.NewReplacer(`\\`, `\`, `\'`, `'`, `\n`, "\n", `\r`, "\r", `\t`, "\t") // Python's repr of a key
 )
 
 // resolve finds the input and dimension that a reference such as L['x'][0].size()[1] means.
@@ -215,7 +218,7 @@ func (s *Signature) resolve(reference string) (input, dim int) {
 	}
 	var path []string
 	for _, match := range stepPattern.FindAllStringSubmatch(reference, -1) {
-		path = append(path, strings.Join(match[1:], ""))
+		path = append(path, unescape.Replace(strings.Join(match[1:], "")))
 	}
 	tree, path := s.root(path)
 	for _, step := range path {

@@ -61,7 +61,13 @@ func (p *parser) peek() string {
 	case s == "":
 		return ""
 	case s[0] == '\'' || s[0] == '"':
-		return s[:strings.IndexByte(s[1:], s[0])+2]
+		for n := 1; n < len(s); n++ {
+			if s[n] == s[0] {
+				return s[:n+1]
+			} else if s[n] == '\\' {
+				n++
+			}
+		}
 	case inWord(s[0]):
 		n := 1
 		for n < len(s) && (inWord(s[n]) || isDigit(s[0]) && s[n-1] == 'e' && (s[n] == '-' || s[n] == '+')) {
@@ -188,7 +194,11 @@ func (p *parser) reference() *Expr {
 	for {
 		switch token := p.peek(); {
 		case token == "[":
-			name.WriteString(p.next() + p.next() + "]")
+			name.WriteString(p.next())
+			if p.accept("-") {
+				name.WriteString("-")
+			}
+			name.WriteString(p.next() + "]")
 			p.expect("]")
 		case token == "(":
 			name.WriteString(p.next() + ")")

@@ -153,6 +153,13 @@ func TestALongConditionIsChecked(t *testing.T) {
 	assert.Less(t, len(err.Error()), 1000)
 }
 
+// PyTorch records these when the example is a slice of another tensor.
+func TestConditionsOnTheLayoutOfTheExampleDoNotApply(t *testing.T) {
+	const guards = `"L['input']._base.size()[1] != L['input'].size()[1]", "L['input'].stride()[0] != L['input'].size()[1]"`
+	_, err := fixture(t, "mlp").edit(t, programFile, `"guards_code": \[`, `"guards_code": [`+guards).load(t)
+	assert.NoError(t, err)
+}
+
 func TestWeightsFromAGPULoadOnTheCPU(t *testing.T) {
 	const cpu, gpu = `"type": "cpu", "index": null`, `"type": "cuda", "index": 0`
 	_, err := fixture(t, "mlp").edit(t, programFile, cpu, gpu).edit(t, weightsFile, cpu, gpu).load(t)
