@@ -166,7 +166,7 @@ func (b *builder) graph(outputs ...value) *graph.Graph {
 	b.t.Helper()
 	g, err := b.Finish(outputs...)
 	require.NoError(b.t, err)
-	return &graph.Graph{Body: copyBlock(g.Body)}
+	return &graph.Graph{Init: copyBlock(&graph.Block{Nodes: g.Init}).Nodes, Body: copyBlock(g.Body)}
 }
 
 func copyBlock(b *graph.Block) *graph.Block {

@@ -1,7 +1,6 @@
 package passes
 
 import (
-	"encoding/binary"
 	"math"
 	"testing"
 
@@ -10,24 +9,32 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/compile/build"
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
 
-// savedWeight returns one that can be read in parts, and whose values either 16-bit float holds.
+// savedWeight returns one that is stored in a dtype and widened, can be read in parts, and has values
+// that either 16-bit float holds.
 func (b *builder) savedWeight(saved tensor.DType, shape ...int) value {
 	data := b.uniform(-1, 1, shape...)
 	for i, x := range data {
 		data[i] = float32(math.Round(float64(x)*128)) / 1024
 	}
-	w := b.weightOf(data, shape...)
-	w.Weight.Storage.Saved = saved
-	w.Weight.Storage.ReadAt = func(dst []byte, offset int64) error {
-		_, err := binary.Encode(dst, binary.LittleEndian, data[offset/4:][:len(dst)/4])
-		return err
+	array := ndarray.FromSlice(b.m, data).To(ndarray.DType(saved.String()))
+	require.NoError(b.t, array.Err())
+	stored := (*core.Array)(array).Bytes()
+	readAt := func(dst []byte, offset int64) error {
+		copy(dst, stored[offset:])
+		return nil
 	}
-	return w
+	storage := &graph.Storage{Size: int64(len(stored)), ReadAt: readAt, Read: func(dst []byte) error { return readAt(dst, 0) }}
+	w := b.Adopt(graph.NewWeight("saved", tensor.View{Type: tensor.Type{DType: saved, Shape: shape}}, storage))
+	if saved == tensor.Float32 {
+		return w
+	}
+	return b.AtLoad("widened", func() value { return w.To(tensor.Float32) })
 }
 
 func forFewRows(precision tensor.Precision) []pass {
@@ -40,11 +47,11 @@ var narrowCases = []struct {
 	tolerance       float64
 	layer, forTable float64 // bytes for each weight
 }{
-	{0, tensor.AsExported, rounding, 4, 4},
+	{tensor.Float32, tensor.AsExported, rounding, 4, 4},
 	{tensor.BFloat16, tensor.AsExported, rounding, 2, 2},
 	{tensor.Float16, tensor.AsExported, rounding, 2, 2},
 	{tensor.Float16, tensor.InInt8, 0.04, 36. / 32, 36. / 32},
-	{0, tensor.InInt4, 0.25, 20. / 32, 36. / 32},
+	{tensor.Float32, tensor.InInt4, 0.25, 20. / 32, 36. / 32},
 }
 
 func checkNarrowLayers(t *testing.T) {
