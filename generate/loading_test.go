@@ -38,6 +38,11 @@ func TestALinearRopeReachesPastThePositions(t *testing.T) {
 	assertAnswers(t, g, linear.Answers)
 }
 
+func TestGemmasLinearRopeReachesPastThePositions(t *testing.T) {
+	linear := set{"max_position_embeddings": 100, "rope_scaling": set{"rope_type": "linear", "factor": 4}}
+	assert.Equal(t, 400, open(t, changed(t, fixture("gemma3_text"), "config.json", linear)).ContextLength())
+}
+
 func TestADynamicRopeIsThePlainOneAsFarAsItReaches(t *testing.T) {
 	g := open(t, changed(t, fixture("llama"), "config.json", set{"rope_scaling": set{"type": "dynamic", "factor": 2}}))
 	assert.Equal(t, 400, g.ContextLength())

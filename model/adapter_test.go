@@ -1,10 +1,13 @@
 package model_test
 
 import (
+	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,6 +15,8 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/model"
+	"github.com/ndtorch/ndtorch/ndarray"
+	"github.com/ndtorch/ndtorch/ndtest"
 )
 
 // The adapters come from scripts/fixtures/adapters.py.
@@ -53,6 +58,28 @@ func TestAdaptersMatchPEFT(t *testing.T) {
 			matchTransformers(t, open(t, besideItsBase(t, adapter, nil), model.WithoutOptimization()), adapter)
 		})
 	}
+}
+
+func TestAnAdaptersTaskSaysWhichHeadItBrings(t *testing.T) {
+	adapter := adapterPath("new_head")
+	matchTransformers(t, open(t, besideItsBase(t, adapter, map[string]any{"modules_to_save": nil})), adapter)
+
+	m := ndtest.NewManager(t)
+	tagger := open(t, besideItsBase(t, adapter, map[string]any{"task_type": "TOKEN_CLS"}))
+	assert.Equal(t, []int{1, 5, 3}, predict(t, tagger, m, m.Ones(ndarray.Int64, 1, 5)).Key("logits").Array().Shape())
+}
+
+func TestAnAdapterFitsGemmaUnderItsPublishedNames(t *testing.T) {
+	adapter := adapterPath("images_too")
+	dir := besideItsBase(t, adapter, nil)
+	path := filepath.Join(dir, "model.safetensors")
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	header, tensors := data[8:][:binary.LittleEndian.Uint64(data)], data[8+binary.LittleEndian.Uint64(data):]
+	require.NotContains(t, string(header), "vision_model")
+	header = bytes.ReplaceAll(header, []byte("vision_tower."), []byte("vision_tower.vision_model."))
+	require.NoError(t, os.WriteFile(path, slices.Concat(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header, tensors), 0o600))
+	matchTransformers(t, open(t, dir), adapter)
 }
 
 func TestAnAdapterThatCannotApplyIsRefused(t *testing.T) {

@@ -78,7 +78,7 @@ func TestACheckpointThatWeCannotComputeIsRefused(t *testing.T) {
 		{"bert", set{"num_hidden_layers": 1 << 40}, `"encoder.layer.2.attention.self.query.weight" is missing`},
 		{"bert", set{"intermediate_size": 13}, `"encoder.layer.0.intermediate.dense.weight" has the shape [12, 8]`},
 		{"bert", set{"num_attention_heads": 3}, "do not make 3 heads"},
-		{"bert", set{"architectures": []string{"BertForTokenClassification"}}, `"classifier.weight" is missing`},
+		{"distilbert_words", set{"architectures": []string{"DistilBertForTokenClassification"}, "num_labels": 3}, `"classifier.weight" is missing`},
 		{"bert", set{"architectures": []string{"BertForMultipleChoice"}}, `sets architectures to ["BertForMultipleChoice"]`},
 		{"bert", set{"position_embedding_type": "relative_key"}, `sets position_embedding_type to "relative_key"`},
 		{"bert", set{"is_decoder": true}, "sets is_decoder to true"},
@@ -120,6 +120,14 @@ func TestAConfigThatPythonWouldReadPastGivesTheSameModel(t *testing.T) {
 		values set
 	}{
 		{"bert", set{"auto_map": set{"AutoModel": "modeling_bert.BertModel"}}},
+		{"bert", named("BertForContrast")},
+		{"bert", named("BertForTokenClassification")},
+		{"gemma3_embedder", named("Gemma3ForSearch")},
+		{"gemma3_whole", set{"architectures": nil}},
+		{"gpt2_words", named("GPT2Model")},
+		{"llama_stretched", set{"architectures": nil}},
+		{"distilbert_classifier", named("DistilBertForTokenClassification")},
+		{"modernbert_tagger", set{"architectures": nil, "id2label": set{"0": "O", "1": "B-A", "2": "B-B", "3": "B-C", "4": "B-D"}}},
 		{"bert_reranker", named("BertForRelevance")},
 		{"bert_reranker", named("BertForMaskedLM")},
 		{"bert_reranker", set{"architectures": nil, "id2label": nil}},

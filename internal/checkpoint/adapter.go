@@ -23,6 +23,7 @@ type Update struct {
 // Adapter is a LoRA as PEFT saves it.
 type Adapter struct {
 	Base string `json:"base_model_name_or_path"`
+	Task string `json:"task_type"`
 
 	Kind        string          `json:"peft_type"`
 	Alpha       float64         `json:"lora_alpha"`
@@ -155,9 +156,13 @@ func (a *Adapter) addPart(w *Weights, layer, part string, weight *Weight, alpha 
 	}
 }
 
+// taskModules are trained whole for a task. Older versions of PEFT did not list them.
+var taskModules = map[string][]string{"SEQ_CLS": {"classifier", "score"}, "TOKEN_CLS": {"classifier", "score"}, "QUESTION_ANS": {"qa_outputs"}}
+
 // replaces reports whether a tensor belongs to a module that was trained whole, such as a new head.
 func (a *Adapter) replaces(name string) bool {
-	return slices.ContainsFunc(a.Replaces, func(module string) bool { return strings.Contains(name, module+".") })
+	modules := slices.Concat(a.Replaces, taskModules[a.Task])
+	return slices.ContainsFunc(modules, func(module string) bool { return strings.Contains(name, module+".") })
 }
 
 // alphas returns what gives a layer's alpha: that of the first pattern that matches its name.

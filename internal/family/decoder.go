@@ -76,5 +76,5 @@ func (s *decoder) tower(rope *layer.Rope, mlp layer.GatedMLP, attention func(m m
 		}
 		return s.rmsNorm().Apply(m.At("norm"), x)
 	}
-	return tower{trunk, decoderHeads(s.Vocabulary, s.Pad), Limits{Positions: s.Positions, MaxTokens: rope.Reach(s.Positions)}}
+	return tower{trunk, decoderHeads(s.Vocabulary, s.Pad), stretched(s.Positions, rope)}
 }

@@ -37,7 +37,7 @@ func (d *distilBERT) graphs() map[Name]tower {
 		}
 		return x
 	}
-	return map[Name]tower{Text: {trunk, encoderHeads(nil, map[Head]layer.Func{
+	heads := encoderHeads(nil, map[Head]layer.Func{
 		SequenceClassification: func(m module, x value) value {
 			x = layer.Dense(s.Width).Apply(m.At("pre_classifier"), m.Texts.First(x)).ReLU()
 			return layer.Classifier{}.Apply(m.At("classifier"), x)
@@ -46,5 +46,11 @@ func (d *distilBERT) graphs() map[Name]tower {
 			x = s.transform("vocab_transform", "vocab_layer_norm", s.Activation).Apply(m, x)
 			return layer.Dense(s.Vocabulary).Apply(m.At("vocab_projector"), x)
 		},
-	}), upTo(s.Positions)}}
+	})
+	tags := heads[TokenClassification]
+	heads[TokenClassification] = func(m module, x value) value {
+		m.Without("pre_classifier.weight") // With it, the classifier is one of texts.
+		return tags(m, x)
+	}
+	return map[Name]tower{Text: {trunk, heads, upTo(s.Positions)}}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/family/layer"
 )
 
@@ -63,6 +64,11 @@ type Limits struct {
 // upTo returns the limits of a model that learns so many positions.
 func upTo(positions int) Limits { return Limits{Positions: positions, MaxTokens: positions} }
 
+// stretched returns the limits of a model whose rope may reach past its positions.
+func stretched(positions int, rope *layer.Rope) Limits {
+	return Limits{Positions: positions, MaxTokens: rope.Reach(positions)}
+}
+
 // families go by the config's model_type.
 var families = map[string]*family{
 	"bert": &bertFamily, "distilbert": &distilBERTFamily, "roberta": &robertaFamily, "xlm-roberta": &robertaFamily,
@@ -76,6 +82,16 @@ var families = map[string]*family{
 func modelTypes(keep func(*family) bool) string {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(families)), func(name string) bool { return !keep(families[name]) })
 	return strings.Join(names, ", ")
+}
+
+// savedBare reports whether no weight was stored under a prefix.
+func (f *family) savedBare(weights *checkpoint.Weights) bool {
+	for _, w := range weights.Tensors {
+		if slices.ContainsFunc(f.prefixes, func(prefix string) bool { return strings.HasPrefix(w.Name, prefix) }) {
+			return false
+		}
+	}
+	return true
 }
 
 var oldNames = strings.NewReplacer("LayerNorm.gamma", "LayerNorm.weight", "LayerNorm.beta", "LayerNorm.bias")

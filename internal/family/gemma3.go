@@ -2,6 +2,7 @@ package family
 
 import (
 	"math"
+	"strings"
 
 	"github.com/ndtorch/ndtorch/internal/family/layer"
 )
@@ -21,6 +22,8 @@ var gemma3Family = family{
 var gemma3WholeFamily = func() family {
 	f := gemma3Family
 	f.section, f.settings = "text_config", func() architecture { return &gemma3Whole{} }
+	// An adapter may spell the images' layers otherwise than its base does.
+	f.renames = strings.NewReplacer("vision_tower.vision_model.", "vision_tower.")
 	return f
 }()
 
@@ -49,7 +52,11 @@ func (s *gemma3) graphs() map[Name]tower {
 	heads := decoderHeads(s.Vocabulary, s.Pad)
 	words := heads[CausalLM]
 	heads[CausalLM] = func(m module, x value) value { return layer.SoftCap(words(m, x), s.LogitCap) }
-	return map[Name]tower{Text: {s.trunk, heads, upTo(s.Positions)}}
+	return map[Name]tower{Text: {s.trunk, heads, stretched(s.Positions, s.globalRope())}}
+}
+
+func (s *gemma3) globalRope() *layer.Rope {
+	return s.rope(layer.FullAttention, true, s.GlobalBase, s.Positions)
 }
 
 func (s *gemma3) norm() layer.RMSNorm { return layer.RMSNorm{Epsilon: s.NormEpsilon, Offset: 1} }
@@ -71,7 +78,7 @@ func (s *gemma3) attention(m module, i int) layer.Attention {
 	if !s.causal() {
 		m.Refuse("is_causal", false)
 	}
-	rope, window := s.rope(layer.FullAttention, true, s.GlobalBase, s.Positions), 0
+	rope, window := s.globalRope(), 0
 	if slides := (i+1)%max(s.FullEvery, 1) != 0; s.Kinds.Slides(m, i, s.Layers, slides) {
 		rope, window = s.rope(layer.SlidingAttention, false, s.LocalBase, s.Positions), s.window(m, i, slides)
 	}

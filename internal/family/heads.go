@@ -1,6 +1,7 @@
 package family
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -28,6 +29,8 @@ var (
 	trained = []Head{SequenceClassification, TokenClassification, QuestionAnswering, ImageClassification}
 	// foreign are transformers' heads that we lack, and whose weights look like another's.
 	foreign = []Head{"ForMultipleChoice"}
+	// adaptedHeads go by an adapter's task_type.
+	adaptedHeads = map[string]Head{"SEQ_CLS": SequenceClassification, "TOKEN_CLS": TokenClassification, "QUESTION_ANS": QuestionAnswering}
 )
 
 // Known reports whether h is one of the heads above.
@@ -59,14 +62,20 @@ func (m *Model) Heads() []Head {
 		return []Head{named}
 	}
 	if own := m.fitting(trained...); len(own) > 0 {
-		return m.choose(own, named)
+		return m.choose(own, cmp.Or(m.adapted, named))
 	}
-	// Where words are tied, any model has the weights to predict them.
-	others := m.fitting(CausalLM, MaskedLM)
-	if len(others) == 0 || named == Bare || slices.Contains(trained, named) && m.config.LabelCount() > 0 {
-		return append([]Head{named}, others...) // If weights are missing, writing its graph says which.
+	// Where words are tied, any decoder has the weights to predict them. Where a head that is listed
+	// below lacks its weights, writing its graph says which.
+	words := m.fitting(CausalLM, MaskedLM)
+	switch {
+	case slices.Contains(words, named):
+		return words
+	case m.savedBare:
+		return append([]Head{Bare, named}, words...)
+	case len(words) == 0, named == Bare && words[0] == MaskedLM, slices.Contains(trained, named) && m.config.LabelCount() > 0:
+		return append([]Head{named}, words...)
 	}
-	return others
+	return words
 }
 
 // choose is for heads that all fit the weights, as do those for texts and for tokens.
@@ -84,7 +93,8 @@ func (m *Model) choose(own []Head, named Head) (heads []Head) {
 
 // headOfLabels returns the head for which the config's labels were made, or "" if they do not tell.
 func (m *Model) headOfLabels() Head {
-	if slices.ContainsFunc(slices.Collect(maps.Values(m.config.ID2Label)), func(label string) bool { return strings.HasPrefix(label, "I-") }) {
+	isTag := func(label string) bool { return strings.HasPrefix(label, "B-") || strings.HasPrefix(label, "I-") }
+	if slices.ContainsFunc(slices.Collect(maps.Values(m.config.ID2Label)), isTag) {
 		return TokenClassification
 	} else if m.config.ProblemType != "" {
 		return SequenceClassification

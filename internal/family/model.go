@@ -2,6 +2,7 @@ package family
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/pkg/errors"
 
@@ -17,6 +18,9 @@ type Model struct {
 	config  *checkpoint.Config
 	towers  map[Name]tower
 	weights *checkpoint.Weights
+
+	savedBare bool // The weights' names are those of a model with no head.
+	adapted   Head // that which an adapter was trained for, or ""
 }
 
 // Open reads a folder's settings and lists its weights. The adapter may be nil.
@@ -36,14 +40,27 @@ func Open(folder *checkpoint.Folder, config *checkpoint.Config, adapter *checkpo
 	if m.weights, err = folder.Weights(f.rename); err != nil {
 		return nil, err
 	}
+	m.savedBare = f.savedBare(m.weights)
 	if tying.Tied {
 		m.weights.Tie(f.table+".weight", f.words+".weight")
 	}
 	m.weights.Tie(f.biases[0], f.biases[1])
 	if adapter != nil {
-		err = adapter.Apply(m.weights, f.rename)
+		err = m.adapt(f, adapter)
 	}
 	return m, err
+}
+
+func (m *Model) adapt(f *family, adapter *checkpoint.Adapter) (err error) {
+	if err := adapter.Apply(m.weights, f.rename); err != nil {
+		return err
+	}
+	m.adapted = adaptedHeads[adapter.Task]
+	// One that was trained with added tokens brings a longer table.
+	if table := m.weights.Tensors[f.table+".weight"]; table != nil && table.Adapted && len(table.Shape) == 2 {
+		m.towers, err = f.read(m.config, fmt.Appendf(nil, `{"vocab_size": %d}`, table.Shape[0]))
+	}
+	return err
 }
 
 // TextLimits returns those of a config's texts, even if it has no family.

@@ -92,14 +92,14 @@ var implemented = map[string]any{
 // and MosaicML's BERTs, which have ALiBi or a rope, and decoders that were made to see both ways.
 var otherCode = regexp.MustCompile(`(?i)jina|bert_layers\.|modeling_lora\.|modeling_qwen\.Qwen2Model|bidirectional|BiModel|BiFor|EncoderModel`)
 
-// read returns the graphs that a config describes.
-func (f *family) read(config *checkpoint.Config) (map[Name]tower, error) {
+// read returns the graphs that a config describes, with any settings that overrule it.
+func (f *family) read(config *checkpoint.Config, changes ...json.RawMessage) (map[Name]tower, error) {
 	own, err := config.Section(f.section)
 	if err != nil {
 		return nil, err
 	}
 	settings := f.settings()
-	if err := own.Over(f.defaults).Decode(settings); err != nil {
+	if err := append(own.Over(f.defaults), changes...).Decode(settings); err != nil {
 		return nil, err
 	}
 	return settings.graphs(), nil
