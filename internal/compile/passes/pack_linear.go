@@ -85,7 +85,7 @@ func widenRows(n *graph.Node, table *graph.Value) []*graph.Node {
 }
 
 // savedAs returns the dtype of the weight that a constant views or widens, or else its own.
-func (f *facts) savedAs(v *graph.Value) tensor.DType { return f.baseOf(v).DType }
+func (f *facts) savedAs(v *graph.Value) tensor.DType { return f.unwidened(f.baseOf(v)).DType }
 
 // unwidened returns the 16-bit weight that a constant widens, or else the constant. The packer takes either.
 func (f *facts) unwidened(v *graph.Value) *graph.Value {
