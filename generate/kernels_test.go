@@ -33,7 +33,7 @@ func reweighted(t *testing.T, settings map[string]any, change func(module string
 	return dir
 }
 
-// The fixtures are too small for their products to be shared, so each unit of the MLP is repeated many times.
+// The fixtures are too small for threads to share a product of a few rows, so each unit of the MLP is repeated many times.
 // The copies have different gains, so that none can stand in for another.
 func TestManyThreadsShareAStep(t *testing.T) {
 	if !testenv.Child(t, "NDTORCH_INTRA_OP_THREADS=5") {

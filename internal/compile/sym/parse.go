@@ -62,9 +62,10 @@ func (p *parser) peek() string {
 		return ""
 	case s[0] == '\'' || s[0] == '"':
 		for n := 1; n < len(s); n++ {
-			if s[n] == s[0] {
+			switch s[n] {
+			case s[0]:
 				return s[:n+1]
-			} else if s[n] == '\\' {
+			case '\\':
 				n++
 			}
 		}
