@@ -7,7 +7,7 @@ cd "$(dirname "$0")/../.."
 # A Neoverse N1 has the dot-product instructions, and an A64FX does not. Its SVE is very slow to emulate.
 cpus=${CPUS:-neoverse-n1 a64fx,sve=off}
 packages=${PACKAGES:-./engine ./threads ./ndarray ./arrayio ./vision ./tokenizer ./internal/testing/kernels \
-  ./internal/compile/... ./internal/format/... ./model ./pipeline ./generate}
+  ./internal/compile/... ./internal/format/... ./internal/family/... ./model ./pipeline ./generate}
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/ndtorch/arm64
 target=aarch64-linux-gnu
 
