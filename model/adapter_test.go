@@ -72,14 +72,26 @@ func TestAnAdaptersTaskSaysWhichHeadItBrings(t *testing.T) {
 func TestAnAdapterFitsGemmaUnderItsPublishedNames(t *testing.T) {
 	adapter := adapterPath("images_too")
 	dir := besideItsBase(t, adapter, nil)
-	path := filepath.Join(dir, "model.safetensors")
+	renameWeights(t, filepath.Join(dir, "model.safetensors"), "vision_tower.", "vision_tower.vision_model.")
+	matchTransformers(t, open(t, dir), adapter)
+}
+
+func TestAnAdapterMayChangeAPoolerThatItsBaseLacks(t *testing.T) {
+	dir := besideItsBase(t, adapterPath("plain"), nil)
+	renameWeights(t, filepath.Join(dir, "adapter_model.safetensors"), "model.layers.0.self_attn.q_proj", "pooler.dense")
+	net, err := model.Load(dir)
+	require.NoError(t, err)
+	assert.NoError(t, net.Close())
+}
+
+func renameWeights(t *testing.T, path, from, to string) {
 	data, err := os.ReadFile(path)
 	require.NoError(t, err)
 	header, tensors := data[8:][:binary.LittleEndian.Uint64(data)], data[8+binary.LittleEndian.Uint64(data):]
-	require.NotContains(t, string(header), "vision_model")
-	header = bytes.ReplaceAll(header, []byte("vision_tower."), []byte("vision_tower.vision_model."))
+	require.Contains(t, string(header), from)
+	require.NotContains(t, string(header), to)
+	header = bytes.ReplaceAll(header, []byte(from), []byte(to))
 	require.NoError(t, os.WriteFile(path, slices.Concat(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header, tensors), 0o600))
-	matchTransformers(t, open(t, dir), adapter)
 }
 
 func TestAnAdapterThatCannotApplyIsRefused(t *testing.T) {

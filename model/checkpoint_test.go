@@ -125,6 +125,7 @@ func TestAConfigThatPythonWouldReadPastGivesTheSameModel(t *testing.T) {
 		{"gemma3_embedder", named("Gemma3ForSearch")},
 		{"gemma3_whole", set{"architectures": nil}},
 		{"gpt2_words", named("GPT2Model")},
+		{"gemma3_embedder", set{"rope_parameters": set{"full_attention": set{"rope_type": "default"}, "rope_type": "default", "rope_theta": nil}}},
 		{"llama_stretched", set{"architectures": nil}},
 		{"distilbert_classifier", named("DistilBertForTokenClassification")},
 		{"modernbert_tagger", set{"architectures": nil, "id2label": set{"0": "O", "1": "B-A", "2": "B-B", "3": "B-C", "4": "B-D"}}},
@@ -146,6 +147,13 @@ func TestAConfigThatPythonWouldReadPastGivesTheSameModel(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) { matchTransformers(t, net, checkpointPath(c.name)) })
 		require.NoError(t, net.Close())
 	}
+}
+
+func TestAGemmaThatReadsImagesIsBareOnlyByItsName(t *testing.T) {
+	net, err := model.LoadFS(checkpointWith(t, "gemma3_whole", map[string]any{"architectures": []string{"Gemma3Model"}}), "m")
+	require.NoError(t, err)
+	defer net.Close()
+	assert.Len(t, net.Signature().Outputs, 1)
 }
 
 func TestWeightsAreFoundWherePythonFindsThem(t *testing.T) {

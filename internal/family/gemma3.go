@@ -56,7 +56,7 @@ func (s *gemma3) graphs() map[Name]tower {
 }
 
 func (s *gemma3) globalRope() *layer.Rope {
-	return s.rope(layer.FullAttention, true, s.GlobalBase, s.Positions)
+	return s.rope(s.Ropes.Full, true, s.GlobalBase, s.Positions)
 }
 
 func (s *gemma3) norm() layer.RMSNorm { return layer.RMSNorm{Epsilon: s.NormEpsilon, Offset: 1} }
@@ -80,7 +80,7 @@ func (s *gemma3) attention(m module, i int) layer.Attention {
 	}
 	rope, window := s.globalRope(), 0
 	if slides := (i+1)%max(s.FullEvery, 1) != 0; s.Kinds.Slides(m, i, s.Layers, slides) {
-		rope, window = s.rope(layer.SlidingAttention, false, s.LocalBase, s.Positions), s.window(m, i, slides)
+		rope, window = s.rope(s.Ropes.Sliding, false, s.LocalBase, s.Positions), s.window(m, i, slides)
 	}
 	if s.BothWays && window > 0 { // The config then counts both sides.
 		window = window/2 + 1

@@ -40,7 +40,7 @@ func Open(folder *checkpoint.Folder, config *checkpoint.Config, adapter *checkpo
 	if m.weights, err = folder.Weights(f.rename); err != nil {
 		return nil, err
 	}
-	m.savedBare = f.savedBare(m.weights)
+	m.savedBare = f.savedBare(m.weights) || config.Class() == "Gemma3Model" // That class stores prefixes too.
 	if tying.Tied {
 		m.weights.Tie(f.table+".weight", f.words+".weight")
 	}

@@ -78,14 +78,14 @@ func (s *modernBERT) attention(m module, i int) layer.Attention {
 		m.Refuse("global_attn_every_n_layers", s.GlobalEvery)
 	}
 	if !s.Kinds.Slides(m, i, s.Layers, i%max(s.GlobalEvery, 1) != 0) {
-		a.Rope = wholly(m, s.rope(layer.FullAttention, true, s.GlobalBase, s.Positions))
+		a.Rope = wholly(m, s.rope(s.Ropes.Full, true, s.GlobalBase, s.Positions))
 		return a
 	}
 	reach := *cmp.Or(s.Reach, new(s.Span>>1))
 	if reach < 0 {
 		m.Refuse("local_attention", s.Span)
 	}
-	a.Rope, a.Window = wholly(m, s.rope(layer.SlidingAttention, true, s.LocalBase, s.Positions)), min(reach, s.Positions)+1
+	a.Rope, a.Window = wholly(m, s.rope(s.Ropes.Sliding, true, s.LocalBase, s.Positions)), min(reach, s.Positions)+1
 	return a
 }
 

@@ -48,8 +48,12 @@ func (s *ropeSettings) rope(positions int) *layer.Rope {
 
 // ropesByKind are the ropes of a model whose layers with a window have their own.
 type ropesByKind struct {
-	Ropes   map[string]layer.Rope `json:"rope_parameters"`
-	Scaling scaling               `json:"rope_scaling"`
+	// Where all layers are of one kind, transformers writes stray settings beside these.
+	Ropes struct {
+		Full    *layer.Rope `json:"full_attention"`
+		Sliding *layer.Rope `json:"sliding_attention"`
+	} `json:"rope_parameters"`
+	Scaling scaling `json:"rope_scaling"`
 }
 
 // scaling has the settings of a rope that overrule others.
@@ -60,12 +64,9 @@ func (s *scaling) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, new(layer.Rope))
 }
 
-// rope returns that of a kind of layer. transformers reads the older key "type" only in rope_parameters.
-func (s *ropesByKind) rope(kind string, scaled bool, base float64, positions int) *layer.Rope {
-	r, listed := s.Ropes[kind]
-	if !listed {
-		r.Type = "default"
-	}
+// rope completes one of the Ropes, which may be nil. transformers reads the older key "type" only in rope_parameters.
+func (s *ropesByKind) rope(listed *layer.Rope, scaled bool, base float64, positions int) *layer.Rope {
+	r := *cmp.Or(listed, &layer.Rope{Type: "default"})
 	if scaled && s.Scaling.RawMessage != nil {
 		_ = json.Unmarshal(s.Scaling.RawMessage, &r) // It was checked as it was read.
 	}

@@ -117,8 +117,8 @@ func (a *Attention) amongPatches(q, k, v Value) Value {
 
 // The kinds of layer in a config's layer_types.
 const (
-	FullAttention    = "full_attention"
-	SlidingAttention = "sliding_attention"
+	fullAttention    = "full_attention"
+	slidingAttention = "sliding_attention"
 )
 
 // Kinds is a config's layer_types.
@@ -129,9 +129,9 @@ func (k Kinds) Slides(m Module, layer, layers int, byRule bool) bool {
 	if k == nil {
 		return byRule
 	}
-	if len(k) != layers || k[layer] != FullAttention && k[layer] != SlidingAttention {
+	if len(k) != layers || k[layer] != fullAttention && k[layer] != slidingAttention {
 		m.Refuse("layer_types", k)
 		return false
 	}
-	return k[layer] == SlidingAttention
+	return k[layer] == slidingAttention
 }
