@@ -14,11 +14,11 @@ const tolerance = 1e-4
 
 // check compares the worker's first result with the wanted one.
 func (r *runner) check(c *contest, got, want []float64) error {
-	if r.worker.job.Load.Windows > 0 {
+	if r.job.Load.Windows > 0 {
 		return r.checkScores(got, want)
 	}
-	if r.worker.want != nil {
-		want = r.worker.want
+	if r.noResult {
+		want = nil
 	}
 	if len(got) != len(want) {
 		return errors.Errorf("wrong result: %d values instead of %d", len(got), len(want))
@@ -30,14 +30,14 @@ func (r *runner) check(c *contest, got, want []float64) error {
 	for i := range want {
 		r.MaxError, largest = max(r.MaxError, math.Abs(got[i]-want[i])), max(largest, math.Abs(want[i]))
 	}
-	rows := func(values []float64) [][]float64 { return slices.Collect(slices.Chunk(values, len(want)/c.batch)) }
+	rows := func(values []float64) [][]float64 { return slices.Collect(slices.Chunk(values, len(want)/c.rows)) }
 	gotRows, wantRows := rows(got), rows(want)
 	worst, leastCosine := 0.0, 1.0
 	for i, row := range gotRows {
 		worst, leastCosine = max(worst, deviation(row, wantRows[i])), min(leastCosine, cosine(row, wantRows[i]))
 	}
 
-	precision := r.worker.job.Precision
+	precision := r.job.Precision
 	if precision != model.AsExported {
 		r.Cosine = leastCosine
 	}
@@ -58,10 +58,7 @@ func (r *runner) check(c *contest, got, want []float64) error {
 }
 
 func (net *network) allowedDeviation(precision model.Precision) float64 {
-	switch precision {
-	case model.BFloat16:
-		return net.bf16
-	case model.Int8:
+	if precision == model.Int8 {
 		return net.int8
 	}
 	return tolerance

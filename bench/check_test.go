@@ -11,7 +11,7 @@ import (
 )
 
 func checked(c *contest, precision model.Precision, got, want []float64) error {
-	r := runner{entrant: entrant{worker: &worker{job: job{Precision: precision}}}}
+	r := runner{entrant: entrant{job: job{Precision: precision}}}
 	return r.check(c, got, want)
 }
 
@@ -43,28 +43,20 @@ func TestWrongAnswersFailInEveryPrecision(t *testing.T) {
 		"a NaN":            one(3, math.NaN()),
 	}
 	// The size of an error that is only rounding, in each precision.
-	rounding := map[model.Precision]float64{model.AsExported: 1e-5, model.BFloat16: 4e-3, model.Int8: 1e-2}
-	for _, net := range networks {
-		c := speed(net, 2, 1)
-		for _, e := range c.entrants {
-			precision := e.worker.job.Precision
-			noisy := func(size float64) []float64 {
-				return each(func(i int, v float64) float64 { return v + size*math.Sin(float64(i*i)) })
-			}
-			assert.NoError(t, checked(c, precision, noisy(rounding[precision]), want), "%s, %s", net.name, e.name)
-			assert.Error(t, checked(c, precision, noisy(100*rounding[precision]), want), "%s, %s", net.name, e.name)
+	rounding := map[model.Precision]float64{model.AsExported: 1e-5, model.Int8: 1e-2}
+	noisy := func(size float64) []float64 {
+		return each(func(i int, v float64) float64 { return v + size*math.Sin(float64(i*i)) })
+	}
+	for _, net := range []*network{suite[0], paragraphs} {
+		c := &contest{net: net, rows: 2}
+		for precision, size := range rounding {
+			assert.NoError(t, checked(c, precision, noisy(size), want), "%s, %s", net.name, precision)
+			assert.Error(t, checked(c, precision, noisy(100*size), want), "%s, %s", net.name, precision)
 			for fault, got := range wrong {
-				assert.ErrorContains(t, checked(c, precision, got, want), "wrong result", "%s, %s: %s", net.name, e.name, fault)
+				assert.ErrorContains(t, checked(c, precision, got, want), "wrong result", "%s, %s: %s", net.name, precision, fault)
 			}
 		}
 	}
-}
-
-func TestACopyFromTheWrongPlaceFails(t *testing.T) {
-	c := copying()
-	want := c.entrants[0].worker.want
-	assert.NoError(t, checked(c, model.AsExported, want, want))
-	assert.Error(t, checked(c, model.AsExported, ramp[float64](copyFloats-addFloats-1, addFloats), want))
 }
 
 func TestALanguageModelIsCheckedByItsScores(t *testing.T) {
@@ -81,7 +73,7 @@ func TestALanguageModelIsCheckedByItsScores(t *testing.T) {
 		{model.Int8, []float64{-3, -1}, false},
 		{model.Int4, []float64{math.NaN(), -3}, false},
 	} {
-		r := runner{entrant: entrant{worker: &worker{job: job{Precision: c.precision, Load: load{Windows: 1, Window: 3}}}}}
+		r := runner{entrant: entrant{job: job{Precision: c.precision, Load: load{Windows: 1, Window: 3}}}}
 		if assert.Equal(t, c.right, r.check(nil, c.got, want) == nil, c) && c.right {
 			assert.InDelta(t, math.Exp(2), r.Perplexity, 1e-9)
 		}

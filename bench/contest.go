@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"math"
 	"slices"
 	"time"
 
@@ -12,19 +11,23 @@ import (
 // A contest is some entrants that take turns at the same work, so that a machine's
 // noise falls on all alike. Figures are compared only within one.
 type contest struct {
-	section, key, title string
-	net                 *network // nil if no model is run
-	batch               int
-	entrants            []entrant
-	targets             []target
-	table               func(*record) table
+	key, title string // The key starts with the section's name.
+	net        *network
+	rows       int // in one call
+	entrants   []entrant
+	targets    []target
+	want       []float64 // the result in eager PyTorch; set by supplies.prepare
 }
 
-// An entrant is a worker under some load. Two may share a worker.
+// An entrant is a worker under some load.
 type entrant struct {
-	name    string
-	worker  *worker
-	callers int
+	name     string
+	host     host
+	job      job
+	callers  int       // 0: one
+	noResult bool      // Its calls compute nothing that could be checked.
+	checkout *checkout // whose worker it is; nil: this one's
+	command  []string  // set by supplies.prepare
 }
 
 // host is the kind of process that a worker is.
@@ -36,12 +39,6 @@ const (
 	inCPP
 	inLlamaCPP
 )
-
-type worker struct {
-	host host
-	job  job
-	want []float64 // nil: the model's result in eager PyTorch
-}
 
 // schedule says how long a contest lasts: until it has had both its rounds and its time.
 type schedule struct {
@@ -58,16 +55,17 @@ type figure struct {
 	P50, P99 time.Duration `json:",omitempty"`
 	Rate     float64       `json:",omitempty"` // rows in a second, in the median turn
 
-	Load, StartUp time.Duration `json:",omitempty"`
-	PeakRSS       int64         `json:",omitempty"`
-	Threads       int64         `json:",omitempty"`
-	Allocations   float64       `json:",omitempty"`
+	Load    time.Duration `json:",omitempty"`
+	PeakRSS int64         `json:",omitempty"`
+	Threads int64         `json:",omitempty"`
 
 	MaxError float64 `json:",omitempty"` // the largest difference from the wanted result
 	Cosine   float64 `json:",omitempty"` // with it, in the worst row; only in reduced precision
 
 	Perplexity float64 `json:",omitempty"`
 	facts
+
+	rates []float64 // of each turn, in order
 }
 
 // runner is an entrant during its contest.
@@ -79,27 +77,18 @@ type runner struct {
 }
 
 // run holds the contest. An entrant that fails, or gives a wrong result, is recorded as such.
-func (c *contest) run(ctx context.Context, s *supplies, plan schedule) (*record, error) {
-	want, err := s.want(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	processes, failures := map[*worker]*process{}, map[*worker]error{}
+func (c *contest) run(ctx context.Context, plan schedule) (*record, error) {
 	var runners []*runner
 	for _, e := range c.entrants {
-		if _, started := failures[e.worker]; !started {
-			args, err := s.command(ctx, c, e.worker)
-			if err != nil {
-				return nil, err
-			}
-			if processes[e.worker], failures[e.worker] = startProcess(ctx, args); processes[e.worker] != nil {
-				defer processes[e.worker].close()
-			}
+		p, err := startProcess(ctx, e.command)
+		if p != nil {
+			defer p.close()
 		}
-		r := &runner{entrant: e, figure: figure{Name: e.name}, process: processes[e.worker]}
-		if r.fail(failures[e.worker]); r.Failure == "" {
-			r.fail(r.check(c, decode(r.process.Output), want))
+		r := &runner{entrant: e, figure: figure{Name: e.name}, process: p}
+		if err == nil {
+			err = r.check(c, decode(p.Output), c.want)
 		}
+		r.fail(err)
 		runners = append(runners, r)
 	}
 	takeTurns(ctx, runners, plan)
@@ -107,7 +96,7 @@ func (c *contest) run(ctx context.Context, s *supplies, plan schedule) (*record,
 	rec := newRecord()
 	for _, r := range runners {
 		if r.Failure == "" {
-			r.summarize(c.batch)
+			r.summarize(c.rows)
 			rec.addVersion(r.process.Version)
 		}
 		rec.Figures = append(rec.Figures, r.figure)
@@ -121,17 +110,16 @@ func takeTurns(ctx context.Context, runners []*runner, plan schedule) {
 		for _, r := range order {
 			t, err := turn{}, error(nil)
 			if r.Failure == "" {
-				t, err = r.process.takeTurn(r.callers, plan.turn)
+				t, err = r.process.takeTurn(max(r.callers, 1), plan.turn)
 			}
-			if r.fail(err); counted {
+			r.fail(err)
+			if counted {
 				r.turns = append(r.turns, t)
 			}
 		}
 		order = slices.DeleteFunc(order, func(r *runner) bool { return r.Failure != "" })
 		slices.Reverse(order) // so that a drift in the machine's speed favours nobody
 	}
-	// Backwards, so that a peer forks for its turn under load before it warms up for its turn alone.
-	slices.Reverse(order)
 	round(false)
 	start := time.Now()
 	for n := 0; ctx.Err() == nil && (n < plan.rounds || time.Since(start) < plan.each*time.Duration(len(order))); n++ {
@@ -146,24 +134,14 @@ func (r *runner) fail(err error) {
 }
 
 func (r *runner) summarize(rows int) {
-	repeat := max(r.worker.job.Repeat, 1)
+	repeat := max(r.job.Repeat, 1)
 	var latencies []time.Duration
-	var rates, allocations []float64
 	for _, t := range r.turns {
 		r.Calls, r.facts = r.Calls+t.Calls, t.Facts
-		latencies, rates, allocations = append(latencies, t.Latencies...), append(rates, t.Rate), append(allocations, t.Allocations)
+		latencies, r.rates = append(latencies, t.Latencies...), append(r.rates, t.Rate)
 	}
 	r.P50 = loadgen.Percentile(latencies, 50) / time.Duration(repeat)
 	r.P99 = loadgen.Percentile(latencies, 99) / time.Duration(repeat)
-	r.Rate = loadgen.Percentile(rates, 50) * float64(rows*repeat)
-	// The timing loop's own allocations come to a small fraction.
-	r.Allocations = math.Round(10*loadgen.Percentile(allocations, 50)/float64(repeat)) / 10
-	r.Load, r.StartUp, r.PeakRSS, r.Threads = r.process.Load, r.process.startUp, r.process.peakRSS, r.process.threads
-}
-
-func (c *contest) modelName() string {
-	if c.net == nil {
-		return ""
-	}
-	return c.net.name
+	r.Rate = loadgen.Percentile(slices.Clone(r.rates), 50) * float64(rows*repeat)
+	r.Load, r.PeakRSS, r.Threads = r.process.Load, r.process.peakRSS, r.process.threads
 }

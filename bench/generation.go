@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -23,9 +22,17 @@ type load struct {
 
 // The names of the entrants.
 const (
-	ourFloat32, ourInt8, ourInt4 = "ndtorch float32", "ndtorch int8", "ndtorch int4"
-	transformers, reading        = "transformers float32", "Reading memory"
+	ourInt8, ourInt4 = "ndtorch int8", "ndtorch int4"
+	// The checkpoint stores bf16, and we keep it so, where the peers in float32 read twice the bytes.
+	ourFloat32            = "ndtorch float32, bf16 weights"
+	transformers, reading = "transformers float32", "Reading memory"
 )
+
+// precisions pairs each of ours with llama.cpp's nearest type of weights.
+var precisions = []struct {
+	name, weights string
+	precision     model.Precision
+}{{ourInt4, "Q4_0", model.Int4}, {ourInt8, "Q8_0", model.Int8}, {ourFloat32, "F32", model.AsExported}}
 
 // llamaCPP names a type of weights with flash attention and without.
 func llamaCPP(weights string) []string {
@@ -35,11 +42,10 @@ func llamaCPP(weights string) []string {
 // readBytes is about the size of the weights in int8.
 const readBytes = 144_000_000
 
-func generation(cores int) []*contest {
+func generationSection(cores int) section {
 	one := generating("one", "decoding for one caller", load{1, 8, 64, 4, 512}, cores)
 	j := job{Kind: "read", Repeat: readBytes, Threads: threads.Config{IntraOp: cores}}
-	one.entrants = append(one.entrants, entrant{reading, &worker{inCPP, j, []float64{}}, 1})
-	one.table = decodingTable
+	one.entrants = append(one.entrants, entrant{name: reading, host: inCPP, job: j, noResult: true})
 	for _, name := range []string{ourInt8, ourInt4} {
 		precision, most := strings.TrimPrefix(name, "ndtorch "), map[string]float64{ourInt8: 1.02, ourInt4: 1.3}[name]
 		one.targets = append(one.targets,
@@ -52,34 +58,32 @@ func generation(cores int) []*contest {
 			what: strings.TrimPrefix(name, "ndtorch ") + "'s peak RSS over its weights, cache and runtime", measure: overhead, of: name, atMost: 1.3,
 		})
 	}
-	return []*contest{one, long, generating("eight", "eight callers at once", load{8, 8, 32, 1, 64}, cores), secondTurn()}
+	eight, chat := generating("eight", "eight callers at once", load{8, 8, 32, 1, 64}, cores), secondTurn()
+	return section{name: "generation", contests: []*contest{one, long, eight, chat}, tables: func(all records) []table {
+		return []table{generationTable(all[one.key], all[long.key], all[eight.key]), chatTable(all[chat.key])}
+	}}
 }
 
 // generating counts the answers' tokens, or the prompt's if the answer is one token.
 func generating(key, title string, l load, cores int) *contest {
 	c := &contest{
-		section: "generation", key: "generation/" + key, title: smolLM.title + ", " + title, net: smolLM, batch: 1,
-		table: func(rec *record) table {
-			return tableOf(rec, []string{"Runtime", "Tokens/s", "Peak RSS"}, throughput, megabytes)
-		},
+		key: "generation/" + key, title: smolLM.title + ", " + title, net: smolLM, rows: 1,
 		targets: []target{
 			{what: "int8 against llama.cpp's Q8_0", measure: rate, of: ourInt8, against: llamaCPP("Q8_0"), atLeast: 1},
 			{what: "int4 against llama.cpp's Q4_0", measure: rate, of: ourInt4, against: llamaCPP("Q4_0"), atLeast: 1},
 		},
 	}
 	enter := func(name string, h host, j job) {
-		if j.Load, j.Repeat = l, l.Callers*l.Answer; l.Answer == 1 {
+		j.Load, j.Repeat = l, l.Callers*l.Answer
+		if l.Answer == 1 {
 			j.Repeat = l.Prompt
 		}
 		if h != inGo {
 			j.Threads.IntraOp = cores
 		}
-		c.entrants = append(c.entrants, entrant{name, &worker{host: h, job: j}, 1})
+		c.entrants = append(c.entrants, entrant{name: name, host: h, job: j})
 	}
-	for _, kind := range []struct {
-		name, weights string
-		precision     model.Precision
-	}{{ourInt4, "Q4_0", model.Int4}, {ourInt8, "Q8_0", model.Int8}, {ourFloat32, "F32", model.AsExported}} {
+	for _, kind := range precisions {
 		enter(kind.name, inGo, job{Kind: "generate", File: "checkpoint", Precision: kind.precision})
 		for i, name := range llamaCPP(kind.weights) {
 			enter(name, inLlamaCPP, job{File: kind.weights + ".gguf", Precision: kind.precision, FlashAttention: i == 0})
@@ -91,17 +95,13 @@ func generating(key, title string, l load, cores int) *contest {
 
 func secondTurn() *contest {
 	const second, first = "After the first turn", "With the first turn not in the cache"
-	chatter := func(kind string) *worker {
-		return &worker{job: job{Kind: kind, File: "checkpoint", Precision: model.Int8}, want: []float64{}}
+	chatter := func(name, kind string) entrant {
+		return entrant{name: name, job: job{Kind: kind, File: "checkpoint", Precision: model.Int8}, noResult: true}
 	}
 	return &contest{
-		section: "generation", key: "generation/chat", title: smolLM.title + " in int8, the second turn of a chat", net: smolLM, batch: 1,
-		entrants: []entrant{{second, chatter("chat"), 1}, {first, chatter("new-chat"), 1}},
-		table: func(rec *record) table {
-			return tableOf(rec, []string{"Second turn", "Time to its first token: p50 / p99", "Tokens of the prompt computed"},
-				percentiles, func(f *figure) string { return fmt.Sprintf("%d of %d", f.PromptTokens-f.CachedTokens, f.PromptTokens) })
-		},
-		targets: []target{{what: "time against that with nothing cached", measure: median, of: second, against: []string{first}, atMost: 0.15}},
+		key: "generation/chat", title: smolLM.title + " in int8, the second turn of a chat", net: smolLM, rows: 1,
+		entrants: []entrant{chatter(second, "chat"), chatter(first, "new-chat")},
+		targets:  []target{{what: "time against that with nothing cached", measure: median, of: second, against: []string{first}, atMost: 0.15}},
 	}
 }
 
@@ -114,24 +114,37 @@ func overhead(f *figure) float64 {
 	return math.Ceil(100*float64(f.PeakRSS)/float64(f.WeightBytes+f.CacheBytes+f.RuntimeBytes)) / 100
 }
 
-func decodingTable(rec *record) table {
-	memory := rec.figure(reading)
-	t := tableOf(rec, []string{"Runtime", "Tokens/s", "Share of the memory's speed", "Perplexity"}, throughput,
-		func(f *figure) string {
-			if f.WeightBytes == 0 {
+// generationTable has a row for each runtime, at its faster setting under each load.
+func generationTable(one, long, eight *record) table {
+	var runtimes []string
+	for _, kind := range precisions {
+		runtimes = append(runtimes, kind.name, "llama.cpp "+kind.weights)
+	}
+	t := table{{"Runtime", "One caller", "Long prompt", "Eight callers", "Share of the memory's speed", "Peak RSS", "Perplexity"}}
+	for _, name := range append(runtimes, transformers) {
+		decoding, prompt := one.fastest(name), long.fastest(name)
+		share := decoding.cell(func(f *figure) string {
+			if f.WeightBytes == 0 { // A peer does not say.
 				return absent
 			}
-			return memory.cell(func(*figure) string {
-				return fmt.Sprintf("%.0f%% of %.0f GB/s", 100*bytesRead(f)/memory.Rate, memory.Rate/1e9)
-			})
-		},
-		func(f *figure) string { return fmt.Sprintf("%.2f", f.Perplexity) })
-	return slices.DeleteFunc(t, func(row []string) bool { return row[0] == reading })
+			return percent(one.ratio(bytesRead, f.Name, reading))
+		})
+		t = append(t, []string{
+			name, decoding.cell(throughput), prompt.cell(throughput), eight.fastest(name).cell(throughput), share, prompt.cell(megabytes),
+			decoding.cell(func(f *figure) string { return fmt.Sprintf("%.2f", f.Perplexity) }),
+		})
+	}
+	return t
+}
+
+func chatTable(rec *record) table {
+	return tableOf(rec.all(), []string{"A chat's second turn, in int8", "Time to its first token", "Prompt tokens computed"},
+		medianTime, func(f *figure) string { return fmt.Sprintf("%d of %d", f.PromptTokens-f.CachedTokens, f.PromptTokens) })
 }
 
 // checkScores compares a language model's log-probabilities with those of transformers.
 func (r *runner) checkScores(got, want []float64) error {
-	l := r.worker.job.Load
+	l := r.job.Load
 	if len(got) != l.Windows*(l.Window-1) {
 		return errors.Errorf("wrong result: %d values instead of %d", len(got), l.Windows*(l.Window-1))
 	}
@@ -141,9 +154,9 @@ func (r *runner) checkScores(got, want []float64) error {
 		mean, meanError, r.MaxError = mean+score/float64(len(got)), meanError+off/float64(len(got)), max(r.MaxError, off)
 	}
 	r.Perplexity = math.Exp(-mean)
-	precision := r.worker.job.Precision
+	precision := r.job.Precision
 	// llama.cpp keeps keys and values in 16 bits, whatever its weights are.
-	exact := precision == model.AsExported && r.worker.host != inLlamaCPP
+	exact := precision == model.AsExported && r.host != inLlamaCPP
 	allowed := map[model.Precision]float64{model.AsExported: 0.01, model.Int8: 0.2, model.Int4: 1.2}[precision]
 	if !(meanError <= allowed) || exact && r.MaxError > 1e-3 {
 		r.MaxError, r.Perplexity = 0, 0 // JSON has no NaN

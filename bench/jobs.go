@@ -12,25 +12,23 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
-	"github.com/ndtorch/ndtorch/ndarray"
 )
 
-// jobs is "ndtorch run" from Parquet to Parquet, each call a process of its own.
-func jobs() *contest {
+// jobsSection is "ndtorch run" from Parquet to Parquet, each call a process of its own.
+func jobsSection() section {
 	const (
 		copies             = 20
 		inMemory, command  = "`Embedder.Embed`, in memory", "`ndtorch run`"
 		resumable, shorter = "`ndtorch run --resume`", "`ndtorch run --resume`, a tenth of the rows"
 	)
 	ours := func(name, kind string, repeat int, flags ...string) entrant {
-		return entrant{name, &worker{job: job{Kind: kind, File: "checkpoint", Repeat: repeat, Flags: flags}}, 1}
+		return entrant{name: name, job: job{Kind: kind, File: "checkpoint", Repeat: repeat, Flags: flags}}
 	}
-	return &contest{
-		section: "jobs", key: "jobs/minilm", title: fmt.Sprintf("MiniLM-L6, a job of %d paragraphs", copies*paragraphCount), net: paragraphs, batch: paragraphCount,
+	c := &contest{
+		key: "jobs/minilm", title: fmt.Sprintf("MiniLM-L6, a job of %d paragraphs", copies*paragraphCount), net: paragraphs, rows: paragraphCount,
 		entrants: []entrant{
 			ours(inMemory, "embed", copies), ours(resumable, "run", copies, "--resume"), ours(command, "run", copies), ours(shorter, "run", copies/10, "--resume"),
 		},
-		table: embeddingTable,
 		targets: []target{
 			{what: "the command against `Embed`", measure: rate, of: resumable, against: []string{inMemory}, atLeast: 0.9},
 			{what: "time for each row, for ten times the rows", measure: median, of: resumable, against: []string{shorter}, atMost: 1.1},
@@ -38,13 +36,16 @@ func jobs() *contest {
 			{what: "time with `--resume`", measure: median, of: resumable, against: []string{command}, atMost: 1.05},
 		},
 	}
+	return section{name: "jobs", contests: []*contest{c}, tables: func(all records) []table {
+		return []table{embeddingTable(all[c.key].all()...)}
+	}}
 }
 
 // commandRSS is the peak of the commands that this worker has run, in bytes.
 var commandRSS int64
 
 // runCommand keeps its files beside the model, since a temporary folder may be in memory, where a sync is free.
-func runCommand(j job, _ *ndarray.NDManager) (subject, error) {
+func runCommand(j job) (subject, error) {
 	dir := filepath.Join(filepath.Dir(j.Inputs), fmt.Sprint("job", j.Repeat, len(j.Flags)))
 	ndtorch, input, output := filepath.Join(dir, "ndtorch"), filepath.Join(dir, "docs.parquet"), filepath.Join(dir, "vectors.parquet")
 	texts, err := readTexts(j)

@@ -1,4 +1,4 @@
-// Command bench measures ndtorch beside ONNX Runtime, OpenVINO, Python and plain C++, and
+// Command bench measures ndtorch beside other runtimes, or beside another checkout of itself, and
 // rewrites the figures of docs/performance.md. That page gives the method and the flags.
 package main
 
@@ -9,9 +9,9 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -19,14 +19,13 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
-	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/threads"
 )
 
 type options struct {
-	sections, models, batches string
-	only                      string
-	write, prepare            bool
+	sections, models, only string
+	against                string
+	write, prepare, report bool
 	schedule
 }
 
@@ -42,15 +41,17 @@ func command() error {
 		return work(os.Args[2], os.Stdin, os.Stdout)
 	}
 	var o options
-	flag.StringVar(&o.sections, "sections", "", "a `list` of suite, slim, generation, embedding, jobs, speed, serving, policy, batching, arrays (default all)")
-	flag.StringVar(&o.models, "models", "", "a `list` of mlp, paragraphs, smollm2, "+suiteNames()+" (default all)")
-	flag.StringVar(&o.batches, "batches", "", "a `list` of 1, 16 (default both)")
-	flag.StringVar(&o.only, "only", "", "run only the entrants whose names match a `regexp`, such as '(fp32|eager|ONNX).*one thread'")
-	flag.DurationVar(&o.each, "time", 0, "the time for each entrant (default 3s, or 1s in the suite and at batch 16)")
+	sections := allSections(1)
+	flag.StringVar(&o.sections, "sections", "", "a `list` of "+strings.Join(sectionNames(sections), ", ")+" (default all)")
+	flag.StringVar(&o.models, "models", "", "a `list` of "+strings.Join(modelNames(sections), ", ")+" (default all)")
+	flag.StringVar(&o.only, "only", "", "run only the entrants whose names match a `regexp`, such as '(fp32|ONNX).*one thread'")
+	flag.StringVar(&o.against, "against", "", "race ndtorch against the checkout in this `folder`, in place of the peers")
+	flag.DurationVar(&o.each, "time", 0, "the time for each entrant (default 3s, or 1s in the sections suite and slim)")
 	flag.DurationVar(&o.turn, "turn", 150*time.Millisecond, "the length of a turn")
 	flag.IntVar(&o.rounds, "rounds", 5, "the fewest turns for each entrant")
 	flag.BoolVar(&o.write, "write", false, "rewrite the figures of "+pagePath)
 	flag.BoolVar(&o.prepare, "prepare", false, "only install, export and compile what the run needs")
+	flag.BoolVar(&o.report, "report", false, "measure nothing, and report the figures that "+recordsPath+" keeps")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		return errors.Errorf("unexpected argument %q; see -help", flag.Arg(0))
@@ -61,72 +62,96 @@ func command() error {
 }
 
 func (o *options) run(ctx context.Context, root string, out io.Writer) error {
-	contests, err := o.choose(allContests(threads.Budget()))
+	sections, err := o.choose(allSections(threads.Budget()))
 	if err != nil {
 		return err
 	}
-	if !strings.Contains(newRecord().CPU, "avx512_bf16") && dropPrecision(contests, model.BFloat16) {
-		fmt.Fprint(out, "This CPU lacks AVX-512 BF16, so the bf16 rows are left out.\n\n")
+	if o.report {
+		return o.reportKept(root, sections, out)
 	}
 	s, err := newSupplies(ctx, root)
 	if err != nil {
 		return err
 	}
+	contests := contestsOf(sections)
+	if o.against != "" {
+		other, err := buildCheckout(ctx, o.against, s.models.Dir)
+		if err != nil {
+			return err
+		}
+		defer other.close()
+		other.enter(contests)
+	}
 	for _, c := range contests {
-		for _, e := range c.entrants {
-			if _, err := s.command(ctx, c, e.worker); err != nil {
-				return err
-			}
+		if err := s.prepare(ctx, c); err != nil {
+			return err
 		}
 	}
 	if o.prepare {
 		return nil
 	}
+	fresh, err := o.hold(ctx, contests, root, out)
+	if err != nil {
+		return err
+	}
+	if o.against != "" {
+		fmt.Fprint(out, comparison(contests, fresh).text())
+	} else {
+		report(sections, fresh, out)
+	}
+	if n := fresh.failures(); n > 0 {
+		return errors.Errorf("%d entrants failed", n)
+	}
+	return nil
+}
 
-	fresh, failures := records{}, 0
+// hold runs the contests, and prints each as it ends.
+func (o *options) hold(ctx context.Context, contests []*contest, root string, out io.Writer) (records, error) {
+	fresh := records{}
 	for _, c := range contests {
 		start := time.Now()
-		rec, err := c.run(ctx, s, o.scheduleFor(c))
+		rec, err := c.run(ctx, o.scheduleFor(c))
 		if err != nil {
-			return err
+			return nil, err
 		}
 		fresh[c.key] = rec
-		fmt.Fprintf(out, "%s: %s (%.0f s)\n%s\n", c.key, c.title, time.Since(start).Seconds(), c.table(rec).text())
+		fmt.Fprintf(out, "%s: %s (%.0f s)\n%s\n", c.key, c.title, time.Since(start).Seconds(), entrantTable(rec).text())
 		for _, f := range rec.Figures {
 			if f.Failure != "" {
-				failures++
 				fmt.Fprintf(out, "%s failed: %s\n\n", f.Name, f.Failure)
 			}
 		}
 		if o.write { // at once, so that an interrupted run keeps what it has
 			if err := publish(root, fresh); err != nil {
-				return err
+				return nil, err
 			}
 		}
 	}
-	if list := standings(fresh); list != nil {
-		fmt.Fprintln(out, suiteTable(list).text())
+	return fresh, nil
+}
+
+func (o *options) reportKept(root string, sections []section, out io.Writer) error {
+	kept, err := readRecords(filepath.Join(root, recordsPath))
+	if err != nil {
+		return err
 	}
-	if list := slimStandings(fresh); list != nil {
-		fmt.Fprintln(out, slimTable(list).text())
-	}
-	if verdicts := targetTable(contests, fresh); len(verdicts) > 1 {
-		fmt.Fprint(out, verdicts.text())
-	}
-	if failures > 0 {
-		return errors.Errorf("%d entrants failed", failures)
+	report(sections, kept, out)
+	if o.write {
+		return publish(root, nil)
 	}
 	return nil
 }
 
-// dropPrecision removes the entrants that need a precision, and reports whether there were any.
-func dropPrecision(contests []*contest, p model.Precision) (dropped bool) {
-	for _, c := range contests {
-		before := len(c.entrants)
-		c.entrants = slices.DeleteFunc(c.entrants, func(e entrant) bool { return e.worker.job.Precision == p })
-		dropped = dropped || len(c.entrants) < before
+// report prints the sections' tables, and every target's verdict.
+func report(sections []section, all records, out io.Writer) {
+	for _, s := range sections {
+		if text := s.show(all, table.text); text != "" {
+			fmt.Fprintln(out, text)
+		}
 	}
-	return dropped
+	if list := verdicts(sections, all); list != nil {
+		fmt.Fprint(out, verdictTable(list).text())
+	}
 }
 
 func (o *options) scheduleFor(c *contest) schedule {
@@ -140,51 +165,56 @@ func (o *options) scheduleFor(c *contest) schedule {
 	return plan
 }
 
-// choose narrows the contests, and their entrants, to those that the flags name.
-func (o *options) choose(contests []*contest) ([]*contest, error) {
+// choose narrows the sections, their contests and their entrants to those that the flags name.
+func (o *options) choose(sections []section) (chosen []section, _ error) {
 	only, err := regexp.Compile(o.only)
 	switch {
 	case err != nil:
 		return nil, errors.Wrap(err, "-only")
 	case o.only != "" && o.write:
 		return nil, errors.New("-only cannot go with -write: a table's figures must all come from one run")
+	case o.against != "" && (o.write || o.report):
+		return nil, errors.New("-against cannot go with -write or -report: its figures are not kept")
 	case o.rounds < 1 || o.turn <= 0:
 		return nil, errors.New("-rounds and -turn must be positive")
 	}
-	chosen := slices.Clone(contests)
-	for _, filter := range []struct {
-		flag, list string
-		value      func(*contest) string
-	}{
-		{"-sections", o.sections, func(c *contest) string { return c.section }},
-		{"-models", o.models, (*contest).modelName},
-		{"-batches", o.batches, func(c *contest) string { return strconv.Itoa(c.batch) }},
-	} {
-		if filter.list == "" {
-			continue
-		}
-		names := strings.Split(filter.list, ",")
-		for _, name := range names {
-			if !slices.ContainsFunc(contests, func(c *contest) bool { return filter.value(c) == name }) {
-				return nil, errors.Errorf("%s has no %q; see -help", filter.flag, name)
-			}
-		}
-		chosen = slices.DeleteFunc(chosen, func(c *contest) bool { return !slices.Contains(names, filter.value(c)) })
+	names, err := listed("-sections", o.sections, sectionNames(sections))
+	if err != nil {
+		return nil, err
 	}
-	chosen = slices.DeleteFunc(chosen, func(c *contest) bool {
-		c.entrants = slices.DeleteFunc(c.entrants, func(e entrant) bool { return !only.MatchString(e.name) })
-		return len(c.entrants) == 0
-	})
-	if len(chosen) == 0 {
+	models, err := listed("-models", o.models, modelNames(sections))
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range sections {
+		for _, c := range s.contests {
+			c.entrants = slices.DeleteFunc(c.entrants, func(e entrant) bool {
+				return !only.MatchString(e.name) || o.against != "" && !e.runsInAnyCheckout()
+			})
+		}
+		s.contests = slices.DeleteFunc(slices.Clone(s.contests), func(c *contest) bool {
+			return len(c.entrants) == 0 || !slices.Contains(models, c.net.name)
+		})
+		if len(s.contests) > 0 && slices.Contains(names, s.name) {
+			chosen = append(chosen, s)
+		}
+	}
+	if chosen == nil {
 		return nil, errors.New("the flags leave nothing to run")
 	}
 	return chosen, nil
 }
 
-func suiteNames() string {
-	names := make([]string, len(suite))
-	for i, net := range suite {
-		names[i] = net.name
+// listed returns the names in a flag's list, or all the known ones if it is empty.
+func listed(flag, list string, known []string) ([]string, error) {
+	if list == "" {
+		return known, nil
 	}
-	return strings.Join(names, ", ")
+	names := strings.Split(list, ",")
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, errors.Errorf("%s has no %q; see -help", flag, name)
+		}
+	}
+	return names, nil
 }

@@ -1,8 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -17,16 +17,20 @@ import (
 const (
 	recordsPath = "bench/results.json"
 	pagePath    = "docs/performance.md"
-	chartPath   = "docs/performance.svg"
 )
 
-// publish adds fresh records to the kept ones, and rewrites the page and the chart from them all.
+// publish adds fresh records to the kept ones, and rewrites the page from them all.
+// It drops the records of contests that no longer exist.
 func publish(root string, fresh records) error {
 	all, err := readRecords(filepath.Join(root, recordsPath))
 	if err != nil {
 		return err
 	}
 	maps.Copy(all, fresh)
+	contests := contestsOf(allSections(1))
+	maps.DeleteFunc(all, func(key string, _ *record) bool {
+		return !slices.ContainsFunc(contests, func(c *contest) bool { return c.key == key })
+	})
 	kept, err := json.MarshalIndent(all, "", "\t")
 	if err != nil {
 		return errors.WithStack(err)
@@ -42,41 +46,15 @@ func publish(root string, fresh records) error {
 	if err != nil {
 		return err
 	}
-	if list := standings(all); list != nil {
-		if err := renameio.WriteFile(filepath.Join(root, chartPath), []byte(chart(list)), 0o644); err != nil {
-			return errors.WithStack(err)
-		}
-	}
 	return errors.WithStack(renameio.WriteFile(filepath.Join(root, pagePath), []byte(page), 0o644))
-}
-
-// recorded returns the contests that have a record, each as it was set for the cores that it ran on.
-func recorded(all records) (contests []*contest) {
-	for i, c := range allContests(1) {
-		if rec := all[c.key]; rec != nil {
-			contests = append(contests, allContests(rec.Cores)[i])
-		}
-	}
-	return contests
 }
 
 // fillPage replaces what stands between each "<!-- bench:NAME -->" and the next "<!-- /bench -->".
 func fillPage(page string, all records) (string, error) {
-	contests := recorded(all)
-	blocks := map[string]string{}
-	for _, c := range contests {
-		blocks[c.section] += fmt.Sprintf("\n### %s\n\n%s", c.title, c.table(all[c.key]).markdown())
-	}
-	if len(contests) > 0 {
-		blocks["machine"] = "\n" + machineTable(contests, all).markdown()
-		blocks["targets"] = "\n" + targetTable(contests, all).markdown()
-	}
-	if list := standings(all); list != nil {
-		blocks["suite"] = "\n" + suiteTable(list).markdown()
-		blocks["chart"] = fmt.Sprintf("\n![%s](%s)\n", chartTitle, filepath.Base(chartPath))
-	}
-	if list := slimStandings(all); list != nil {
-		blocks["slim"] = "\n" + slimTable(list).markdown()
+	sections := allSections(1)
+	blocks := map[string]string{"machine": machineTable(sections, all).markdown(), "targets": shortfalls(verdicts(sections, all))}
+	for _, s := range sections {
+		blocks[s.name] = cmp.Or(s.show(all, table.markdown), "Not measured yet.\n")
 	}
 	for name, block := range blocks {
 		begin, end := "<!-- bench:"+name+" -->\n", "<!-- /bench -->"
@@ -85,33 +63,34 @@ func fillPage(page string, all records) (string, error) {
 		if !found || strings.Contains(old, "<!-- bench:") {
 			return "", errors.Errorf("%s needs the lines %s and %s", pagePath, strings.TrimSpace(begin), end)
 		}
-		page = before + begin + block + "\n" + end + after
+		page = before + begin + "\n" + block + "\n" + end + after
 	}
 	return page, nil
 }
 
 // machineTable says where and when the contests ran, with a row for each machine and day.
-func machineTable(contests []*contest, all records) table {
+func machineTable(sections []section, all records) table {
 	type sitting struct {
 		*record
 		keys []string
 	}
 	var sittings []*sitting
-	for _, c := range contests {
-		rec := all[c.key]
-		i := slices.IndexFunc(sittings, func(s *sitting) bool { return s.Date == rec.Date && s.machine() == rec.machine() })
-		if i < 0 {
-			i, sittings = len(sittings), append(sittings, &sitting{record: &record{Date: rec.Date, CPU: rec.CPU, Cores: rec.Cores}})
-		}
-		key := c.key
-		if !slices.ContainsFunc(contests, func(o *contest) bool {
-			return o.section == c.section && (all[o.key].Date != rec.Date || all[o.key].machine() != rec.machine())
-		}) {
-			key = c.section // It ran whole.
-		}
-		sittings[i].keys = slices.Compact(append(sittings[i].keys, key))
-		for _, version := range rec.Software {
-			sittings[i].addVersion(version)
+	for _, s := range sections {
+		contests := s.measured(all)
+		for _, c := range contests {
+			rec := all[c.key]
+			i := slices.IndexFunc(sittings, func(s *sitting) bool { return s.ranWith(rec) })
+			if i < 0 {
+				i, sittings = len(sittings), append(sittings, &sitting{record: &record{Date: rec.Date, CPU: rec.CPU, Cores: rec.Cores}})
+			}
+			key := c.key
+			if !slices.ContainsFunc(contests, func(o *contest) bool { return !all[o.key].ranWith(rec) }) {
+				key = s.name // It ran whole.
+			}
+			sittings[i].keys = slices.Compact(append(sittings[i].keys, key))
+			for _, version := range rec.Software {
+				sittings[i].addVersion(version)
+			}
 		}
 	}
 	t := table{{"Figures", "Date", "Machine", "Software"}}

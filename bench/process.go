@@ -32,12 +32,11 @@ type (
 		Output  []byte // of float32s
 	}
 	turn struct {
-		Calls       int64
-		Rate        float64 // calls in a second
-		Latencies   []time.Duration
-		Allocations float64 // on the Go heap, for each call
-		Facts       facts
-		CommandRSS  int64 // the peak of a command that does the work in the worker's place
+		Calls      int64
+		Rate       float64 // calls in a second
+		Latencies  []time.Duration
+		Facts      facts
+		CommandRSS int64 // the peak of a command that does the work in the worker's place
 	}
 )
 
@@ -54,7 +53,6 @@ func decode(raw []byte) []float64 {
 // threads cannot spin against the others.
 type process struct {
 	hello
-	startUp time.Duration // from the process's start to its first result
 	peakRSS int64
 	threads int64 // the most seen at the end of a turn
 
@@ -87,14 +85,12 @@ func startProcess(ctx context.Context, args []string) (*process, error) {
 	}
 	p.replies = json.NewDecoder(output)
 
-	start := time.Now()
 	if err := p.cmd.Start(); err != nil {
 		return nil, errors.WithStack(err)
 	}
 	if err := p.read(&p.hello); err != nil {
 		return nil, err
 	}
-	p.startUp = time.Since(start)
 	return p, p.signal(syscall.SIGSTOP)
 }
 

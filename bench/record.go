@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pkg/errors"
@@ -26,6 +27,17 @@ type record struct {
 // records holds the latest of each contest, by its key. It is kept in a file, so
 // that a run of some contests can rewrite a page that shows them all.
 type records map[string]*record
+
+func (all records) failures() (n int) {
+	for _, rec := range all {
+		for _, f := range rec.Figures {
+			if f.Failure != "" {
+				n++
+			}
+		}
+	}
+	return n
+}
 
 func newRecord() *record {
 	rec := &record{Date: time.Now().UTC().Format(time.DateOnly), CPU: runtime.GOARCH, Cores: threads.Budget(), Software: []string{runtime.Version()}}
@@ -49,12 +61,39 @@ func (rec *record) addVersion(version string) {
 
 func (rec *record) machine() string { return fmt.Sprintf("%d cores of %s", rec.Cores, rec.CPU) }
 
-// figure returns nil if there was no such entrant.
+// ranWith reports whether two contests ran on one machine and day.
+func (rec *record) ranWith(other *record) bool {
+	return rec.Date == other.Date && rec.machine() == other.machine()
+}
+
+// figure returns nil if there was no such entrant, or there is no record.
 func (rec *record) figure(name string) *figure {
-	if i := slices.IndexFunc(rec.Figures, func(f figure) bool { return f.Name == name }); i >= 0 {
-		return &rec.Figures[i]
+	for _, f := range rec.all() {
+		if f.Name == name {
+			return f
+		}
 	}
 	return nil
+}
+
+func (rec *record) all() (figures []*figure) {
+	if rec == nil {
+		return nil
+	}
+	for i := range rec.Figures {
+		figures = append(figures, &rec.Figures[i])
+	}
+	return figures
+}
+
+// fastest returns the best of a runtime's settings, which are named "RUNTIME" or "RUNTIME, SETTING". It is nil if there is none.
+func (rec *record) fastest(runtime string) (best *figure) {
+	for _, f := range rec.all() {
+		if strings.HasPrefix(f.Name+",", runtime+",") && (best == nil || f.Rate > best.Rate) {
+			best = f
+		}
+	}
+	return best
 }
 
 func readRecords(path string) (records, error) {

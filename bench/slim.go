@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -10,16 +11,24 @@ import (
 	"github.com/ndtorch/ndtorch/threads"
 )
 
+func slimSection() section {
+	s := section{name: "slim", tables: slimTables, verdicts: slimVerdicts}
+	for _, net := range suite {
+		s.contests = append(s.contests, slimContest(net))
+	}
+	return s
+}
+
 // slimContest sets the runtime without MKL against the full one, on one model of the suite.
 func slimContest(net *network) *contest {
-	c := &contest{section: "slim", key: "slim/" + net.name, title: net.title, net: net, batch: 1, table: operationTable}
+	c := &contest{key: "slim/" + net.name, title: net.title, net: net, rows: 1}
 	for _, setting := range []string{oneThread, allCores} {
 		for _, flavor := range []install.Flavor{install.Full, install.Slim} {
 			j := job{Kind: "predict", File: exportedFile, Flavor: flavor}
 			if setting == oneThread {
 				j.Threads = threads.Config{Workers: 1, IntraOp: 1}
 			}
-			c.entrants = append(c.entrants, entrant{string(flavor) + setting, &worker{job: j}, 1})
+			c.entrants = append(c.entrants, entrant{name: string(flavor) + setting, job: j})
 		}
 	}
 	return c
@@ -40,7 +49,7 @@ func slimStandings(all records) (list []standing) {
 	for _, net := range suite {
 		if rec := all[slimContest(net).key]; rec != nil {
 			ratio := func(setting string) float64 {
-				return target{measure: quickness, of: string(install.Slim) + setting, against: []string{string(install.Full) + setting}, atLeast: 1}.value(rec)
+				return rec.ratio(quickness, string(install.Slim)+setting, string(install.Full)+setting)
 			}
 			list = append(list, standing{net: net, oneThread: ratio(oneThread), allCores: ratio(allCores)})
 		}
@@ -48,16 +57,17 @@ func slimStandings(all records) (list []standing) {
 	return list
 }
 
-func slimTable(list []standing) table {
-	t := table{{"Model", "One thread", "All cores"}}
-	for _, s := range list {
-		t = append(t, []string{s.net.title, times(s.oneThread), times(s.allCores)})
-	}
-	return t
+func slimTables(all records) []table {
+	list := slimStandings(all)
+	return []table{{
+		{"Slim over full", "One thread", "All cores"},
+		{fmt.Sprintf("Geometric mean of %d models", len(list)), times(meanOf(list, atOneThread)), times(meanOf(list, onAllCores))},
+	}}
 }
 
-func slimTargets(list []standing) table {
+func slimVerdicts(all records) []verdict {
+	list := slimStandings(all)
 	return append(
-		judge("slim against full"+oneThread, list, func(s standing) float64 { return s.oneThread }, 0.95, 0),
-		judge("slim against full"+allCores, list, func(s standing) float64 { return s.allCores }, 0.95, 0)...)
+		judgeSuite("slim against full"+oneThread, list, atOneThread, 0.95, 0),
+		judgeSuite("slim against full"+allCores, list, onAllCores, 0.95, 0)...)
 }

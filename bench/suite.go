@@ -4,20 +4,29 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
-	"github.com/ndtorch/ndtorch/internal/tools/loadgen"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/threads"
 )
 
-// The runtimes that only the suite has, and the two entrants that find a core's limits.
+// The runtimes of the suite, and the two entrants that find a core's limits.
 const (
-	onnxFused = "ONNX Runtime, fused attention"
-	openVINO  = "OpenVINO"
-	multiply  = "the model's arithmetic in registers"
-	read      = "reading the model's weights"
+	oursFloat32 = "ndtorch fp32"
+	oursInt8    = "ndtorch int8"
+	onnxRuntime = "ONNX Runtime"
+	onnxFused   = "ONNX Runtime, fused attention"
+	openVINO    = "OpenVINO"
+	multiply    = "the model's arithmetic in registers"
+	read        = "reading the model's weights"
 )
+
+// A runtime enters under its name and one of these.
+const (
+	oneThread = ", one thread"
+	allCores  = ", all cores"
+)
+
+const suiteScript = "suite/export.py"
 
 var (
 	oneInput   = []string{"x"}
@@ -58,7 +67,7 @@ var suite = []*network{
 
 // Random weights magnify rounding more than trained ones, so int8 gets a wide allowance here.
 func ordinary(name, title string) *network {
-	return &network{name: name, title: title, inputs: oneInput, int8: 0.3, inSuite: true}
+	return &network{name: name, title: title, script: suiteScript, inputs: oneInput, int8: 0.3}
 }
 
 // attending is a model with some attention in it.
@@ -82,33 +91,42 @@ func (net *network) peers() []string {
 	return []string{openVINO, onnxRuntime}
 }
 
+func suiteSection(cores int) section {
+	s := section{name: "suite", tables: suiteTables, verdicts: suiteVerdicts}
+	for _, net := range suite {
+		s.contests = append(s.contests, suiteContest(net, cores))
+	}
+	return s
+}
+
 // suiteContest sets ndtorch against its peers on one model.
 func suiteContest(net *network, cores int) *contest {
-	workers := map[string]worker{
+	runtimes := map[string]entrant{
 		oursFloat32: {job: job{Kind: "predict", File: exportedFile}},
 		oursInt8:    {job: job{Kind: "predict", File: exportedFile, Precision: model.Int8}},
 		onnxRuntime: {host: inPython, job: job{Kind: "onnx", File: onnxFile}},
 		onnxFused:   {host: inPython, job: job{Kind: "onnx", File: fusedFile}},
 		openVINO:    {host: inPython, job: job{Kind: "openvino", File: onnxFile}},
 	}
-	c := &contest{section: "suite", key: "suite/" + net.name, title: net.title, net: net, batch: 1, table: operationTable}
+	c := &contest{key: "suite/" + net.name, title: net.title, net: net, rows: 1}
 	// Those that are compared take their turns close together, so that they meet the same noise.
 	c.entrants = []entrant{
-		{read, &worker{inCPP, job{Kind: "read"}, []float64{}}, 1},
-		{multiply, &worker{inCPP, job{Kind: "multiply"}, []float64{}}, 1},
+		{name: read, host: inCPP, job: job{Kind: "read"}, noResult: true},
+		{name: multiply, host: inCPP, job: job{Kind: "multiply"}, noResult: true},
 	}
 	rivals := append([]string{oursFloat32}, net.peers()...)
 	for _, name := range append([]string{oursInt8}, rivals...) {
-		one := workers[name]
-		one.job.Threads = threads.Config{Workers: 1, IntraOp: 1}
-		c.entrants = append(c.entrants, entrant{name + oneThread, &one, 1})
+		one := runtimes[name]
+		one.name, one.job.Threads = name+oneThread, threads.Config{Workers: 1, IntraOp: 1}
+		c.entrants = append(c.entrants, one)
 	}
 	for _, name := range rivals {
-		all := workers[name]
+		all := runtimes[name]
+		all.name = name + allCores
 		if all.host != inGo {
 			all.job.Threads.IntraOp = cores
 		}
-		c.entrants = append(c.entrants, entrant{name + allCores, &all, 1})
+		c.entrants = append(c.entrants, all)
 	}
 	return c
 }
@@ -129,84 +147,78 @@ func standings(all records) (list []standing) {
 		if rec == nil {
 			continue
 		}
-		ratio := func(m measure, of string, against ...string) float64 {
-			return target{measure: m, of: of, against: against, atLeast: 1}.value(rec)
-		}
 		overPeers := func(setting string) float64 {
 			peers := net.peers()
 			for i := range peers {
 				peers[i] += setting
 			}
-			return ratio(quickness, oursFloat32+setting, peers...)
+			return rec.ratio(quickness, oursFloat32+setting, peers...)
 		}
 		const ours = oursFloat32 + oneThread
 		list = append(list, standing{
 			net, rec, overPeers(oneThread), overPeers(allCores),
-			max(ratio(quickness, ours, multiply), ratio(quickness, ours, read)),
-			ratio(quickness, oursInt8+oneThread, ours),
-			ratio(func(f *figure) float64 { return 1 / f.Load.Seconds() }, ours, onnxRuntime+oneThread),
+			max(rec.ratio(quickness, ours, multiply), rec.ratio(quickness, ours, read)),
+			rec.ratio(quickness, oursInt8+oneThread, ours),
+			rec.ratio(func(f *figure) float64 { return 1 / f.Load.Seconds() }, ours, onnxRuntime+oneThread),
 		})
 	}
 	return list
 }
 
-func times(ratio float64) string {
-	if math.IsNaN(ratio) {
-		return absent
+// The ratios of a standing.
+func atOneThread(s standing) float64 { return s.oneThread }
+func onAllCores(s standing) float64  { return s.allCores }
+func inInt8(s standing) float64      { return s.int8 }
+func atLoading(s standing) float64   { return s.load }
+
+func meanOf(list []standing, of func(standing) float64) float64 {
+	values := make([]float64, len(list))
+	for i, s := range list {
+		values[i] = of(s)
 	}
-	return fmt.Sprintf("%.2f ×", ratio)
+	return geometricMean(values)
 }
 
-func suiteTable(list []standing) table {
-	t := table{{"Model", "ndtorch", "ONNX Runtime", "OpenVINO", "One thread", "All cores", "Share of the limit", "int8", "Load"}}
+func suiteTables(all records) []table {
+	list := standings(all)
+	t := table{{"Model", "Time", "One thread", "All cores", "Share of the limit", "int8", "Load"}}
 	for _, s := range list {
-		fastest := func(names ...string) string {
-			var best *figure
-			for _, name := range names {
-				if f := s.rec.figure(name + oneThread); f != nil && (best == nil || f.Failure == "" && f.P50 < best.P50) {
-					best = f
-				}
-			}
-			return best.cell(func(f *figure) string { return loadgen.Time(f.P50) })
-		}
-		t = append(t, []string{
-			s.net.title, fastest(oursFloat32), fastest(onnxRuntime, onnxFused), fastest(openVINO), times(s.oneThread), times(s.allCores),
-			strings.Replace(fmt.Sprintf("%.0f%%", 100*s.share), "NaN%", absent, 1), times(s.int8), times(s.load),
-		})
+		ours := s.rec.figure(oursFloat32 + oneThread).cell(medianTime)
+		t = append(t, []string{s.net.title, ours, times(s.oneThread), times(s.allCores), percent(s.share), times(s.int8), times(s.load)})
 	}
-	return t
+	mean := func(of func(standing) float64) string { return times(meanOf(list, of)) }
+	return []table{append(t, []string{"**Geometric mean**", absent, mean(atOneThread), mean(onAllCores), absent, mean(inInt8), mean(atLoading)})}
 }
 
-// judge compares the geometric mean of a measure with leastMean, and its worst model with least. Either may be 0, for no target.
-func judge(what string, among []standing, of func(standing) float64, leastMean, least float64) (t table) {
+// judgeSuite compares the geometric mean of a ratio with leastMean, and its worst model with least. Either may be 0, for no target.
+func judgeSuite(what string, among []standing, of func(standing) float64, leastMean, least float64) (list []verdict) {
 	if len(among) == 0 {
 		return nil
 	}
-	logs, worst := 0.0, among[0]
+	worst := among[0]
 	for _, s := range among {
-		if logs += math.Log(of(s)); of(s) < of(worst) || math.IsNaN(of(s)) {
+		if of(s) < of(worst) || math.IsNaN(of(s)) {
 			worst = s
 		}
 	}
-	work := fmt.Sprintf("The suite, %d of %d models", len(among), len(suite))
-	row := func(which string, floor, value float64) {
+	judge := func(work string, floor, value float64) {
 		if floor > 0 {
-			t = append(t, append([]string{work, what + ": " + which}, target{against: []string{}, atLeast: floor}.verdict(value)...))
+			list = append(list, target{what: what, against: []string{}, atLeast: floor}.judge(work, value))
 		}
 	}
-	row("geometric mean", leastMean, math.Exp(logs/float64(len(among))))
-	row("the worst, "+worst.net.title, least, of(worst))
-	return t
+	judge(fmt.Sprintf("The mean of %d models", len(among)), leastMean, meanOf(among, of))
+	judge(fmt.Sprintf("The worst of %d models: %s", len(among), worst.net.title), least, of(worst))
+	return list
 }
 
-func suiteTargets(list []standing) table {
-	speedInInt8 := func(s standing) float64 { return s.int8 }
-	gainers := slices.DeleteFunc(slices.Clone(list), func(s standing) bool { return !s.net.transformer && s.net.name != resnet.name })
+func suiteVerdicts(all records) []verdict {
+	list := standings(all)
+	gainers := slices.DeleteFunc(slices.Clone(list), func(s standing) bool { return !s.net.transformer && s.net.name != "resnet50" })
 	return slices.Concat(
-		judge("fp32 against the faster peer"+oneThread, list, func(s standing) float64 { return s.oneThread }, 1.1, 0.9),
-		judge("fp32 against the faster peer"+allCores, list, func(s standing) float64 { return s.allCores }, 1.05, 0.85),
-		judge("int8 against fp32, on ResNet-50 and transformers", gainers, speedInInt8, 0, 1.4),
-		judge("int8 against fp32", list, speedInInt8, 0, 1),
-		judge("speed of loading against ONNX Runtime", list, func(s standing) float64 { return s.load }, 1, 1),
+		judgeSuite("float32 against the faster peer"+oneThread, list, atOneThread, 1.1, 0.9),
+		judgeSuite("float32 against the faster peer"+allCores, list, onAllCores, 1.05, 0.85),
+		judgeSuite("int8 against float32, on ResNet-50 and transformers", gainers, inInt8, 0, 1.4),
+		judgeSuite("int8 against float32", list, inInt8, 0, 1),
+		judgeSuite("speed of loading against ONNX Runtime", list, atLoading, 1, 1),
 	)
 }

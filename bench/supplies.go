@@ -23,18 +23,16 @@ import (
 
 // supplies installs, exports and compiles what the workers need, each on first use.
 type supplies struct {
-	root     string // of the repository
-	libtorch string
-	models   install.Store
+	root   string // of the repository
+	models install.Store
 }
 
 func newSupplies(ctx context.Context, root string) (*supplies, error) {
-	runtime, err := install.Setup(ctx, install.Options{Flavor: install.Full, Progress: os.Stderr})
-	if err != nil {
+	if _, err := install.Setup(ctx, install.Options{Flavor: install.Full, Progress: os.Stderr}); err != nil {
 		return nil, err
 	}
 	dir, err := filepath.Abs(cmp.Or(os.Getenv("NDTORCH_MODELS"), filepath.Join(root, ".models")))
-	return &supplies{root, runtime.Libtorch, install.Store{Dir: dir, Progress: os.Stderr}}, errors.WithStack(err)
+	return &supplies{root, install.Store{Dir: dir, Progress: os.Stderr}}, errors.WithStack(err)
 }
 
 func (s *supplies) peer(name string) string { return filepath.Join(s.root, "bench", "peers", name) }
@@ -102,32 +100,19 @@ func (s *supplies) made(ctx context.Context, name, tool, sources string, command
 	})
 }
 
-// export returns the folder that a network's script fills, given these further arguments.
-func (s *supplies) export(ctx context.Context, net *network, args ...string) (string, error) {
+// export returns the folder that a network's script fills.
+func (s *supplies) export(ctx context.Context, net *network) (string, error) {
+	name, sources := net.name, net.script+" suite/fused_attention.py"
 	var more []string
-	if net.inSuite {
-		more = []string{"torchvision"}
+	if net.script == suiteScript {
+		name, sources, more = "suite-"+name, "suite/*.py", []string{"torchvision"}
 	}
 	python, err := s.python(ctx, more...)
 	if err != nil {
 		return "", err
 	}
-	args = append([]string{net.name}, args...)
-	name, script, sources := strings.Join(args, "-"), "export.py", "export.py modules.py"
-	if net.inSuite {
-		name, script, sources = "suite-"+name, "suite/export.py", "suite/*.py"
-	} else if net.script != "" {
-		script, sources = net.script, net.script+" suite/fused_attention.py"
-	}
-	interpreter := python[len(python)-1]
-	return s.made(ctx, name, interpreter, sources, func(dir string) *exec.Cmd {
-		cmd := exec.CommandContext(ctx, python[0], slices.Concat(python[1:], []string{s.peer(script), dir}, args)...)
-		// With conda's PyTorch, Inductor's probe for vector instructions fails without this.
-		sleef := filepath.Join(filepath.Dir(interpreter), "..", "lib", "libsleef.so")
-		if _, err := os.Stat(sleef); err == nil {
-			cmd.Env = append(os.Environ(), "LD_PRELOAD="+sleef)
-		}
-		return cmd
+	return s.made(ctx, name, python[len(python)-1], sources, func(dir string) *exec.Cmd {
+		return exec.CommandContext(ctx, python[0], slices.Concat(python[1:], []string{s.peer(net.script), dir, net.name})...)
 	})
 }
 
@@ -141,37 +126,39 @@ func (s *supplies) exported(ctx context.Context, net *network, file string) ([]b
 	return data, errors.WithStack(err)
 }
 
-// want returns eager PyTorch's result for a model's inputs.
-func (s *supplies) want(ctx context.Context, c *contest) ([]float64, error) {
-	if c.net == nil {
-		return nil, nil
+// prepare gives a contest its wanted result, and each of its entrants a command line.
+func (s *supplies) prepare(ctx context.Context, c *contest) error {
+	raw, err := s.exported(ctx, c.net, fmt.Sprintf("want%d.f32", c.rows))
+	if err != nil {
+		return err
 	}
-	raw, err := s.exported(ctx, c.net, fmt.Sprintf("want%d.f32", c.batch))
-	return decode(raw), err
+	c.want = decode(raw)
+	for i, e := range c.entrants {
+		c.entrants[i].command, err = s.command(ctx, c.net, e)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// command returns the command line of a contest's worker.
-func (s *supplies) command(ctx context.Context, c *contest, w *worker) ([]string, error) {
-	j := w.job
-	switch w.host {
+func (s *supplies) command(ctx context.Context, net *network, e entrant) ([]string, error) {
+	j := e.job
+	switch e.host {
 	case inCPP:
-		return s.compiled(ctx, c.net, j)
+		return s.compiled(ctx, net, j)
 	case inLlamaCPP:
-		return s.llamaCPP(ctx, c.net, j)
+		return s.llamaCPP(ctx, net, j)
 	}
-	if c.net != nil {
-		dir, err := s.export(ctx, c.net)
-		j.Inputs, j.InputNames = filepath.Join(dir, cmp.Or(c.net.inputsFile, fmt.Sprintf("inputs%d.npz", c.batch))), c.net.inputs
-		if err == nil && j.File == compiledFile {
-			dir, err = s.export(ctx, c.net, strconv.Itoa(c.batch))
-		}
-		if err != nil {
-			return nil, err
-		}
-		j.File = filepath.Join(dir, j.File)
+	dir, err := s.export(ctx, net)
+	if err != nil {
+		return nil, err
+	}
+	j.File, j.Inputs, j.InputNames = filepath.Join(dir, j.File), filepath.Join(dir, cmp.Or(net.inputsFile, "inputs1.npz")), net.inputs
+	if e.checkout != nil {
+		return e.checkout.command(j)
 	}
 	if j.Flavor == install.Slim {
-		var err error
 		if j.Home, err = slimHome(ctx); err != nil {
 			return nil, err
 		}
@@ -180,7 +167,7 @@ func (s *supplies) command(ctx context.Context, c *contest, w *worker) ([]string
 	if err != nil {
 		return nil, errors.WithStack(err)
 	}
-	if w.host == inPython {
+	if e.host == inPython {
 		python, err := s.python(ctx)
 		return append(python, s.peer("worker.py"), string(text)), err
 	}
@@ -190,12 +177,8 @@ func (s *supplies) command(ctx context.Context, c *contest, w *worker) ([]string
 
 // compiled returns the command line of a C++ worker. Its argument is how much work makes a call.
 func (s *supplies) compiled(ctx context.Context, net *network, j job) ([]string, error) {
-	amount, flags, tool := int64(j.Repeat), []string{"-march=native", "-ffp-contract=fast", "-fopenmp"}, newRecord().CPU
-	if net == nil {
-		lib := filepath.Join(s.libtorch, "lib")
-		flags = []string{"-isystem", filepath.Join(s.libtorch, "include"), "-L", lib, "-Wl,-rpath," + lib, "-Wl,--allow-shlib-undefined", "-ltorch_cpu", "-lc10"}
-		tool = install.Fingerprint(s.libtorch) + " " + lib
-	} else if amount == 0 {
+	amount := int64(j.Repeat)
+	if amount == 0 {
 		var work struct{ FLOPs, WeightBytes int64 }
 		text, err := s.exported(ctx, net, "work.json")
 		if err = cmp.Or(err, json.Unmarshal(text, &work)); err != nil {
@@ -203,7 +186,7 @@ func (s *supplies) compiled(ctx context.Context, net *network, j job) ([]string,
 		}
 		amount = map[string]int64{"multiply": work.FLOPs, "read": work.WeightBytes}[j.Kind]
 	}
-	program, err := s.compile(ctx, j.Kind, tool, "", flags...)
+	program, err := s.compile(ctx, j.Kind, newRecord().CPU, "", "-march=native", "-ffp-contract=fast", "-fopenmp")
 	args := []string{program, strconv.FormatInt(amount, 10)}
 	if j.Kind == "read" {
 		args = append(args, strconv.Itoa(max(j.Threads.IntraOp, 1)))

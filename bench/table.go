@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"text/tabwriter"
 
@@ -46,14 +47,7 @@ func (f *figure) cell(show func(*figure) string) string {
 	return show(f)
 }
 
-// percentiles marks a p99 from so few calls that it is the slowest of them.
-func percentiles(f *figure) string {
-	text := loadgen.Time(f.P50) + " / " + loadgen.Time(f.P99)
-	if f.Calls < 100 {
-		text += "†"
-	}
-	return text
-}
+func medianTime(f *figure) string { return loadgen.Time(f.P50) }
 
 func throughput(f *figure) string { return loadgen.Number(f.Rate) }
 
@@ -66,10 +60,30 @@ func accuracy(f *figure) string {
 	return fmt.Sprintf("%.0e", f.MaxError)
 }
 
-// tableOf gives each entrant a row.
-func tableOf(rec *record, header []string, columns ...func(*figure) string) table {
+func threadCount(f *figure) string { return fmt.Sprint(f.Threads) }
+
+func times(ratio float64) string {
+	if math.IsNaN(ratio) {
+		return absent
+	}
+	return fmt.Sprintf("%.2f×", ratio)
+}
+
+// percent rounds down, so that a near miss does not print as its target.
+func percent(share float64) string {
+	if math.IsNaN(share) {
+		return absent
+	}
+	return fmt.Sprintf("%.0f%%", math.Floor(100*share))
+}
+
+// tableOf gives a row to each figure that is not nil.
+func tableOf(figures []*figure, header []string, columns ...func(*figure) string) table {
 	t := table{header}
-	for _, f := range rec.Figures {
+	for _, f := range figures {
+		if f == nil {
+			continue
+		}
 		row := []string{f.Name}
 		for _, column := range columns {
 			row = append(row, f.cell(column))
@@ -79,11 +93,8 @@ func tableOf(rec *record, header []string, columns ...func(*figure) string) tabl
 	return t
 }
 
-func loadTable(rec *record) table {
-	return tableOf(rec, []string{"Setting", "Calls/s", "p50 / p99", "OS threads", "Peak RSS"},
-		throughput, percentiles, func(f *figure) string { return fmt.Sprint(f.Threads) }, megabytes)
-}
-
-func operationTable(rec *record) table {
-	return tableOf(rec, []string{"Operation", "Median time"}, func(f *figure) string { return loadgen.Time(f.P50) })
+// entrantTable has every entrant of a contest. A run prints it, and the page has only its section's tables.
+func entrantTable(rec *record) table {
+	return tableOf(rec.all(), []string{"Entrant", "Calls", "Rate", "p50", "p99", "Peak RSS"},
+		func(f *figure) string { return fmt.Sprint(f.Calls) }, throughput, medianTime, func(f *figure) string { return loadgen.Time(f.P99) }, megabytes)
 }

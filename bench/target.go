@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 )
 
@@ -13,16 +14,16 @@ type target struct {
 	of              string
 	against         []string
 	atLeast, atMost float64 // one is set, which also says whether more is better
+	morePerCore     float64 // added to atMost for each core
 }
 
 type measure func(*figure) float64
 
-func rate(f *figure) float64        { return f.Rate }
-func median(f *figure) float64      { return f.P50.Seconds() }
-func quickness(f *figure) float64   { return 1 / f.P50.Seconds() }
-func peakRSS(f *figure) float64     { return float64(f.PeakRSS) }
-func osThreads(f *figure) float64   { return float64(f.Threads) }
-func allocations(f *figure) float64 { return f.Allocations }
+func rate(f *figure) float64      { return f.Rate }
+func median(f *figure) float64    { return f.P50.Seconds() }
+func quickness(f *figure) float64 { return 1 / f.P50.Seconds() }
+func peakRSS(f *figure) float64   { return float64(f.PeakRSS) }
+func osThreads(f *figure) float64 { return float64(f.Threads) }
 
 // value is NaN if an entrant that it needs has no figures.
 func (t target) value(rec *record) float64 {
@@ -46,39 +47,87 @@ func (t target) value(rec *record) float64 {
 	return of(t.of) / best
 }
 
-// verdict gives the target's bound, its value and whether that meets it.
-func (t target) verdict(v float64) []string {
-	bound, met, towardsMiss := fmt.Sprint("≥ ", t.atLeast), v >= t.atLeast, math.Floor
+// ratio is an entrant's measure over the highest of some others'.
+func (rec *record) ratio(m measure, of string, against ...string) float64 {
+	return target{measure: m, of: of, against: against, atLeast: 1}.value(rec)
+}
+
+func geometricMean(values []float64) float64 {
+	logs := 0.0
+	for _, v := range values {
+		logs += math.Log(v)
+	}
+	return math.Exp(logs / float64(len(values)))
+}
+
+// The outcomes of a target.
+const (
+	met         = "met"
+	missed      = "**missed**"
+	notMeasured = "not measured"
+)
+
+// A verdict is a target, judged and put into words.
+type verdict struct{ work, what, bound, measured, outcome string }
+
+// judge says whether a value meets the target.
+func (t target) judge(work string, v float64) verdict {
+	bound, within, towardsMiss := fmt.Sprint("≥ ", t.atLeast), v >= t.atLeast, math.Floor
 	if t.atLeast == 0 {
-		bound, met, towardsMiss = fmt.Sprint("≤ ", t.atMost), v <= t.atMost, math.Ceil
+		bound, within, towardsMiss = fmt.Sprint("≤ ", t.atMost), v <= t.atMost, math.Ceil
 	}
 	measured := strconv.FormatFloat(v, 'f', -1, 64)
 	if t.against != nil {
 		shown := v
-		if !met { // so that a near miss does not print as its bound
+		if !within { // so that a near miss does not print as its bound
 			shown = towardsMiss(v*100) / 100
 		}
-		bound, measured = bound+" ×", fmt.Sprintf("%.2f ×", shown)
+		bound, measured = bound+"×", times(shown)
 	}
 	switch {
 	case math.IsNaN(v):
-		return []string{bound, absent, "not measured"}
-	case met:
-		return []string{bound, measured, "met"}
+		return verdict{work, t.what, bound, absent, notMeasured}
+	case within:
+		return verdict{work, t.what, bound, measured, met}
 	}
-	return []string{bound, measured, "**missed**"}
+	return verdict{work, t.what, bound, measured, missed}
 }
 
-// targetTable judges the targets of the contests that have a record.
-func targetTable(contests []*contest, records records) table {
-	t := append(table{{"Work", "Measure", "Target", "Measured", "Verdict"}}, suiteTargets(standings(records))...)
-	t = append(t, slimTargets(slimStandings(records))...)
-	for _, c := range contests {
-		if rec := records[c.key]; rec != nil {
-			for _, target := range c.targets {
-				t = append(t, append([]string{c.title, target.what}, target.verdict(target.value(rec))...))
+// verdicts judges the targets of the contests that have a record.
+func verdicts(sections []section, all records) (list []verdict) {
+	for _, s := range sections {
+		if s.verdicts != nil {
+			list = append(list, s.verdicts(all)...)
+		}
+		for _, c := range s.measured(all) {
+			rec := all[c.key]
+			for _, t := range c.targets {
+				t.atMost += t.morePerCore * float64(rec.Cores)
+				list = append(list, t.judge(c.title, t.value(rec)))
 			}
 		}
 	}
+	return list
+}
+
+func verdictTable(list []verdict) table {
+	t := table{{"Work", "Measure", "Target", "Measured", "Verdict"}}
+	for _, v := range list {
+		t = append(t, []string{v.work, v.what, v.bound, v.measured, v.outcome})
+	}
 	return t
+}
+
+// shortfalls is the page's account of the targets. It leaves their figures to the sections' tables.
+func shortfalls(list []verdict) string {
+	unmet := slices.DeleteFunc(slices.Clone(list), func(v verdict) bool { return v.outcome == met })
+	count := fmt.Sprintf("%d of %d targets are met.", len(list)-len(unmet), len(list))
+	if len(unmet) == 0 {
+		return count + "\n"
+	}
+	t := table{{"Work", "Measure", "Target", "Verdict"}}
+	for _, v := range unmet {
+		t = append(t, []string{v.work, v.what, v.bound, v.outcome})
+	}
+	return count + " These are not, and their figures are in the sections below.\n\n" + t.markdown()
 }

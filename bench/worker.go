@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"runtime"
 	"slices"
 	"time"
 
@@ -24,7 +23,7 @@ import (
 // workerArg, followed by a job, makes this program a worker.
 const workerArg = "worker"
 
-// job tells a Go or Python worker what to run.
+// job tells a Go or Python worker what to run. With -against an older worker reads it, so a field keeps its name and meaning.
 type job struct {
 	Kind       string // a key of goJobs, a case in peers/worker.py, or a C++ file in peers
 	File       string
@@ -38,27 +37,28 @@ type job struct {
 	BatchWait  time.Duration
 	Callers    int      // that share the texts of one call; 0 for a single list
 	Flags      []string // of a command
-	Repeat     int      // operations in one timed call, where one is too brief for the clock
+	Repeat     int      // the units of work in one call, such as tokens, or copies of the texts
 
 	Load           load // of a language model
 	FlashAttention bool
 	facts          *facts // which a Go worker keeps up to date
 }
 
+// predicting is the job of running a network's exported program.
+func predicting(config threads.Config) job {
+	return job{Kind: "predict", File: exportedFile, Threads: config}
+}
+
 // A subject is what a worker times. Its result is for checking against the others'.
 type subject func() ([]float32, error)
 
-var goJobs = map[string]func(job, *ndarray.NDManager) (subject, error){
-	"predict":    predict,
-	"embed":      embed,
-	"generate":   generateTokens,
-	"chat":       chatting,
-	"new-chat":   chatting,
-	"run":        runCommand,
-	"add":        add,
-	"from-slice": fromSlice,
-	"to-slice":   toSlice,
-	"copy":       makeAndCopy,
+var goJobs = map[string]func(job) (subject, error){
+	"predict":  predict,
+	"embed":    embed,
+	"generate": generateTokens,
+	"chat":     chatting,
+	"new-chat": chatting,
+	"run":      runCommand,
 }
 
 // work is the whole life of a Go worker.
@@ -71,14 +71,8 @@ func work(jobJSON string, requests io.Reader, replies io.Writer) error {
 	if err != nil {
 		return err
 	}
-	m, err := ndarray.NewManager()
-	if err != nil {
-		return err
-	}
-	defer m.Close()
-
 	start := time.Now()
-	call, err := goJobs[j.Kind](j, m)
+	call, err := goJobs[j.Kind](j)
 	if err != nil {
 		return err
 	}
@@ -109,15 +103,12 @@ func work(jobJSON string, requests io.Reader, replies io.Writer) error {
 }
 
 func timeTurn(call subject, callers int, d time.Duration, latest *facts) (turn, error) {
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
 	r, err := loadgen.Run(context.Background(), callers, d, func() error { _, err := call(); return err })
-	runtime.ReadMemStats(&after)
-	return turn{r.Calls, r.Rate(), r.Latencies, float64(after.Mallocs-before.Mallocs) / float64(r.Calls), *latest, commandRSS}, err
+	return turn{r.Calls, r.Rate(), r.Latencies, *latest, commandRSS}, err
 }
 
 // predict times a whole request: a manager, Go slices in, the model, a Go slice out, and freeing.
-func predict(j job, _ *ndarray.NDManager) (subject, error) {
+func predict(j job) (subject, error) {
 	inputs, err := readInputs(j)
 	if err != nil {
 		return nil, err

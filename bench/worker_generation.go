@@ -13,7 +13,6 @@ import (
 
 	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/generate"
-	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/tokenizer"
 )
 
@@ -70,7 +69,7 @@ func (s *speaker) passage(n int) []int {
 	return s.prose[s.next:][:n]
 }
 
-func generateTokens(j job, _ *ndarray.NDManager) (subject, error) {
+func generateTokens(j job) (subject, error) {
 	s, err := newSpeaker(j)
 	l, scored := j.Load, false
 	return func() (scores []float32, err error) {
@@ -102,7 +101,7 @@ func generateTokens(j job, _ *ndarray.NDManager) (subject, error) {
 }
 
 // chatting times a new question after a long first turn, up to the answer's first token.
-func chatting(j job, _ *ndarray.NDManager) (subject, error) {
+func chatting(j job) (subject, error) {
 	s, err := newSpeaker(j)
 	if err != nil {
 		return nil, err
