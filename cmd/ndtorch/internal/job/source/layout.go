@@ -23,7 +23,7 @@ type layout struct {
 	titles       int // records before the table
 	preamble     int // the same, and the header if there is one
 	width        int
-	quotesTexts  bool // It has one column, and its writer is seen to put quotes around a cell.
+	habit        habit
 
 	names   []string // from the header, or else "1", "2", ...
 	id      int      // -1: none

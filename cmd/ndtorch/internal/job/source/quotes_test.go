@@ -12,17 +12,22 @@ import (
 
 func TestStrayQuotesAreAmbiguous(t *testing.T) {
 	for name, content := range map[string]string{
-		"tabs":                "id\ttext\n1\t\"Best ever, he said\n2\tawful\n3\tmy screen is 27\"\n",
-		"commas in the texts": "id,text\n1,\"Best ever, he said\n2,awful, really\n3, my screen is 27\"\n",
-		"neighbours":          "id,text\r\ndoc-1,\"Best\r\ndoc-2,27\"\r\n",
-		"words for ids":       "title;text\nDune;\"Best\nStar Wars;awful\n\nUp;27\"\n",
-		"text first":          "text,stars\n\"Best,5\nawful,\nfine,3\n27\",1\n",
-		"other quoted cells":  "id,text,by\n\"1,a\",\"Best,me\n2,27\",\"you, too\"\n",
-		"different columns":   "id\ttitle\ttext\n1\t\"Best\tfine\n2\tUp\t27\"\n",
-		"a damaged row too":   "id,text\n1,\"Best\n2,a\nlost\n4,b\n5,27\"\n",
-		"padded":              "text, kind\n\"Best, film\n27\", screen\n",
-		"one column":          "text\nfine\n\"Best ever, he said\nawful\nmy screen is 27\"\n",
-		"past the sample":     "id,text\n" + strings.Repeat("1,"+strings.Repeat("a", 9999)+"\n", 110) + "2,\"Best\n3,27\"\n",
+		"tabs":                 "id\ttext\n1\t\"Best ever, he said\n2\tawful\n3\tmy screen is 27\"\n",
+		"commas in the texts":  "id,text\n1,\"Best ever, he said\n2,awful, really\n3, my screen is 27\"\n",
+		"neighbours":           "id,text\r\ndoc-1,\"Best\r\ndoc-2,27\"\r\n",
+		"words for ids":        "title;text\nDune;\"Best\nStar Wars;awful\n\nUp;27\"\n",
+		"text first":           "text,stars\n\"Best,5\nawful,\nfine,3\n27\",1\n",
+		"other quoted cells":   "id,text,by\n\"1,a\",\"Best,me\n2,27\",\"you, too\"\n",
+		"different columns":    "id\ttitle\ttext\n1\t\"Best\tfine\n2\tUp\t27\"\n",
+		"a damaged row too":    "id,text\n1,\"Best\n2,a\nlost\n4,b\n5,27\"\n",
+		"padded":               "text, kind\n\"Best, film\n27\", screen\n",
+		"one column":           "text\nfine\n\"Best ever, he said\nawful\nmy screen is 27\"\n",
+		"a wide row too":       "id,text\n1,\"Best\n2,costs 1,000\n3,27\"\n",
+		"names for ids":        "user,text\nbob42,\"Best\nalice,awful\ncarol,27\"\n",
+		"a quotation before":   "text\n\"Nice\"\n\"Best\nawful\n27\"\n",
+		"only a header quoted": "\"id\",\"text\"\n0,fine\n1,\"Best\n2,27\"\n",
+		"a file that quotes":   "id,text\n" + strings.Repeat("1,\"one\ntwo\"\n2,\"a, b\"\n", 8) + "3,\"Best\n4,27\"\n",
+		"past the sample":      "id,text\n" + strings.Repeat("1,"+strings.Repeat("a", 9999)+"\n", 110) + "2,\"Best\n3,27\"\n",
 	} {
 		_, err := readAll(t, asTexts(newTextTable, "text"), content, Options{SkipBadRows: true})
 		assert.ErrorContains(t, err, "are ambiguous", name)
@@ -50,6 +55,15 @@ func TestLineBreaksInProseAreNotAmbiguous(t *testing.T) {
 		{"text,stars\n%s,5\n", "Hello\nworld"},
 		{"id\ttext\n1\t%s\n", "def f():\n\tx = 1\n\treturn x"},
 		{"text\n%s\n", "Hello\n\nworld"},
+		{"text\n%s\nrain\n", "Dear Ada,\n\nIt rains.\nBob"},
+		{"text\n%s\n\"and\nanother\"\n", "one\ntwo\nthree"},
+		{"text\r\n%s\r\n", "one\ntwo\nthree"},
+		{"id,text\r\n1,%s\r\n", "Mr Holmes\n221b, Baker Street"},
+		{"\"id\",\"text\"\n1,%s\n", "n,colour\n2,red\n3,blue"},
+		{"title,text\nOde,%s\n", "Roses are red,\nViolets are blue,\nSugar is sweet,"},
+		{"text\n%s\nrain\n", "Jo Smith\n12 Main St, Apt 4\nSpringfield, IL"},
+		{"name,text\nAl,%s\n" + strings.Repeat("Bo,\"one\ntwo\"\nCy,\"a, b\"\n", 8), "f(a,b)\ng(c,d)"},
+		{"id,text\n1,%s\n", "Steps\n1,mix\n2,bake\nDone"},
 		{"text\n%s\n\"so, it quotes\"\n", "one\ntwo\nthree"},
 	} {
 		rows, err := readAll(t, asTexts(newTextTable, "text"), fmt.Sprintf(c.row, `"`+c.text+`"`), Options{})

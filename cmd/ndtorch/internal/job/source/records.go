@@ -58,7 +58,7 @@ func (r *recordReader) next() (next record, err error) {
 	r.lines.record = r.lines.record[:0]
 	next.cells, next.Place, err = r.read()
 	if err == nil {
-		return next, r.checkQuotes(next, r.text())
+		return next, r.checkQuotes(next, r.lines.record)
 	}
 	var syntax *csv.ParseError
 	switch {

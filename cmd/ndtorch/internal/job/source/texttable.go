@@ -56,7 +56,7 @@ func newTextTable(t *text, columns []TextColumn, opts Options) (Source, error) {
 	s.findID(s.width > 1 && s.names[0] == "", opts)
 	s.needed, t.chunkSize = s.width, chunkTextBytes
 	s.literal = max(s.width, len(records[s.titles]))
-	s.quotesTexts = s.width == 1 && s.showsQuoting(sample)
+	s.habit = s.habitIn(sample)
 	return s, t.readTable(&s.layout, opts)
 }
 
