@@ -1,6 +1,7 @@
 package parquetfile
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -28,23 +29,33 @@ func (r Range) Column() *Column {
 // The rest of pandas' note may hold NaN, which is not JSON.
 var indexKey = regexp.MustCompile(`"index_columns"\s*:`)
 
-// readIndex takes what pandas noted of a frame's index. A range that has a name becomes a column.
+// readIndex takes what pandas noted of a frame's index. A range becomes a column if it has a name, or is one of several levels.
 func (f *File) readIndex(note string) {
 	key := indexKey.FindStringIndex(note)
 	var levels []json.RawMessage
 	if key == nil || json.NewDecoder(strings.NewReader(note[key[1]:])).Decode(&levels) != nil {
 		return
 	}
-	for _, level := range levels {
+	for i, level := range levels {
 		var stored string
 		if json.Unmarshal(level, &stored) == nil {
 			f.Index = append(f.Index, stored)
-		} else if len(levels) == 1 {
-			f.Range = parseRange(level)
+		} else if r := parseRange(level); r != nil && len(levels) == 1 {
+			f.Range = r
+			f.addLevel(*r)
+		} else if r != nil {
+			r.Name = cmp.Or(r.Name, fmt.Sprintf("__index_level_%d__", i))
+			f.addLevel(*r)
 		}
 	}
-	if r := f.Range; r != nil && r.Name != "" && r.Rows == f.Rows && f.Add(r.Column()) {
-		f.Index = []string{r.Name}
+}
+
+func (f *File) addLevel(r Range) {
+	if r.Name == "" || r.Rows != f.Rows {
+		return
+	}
+	if f.Add(r.Column()) {
+		f.Index = append(f.Index, r.Name)
 	}
 }
 

@@ -45,6 +45,7 @@ func TestIDsOfParquet(t *testing.T) {
 		"0:named":       "w a|x b|y c|z d",
 		"0:named_range": "10 a|11 b|12 c|13 d",
 		"0:half1":       " c| d",
+		"0:range_level": "error: f: its index has several levels (shop, __index_level_1__)",
 		"0:levels":      "error: f: its index has several levels (shop, __index_level_1__), and a row has one id; choose a column with --id-column",
 
 		"0:head 1:tail":           " a| b| c| d",
