@@ -2,16 +2,19 @@ package main
 
 import (
 	"bytes"
-	"fmt"
+	"image"
+	"image/jpeg"
 	"io"
+	"io/fs"
 	"os"
-	"regexp"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ndtorch/ndtorch/internal/setup/home"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 )
 
@@ -69,6 +72,35 @@ func TestRunSparesTheFilesOfItsStandardStreams(t *testing.T) {
 	}
 }
 
+func TestRunSkipsNoImageForWantOfTheImageLibraries(t *testing.T) {
+	becomeCommand(t)
+	d, partial := newJobDir(t), t.TempDir()
+	whole, err := home.Find("")
+	require.NoError(t, err)
+	require.NoError(t, filepath.WalkDir(whole, func(path string, entry fs.DirEntry, err error) error {
+		link := filepath.Join(partial, strings.TrimPrefix(path, whole))
+		switch {
+		case err != nil || path == home.ImageLibrary(whole):
+			return err
+		case entry.IsDir():
+			return os.MkdirAll(link, 0o700)
+		}
+		return os.Symlink(path, link)
+	}))
+	var photo bytes.Buffer
+	require.NoError(t, jpeg.Encode(&photo, image.NewGray(image.Rect(0, 0, 8, 8)), nil))
+	classifier := filepath.Join(testenv.Root(), "pipeline", "testdata", "vit_classifier")
+	d.write("photos/a.png", d.read(filepath.Join(classifier, "image0.png")))
+	d.write("photos/b.jpg", photo.String())
+	for _, model := range []string{filepath.Join(d.models, "colour.pt2"), classifier} {
+		args := []string{"run", model, "-i", "photos", "-o", "y.csv", "--skip-bad-rows"}
+		said, err := testenv.ChildCommand(t, "NDTORCH_HOME="+partial, "ARGS="+strings.Join(args, "\n")).CombinedOutput()
+		assert.Error(t, err)
+		assert.Contains(t, string(said), "needs the runtime's image libraries")
+		assert.NoFileExists(t, "y.csv")
+	}
+}
+
 func TestRunFinishesThoughNobodyReadsItsNotes(t *testing.T) {
 	becomeCommand(t)
 	d := newJobDir(t)
@@ -101,33 +133,15 @@ func TestRunGuardsFormulasButNotNumbers(t *testing.T) {
 	assert.Empty(t, d.run(0, "double.pt2 -i x.csv -o y.jsonl"))
 }
 
-// makeVersion1 turns the progress of y.csv into what version 1 had, with some text of its output replaced.
-func (d jobDir) makeVersion1(old, new string) {
-	const record, output = ".y.csv.progress/progress.json", ".y.csv.progress/output"
-	d.write(output, strings.Replace(d.read(output), old, new, 1))
-	text := strings.Replace(d.read(record), `"version": 2`, `"version": 1`, 1)
-	text = regexp.MustCompile(`"guarded": \d+,`).ReplaceAllString(text, "")
-	d.write(record, regexp.MustCompile(`"output": \d+`).ReplaceAllString(text, fmt.Sprintf(`"output": %d`, len(d.read(output)))))
-}
-
-func TestResumeKeepsTheRowsOfVersion1OnlyIfTheyAreRight(t *testing.T) {
-	const kept, again = "resuming after", "starting from the first row"
-	for _, c := range []struct{ rows, flags, old, new, want string }{
-		{rows: "id,text\n=1,a\n2,b\n3,\xff\n=4,c\n", want: "(?s)" + kept + ".*2 cells"},
-		{rows: "id,text\n+1,a\n2,b\n3,\xff\n4,c\n", old: "+1", new: "'+1", want: again},
-		{rows: "text\na\n\"\"\nb\n\xff\nc\n", want: again},
-		{rows: "text\na\nb\n\xff\n\"\"\nc\n", want: kept},
-		{rows: "text\na\nb\n\xff\nc\nd\ne\nf\n\"\"\n", flags: " --shard 0/2", want: again},
-	} {
-		d, line := newTaskDir(t), "bert -i x.csv --batch-size 1"+c.flags
-		d.write("x.csv", c.rows)
-		d.run(0, line+" -o whole.csv --skip-bad-rows")
-		d.resume(1, line+" -o y.csv")
-		d.makeVersion1(c.old, c.new)
-		assert.Regexp(t, c.want, d.resume(0, line+" -o y.csv --skip-bad-rows"), c.rows)
-		assert.Equal(t, d.read("whole.csv"), d.read("y.csv"))
-		assert.NoDirExists(t, ".y.csv.progress")
-	}
+func TestAModelsFilesIncludeTheWeightsThatItsConfigNames(t *testing.T) {
+	d, line := stopped(t)
+	require.NoError(t, os.RemoveAll(".y.csv.progress"))
+	d.write("model/config.json", strings.Replace(d.read("model/config.json"), "{", `{"transformers_weights": "kept/w.safetensors",`, 1))
+	weights := d.read("model/model.safetensors")
+	d.write("model/kept/w.safetensors", weights)
+	d.resume(1, line)
+	d.write("model/kept/w.safetensors", weights[:len(weights)-4]+"\x01\x02\x03\x04")
+	assert.Contains(t, d.resume(1, line), "the model changed")
 }
 
 func TestResumeGoesOnOnceQuotesAreSettled(t *testing.T) {

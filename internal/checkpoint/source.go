@@ -32,6 +32,20 @@ const (
 	Missing
 )
 
+// Whole is the Source for a folder that has all of its model.
+type Whole struct{ fs.FS }
+
+// Look finds each file Present or Absent.
+func (w Whole) Look(names []string) ([]Presence, error) {
+	answers := make([]Presence, len(names))
+	for i, name := range names {
+		if _, err := fs.Stat(w.FS, name); err != nil {
+			answers[i] = Absent
+		}
+	}
+	return answers, nil
+}
+
 // Lacking is the error for a source without something that decides a model's results. It names that thing.
 type Lacking string
 

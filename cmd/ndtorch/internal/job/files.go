@@ -112,7 +112,7 @@ func (f file) countRows(ctx context.Context, opts source.Options, read bool) (in
 	return rows, err
 }
 
-// findShard sets the rows to write, and moves to the first row to read.
+// findShard sets the rows to write, and the first row to read.
 func (j *job) findShard(ctx context.Context) error {
 	first := ""
 	for _, f := range j.files {
@@ -129,13 +129,18 @@ func (j *job) findShard(ctx context.Context) error {
 			first, j.total = f.Value, rows
 		}
 	}
-	if j.end = math.MaxInt; j.Shards > 1 {
+	j.end = math.MaxInt
+	if j.Shards > 1 {
 		j.begin, j.end = j.total*j.Shard/j.Shards, j.total*(j.Shard+1)/j.Shards
 	}
 	start, _ := j.work.span(j.begin, j.end)
 	j.point.Next = max(j.point.Next, start)
+	return nil
+}
+
+func (j *job) skipRows(ctx context.Context, n int) error {
 	for _, s := range j.sources {
-		if _, err := skip(ctx, s, j.point.Next); err != nil {
+		if _, err := skip(ctx, s, n); err != nil {
 			return err
 		}
 	}

@@ -113,7 +113,8 @@ func run(ctx context.Context, config Config) (Summary, error) {
 	defer stop()
 	j := &job{Config: config, ids: -1, total: -1}
 	j.Source.Done = ctx.Done()
-	if j.work = (&pipelineWork{job: j}); j.Task == task.Predict {
+	j.work = &pipelineWork{job: j}
+	if j.Task == task.Predict {
 		j.work = &networkWork{job: j}
 	}
 	defer j.close()
@@ -133,8 +134,9 @@ func run(ctx context.Context, config Config) (Summary, error) {
 	}
 	if err := j.findShard(ctx); err != nil {
 		return Summary{}, j.checkInputs(err)
-	} else if err := j.goOn(); err != nil {
-		return Summary{}, err
+	}
+	if err := j.goOn(ctx); err != nil {
+		return Summary{}, j.checkInputs(err)
 	}
 	j.checked = j.point.Next
 	start, before := time.Now(), j.point.Written

@@ -5,8 +5,10 @@ import (
 	"context"
 	"sync"
 
-	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/source"
 	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/source"
+	"github.com/ndtorch/ndtorch/internal/file/imagefile"
 )
 
 // stream runs the rows that are left. It calls stop after an error, to end the work in flight.
@@ -124,6 +126,9 @@ const hopeless = 100
 // reportBad lists a batch's bad rows, or returns the one that ends the job.
 func (j *job) reportBad(b *batch, refused *int) error {
 	for _, bad := range b.bad {
+		if errors.As(bad.err, new(imagefile.NoLibraries)) {
+			return bad.err
+		}
 		if !j.Source.SkipBadRows {
 			j.point.AtBadRow = true
 			return errors.Errorf("%v (--skip-bad-rows lists such rows and goes on)", bad.err)

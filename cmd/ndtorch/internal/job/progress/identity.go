@@ -28,6 +28,8 @@ type Files struct {
 	What  string // for messages, as in "the model"
 	Dir   string
 	Names []string // within Dir
+	// Former has the lists that version 1 may have had in place of Names, if nothing has changed since.
+	Former [][]string
 }
 
 // identity is a Job as it is stored.
@@ -54,8 +56,7 @@ func (j Job) identify(ctx context.Context, before identity) (now identity, _ err
 		}
 		stamp, err := files.digest(ctx, func(path string) (string, error) { return StampOf(path).String(), nil })
 		if err == nil && stamp != known.Stamp {
-			buffer := make([]byte, 256<<10)
-			known.Content, err = files.digest(ctx, func(path string) (string, error) { return checksum(ctx, path, buffer) })
+			known.Content, err = files.content(ctx)
 		}
 		if err != nil {
 			return now, err
@@ -63,6 +64,30 @@ func (j Job) identify(ctx context.Context, before identity) (now identity, _ err
 		now.Reads, now.what = append(now.Reads, fingerprint{known.Content, stamp}), append(now.what, files.What)
 	}
 	return now, nil
+}
+
+// relist gives an identity of version 1 today's fingerprints, where only the choice of files sets them apart.
+func (j Job) relist(ctx context.Context, old, now identity) error {
+	for i, files := range j.Reads[:min(len(j.Reads), len(old.Reads))] {
+		for _, names := range files.Former {
+			if old.Reads[i].Content == now.Reads[i].Content {
+				break
+			}
+			content, err := Files{Dir: files.Dir, Names: names}.content(ctx)
+			if err != nil {
+				return err
+			}
+			if content == old.Reads[i].Content {
+				old.Reads[i] = now.Reads[i]
+			}
+		}
+	}
+	return nil
+}
+
+func (f Files) content(ctx context.Context) (string, error) {
+	buffer := make([]byte, 256<<10)
+	return f.digest(ctx, func(path string) (string, error) { return checksum(ctx, path, buffer) })
 }
 
 func (f Files) digest(ctx context.Context, describe func(path string) (string, error)) (string, error) {

@@ -118,6 +118,9 @@ func (f *Folder) load(ctx context.Context, job Job) error {
 		}
 	}
 	now, err := job.identify(ctx, f.record.identity)
+	if err == nil && f.saved && f.Outdated() {
+		err = job.relist(ctx, f.record.identity, now)
+	}
 	if err != nil {
 		return err
 	}
@@ -181,8 +184,11 @@ func (f *Folder) sweep() error {
 	return errors.WithStack(err)
 }
 
-// Point returns where the job goes on, and whether there is any such point.
-func (f *Folder) Point() (Point, bool) { return f.record.Point, f.saved }
+// Point returns where the job goes on.
+func (f *Folder) Point() Point { return f.record.Point }
+
+// Saved reports whether there is any progress to go on from.
+func (f *Folder) Saved() bool { return f.saved }
 
 // Outdated reports whether the point is of version 1. Its rows may be kept only if they are those that the
 // job would write now, and the next save says that they are.

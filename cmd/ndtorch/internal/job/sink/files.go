@@ -18,6 +18,13 @@ func (f *file) Write(b []byte) (int, error) {
 	return f.buffer.Write(b)
 }
 
+func (f *file) tail(size int64) ([]byte, error) {
+	if err := f.buffer.Flush(); err != nil {
+		return nil, err
+	}
+	return io.ReadAll(io.NewSectionReader(f.file, f.size-size, size))
+}
+
 // files opens each of a store's files on first use.
 type files struct {
 	Store

@@ -102,7 +102,7 @@ func (s *Sink) Encode(r *Result) error { return s.encoder.encode(r) }
 // Write adds an encoded result to the file.
 func (s *Sink) Write(r *Result) error {
 	layouts := layoutsOf(r.Columns)
-	if s.Started() && s.Format != "jsonl" && !slices.EqualFunc(s.state.Columns, layouts, s.alike) {
+	if !s.fits(layouts) {
 		return errors.Errorf("the model's outputs changed from %s to %s; only .jsonl and .parquet can hold rows that differ in size", describe(s.state.Columns), describe(layouts))
 	}
 	if err := s.encoder.write(r); err != nil {
@@ -115,6 +115,11 @@ func (s *Sink) Write(r *Result) error {
 	}
 	s.state.Columns = layouts
 	return nil
+}
+
+// fits reports whether the file can hold such rows after those that it has.
+func (s *Sink) fits(layouts []Layout) bool {
+	return !s.Started() || s.Format == "jsonl" || slices.EqualFunc(s.state.Columns, layouts, s.alike)
 }
 
 func (s *Sink) alike(a, b Layout) bool {

@@ -23,6 +23,7 @@ type Folder struct {
 
 	files, others []string // those that are wanted and the rest, by their paths within dir
 	folders       []string // that were searched, by their real paths
+	linked        []string // the files that were found through a link to a folder, sorted
 }
 
 // hidden is true of a file or folder that is passed over. Beside parts, writers keep such things as
@@ -43,14 +44,25 @@ func (f *Folder) list() error {
 		s.seen[filepath.Dir(up)] = true
 	}
 	err = s.visit(".", root)
+	direct := len(f.files)
 	for i := 0; i < len(s.links) && err == nil; i++ {
 		var target string
 		if target, err = RealPath(filepath.Join(f.dir, s.links[i])); err == nil {
 			err = s.visit(s.links[i], target)
 		}
 	}
+	f.linked = slices.Sorted(slices.Values(f.files[direct:]))
 	slices.Sort(f.files)
 	return err
+}
+
+// Former returns the files that version 1 of a job's progress found. It followed no link to a folder, and
+// passed over the partitions whose key starts with an underscore.
+func (f *Folder) Former() []string {
+	return slices.DeleteFunc(slices.Clone(f.files), func(name string) bool {
+		_, linked := slices.BinarySearch(f.linked, name)
+		return linked || f.Parts && (strings.HasPrefix(name, "_") || strings.Contains(name, "/_"))
+	})
 }
 
 type search struct {

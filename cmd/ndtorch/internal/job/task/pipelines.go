@@ -14,6 +14,7 @@ import (
 
 	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/sink"
 	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/source"
+	"github.com/ndtorch/ndtorch/internal/file/imagefile"
 	"github.com/ndtorch/ndtorch/internal/rows"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/pipeline"
@@ -82,7 +83,10 @@ func (t *Task) loadImageClassifier(dir string, opts Options) error {
 	t.Closer, t.run = c, func(ctx context.Context, in Rows) (_ []sink.Column, err error) {
 		images := make([]image.Image, len(in.Numbers))
 		for i, path := range in.Texts[0] {
-			if images[i], err = vision.Open(path); err != nil {
+			images[i], err = vision.Open(path)
+			if errors.As(err, new(imagefile.NoLibraries)) {
+				return nil, rows.Fatal(err)
+			} else if err != nil {
 				return nil, err
 			}
 		}
