@@ -117,7 +117,7 @@ func TestRunFinishesThoughNobodyReadsItsNotes(t *testing.T) {
 
 func TestRunGuardsFormulasButNotNumbers(t *testing.T) {
 	d := newJobDir(t)
-	numbers, formulas := []string{"+4915112345", "-5", "-1e-3", "+.5", "-2.", "007"}, []string{"+1+1", "-A1", "=5", "@5", "-1e", "+49 151"}
+	numbers, formulas := []string{"+4915112345", "-5", "-1e-3", "+.5", "-2.", "-1.234.567", "007"}, []string{"+1+1", "-A1", "=5", "@5", "-1e", "+49 151"}
 	input, want := "id,a,b\n", "id,output_0_0,output_0_1\n"
 	for _, id := range numbers {
 		input, want = input+id+",0,0\n", want+id+",0,0\n"

@@ -8,7 +8,7 @@ import (
 // guard goes before a cell that a spreadsheet would otherwise run.
 const guard = "'"
 
-var signedNumber = regexp.MustCompile(`^ *[-+](\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)? *$`)
+var signedNumber = regexp.MustCompile(`^ *[-+](\d+([.,]\d{3})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)? *$`)
 
 func isFormula(text string) bool {
 	start := strings.TrimLeft(text, " \t\r\n")
