@@ -89,6 +89,7 @@ func TestWhatPythonCachedServesOnlyIfNothingThatDecidesTheResultsIsInDoubt(t *te
 		"no prompts":                  {files: sentenceModel, asked: except(sentences, "config_sentence_transformers.json"), lacks: "config_sentence_transformers.json"},
 		"no limit on length":          {files: sentenceModel, asked: except(sentences, "sentence_bert_config.json"), lacks: "sentence_bert_config.json"},
 		"no settings for a tokenizer": {files: classifier, asked: autoModel + "vocab.txt", lacks: "tokenizer_config.json"},
+		"no vocabulary":               {files: classifier, asked: autoModel + "tokenizer_config.json added_tokens.json", lacks: "tokenizer.json", onlyWithMark: true},
 		"no added tokens": {
 			files: with(classifier, fakehub.Files{"added_tokens.json": `{"c": 2}`}),
 			asked: autoModel + except(autoTokenizer, "added_tokens.json"), lacks: "added_tokens.json", onlyWithMark: true,

@@ -130,6 +130,7 @@ func (s *selection) addNetwork(dir string) (traits, error) {
 		modular:       s.has(ModulesFile),
 		hasVocabulary: slices.ContainsFunc(within(dir, []string{TokenizerFile, WordsFile, PiecesFile}), s.has),
 		hasTokenizer:  s.has(path.Join(dir, TokenizerFile)),
+		hasSettings:   s.has(path.Join(dir, TokenizerConfigFile)),
 	}
 	for _, n := range t.needs() {
 		if err := s.add(need{path.Join(dir, n.name), n.tolerated}); err != nil {

@@ -57,15 +57,16 @@ type traits struct {
 	modular       bool // Sentence-transformers' modules follow it.
 	hasVocabulary bool
 	hasTokenizer  bool // The vocabulary is in tokenizer.json.
+	hasSettings   bool // for a tokenizer, whose vocabulary should then be there too
 }
 
-// needs lists the same files whatever the traits. Without a vocabulary no text can be
-// read, rightly or wrongly, so the network alone is whole.
+// needs lists the same files whatever the traits. With no part of a tokenizer no text
+// can be read, rightly or wrongly, so the network alone is whole.
 func (t traits) needs() []need {
 	chats := t.purpose == generates && !t.modular
 	return []need{
 		{TokenizerConfigFile, tolerate(Absent, t.hasVocabulary, Missing)},
-		{TokenizerFile, tolerate(Unrecorded, t.hasVocabulary, Missing)},
+		{TokenizerFile, tolerate(Unrecorded, t.hasVocabulary || t.hasSettings, Missing)},
 		{SpecialTokensFile, tolerate(Unrecorded, t.hasVocabulary, Missing)},
 		{AddedTokensFile, tolerate(Unrecorded, t.hasVocabulary, Missing)},
 		{WordsFile, tolerate(Unasked, t.hasVocabulary && !t.hasTokenizer, Missing)},
