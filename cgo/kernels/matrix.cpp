@@ -61,6 +61,53 @@ void set_narrow(const Panels& panel, const float* weights, int64_t channels, flo
   panel.narrow(scratch, width * depth, panel.words);
 }
 
+using EightHalves = uint16_t __attribute__((vector_size(16)));
+
+// Transposes a square of 8 by 8, by interleaving its two halves three times.
+void transpose_halves(const uint16_t* from, int64_t from_step, uint16_t* to, int64_t to_step) {
+  EightHalves rows[8], next[8];
+#pragma GCC unroll 8
+  for (int i = 0; i < 8; ++i) std::memcpy(&rows[i], from + i * from_step, sizeof rows[i]);
+#pragma GCC unroll 3
+  for (int round = 0; round < 3; ++round) {
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) {
+      next[2 * i] = __builtin_shuffle(rows[i], rows[i + 4], EightHalves{0, 8, 1, 9, 2, 10, 3, 11});
+      next[2 * i + 1] =
+          __builtin_shuffle(rows[i], rows[i + 4], EightHalves{4, 12, 5, 13, 6, 14, 7, 15});
+    }
+    std::memcpy(rows, next, sizeof rows);
+  }
+#pragma GCC unroll 8
+  for (int i = 0; i < 8; ++i) std::memcpy(to + i * to_step, &rows[i], sizeof rows[i]);
+}
+
+// Sets one panel of halves, without widening them.
+void set_panel(const Panels& panel, const uint16_t* weights) {
+  const int64_t width = panel.width(0), depth = panel.depth;
+  if (panel.columns < width) std::fill_n(panel.words, panel.size(), 0);
+  auto* out = reinterpret_cast<uint16_t*>(panel.words);
+  const int64_t square_columns = panel.columns / 8 * 8, square_depth = depth / 8 * 8;
+  for (int64_t k = 0; k < square_depth; k += 8) {
+    for (int64_t column = 0; column < square_columns; column += 8) {
+      transpose_halves(weights + column * depth + k, depth, out + k * width + column, width);
+    }
+  }
+  for (int64_t column = 0; column < panel.columns; ++column) {
+    for (int64_t k = column < square_columns ? square_depth : 0; k < depth; ++k) {
+      std::memcpy(out + k * width + column, weights + column * depth + k, sizeof *out);
+    }
+  }
+}
+
+// A float16 is never so small that float32 has it as a denormal.
+bool any_denormal_bfloat16(const uint16_t* values, int64_t count) {
+  uint16_t found = 0;
+#pragma omp simd reduction(| : found)
+  for (int64_t i = 0; i < count; ++i) found |= (values[i] & 0x7f80) == 0 ? values[i] : 0;
+  return (found & 0x7fff) != 0;
+}
+
 void set_wide(const Panels& panel, const float* weights, int64_t taps, int64_t channels,
               const float* scales, float* scratch) {
   if (panel.precision == Precision::kFloat32) return panel.fill_columns({weights, panel.depth});
@@ -182,6 +229,17 @@ void Matrix::set(Range some, const float* weights, int64_t taps, int64_t channel
     } else {
       set_wide(panel, weights, taps, channels, scales ? scales + first : nullptr, scratch.get());
     }
+  }
+}
+
+void Matrix::set_halves(Range some, const uint16_t* weights) {
+  for (int64_t first = some.begin; first < some.end; first += kernels->panel_width) {
+    const Panels panel = some_columns({first, first + 1});
+    const uint16_t* own = weights + (first - some.begin) * depth;
+    if (precision == Precision::kHalvesBFloat16) {
+      has_denormals = has_denormals || any_denormal_bfloat16(own, panel.columns * depth);
+    }
+    set_panel(panel, own);
   }
 }
 

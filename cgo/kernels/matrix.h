@@ -62,6 +62,8 @@ class Matrix : public Panels {
   // one for each column, the weights are 8-bit levels already.
   void set(Range some, const float* weights, int64_t taps, int64_t channels,
            const float* scales = nullptr);
+  // The same, for a precision that keeps halves, from weights that are such halves already.
+  void set_halves(Range some, const uint16_t* weights);
 
  private:
   Buffer<float> words_, bias_;

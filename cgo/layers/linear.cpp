@@ -16,7 +16,13 @@ void set_next_columns(PackedLinear& layer, const Tensor& weight, const Tensor& s
       weight.dim() == 2 && weight.size(1) == layer.inputs && some.end <= layer.matrix.columns &&
           (some.end == layer.matrix.columns || some.end % layer.matrix.kernels->panel_width == 0),
       "the weights ", weight.sizes(), " are not the next part of this layer");
-  layer.matrix.set(some, floats(read_floats(weight)), 1, layer.inputs, floats(scales));
+  const Precision kept = layer.matrix.precision;
+  if ((kept == Precision::kHalvesBFloat16 && weight.scalar_type() == at::kBFloat16) ||
+      (kept == Precision::kHalvesFloat16 && weight.scalar_type() == at::kHalf)) {
+    layer.matrix.set_halves(some, static_cast<const uint16_t*>(weight.contiguous().data_ptr()));
+  } else {
+    layer.matrix.set(some, floats(read_floats(weight)), 1, layer.inputs, floats(scales));
+  }
   layer.set_columns = some.end;
 }
 
