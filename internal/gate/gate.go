@@ -23,13 +23,12 @@ type Gate struct {
 	turns     Source
 	inTurn    chan struct{}
 
-	pausing sync.Mutex   // held by the seat that is alone
-	holding sync.RWMutex // held by the seats that keep memory
-	wanting atomic.Int32 // seats that wait to be the only such one
+	pausing sync.Mutex // held by the seat that is alone
 
 	mu       sync.Mutex
 	schedule schedule
 	teams    []*team
+	holds    []*hold   // in the order of asking
 	drained  sync.Cond // tells that no call is running, in a pause
 }
 

@@ -1,5 +1,7 @@
 package gate
 
+import "slices"
+
 // A seat that is short of memory can have the engine to itself, in two stages. Alone waits out the memory
 // of other calls, and HoldAll the memory that other seats keep between their calls.
 
@@ -27,30 +29,56 @@ func (s *Seat) Alone(work func()) {
 	g.dispatch(g.now())
 }
 
-// Hold waits until the seat may keep memory between its calls, beside other seats.
-func (s *Seat) Hold() {
-	s.LetGo()
-	s.gate.holding.RLock()
-	s.release = s.gate.holding.RUnlock
+// A hold is a seat's place in the line of those that keep memory between their calls.
+type hold struct {
+	all     bool
+	begun   bool
+	granted chan struct{}
 }
+
+// Hold lets go, and asks to keep memory between calls, beside other seats. The channel is closed once the seat may.
+func (s *Seat) Hold() <-chan struct{} { return s.ask(&hold{}) }
 
 // HoldAll is Hold, once every other seat has let go. They wait until this one does.
-func (s *Seat) HoldAll() {
+func (s *Seat) HoldAll() <-chan struct{} { return s.ask(&hold{all: true}) }
+
+func (s *Seat) ask(h *hold) <-chan struct{} {
 	s.LetGo()
-	s.gate.wanting.Inc()
-	s.gate.holding.Lock()
-	s.gate.wanting.Dec()
-	s.release = s.gate.holding.Unlock
+	g := s.gate
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	h.granted = make(chan struct{})
+	s.hold, g.holds = h, append(g.holds, h)
+	g.grantHolds()
+	return h.granted
 }
 
-// Wanted reports whether another seat waits in HoldAll. This one should give up its memory, and Hold again.
-func (s *Seat) Wanted() bool { return s.gate.wanting.Load() > 0 }
+func (g *Gate) grantHolds() {
+	for i, h := range g.holds {
+		if i > 0 && (h.all || g.holds[0].all) {
+			return
+		}
+		if !h.begun {
+			h.begun = true
+			close(h.granted)
+		}
+	}
+}
 
-// LetGo is Leave, and also ends Hold or HoldAll.
+// Wanted reports whether another seat waits for HoldAll. This one should give up its memory, and Hold again.
+func (s *Seat) Wanted() bool {
+	s.gate.mu.Lock()
+	defer s.gate.mu.Unlock()
+	return slices.ContainsFunc(s.gate.holds, func(h *hold) bool { return h.all && h != s.hold })
+}
+
+// LetGo is Leave, and also ends Hold or HoldAll, granted or not.
 func (s *Seat) LetGo() {
 	s.Leave()
-	if s.release != nil {
-		s.release()
-		s.release = nil
-	}
+	g := s.gate
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.holds = slices.DeleteFunc(g.holds, func(h *hold) bool { return h == s.hold })
+	s.hold = nil
+	g.grantHolds()
 }

@@ -7,11 +7,11 @@ import "context"
 // call of theirs however short its own are. A seat keeps its cores until its next call is in the queue.
 // And since it makes one call at a time, that call gets its source's whole share of the cores.
 type Seat struct {
-	gate    *Gate
-	ctx     context.Context
-	grant   Grant // of the last call, until the next one or Leave
-	alone   bool
-	release func() // ends its hold on memory; nil without one
+	gate  *Gate
+	ctx   context.Context
+	grant Grant // of the last call, until the next one or Leave
+	alone bool
+	hold  *hold // nil without one
 }
 
 type seatKey struct{}

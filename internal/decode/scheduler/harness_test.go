@@ -7,6 +7,7 @@ import (
 
 	"github.com/pkg/errors"
 	"github.com/stretchr/testify/assert"
+	"go.uber.org/atomic"
 
 	"github.com/ndtorch/ndtorch/internal/decode/state"
 	"github.com/ndtorch/ndtorch/internal/gate"
@@ -30,7 +31,7 @@ type digester struct {
 	kinds state.Kinds
 	// before runs at the start of each step, on the scheduler's goroutine.
 	before func(ctx context.Context, step []Slice) error
-	lent   int
+	lent   atomic.Int32
 }
 
 // digest leaves the token in its last digits, so that a chain of digests can be checked.
@@ -68,8 +69,8 @@ func (d *digester) Step(ctx context.Context, step []Slice) (logits [][]float32, 
 			logits = append(logits, []float32{float32(sum)})
 		}
 	}
-	d.lent++
-	return logits, func() { d.lent-- }, nil
+	d.lent.Inc()
+	return logits, func() { d.lent.Dec() }, nil
 }
 
 // caller is a request whose answer is decided by its logits. Each is checked as it comes.
@@ -170,6 +171,6 @@ func play(t *testing.T, d *digester, bytes int64, steps int, g *gate.Gate, scrip
 	}
 	submit(t, s, "", []int{15}, 1)
 	s.loop.Wait()
-	assert.Zero(t, d.lent)
+	assert.Zero(t, d.lent.Load())
 	return s
 }

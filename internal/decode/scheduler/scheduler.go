@@ -51,6 +51,7 @@ type Scheduler struct {
 	// While there is a goroutine, only it touches these. Each list has the oldest first.
 	pool             *state.Pool
 	seat             *gate.Seat
+	turn             <-chan struct{} // closed once the seat may keep memory; nil after that
 	running, waiting []*Job
 	ended            []*Job
 	choosing         int           // jobs whose policies are running
@@ -107,11 +108,13 @@ func (s *Scheduler) stir() {
 }
 
 func (s *Scheduler) run() {
-	s.seat.Hold()
-	s.ration = s.fullRation()
+	s.turn, s.ration = s.seat.Hold(), s.fullRation()
 	for s.exchange() {
 		s.dropCancelled()
 		s.giveWay()
+		if !s.awaitTurn() {
+			continue
+		}
 		s.admit()
 		s.report()
 		if slices.ContainsFunc(s.running, func(j *Job) bool { return !j.choosing }) {

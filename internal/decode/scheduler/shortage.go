@@ -14,6 +14,7 @@ const calmSteps = 8
 type ration struct {
 	tokens  int   // in a step
 	bytes   int64 // of pages, for admission
+	tried   int64 // of pages that jobs held when a step last failed. Less may still fit.
 	calm    int   // steps since it last changed
 	stalled bool  // The last try failed, so no job may join until one has succeeded.
 	// favoured is the job for which all other schedulers have given up their pages, or nil.
@@ -48,7 +49,7 @@ func (s *Scheduler) advance() {
 	case isOutOfMemory(err) && s.ration.favoured == nil:
 		s.ration.favoured = s.running[0]
 		s.preempt()
-		s.seat.HoldAll()
+		s.turn = s.seat.HoldAll()
 	default:
 		for _, p := range parts {
 			p.job.end(err)
@@ -68,7 +69,7 @@ func (s *Scheduler) askForLess(parts []part, err error) bool {
 		s.ration.tokens = max(1, min(tokens, s.ration.tokens)/2)
 	case crowded:
 		s.preempt()
-		s.ration.bytes = min(s.ration.bytes, s.demand(s.running))
+		s.ration.bytes = min(s.ration.bytes, s.ration.tried-1)
 	case s.choosing > 0: // A job that was put aside still has its logits.
 		s.awaitNews()
 	default:
@@ -90,13 +91,36 @@ func (s *Scheduler) ease() {
 // giveWay puts every job aside while another scheduler needs all the memory. It also ends this one's own turn.
 func (s *Scheduler) giveWay() {
 	favoured := s.ration.favoured
-	if favoured != nil && !favoured.ended || favoured == nil && !s.seat.Wanted() {
+	if s.turn != nil || favoured != nil && !favoured.ended || favoured == nil && !s.seat.Wanted() {
 		return
 	}
+	s.seat.Leave()
+	for s.choosing > 0 { // Their logits are memory too.
+		s.apply(<-s.chosen)
+	}
+	s.dropCancelled()
 	for len(s.running) > 0 {
 		s.preempt()
 	}
 	s.ration.favoured = nil
 	s.report()
-	s.seat.Hold()
+	s.turn = s.seat.Hold()
+}
+
+// awaitTurn reports whether the scheduler may keep pages. It stops waiting for that when a job comes or goes.
+func (s *Scheduler) awaitTurn() bool {
+	if s.turn == nil {
+		return true
+	}
+	s.report()
+	if len(s.waiting) == 0 {
+		return false
+	}
+	select {
+	case <-s.turn:
+		s.turn = nil
+		return true
+	case <-s.stirred:
+		return false
+	}
 }

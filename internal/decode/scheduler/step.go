@@ -75,6 +75,7 @@ func (s *Scheduler) partsOf(j *Job, tokens, guesses int) (parts []part) {
 func (s *Scheduler) step(parts []part) (err error) {
 	defer func() {
 		if err != nil {
+			_, s.ration.tried = s.pool.Bytes()
 			for _, p := range parts {
 				p.text.Truncate(p.text.Len())
 			}
