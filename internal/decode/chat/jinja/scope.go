@@ -50,6 +50,7 @@ func (s *scope) set(name string, v Value) {
 }
 
 func (s *scope) lookUp(name string) Value {
+	s.tick() // The value may be large, so any use of it may be slow.
 	hidden := false
 	for at := s; at != nil; at = at.parent {
 		if v, ok := at.values[name]; ok {

@@ -194,7 +194,7 @@ func unmarked(v Value) Value {
 }
 
 func truth(v Value) bool {
-	switch v := v.(type) {
+	switch v := unmarked(v).(type) {
 	case nil:
 		return false
 	case bool:
@@ -205,7 +205,7 @@ func truth(v Value) bool {
 		return v != 0
 	case Text:
 		return v.s != ""
-	case markup, *sequence, *Dict, undefined:
+	case *sequence, *Dict, undefined:
 		return length(v) > 0
 	}
 	return true
