@@ -13,7 +13,7 @@ func (g *Generator) rules(r Request, prompt []int) (*search.Rules, error) {
 	rules := &search.Rules{Generation: *g.generation, Prompt: prompt, Longest: g.ContextLength()}
 	rules.RepetitionPenalty = cmp.Or(r.RepetitionPenalty, rules.RepetitionPenalty)
 	if len(r.Stop) > 0 {
-		rules.StopStrings = r.Stop
+		rules.StopStrings = slices.Clone(r.Stop) // A cancelled call may return before its last token is spelled.
 	}
 	switch most := cmp.Or(r.MaxTokens, rules.MaxNewTokens); {
 	case most > 0:

@@ -63,6 +63,23 @@ func TestTheCheckpointsLimitsAndStopStringsEndAnAnswer(t *testing.T) {
 	assert.ErrorContains(t, err, "max_length")
 }
 
+func TestSettingsAsPeopleSaveThemLoad(t *testing.T) {
+	for _, text := range []string{
+		`{"do_sample": true, "eos_token_id": [151645, 151643], "pad_token_id": -1, "temperature": 0.7, "top_k": 20, "max_length": 4096}`,
+		`{"_from_model_config": true, "cache_implementation": "hybrid", "chat_format": "chatml"}`,
+		`{"eos_token_id": null, "num_beams": 1, "max_time": null, "token_healing": false, "exponential_decay_length_penalty": null}`,
+		`{"max_length": 1000000000000000019884624838656}`,
+		`{"max_new_tokens": 9223372036854775807}`,
+	} {
+		var settings set
+		require.NoError(t, json.Unmarshal([]byte(text), &settings))
+		g := open(t, withSettings(t, settings, nil))
+		result, err := g.Generate(t.Context(), generate.Request{Tokens: make([]int, g.ContextLength()-3)})
+		require.NoError(t, err, text)
+		assert.Len(t, result.Tokens, 3, text)
+	}
+}
+
 func TestASettingThatWeLackOrThatIsWrongIsAnError(t *testing.T) {
 	for name, value := range map[string]any{
 		"num_beams": 4, "penalty_alpha": 0.6, "guidance_scale": 1.5, "dola_layers": "high", "token_healing": true, "max_time": 5,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -85,6 +86,7 @@ func (f *Folder) Generation(vocabulary int) (*Generation, error) {
 	if setting := values.lacking(); setting != "" {
 		return nil, errors.Errorf("%s sets %s, which changes the answers and which ndtorch does not implement; remove it from the file to generate without it", name, setting)
 	}
+	values.capLengths()
 	g := new(Generation)
 	text, _ := json.Marshal(values) // It was just read.
 	err := json.Unmarshal(text, g)
@@ -115,6 +117,15 @@ func (s generationValues) ofModel() generationValues {
 		all["forced_bos_token_id"] = all["bos_token_id"]
 	}
 	return all
+}
+
+// capLengths brings the numbers that stand for no limit, such as a tokenizer's 1e30, within an int.
+func (s generationValues) capLengths() {
+	for _, name := range []string{"max_length", "max_new_tokens"} {
+		if length, ok := s[name].(float64); ok {
+			s[name] = min(length, math.MaxInt32)
+		}
+	}
 }
 
 // lacking names a setting that would change a greedy answer and that Generation has no field for, if there is one.
