@@ -54,7 +54,7 @@ func (g *Generator) answer(ctx context.Context, r Request, read func(Chunk) bool
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	job, err := g.submit(ctx, scheduler.Request{Tokens: prompt, CacheKey: r.CacheKey, Next: scheduler.OneText(w.next, nil)})
+	job, err := g.submit(ctx, scheduler.Request{Tokens: prompt, Prompt: len(prompt), CacheKey: r.CacheKey, Next: scheduler.OneText(w.next, nil)})
 	if err != nil {
 		return Result{}, err
 	}

@@ -57,7 +57,7 @@ func (n *decoder) Step(ctx context.Context, texts []scheduler.Slice) (logits [][
 	for _, s := range texts {
 		step.Tokens, step.Slices = append(step.Tokens, s.Tokens...), append(step.Slices, s.Start, len(s.Tokens))
 		for i := range s.Tokens {
-			step.Positions = append(step.Positions, s.Start+i)
+			step.Positions, step.Prompts = append(step.Positions, s.Start+i), append(step.Prompts, s.Prompt)
 		}
 		for i := range s.Logits {
 			step.Picks = append(step.Picks, len(step.Tokens)-s.Logits+i)

@@ -2,6 +2,7 @@ package generate
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
 	"github.com/pkg/errors"
@@ -98,14 +99,14 @@ func (g *Generator) prompt(ctx context.Context, r Request, more int) ([]int, err
 			err, g.decoder.MaxTokens, g.cacheLimit)
 	} else if err != nil {
 		return nil, err
-	} else if window := g.decoder.MaxPrompt; window > 0 && len(tokens) > window {
-		return nil, faultf(ErrTooLong, "the prompt is longer than the sliding_window of %d tokens in config.json, which a Llama applies only to new tokens; "+
-			`shorten it, or remove that setting, or set model_type to "mistral" if the model was trained with the window`, window)
 	}
 	return tokens, errors.WithStack(ctx.Err())
 }
 
 func (g *Generator) submit(ctx context.Context, r scheduler.Request) (*scheduler.Job, error) {
+	if r.Prompt > g.decoder.PlainPrompt { // Its state serves only prompts of the same length.
+		r.Input = fmt.Append(nil, r.Prompt)
+	}
 	job, err := g.scheduler.Submit(ctx, r)
 	if errors.Is(err, scheduler.ErrClosed) {
 		err = errors.WithStack(model.ErrClosed)
@@ -130,7 +131,7 @@ func (g *Generator) LogProbs(ctx context.Context, tokens []int) (_ []float32, er
 		return token, len(scores) < len(tokens)-1, nil
 	}
 	rest := func(int) []int { return tokens[len(scores)+1 : len(tokens)-1] }
-	job, err := g.submit(ctx, scheduler.Request{Tokens: []int{tokens[0]}, Guesses: rest(0), Next: scheduler.OneText(score, rest)})
+	job, err := g.submit(ctx, scheduler.Request{Tokens: []int{tokens[0]}, Prompt: len(tokens), Guesses: rest(0), Next: scheduler.OneText(score, rest)})
 	if err != nil {
 		return nil, err
 	}

@@ -43,21 +43,23 @@ func TestGemmasLinearRopeReachesPastThePositions(t *testing.T) {
 	assert.Equal(t, 400, open(t, changed(t, fixture("gemma3_text"), "config.json", linear)).ContextLength())
 }
 
-func TestADynamicRopeIsThePlainOneAsFarAsItReaches(t *testing.T) {
+func TestADynamicRopeIsThePlainOneUpToThePositions(t *testing.T) {
 	g := open(t, changed(t, fixture("llama"), "config.json", set{"rope_scaling": set{"type": "dynamic", "factor": 2}}))
-	assert.Equal(t, 400, g.ContextLength())
+	assert.Equal(t, 800, g.ContextLength())
 	assertAnswers(t, g, records(t, fixture("llama"))[0].Answers)
 }
 
-// transformers' cache applies the window, so a Llama continues a short prompt as a Mistral does.
-func TestALlamaWithAWindowInItsConfigForgetsAsPythonDoes(t *testing.T) {
-	answers := records(t, fixture("mistral"))[0].Answers
-	g := open(t, changed(t, fixture("mistral"), "config.json", set{"model_type": "llama"}))
-	assertAnswers(t, g, answers[:2])
-	require.Greater(t, len(answers[1].whole()), 70)
-	_, err := g.Generate(t.Context(), answers[2].greedy())
-	require.ErrorIs(t, err, generate.ErrTooLong)
-	assert.ErrorContains(t, err, "sliding_window of 70")
+// So it is with a dynamic rope, and with a window that only transformers' cache applies.
+func TestAnAnswerMayDependOnWhereItsPromptEnded(t *testing.T) {
+	for _, r := range records(t, filepath.Join("testdata", "by_prompt")) {
+		g := open(t, changed(t, fixture(r.Config["model_type"].(string)), "config.json", r.Config))
+		assertAnswers(t, g, r.Answers)
+		long := r.Answers[3]
+		assert.Positive(t, must(g.Generate(t.Context(), long.greedy())).CachedTokens)
+		if r.Config["sliding_window"] != nil {
+			assert.InDeltaSlice(t, long.LogProbs, must(g.LogProbs(t.Context(), long.whole())), 1e-4)
+		}
+	}
 }
 
 func TestTheWeightsSayWhetherACheckpointGenerates(t *testing.T) {

@@ -57,8 +57,6 @@ type tower struct {
 type Limits struct {
 	// Positions is the config's own number, and MaxTokens the longest text that the graph takes.
 	Positions, MaxTokens int
-	// MaxPrompt is the longest that can start a generation, if that is less.
-	MaxPrompt int
 }
 
 // upTo returns the limits of a model that learns so many positions.

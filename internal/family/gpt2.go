@@ -29,6 +29,7 @@ type gpt2 struct {
 	Scales        bool             `json:"scale_attn_weights"`
 	ScalesByLayer bool             `json:"scale_attn_by_inverse_layer_idx"`
 	Causal        bool             `json:"is_causal"`
+	Window        int              `json:"sliding_window"`
 	Pad           *int             `json:"pad_token_id"`
 }
 
@@ -54,7 +55,7 @@ func (s *gpt2) trunk(m module) value {
 		x = layer.PreNorm{
 			Attention: layer.Attention{
 				Names: layer.Projections{Joined: "attn.c_attn", Out: "attn.c_proj"}, In: linear, Out: linear,
-				Heads: s.Heads, Scale: s.scale(i), Causal: true,
+				Heads: s.Heads, Scale: s.scale(i), Causal: true, AnswerWindow: s.Window,
 			},
 			MLP:  layer.MLP{Up: "mlp.c_fc", Down: "mlp.c_proj", Linear: linear.To(s.Inner), Activation: s.Activation},
 			Norm: s.norm(), BeforeAttention: "ln_1", BeforeMLP: "ln_2",

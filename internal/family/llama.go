@@ -15,18 +15,12 @@ type llama struct {
 func (s *llama) graphs() map[Name]tower {
 	rope, mlp := s.rope(s.Positions), s.gatedMLP()
 	mlp.Linear.Biased = s.InnerBias
-	t := s.tower(rope, mlp, func(m module, i int) layer.Attention {
+	return map[Name]tower{Text: s.tower(rope, mlp, func(m module, i int) layer.Attention {
 		a := s.attention(m, rope)
 		a.In.Biased, a.Out.Biased = s.AttentionBias, s.AttentionBias
 		if m.Form == layer.Step {
-			a.Window = s.window(m, i, true)
+			a.AnswerWindow = s.window(m, i, true)
 		}
 		return a
-	})
-	// Llama has no window, but transformers' cache forgets what lies beyond one that the config names. So a prompt
-	// sees all of itself, and each new token only the window. One graph gives both while the prompt fits the window.
-	if s.Window != nil && *s.Window < t.MaxTokens {
-		t.MaxPrompt = *s.Window
-	}
-	return map[Name]tower{Text: t}
+	})}
 }

@@ -22,6 +22,8 @@ type Decoder struct {
 	Vocabulary int
 	// States has each kind of page that the layers keep.
 	States []layer.State
+	// PlainPrompt is the longest prompt whose length leaves no mark on a text's state.
+	PlainPrompt int
 	family.Limits
 
 	net *Network
@@ -32,7 +34,7 @@ func (c *Checkpoint) LoadDecoder(g *gate.Gate, precision tensor.Precision) (_ *D
 	d := &Decoder{Limits: c.Limits()}
 	d.net, err = Load(g, c.Folder.Path(), func() (*loader.Model, error) {
 		model, err := c.write(c.Graph, c.Head, layer.Step, func(g *layer.Graph, _ layer.Value) {
-			d.Vocabulary, d.States = g.OutputWidth(), g.States
+			d.Vocabulary, d.States, d.PlainPrompt = g.OutputWidth(), g.States, g.PlainPrompt
 		})
 		if err == nil && (d.MaxTokens < 1 || len(d.States) == 0) {
 			err = errors.Errorf("config.json gives the model %d positions, or no layers", d.MaxTokens)
@@ -45,6 +47,8 @@ func (c *Checkpoint) LoadDecoder(g *gate.Gate, precision tensor.Precision) (_ *D
 // Step is the next tokens of some texts, which lie end to end.
 type Step struct {
 	Tokens, Positions []int
+	// Prompts has, for each token, the length of its text's prompt.
+	Prompts []int
 	// Slices has two numbers for each text: how many of its tokens came before, and how many it has here.
 	Slices []int
 	// Picks lists the tokens whose logits are wanted.
@@ -58,7 +62,7 @@ type Step struct {
 func (d *Decoder) Run(ctx context.Context, step Step) (logits [][]float32, release func(), err error) {
 	// The caller may keep its place at the gate, which any operator on the result must then use too.
 	call := call{core.NewManager(d.net.gate, core.Options{Context: ctx})}
-	args := []any{call.ints(step.Tokens), call.ints(step.Positions), call.ints(step.Slices, len(step.Slices)/2, 2), call.ints(step.Picks)}
+	args := []any{call.ints(step.Tokens), call.ints(step.Positions), call.ints(step.Slices, len(step.Slices)/2, 2), call.ints(step.Picks), call.ints(step.Prompts)}
 	for _, pages := range step.Pages {
 		args = append(args, pages)
 	}

@@ -12,6 +12,21 @@ func (x Value) Add(y Value) Value { return x.binary("add.Tensor", y) }
 func (x Value) Sub(y Value) Value { return x.binary("sub.Tensor", y) }
 func (x Value) Mul(y Value) Value { return x.binary("mul.Tensor", y) }
 func (x Value) Div(y Value) Value { return x.binary("div.Tensor", y) }
+func (x Value) Pow(y Value) Value { return x.binary("pow.Tensor_Tensor", y) }
+
+// Less compares two tensors of one shape.
+func (x Value) Less(y Value) Value {
+	x.b.expect(equal(x.Shape, y.Shape), "lt: %v and %v differ in shape", x, y)
+	return x.b.Op("lt.Tensor", tensor.Bool, x.Shape, x, y)
+}
+
+// Choose takes yes where x is true, and else no. x broadcasts to their shape.
+func (x Value) Choose(yes, no Value) Value {
+	shape, fits := broadcast(x.Shape, yes.Shape)
+	yes.matches("where", no)
+	x.b.expect(fits && equal(shape, yes.Shape) && equal(shape, no.Shape), "where: %v cannot choose between %v and %v", x, yes, no)
+	return x.b.Op("where.self", yes.DType, yes.Shape, x, yes, no).rowMajorIf(yes.rowMajor() && no.rowMajor())
+}
 
 // Functions of each element of a floating-point tensor.
 

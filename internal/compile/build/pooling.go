@@ -26,8 +26,11 @@ func (t Texts) LastBut(pad int, x Value) Value {
 
 // From returns the Mask that hides so many tokens at the start of each text.
 func (t Texts) From(skipped Value) Value {
-	return t.IDs.b.Op("ge.Tensor", tensor.Bool, t.IDs.Shape, t.Positions(), skipped.Rows(t.owners())).To(tensor.Int64)
+	return t.IDs.b.Op("ge.Tensor", tensor.Bool, t.IDs.Shape, t.Positions(), t.ForEachToken(skipped)).To(tensor.Int64)
 }
+
+// ForEachToken repeats each text's row for each of its tokens.
+func (t Texts) ForEachToken(x Value) Value { return x.Rows(t.owners()) }
 
 // owners returns the number of each token's text.
 func (t Texts) owners() Value {

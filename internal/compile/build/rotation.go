@@ -7,8 +7,9 @@ import "github.com/ndtorch/ndtorch/internal/tensor"
 type Rotation struct{ cos, sin Value }
 
 // Rotation returns the one that turns each pair by its rate for each position, and multiplies it by gain.
-func (b *Builder) Rotation(positions Value, rates []float32, gain float64) Rotation {
-	angles := positions.To(tensor.Float32).Reshape(-1, 1).Mul(b.Constant("rates", rates, len(rates)))
+// The rates are a vector, or have a row for each token.
+func (b *Builder) Rotation(positions, rates Value, gain float64) Rotation {
+	angles := positions.To(tensor.Float32).Reshape(-1, 1).Mul(rates)
 	// Without MKL, the last bit of a cosine depends on the other angles in its vector, which may be another text's.
 	wide := angles.To(tensor.Float64)
 	r := Rotation{wide.unary("cos").To(tensor.Float32), wide.unary("sin").To(tensor.Float32)}

@@ -19,6 +19,7 @@ type Job struct {
 	done     chan struct{}
 	number   uint64 // An older job has a lower one.
 	key      state.Key
+	prompt   int
 	next     Policy
 	branches []*branch
 

@@ -4,6 +4,8 @@ package scheduler
 type Request struct {
 	// Tokens are at least one. The scheduler appends to them.
 	Tokens []int
+	// Prompt is how many tokens at the start were given, not generated. The network is told.
+	Prompt int
 	// Guesses may follow them, as in a [Move].
 	Guesses []int
 	// CacheKey and Input decide which requests share state. Input identifies what else the network attends to.

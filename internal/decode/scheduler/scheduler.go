@@ -29,6 +29,7 @@ type Network interface {
 type Slice struct {
 	Tokens []int
 	Start  int            // how many came before them
+	Prompt int            // that of the request
 	Pages  [][]state.Page // for each kind, from the first that they see
 	Logits int            // for how many of the last tokens logits are wanted
 }
@@ -79,7 +80,7 @@ func New(network Network, kinds state.Kinds, bytes int64, g *gate.Gate) *Schedul
 func (s *Scheduler) Submit(ctx context.Context, r Request) (*Job, error) {
 	done := make(chan struct{})
 	j := &Job{
-		Done: done, ctx: ctx, done: done, key: state.NewKey(r.CacheKey, r.Input), next: r.Next,
+		Done: done, ctx: ctx, done: done, key: state.NewKey(r.CacheKey, r.Input), prompt: r.Prompt, next: r.Next,
 		branches: []*branch{{tokens: r.Tokens, guesses: r.Guesses}},
 	}
 	s.mu.Lock()

@@ -88,7 +88,7 @@ func (s *Scheduler) step(parts []part) (err error) {
 			return noPage{err}
 		}
 		plan[i] = p.slice
-		plan[i].Pages = p.text.Pages(end)
+		plan[i].Prompt, plan[i].Pages = p.job.prompt, p.text.Pages(end)
 	}
 	s.report()
 	began := time.Now()

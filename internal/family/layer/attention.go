@@ -36,6 +36,9 @@ type Attention struct {
 	Causal bool
 	// Window hides the keys that lie so many places from their query, or more.
 	Window int
+	// AnswerWindow is a window that only generated tokens have. transformers' cache forgets what lies beyond
+	// any that a config names, even where the model itself has none.
+	AnswerWindow int
 }
 
 // Apply lets each token attend to those of its text, or each patch to those of its image. In a step, the layer
@@ -51,6 +54,15 @@ func (a Attention) Apply(m Module, x Value) Value {
 	if m.Texts.IDs.Value == nil {
 		return a.out(m, x, a.amongPatches(q, k, v))
 	}
+	mixed := a.amongTokens(m, q, k, v)
+	if m.Form == Step && m.narrows(a.AnswerWindow) {
+		a.Window = a.AnswerWindow
+		mixed = m.inPrompt(a.Window).Reshape(length, 1).Choose(mixed, a.amongTokens(m, q, k, v))
+	}
+	return a.out(m, x, mixed)
+}
+
+func (a *Attention) amongTokens(m Module, q, k, v Value) Value {
 	core := a.core(m)
 	if m.Form == Step {
 		if !a.Causal {
@@ -58,7 +70,12 @@ func (a Attention) Apply(m Module, x Value) Value {
 		}
 		core.Pages, core.Layer = m.keep(State{KeyHeads: a.KeyHeads, Features: a.Features, Window: core.Window})
 	}
-	return a.out(m, x, core.Apply(q, k, v, m.Texts))
+	return core.Apply(q, k, v, m.Texts)
+}
+
+// narrows reports whether a window can hide a key.
+func (g *Graph) narrows(window int) bool {
+	return window != 0 && (g.MaxTokens == 0 || window < g.MaxTokens)
 }
 
 // Across lets each text attend to another input, such as what an encoder made of its source.
@@ -72,7 +89,7 @@ func (a Attention) Across(m Module, x, source Value, sources build.Texts) Value 
 
 func (a *Attention) core(m Module) build.TextAttention {
 	core := build.TextAttention{Heads: a.Heads, Scale: a.Scale, SoftCap: a.SoftCap, ByDistance: a.ByDistance, Causal: a.Causal}
-	if m.MaxTokens == 0 || a.Window < m.MaxTokens {
+	if m.narrows(a.Window) {
 		core.Window = a.Window
 	}
 	return core

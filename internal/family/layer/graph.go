@@ -8,6 +8,7 @@ package layer
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/pkg/errors"
 
@@ -49,6 +50,8 @@ type Graph struct {
 	Texts build.Texts
 	// States is what the layers have declared so far.
 	States []State
+	// PlainPrompt is the longest prompt whose length leaves no mark on a text's state.
+	PlainPrompt int
 
 	refusal   error // of the config, which comes before any mistake in the graph
 	inputs    []signature.Input
@@ -56,6 +59,7 @@ type Graph struct {
 	outputs   []Value
 	types     Value
 	picks     Value
+	prompts   Value
 	pages     []Value // for each of States
 	rotations map[rotation]build.Rotation
 	loader
@@ -63,7 +67,7 @@ type Graph struct {
 
 // New returns an empty graph.
 func New(form Form) *Graph {
-	return &Graph{Builder: build.New(nil), Form: form, rotations: map[rotation]build.Rotation{}, loader: newLoader()}
+	return &Graph{Builder: build.New(nil), Form: form, PlainPrompt: math.MaxInt, rotations: map[rotation]build.Rotation{}, loader: newLoader()}
 }
 
 // Refuse records that we do not implement a setting of the config.

@@ -16,7 +16,8 @@ var length = sym.Symbol("length")
 //	Padded  input_ids and, optionally, attention_mask and token_type_ids
 //	Packed  input_ids and token_type_ids, end to end, and the lengths of the texts
 //	Step    input_ids, position_ids and slices, as [build.Step] has them; picks, which lists the rows whose
-//	        logits are wanted; and then a list of pages for each of [Graph.States]
+//	        logits are wanted; prompts, the length of each token's prompt; and then a list of pages for each
+//	        of [Graph.States]
 func (g *Graph) Tokens() Value {
 	vector := func(name string, size build.Size) Value { return g.input(name, tensor.Int64, false, nil, size) }
 	switch g.Form {
@@ -33,6 +34,7 @@ func (g *Graph) Tokens() Value {
 		g.Texts.IDs = vector("input_ids", length)
 		g.Texts.Step = &build.Step{Positions: vector("position_ids", length), Slices: g.input("slices", tensor.Int64, false, nil, Batch, 2)}
 		g.picks = vector("picks", sym.Symbol("picked"))
+		g.prompts = vector("prompts", length)
 	}
 	return g.Texts.IDs
 }
@@ -43,6 +45,21 @@ func (g *Graph) TokenTypes() Value {
 		return g.optional("token_type_ids", 0)
 	}
 	return g.types
+}
+
+// lengthsSoFar returns how long each token's text is when transformers computes that token, as float32. It
+// takes a prompt at once, and each new token alone. The caller must treat all lengths up to plain alike.
+func (g *Graph) lengthsSoFar(plain int) Value {
+	if g.Form != Step {
+		return g.Texts.ForEachToken(g.Texts.Lengths).To(tensor.Float32)
+	}
+	return g.inPrompt(plain).Choose(g.prompts.To(tensor.Float32), g.Texts.Positions().To(tensor.Float32).Shift(1))
+}
+
+// inPrompt says which tokens of a step belong to a prompt. Among the first plain tokens, the answer must change nothing.
+func (g *Graph) inPrompt(plain int) Value {
+	g.PlainPrompt = min(g.PlainPrompt, plain)
+	return g.Texts.Positions().Less(g.prompts)
 }
 
 func (g *Graph) example() []int { return []int{1, min(32, g.MaxTokens)} }

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/ndtorch/ndtorch/internal/compile/build"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // Rope is a rotary position embedding, and how it is stretched over more positions than it first had.
@@ -34,18 +35,18 @@ func (r Rope) Filled(base float64, positions int) *Rope {
 	r.Base = cmp.Or(r.Base, base)
 	r.Share = cmp.Or(r.Share, 1)
 	r.Original = cmp.Or(r.Original, float64(positions))
-	if r.Type == "yarn" {
+	switch r.Type {
+	case "yarn":
 		r.Factor = cmp.Or(r.Factor, float64(positions)/r.Original)
+	case "dynamic":
+		r.Original = float64(positions)
 	}
 	return &r
 }
 
 // Reach returns the length of the longest text. Users stretch a config's rope without raising its positions.
-//
-// A dynamic rope is the plain one up to the positions. Past them each new token would change the keys of
-// all before it, so it reaches no further.
 func (r *Rope) Reach(positions int) int {
-	if r.Type != "yarn" && r.Type != "linear" {
+	if r.Type != "yarn" && r.Type != "linear" && r.Type != "dynamic" {
 		return positions
 	}
 	return max(positions, int(min(r.Factor*r.Original, math.MaxInt32)))
@@ -106,7 +107,26 @@ func (r *Rope) rotation(m Module, features int) build.Rotation {
 		share := min(max(stretched(i), 0), 1)
 		rates[i] = float32(float64(rate) * (1 - share + share/factor))
 	}
-	return m.Rotation(m.Texts.Positions(), rates, gain)
+	turns := m.Constant("rates", rates, len(rates))
+	if r.Type == "dynamic" {
+		turns = turns.Mul(r.slowing(m, size))
+	}
+	return m.Rotation(m.Texts.Positions(), turns, gain)
+}
+
+// slowing returns what a dynamic rope multiplies each token's rates by. It raises its base as a text outgrows the
+// positions, and until then each number is exactly 1.
+func (r *Rope) slowing(m Module, size int) Value {
+	if r.Factor < 1 || size < 4 {
+		m.Refuse("rope's factor", r.Factor)
+	}
+	powers := make([]float32, size/2)
+	for i := range powers {
+		powers[i] = -float32(2*i) / float32(size-2)
+	}
+	growth := m.lengthsSoFar(int(r.Original)).Shift(-r.Original).AtLeast(0).Scale(r.Factor/r.Original).Shift(1).Reshape(-1, 1)
+	// In float32, the last bit of a power would depend on the other numbers in its vector.
+	return growth.To(tensor.Float64).Pow(m.Constant("powers", powers, len(powers)).To(tensor.Float64)).To(tensor.Float32)
 }
 
 // yarnPairs returns the pair up to which YaRN changes no rate, and the one from which it divides them all.

@@ -270,6 +270,6 @@ func TestARotationTurnsOnlyItsPairs(t *testing.T) {
 			}
 		}
 		c := newCall(t)
-		requireNear(t, want, c.result(c.Rotation(c.ints(positions), rates, 2).Apply(c.rows(x, width), features)), float32Error)
+		requireNear(t, want, c.result(c.Rotation(c.ints(positions), c.Constant("rates", rates, len(rates)), 2).Apply(c.rows(x, width), features)), float32Error)
 	}
 }
