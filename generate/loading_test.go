@@ -72,3 +72,9 @@ func TestTheWeightsSayWhetherACheckpointGenerates(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestWithoutAGenerationConfigTheTextModelsSectionApplies(t *testing.T) {
+	dir := changed(t, filepath.Join("..", "pipeline", "testdata", "gemma3_whole"), "config.json", set{"max_new_tokens": 3})
+	require.NoError(t, os.Remove(filepath.Join(dir, "generation_config.json")))
+	assert.Len(t, must(open(t, dir).Generate(t.Context(), generate.Request{Tokens: []int{5}, IgnoreEnd: true})).Tokens, 3)
+}

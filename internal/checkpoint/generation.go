@@ -107,7 +107,7 @@ func (s generationValues) ofModel() generationValues {
 	all := generationValues{}
 	for _, name := range []string{"decoder", "generator", "text_config"} {
 		if nested, _ := s[name].(map[string]any); len(nested) > 0 {
-			all = nested
+			all = maps.Clone(nested) // It is about to gain the key that holds it.
 			break
 		}
 	}
