@@ -62,6 +62,13 @@ func TestAnAnswerMayDependOnWhereItsPromptEnded(t *testing.T) {
 	}
 }
 
+func TestWithItsCacheOffPythonGivesALlamaNoWindow(t *testing.T) {
+	for _, name := range []string{"llama", "gpt2"} {
+		g := open(t, changed(t, fixture(name), "config.json", set{"sliding_window": 2, "use_cache": false}))
+		assertAnswers(t, g, records(t, fixture(name))[0].Answers)
+	}
+}
+
 func TestTheWeightsSayWhetherACheckpointGenerates(t *testing.T) {
 	for _, class := range []string{"Qwen2ForChat", "Qwen2Model", "Qwen2ForSequenceClassification"} {
 		g := open(t, changed(t, fixture("qwen2"), "config.json", set{"architectures": []string{class}}))

@@ -19,6 +19,7 @@ var gpt2Family = family{
 // gpt2 learns its positions, and stores the weights of its layers transposed.
 type gpt2 struct {
 	sizes
+	caching
 	OwnPositions  int              `json:"n_positions"`
 	OwnWidth      int              `json:"n_embd"`
 	OwnLayers     int              `json:"n_layer"`
@@ -48,6 +49,10 @@ func (s *gpt2) trunk(m module) value {
 	if !s.Causal {
 		m.Refuse("is_causal", false)
 	}
+	window := 0
+	if s.cached() {
+		window = s.Window
+	}
 	linear := layer.Linear{Biased: true, Transposed: true}
 	x := s.table(s.Vocabulary).Apply(m.At("wte"), m.Tokens())
 	x = x.Add(s.table(s.Positions).Apply(m.At("wpe"), m.Texts.Positions()))
@@ -55,7 +60,7 @@ func (s *gpt2) trunk(m module) value {
 		x = layer.PreNorm{
 			Attention: layer.Attention{
 				Names: layer.Projections{Joined: "attn.c_attn", Out: "attn.c_proj"}, In: linear, Out: linear,
-				Heads: s.Heads, Scale: s.scale(i), Causal: true, AnswerWindow: s.Window,
+				Heads: s.Heads, Scale: s.scale(i), Causal: true, AnswerWindow: window,
 			},
 			MLP:  layer.MLP{Up: "mlp.c_fc", Down: "mlp.c_proj", Linear: linear.To(s.Inner), Activation: s.Activation},
 			Norm: s.norm(), BeforeAttention: "ln_1", BeforeMLP: "ln_2",

@@ -9,6 +9,7 @@ var llamaFamily = decoderFamily(`"vocab_size": 32000, "intermediate_size": 11008
 type llama struct {
 	decoder
 	ropeSettings
+	caching
 	InnerBias bool `json:"mlp_bias"`
 }
 
@@ -18,7 +19,7 @@ func (s *llama) graphs() map[Name]tower {
 	return map[Name]tower{Text: s.tower(rope, mlp, func(m module, i int) layer.Attention {
 		a := s.attention(m, rope)
 		a.In.Biased, a.Out.Biased = s.AttentionBias, s.AttentionBias
-		if m.Form == layer.Step {
+		if m.Form == layer.Step && s.cached() {
 			a.AnswerWindow = s.window(m, i, true)
 		}
 		return a

@@ -31,6 +31,13 @@ const baseSizes = `"hidden_size": 768, "intermediate_size": 3072, "num_hidden_la
 // table returns an embedding with so many rows.
 func (s *sizes) table(rows int) layer.Embedding { return layer.Embedding{Rows: rows, Width: s.Width} }
 
+// caching says whether transformers generates with its cache, which applies any window that a config names.
+type caching struct {
+	UsesCache *bool `json:"use_cache"`
+}
+
+func (c caching) cached() bool { return c.UsesCache == nil || *c.UsesCache }
+
 // ropeSettings are the places where a config may describe its one rope.
 type ropeSettings struct {
 	Scaling    layer.Rope `json:"rope_scaling"`
