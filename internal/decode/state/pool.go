@@ -109,14 +109,20 @@ func (p *Pool) sweep() {
 	}
 }
 
-// take returns a new page with one user. It frees idle ones if the pool has no room for it.
+// take returns a new page with one user. It gives up idle ones if the pool has no room for it.
 func (p *Pool) take(kind int) (*page, error) {
 	size := p.kinds[kind].Bytes
 	if p.bytes-p.idleBytes+size > p.limit {
 		return nil, ErrFull
 	}
 	for p.bytes+size > p.limit {
-		p.free(p.oldest())
+		oldest := p.oldest()
+		if oldest.kind != kind {
+			p.free(oldest)
+		} else if p.use(oldest) { // Freeing it and making another would leave holes in the heap.
+			p.detach(oldest)
+			return oldest, nil
+		}
 	}
 	memory, err := p.memory.NewPage(kind)
 	if err != nil {
@@ -163,8 +169,13 @@ func (p *Pool) free(pg *page) {
 	p.wake(pg)
 	pg.Free()
 	p.bytes -= p.kinds[pg.kind].Bytes
-	if pg.block != nil {
-		pg.block.pages[pg.kind] = nil
-		p.prune(pg.block)
+	p.detach(pg)
+}
+
+// detach takes a page from the block whose tokens it held.
+func (p *Pool) detach(pg *page) {
+	if b := pg.block; b != nil {
+		b.pages[pg.kind], pg.block = nil, nil
+		p.prune(b)
 	}
 }
