@@ -49,9 +49,9 @@ func TestInt8KeepsEveryVector(t *testing.T) {
 }
 
 func TestThePythonInTheErrorMakesAnUnknownFamilyWork(t *testing.T) {
-	for _, name := range []string{"electra", "distilbert_classifier", "roberta_tagger", "resnet_classifier"} {
+	for _, name := range []string{"electra", "bert", "mpnet", "distilbert_classifier", "roberta_tagger", "resnet_classifier"} {
 		t.Run(name, func(t *testing.T) {
-			dir := edited(t, name, "config.json", map[string]any{"auto_map": map[string]string{"AutoModelForCausalLM": "own.Model"}})
+			dir := edited(t, name, "config.json", map[string]any{"auto_map": map[string]string{"AutoModelForCausalLM": "own.BidirectionalModel"}})
 			_, err := model.Load(dir)
 			require.Error(t, err)
 			_, script, _ := strings.Cut(err.Error(), "\n\n")
