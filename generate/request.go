@@ -54,16 +54,24 @@ type Message struct{ Role, Content string }
 // Chunk is the next part of an answer.
 type Chunk struct {
 	// Text is whole characters. It can lag behind Tokens, while a character or a stop string may be unfinished.
-	Text   string
-	Tokens []int
+	Text string
+	// Reasoning is the next part of the model's thoughts.
+	Reasoning string
+	// ToolCalls are the calls that have just been completed. A call is never given in parts.
+	ToolCalls []ToolCall
+	Tokens    []int
 	// Result is the whole answer. Only the last chunk has it.
 	Result *Result
 }
 
 // Result is a finished answer.
 type Result struct {
-	// Text leaves out special tokens, and ends before a stop string.
+	// Text leaves out special tokens, thoughts and calls, and ends before a stop string.
 	Text string
+	// Reasoning is what a reasoning model thought before it answered.
+	Reasoning string
+	// ToolCalls are the calls that the model made, in order. One that was cut short is not among them.
+	ToolCalls []ToolCall
 	// Tokens are the new ones.
 	Tokens []int
 	Reason Reason
