@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -91,6 +92,9 @@ func (s *snapshot) check(ctx context.Context) (certain bool, err error) {
 		from.unknown = checkpoint.Unasked
 	}
 	_, err = checkpoint.Select(from)
+	if folder, _ := checkpoint.Open(nil, s.dir()); err != nil && folder != nil && !folder.HasWeights() {
+		err = cmp.Or(folder.CheckNotGGUF(), err)
+	}
 	if errors.As(err, new(checkpoint.Lacking)) {
 		return false, notCached("the copy in %s is only partly downloaded: %v", s.store.root, err)
 	}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/file"
 )
 
 // Option configures a fetch.
@@ -49,7 +51,9 @@ func fetch(ctx context.Context, name string, opts []Option) (string, error) {
 		return "", err
 	}
 	repo, revision, err := parseName(name)
-	if err != nil {
+	if err != nil && namesGGUF(name) {
+		return "", errors.WithStack(file.ErrGGUF)
+	} else if err != nil {
 		return "", err
 	}
 	s, err := readSettings()
@@ -63,6 +67,8 @@ func fetch(ctx context.Context, name string, opts []Option) (string, error) {
 	cached := store.open(store.commit(revision))
 	certain, cacheErr := cached.check(ctx)
 	switch {
+	case s.offline && errors.Is(cacheErr, file.ErrGGUF):
+		return "", cacheErr
 	case s.offline && cacheErr != nil:
 		return "", advised{cacheErr, "fetch it once with a network, and without HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE"}
 	case s.offline, cacheErr == nil && certain && isCommit(revision):
@@ -78,6 +84,9 @@ func fetch(ctx context.Context, name string, opts []Option) (string, error) {
 	}
 	commit, err := hub.resolve(ctx, revision, hub.retry)
 	if err != nil {
+		if isPlainNotFound(err) || hasCode(err, codeNoFile) {
+			err = hub.explainGGUF(ctx, revision, err)
+		}
 		if errors.As(err, new(transient)) || cached.commit != "" {
 			err = errors.WithMessagef(err, "%v, and the hub failed", cacheErr)
 		}

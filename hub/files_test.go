@@ -62,7 +62,7 @@ func TestTakesOnlyTheFilesThatAreRead(t *testing.T) {
 
 func TestAModelThatCannotBeLoadedIsRefusedBeforeItsWeightsAreDownloaded(t *testing.T) {
 	for want, files := range map[string]fakehub.Files{
-		"lacks weights":               {configFile: "{}", "model.gguf": "other"},
+		"lacks weights":               {configFile: "{}", "model.onnx": "other"},
 		"lacks config.json":           {weightsFile: weights},
 		"lacks 1_Pooling/config.json": with(small, fakehub.Files{modulesFile: modules}),
 		"lacks gone.safetensors":      with(sharded, fakehub.Files{"model.safetensors.index.json": `{"weight_map": {"x": "gone.safetensors"}}`}),

@@ -36,7 +36,11 @@ func (s *snapshot) fill(ctx context.Context, hub *client) error {
 	names, err := checkpoint.Select(u)
 	u.remember()
 	if errors.As(err, new(checkpoint.Lacking)) {
-		return advised{err, "choose a model or a revision that is published for PyTorch, with all its files"}
+		advice := advised{err, "choose a model or a revision that is published for PyTorch, with all its files"}
+		if errors.Is(err, checkpoint.ErrNoWeights) {
+			return hub.explainGGUF(ctx, s.commit, advice)
+		}
+		return advice
 	} else if err != nil {
 		return err
 	}

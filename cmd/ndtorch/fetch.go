@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ndtorch/ndtorch/hub"
+	"github.com/ndtorch/ndtorch/internal/file"
 )
 
 func init() { commands = append(commands, fetchCommand) }
@@ -48,6 +49,8 @@ HF_HUB_OFFLINE. With no network, it prints the folder of a model that is cached.
 func resolveModel(ctx context.Context, arg string) (path string, err error) {
 	if name, ok := strings.CutPrefix(arg, hubScheme); ok {
 		return fetchModel(ctx, name, os.Stderr)
+	} else if file.IsGGUF(file.Disk{}, arg) { // No flag would suit it, so this comes before any is judged.
+		return "", errors.Wrapf(file.ErrGGUF, "%q", arg)
 	}
 	return arg, nil
 }

@@ -34,6 +34,8 @@ func Open(fsys fs.FS, dir string) (*Folder, error) {
 	info, err := fs.Stat(fsys, dir)
 	if err != nil {
 		return nil, fmt.Errorf("%w; to download a model by its name, call hub.Fetch", err)
+	} else if file.IsGGUF(fsys, dir) {
+		return nil, errors.WithStack(file.ErrGGUF)
 	} else if !info.IsDir() {
 		return nil, errors.New("this is a file; name the folder that holds the checkpoint")
 	}
@@ -71,6 +73,18 @@ func (f *Folder) locate(name string) string {
 func (f *Folder) Has(name string) bool {
 	_, err := fs.Lstat(f.fsys, f.locate(name))
 	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// CheckNotGGUF is for a folder that lacks what a loader needs. It returns an error if the folder has a GGUF file instead.
+func (f *Folder) CheckNotGGUF() error {
+	const mostFiles = 1000
+	entries, _ := fs.ReadDir(f.fsys, f.dir) // What the folder lacks is then the error.
+	for _, entry := range entries[:min(len(entries), mostFiles)] {
+		if file.IsGGUF(f.fsys, f.locate(entry.Name())) {
+			return errors.Wrapf(file.ErrGGUF, "%.200q", entry.Name())
+		}
+	}
+	return nil
 }
 
 // OpenFile opens a large file until Close.

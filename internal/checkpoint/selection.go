@@ -9,7 +9,8 @@ import (
 	"github.com/pkg/errors"
 )
 
-const anyWeights = "weights (model.safetensors, pytorch_model.bin, adapter_model.safetensors or model.pt2)"
+// ErrNoWeights is the error for a source that has no network at all.
+const ErrNoWeights = Lacking("weights (model.safetensors, pytorch_model.bin, adapter_model.safetensors or model.pt2)")
 
 // Select returns the files that make up a model, with the weights last. The same rules choose what to
 // download and judge whether a cache is whole. If the source has only a part, the error is a [Lacking].
@@ -34,7 +35,7 @@ func Select(from Source) ([]string, error) {
 		}
 	}
 	if len(s.weights) == 0 {
-		return nil, Lacking(anyWeights)
+		return nil, ErrNoWeights
 	}
 	return append(s.small, s.weights...), nil
 }
@@ -244,7 +245,7 @@ func (s *selection) addModules() error {
 		var err error
 		switch {
 		case dir == "." && !rootHasWeights:
-			err = Lacking(anyWeights)
+			err = ErrNoWeights
 		case dir == ".":
 			err = s.addTransformerSettings(dir)
 		case !StaysInside(dir):

@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -58,6 +59,11 @@ func (c *Checkpoint) open(source Source) (err error) {
 		return err
 	}
 	c.Folder, c.TokenizerFolder = c.Sentence.Network, c.Sentence.Network
+	if !c.Folder.HasWeights() && !c.Folder.Has(checkpoint.ProgramFile) {
+		if err := c.Folder.CheckNotGGUF(); err != nil {
+			return err
+		}
+	}
 	adapter, err := c.openAdapter(source)
 	if err != nil {
 		return err
@@ -119,7 +125,7 @@ func (c *Checkpoint) openAdapter(source Source) (*checkpoint.Adapter, error) {
 	}
 	adapter, err := apart.Network.Adapter()
 	if err == nil && adapter == nil {
-		err = errors.Errorf("it has no %s; name a folder that PEFT saved", checkpoint.AdapterConfigFile)
+		err = cmp.Or(apart.Network.CheckNotGGUF(), errors.Errorf("it has no %s; name a folder that PEFT saved", checkpoint.AdapterConfigFile))
 	}
 	if apart.Listed() {
 		c.Sentence = apart

@@ -1,6 +1,7 @@
 package tokenize
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -58,7 +59,7 @@ type tokenizerFile struct {
 // readFile returns an empty file for a folder that has only an older vocabulary.
 func readFile(folder *checkpoint.Folder) (*tokenizerFile, error) {
 	if !Present(folder) {
-		return nil, errors.New("the folder has no tokenizer.json, vocab.txt or vocab.json; " + howToConvert)
+		return nil, cmp.Or(folder.CheckNotGGUF(), errors.New("the folder has no tokenizer.json, vocab.txt or vocab.json; "+howToConvert))
 	}
 	file := &tokenizerFile{name: checkpoint.TokenizerFile}
 	_, err := folder.ReadJSON(file.name, file)

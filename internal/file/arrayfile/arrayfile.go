@@ -12,6 +12,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/file"
 	"github.com/ndtorch/ndtorch/internal/file/archive"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
@@ -225,6 +226,8 @@ func diagnose(head []byte) error {
 		return errors.New("this is a Git LFS pointer, not the file itself; run `git lfs pull`")
 	case bytes.HasPrefix(text, []byte("<")):
 		return errors.New("this is an HTML or XML page, perhaps a failed download; download the file again")
+	case file.StartsGGUF(head):
+		return errors.WithStack(file.ErrGGUF)
 	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
 		return errors.New("this is a gzip file; unpack it first")
 	case head[0] == pickleProto:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/file"
 	"github.com/ndtorch/ndtorch/internal/file/archive"
 	"github.com/ndtorch/ndtorch/internal/format"
 )
@@ -29,7 +30,6 @@ var impostors = []struct{ pattern, what string }{
 	{`^\x80.{1,10}\x8a\x0a\x6c\xfc\x9c\x46`, "a state dict or a pickled module, in torch.save's legacy format; " + exportAdvice},
 	{`^\x80[\x02-\x05]`, "a Python pickle, which only Python can run; " + exportAdvice},
 	{`^\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]`, "an ONNX model; " + exportAdvice},
-	{`^GGUF`, "a GGUF model, for llama.cpp; " + exportAdvice},
 	{`^\x89HDF`, "an HDF5 file, as Keras saves; " + exportAdvice},
 	{`^.{4}(TFL3|ET\d\d|PTMF)`, "a model for a mobile runtime; " + exportAdvice},
 	{`^\x7fELF`, "a shared library; load operators with engine.LoadOps, and package a compiled model with aoti_compile_and_package"},
@@ -37,27 +37,29 @@ var impostors = []struct{ pattern, what string }{
 }
 
 // identify opens the file's archive, verifies it, and returns its format.
-func identify(file *format.File) (*format.Format, error) {
-	head, err := io.ReadAll(io.NewSectionReader(file, 0, min(file.Size, 512)))
+func identify(f *format.File) (*format.Format, error) {
+	head, err := io.ReadAll(io.NewSectionReader(f, 0, min(f.Size, 512)))
 	if err != nil {
 		return nil, err
 	}
-	if !bytes.HasPrefix(head, []byte("PK")) {
+	if file.StartsGGUF(head) {
+		return nil, errors.WithStack(file.ErrGGUF)
+	} else if !bytes.HasPrefix(head, []byte("PK")) {
 		return nil, errors.New("this is " + describeBytes(head))
 	}
-	if file.Archive, err = archive.Open(file, file.Size); err != nil {
+	if f.Archive, err = archive.Open(f, f.Size); err != nil {
 		return nil, err
 	}
 	for _, known := range formats {
 		for _, start := range known.Entries {
-			prefix := file.Archive.Root() + start
-			if slices.ContainsFunc(file.Archive.Entries, func(e *archive.Entry) bool { return strings.HasPrefix(e.Name, prefix) }) {
+			prefix := f.Archive.Root() + start
+			if slices.ContainsFunc(f.Archive.Entries, func(e *archive.Entry) bool { return strings.HasPrefix(e.Name, prefix) }) {
 				// libtorch does not check the checksums, and a damaged file can crash it.
-				return known, file.Archive.Verify()
+				return known, f.Archive.Verify()
 			}
 		}
 	}
-	return nil, errors.New("this is " + describeArchive(file.Archive))
+	return nil, errors.New("this is " + describeArchive(f.Archive))
 }
 
 func describeBytes(head []byte) string {

@@ -4,6 +4,7 @@ package fakehub
 import (
 	"crypto/sha1"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -102,11 +103,17 @@ func isLarge(name string) bool {
 	return slices.Contains([]string{".safetensors", ".bin", ".pt2"}, path.Ext(name))
 }
 
-const resolved = "/api/resolve-cache"
+const (
+	resolved = "/api/resolve-cache"
+	listings = "/api/models/"
+)
 
 func (h *Hub) handler(storage bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
 		repo, rest, _ := strings.Cut(strings.TrimPrefix(request.URL.EscapedPath(), resolved)[1:], "/resolve/")
+		if model, lists := strings.CutPrefix(request.URL.EscapedPath(), listings); lists {
+			repo, rest, _ = strings.Cut(model, "/revision/")
+		}
 		revision, file, _ := strings.Cut(rest, "/")
 		r := Request{Request: request, Repo: repo, Storage: storage}
 		r.Revision, _ = url.PathUnescape(revision)
@@ -147,6 +154,8 @@ func (h *Hub) serve(w http.ResponseWriter, r Request) {
 		refuse(http.StatusUnauthorized, "RepoNotFound")
 	case commit == "":
 		refuse(http.StatusNotFound, "RevisionNotFound")
+	case strings.HasPrefix(r.URL.Path, listings):
+		h.list(w, commit)
 	case !found:
 		header.Set("X-Repo-Commit", commit)
 		refuse(http.StatusNotFound, "EntryNotFound")
@@ -165,4 +174,14 @@ func (h *Hub) serve(w http.ResponseWriter, r Request) {
 		header.Set("X-Linked-Size", strconv.Itoa(len(content)))
 		http.Redirect(w, r.Request, h.storage.URL+r.URL.EscapedPath()+"?signature=private", http.StatusFound)
 	}
+}
+
+func (h *Hub) list(w http.ResponseWriter, commit string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var siblings []map[string]string
+	for name := range h.files[commit] {
+		siblings = append(siblings, map[string]string{"rfilename": name})
+	}
+	_ = json.NewEncoder(w).Encode(map[string]any{"sha": commit, "siblings": siblings})
 }
