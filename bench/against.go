@@ -77,8 +77,10 @@ func (other *checkout) command(j job) ([]string, error) {
 	return other.within(other.program(), workerArg, string(text)), errors.WithStack(err)
 }
 
-// runsInAnyCheckout is false for the peers, and for an entrant that needs one flavor of this checkout's runtime.
-func (e entrant) runsInAnyCheckout() bool { return e.host == inGo && e.job.Flavor == "" }
+// runsInAnyCheckout is false for the peers, and for an entrant that needs one flavor of this checkout's runtime, or a folder that its command wrote.
+func (e entrant) runsInAnyCheckout() bool {
+	return e.host == inGo && e.job.Flavor == "" && e.form != quantizedFolder
+}
 
 // enter follows each entrant with its twin on the other checkout's worker.
 func (other *checkout) enter(contests []*contest) {

@@ -18,8 +18,8 @@ func TestAnotherCheckoutTakesThePlaceOfThePeers(t *testing.T) {
 	other.enter(contests)
 	require.Len(t, contests, 1)
 	entrants := contests[0].entrants
-	require.Len(t, entrants, 6)
-	for i, name := range []string{oursInt8 + oneThread, oursFloat32 + oneThread, oursFloat32 + allCores} {
+	require.Len(t, entrants, 4)
+	for i, name := range []string{oursFloat32 + oneThread, oursFloat32 + allCores} {
 		ours, twin := entrants[2*i], entrants[2*i+1]
 		assert.Equal(t, name, ours.name)
 		assert.Nil(t, ours.checkout)

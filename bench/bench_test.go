@@ -74,6 +74,7 @@ func TestContestTimesRightWorkersAndRecordsTheRest(t *testing.T) {
 func TestTargetsAreJudgedAgainstTheBestRival(t *testing.T) {
 	rec := &record{Figures: []figure{
 		{Name: "ours", P50: 1000, Threads: 9}, {Name: "slow", P50: 3000}, {Name: "fast", P50: 1499}, {Name: "broken", Failure: "no"},
+		{Name: "rough", Failure: "no", Inaccurate: true},
 	}}
 	rivals := []string{"slow", "fast"}
 	for want, target := range map[string]target{
@@ -82,6 +83,9 @@ func TestTargetsAreJudgedAgainstTheBestRival(t *testing.T) {
 		"≤ 0.5×|0.67×|**missed**": {measure: median, against: rivals, atMost: 0.5},
 		"≤ 9|9|met":               {measure: osThreads, atMost: 9},
 		"≥ 1×|–|not measured":     {measure: quickness, against: []string{"slow", "broken"}, atLeast: 1},
+		"≥ 2×|3.00×|met":          {measure: quickness, against: []string{"rough", "slow"}, atLeast: 2},
+		"≥ 2×|–|not measured":     {measure: quickness, against: []string{"rough"}, atLeast: 2},
+		"≥ 2× (aim 4×)|3.00×|met": {measure: quickness, against: []string{"slow"}, atLeast: 2, aim: 4},
 	} {
 		target.of = "ours"
 		v := target.judge("", target.value(rec))
@@ -101,7 +105,7 @@ func TestAPeerIsShownAtItsFastestSetting(t *testing.T) {
 func uniform(c *contest, rss int64) *record {
 	rec := &record{Cores: 2}
 	for _, e := range c.entrants {
-		rec.Figures = append(rec.Figures, figure{Name: e.name, P50: 1, Load: 1, Rate: 1, PeakRSS: rss, Threads: 21, Perplexity: 1})
+		rec.Figures = append(rec.Figures, figure{Name: e.name, P50: 1, Load: 1, Rate: 1, PeakRSS: rss, Threads: 21, Perplexity: 1, Float32Perplexity: 1, facts: facts{WeightBytes: 1}})
 	}
 	return rec
 }
@@ -167,7 +171,16 @@ func TestFlagsChooseContestsAndEntrants(t *testing.T) {
 	assert.Equal(t, "suite/minilm", contests[0].key)
 	assert.Len(t, contests[0].entrants, 1)
 
+	chosen, err = (&options{sections: "start/135m,generation/1.7b", schedule: plan}).choose(allSections(2))
+	require.NoError(t, err)
+	var keys []string
+	for _, c := range contestsOf(chosen) {
+		keys = append(keys, c.key)
+	}
+	assert.Equal(t, []string{"generation/1.7b/one", "generation/1.7b/late", "generation/1.7b/prompt", "start/135m"}, keys)
+
 	for want, o := range map[string]options{
+		`-sections has no "start/1"`:     {sections: "start/1"},
 		`-models has no "gpt"`:           {models: "gpt"},
 		"nothing to run":                 {sections: "suite", models: "mlp"},
 		"-only cannot go with -write":    {only: "fp32", write: true},

@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	"github.com/pkg/errors"
-
-	"github.com/ndtorch/ndtorch/model"
 )
 
 // tolerance is for float32. It bounds a row's deviation, and each error as a share of the largest wanted value.
@@ -16,6 +14,9 @@ const tolerance = 1e-4
 func (r *runner) check(c *contest, got, want []float64) error {
 	if r.job.Load.Windows > 0 {
 		return r.checkScores(got, want)
+	}
+	if r.job.Prompt != "" {
+		return checkFirstToken(got)
 	}
 	if r.noResult {
 		want = nil
@@ -37,14 +38,14 @@ func (r *runner) check(c *contest, got, want []float64) error {
 		worst, leastCosine = max(worst, deviation(row, wantRows[i])), min(leastCosine, cosine(row, wantRows[i]))
 	}
 
-	precision := r.job.Precision
-	if precision != model.AsExported {
-		r.Cosine = leastCosine
+	allowed, right := tolerance, worst <= tolerance && r.MaxError <= tolerance*largest
+	if r.reduced() {
+		allowed, right, r.Cosine = c.net.reduced, worst <= c.net.reduced, leastCosine
 	}
-	allowed := c.net.allowedDeviation(precision)
-	right := worst <= allowed && (precision != model.AsExported || r.MaxError <= tolerance*largest)
 	if !right {
-		return errors.Errorf("wrong result: off by %.2g, with a deviation of %.2g where %g is allowed", r.MaxError, worst, allowed)
+		err := errors.Errorf("wrong result: off by %.2g, with a deviation of %.2g where %g is allowed", r.MaxError, worst, allowed)
+		r.MaxError, r.Cosine = 0, 0 // JSON has no NaN
+		return err
 	}
 	// The inputs of a batch are alike, so another row's result may lie within the allowance.
 	for i, row := range gotRows {
@@ -55,13 +56,6 @@ func (r *runner) check(c *contest, got, want []float64) error {
 		}
 	}
 	return nil
-}
-
-func (net *network) allowedDeviation(precision model.Precision) float64 {
-	if precision == model.Int8 {
-		return net.int8
-	}
-	return tolerance
 }
 
 // deviation is the size of a row's error, as a share of the wanted row's spread about its mean.

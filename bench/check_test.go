@@ -43,7 +43,7 @@ func TestWrongAnswersFailInEveryPrecision(t *testing.T) {
 		"a NaN":            one(3, math.NaN()),
 	}
 	// The size of an error that is only rounding, in each precision.
-	rounding := map[model.Precision]float64{model.AsExported: 1e-5, model.Int8: 1e-2}
+	rounding := map[model.Precision]float64{model.AsExported: 1e-5, model.Int8: 1e-2, model.BFloat16: 1e-2}
 	noisy := func(size float64) []float64 {
 		return each(func(i int, v float64) float64 { return v + size*math.Sin(float64(i*i)) })
 	}
@@ -76,6 +76,20 @@ func TestALanguageModelIsCheckedByItsScores(t *testing.T) {
 		r := runner{entrant: entrant{job: job{Precision: c.precision, Load: load{Windows: 1, Window: 3}}}}
 		if assert.Equal(t, c.right, r.check(nil, c.got, want) == nil, c) && c.right {
 			assert.InDelta(t, math.Exp(2), r.Perplexity, 1e-9)
+			assert.InDelta(t, math.Exp(2), r.Float32Perplexity, 1e-9, "over the same tokens")
 		}
 	}
+}
+
+func TestAStartIsCheckedByItsFirstToken(t *testing.T) {
+	r := runner{entrant: starting(smallLM, 1).entrants[0]}
+	assert.NoError(t, r.check(nil, []float64{' ', 's', 'e', 'v', 'e', 'n'}, nil))
+	assert.ErrorContains(t, r.check(nil, []float64{' ', 's', 'i', 'x'}, nil), `" six" instead of " seven"`)
+}
+
+func TestTokensThatRepeatTheTextAreGuessable(t *testing.T) {
+	assert.Equal(t, 0, guessable([]int{1, 2, 3}, []int{3, 2, 1}))
+	assert.Equal(t, 2, guessable([]int{1, 2, 3}, []int{1, 2, 3}))
+	assert.Equal(t, 2, guessable([]int{1}, []int{5, 5, 5, 5}))
+	assert.Equal(t, 0, guessable([]int{1, 2, 1}, []int{2}), "the prompt's own step gives the first token")
 }

@@ -21,56 +21,79 @@ import (
 // paragraphCount is how many texts peers/embedding.py writes.
 const paragraphCount = 300
 
-var paragraphs = &network{name: "paragraphs", title: "MiniLM-L6, 300 paragraphs", script: "embedding.py", inputsFile: "texts.json", int8: 0.1}
+var paragraphs = &network{name: "paragraphs", title: "MiniLM-L6, 300 paragraphs", script: "embedding.py", inputsFile: "texts.json", reduced: 0.1}
 
 // The peers that only embed.
 const cTranslate2, sentenceTransformers = "CTranslate2", "sentence-transformers"
 
+// oneList is our entrant in both contests.
+const oneList = "ndtorch, one list"
+
 // embeddingSection goes from strings to vectors on all cores.
 func embeddingSection(cores int) section {
-	const (
-		list, crowded = "ndtorch, one list", "ndtorch, 64 callers of one text each"
-		longer, int8  = "ndtorch, a list ten times as long", "ndtorch int8, one list"
-	)
-	ours := func(name string, j job) entrant {
-		j.Kind, j.File = "embed", "checkpoint"
-		return entrant{name: name, job: j}
-	}
-	c := &contest{
-		key: "embedding/minilm", title: paragraphs.title, net: paragraphs, rows: paragraphCount,
-		entrants: []entrant{ours(longer, job{Repeat: 10}), ours(int8, job{Precision: model.Int8}), ours(list, job{}), ours(crowded, job{Callers: 64})},
-	}
-	var peers []string
-	for _, peer := range []struct {
-		name, kind, file string
-		batches          []int
-	}{
-		{onnxFused, "embed-onnx", fusedFile, []int{1, 4, 16}},
-		{onnxRuntime, "embed-onnx", onnxFile, []int{1, 4, 16}},
-		{cTranslate2, "embed-ctranslate2", "ctranslate2", []int{1, 4, 16}},
-		{sentenceTransformers, "embed-sentence-transformers", "checkpoint", []int{8, 32}},
-	} {
-		for _, rows := range peer.batches {
-			peers = append(peers, fmt.Sprintf("%s, sorted batches of %d", peer.name, rows))
-			j := job{Kind: peer.kind, File: peer.file, BatchRows: rows, Threads: threads.Config{IntraOp: cores}}
-			c.entrants = append(c.entrants, entrant{name: peers[len(peers)-1], host: inPython, job: j})
+	contests := []*contest{embeddingInFloat32(cores), embeddingInInt8(cores)}
+	return section{name: "embedding", contests: contests, tables: tableForEach(contests, func(c *contest, rec *record) table {
+		var figures []*figure
+		for _, e := range c.entrants {
+			figures = append(figures, rec.fastest(cmp.Or(e.team, e.name)))
 		}
-	}
+		return embeddingTable(slices.Compact(figures)...)
+	})}
+}
+
+func embeddingInFloat32(cores int) *contest {
+	const crowded, longer = "ndtorch, 64 callers of one text each", "ndtorch, a list ten times as long"
+	c := embedding("float32", embedder(longer, job{Repeat: 10}), embedder(oneList, job{}), embedder(crowded, job{Callers: 64}))
+	peers := slices.Concat(
+		c.enterBatches(entrant{name: onnxFused, team: onnxRuntime, job: job{Kind: "embed-onnx", File: fusedFile}}, cores, 1, 4, 16),
+		c.enterBatches(entrant{name: onnxRuntime, job: job{Kind: "embed-onnx", File: onnxFile}}, cores, 1, 4, 16),
+		c.enterBatches(entrant{name: cTranslate2, job: job{Kind: "embed-ctranslate2", File: "ctranslate2", Arithmetic: "float32"}}, cores, 1, 4, 16),
+		c.enterBatches(entrant{name: sentenceTransformers, job: job{Kind: "embed-sentence-transformers", File: checkpointFolder}}, cores, 8, 32),
+	)
 	c.targets = []target{
-		{what: "one list against the fastest peer", measure: rate, of: list, against: peers, atLeast: 1.3},
+		{what: "one list against the fastest peer", measure: rate, of: oneList, against: peers, atLeast: 1.3},
 		{what: "64 callers against the fastest peer", measure: rate, of: crowded, against: peers, atLeast: 1.25},
-		{what: "int8 against float32", measure: rate, of: int8, against: []string{list}, atLeast: 1.4},
-		{what: "the least cosine in int8", measure: func(f *figure) float64 { return math.Floor(f.Cosine*1e4) / 1e4 }, of: int8, atLeast: 0.99},
-		{what: "texts a second, for ten times the texts", measure: rate, of: longer, against: []string{list}, atLeast: 0.9},
-		{what: "peak RSS, for ten times the texts", measure: peakRSS, of: longer, against: []string{list}, atMost: 1.1},
+		{what: "texts a second, for ten times the texts", measure: rate, of: longer, against: []string{oneList}, atLeast: 0.9},
+		{what: "peak RSS, for ten times the texts", measure: peakRSS, of: longer, against: []string{oneList}, atMost: 1.1},
 	}
-	return section{name: "embedding", contests: []*contest{c}, tables: func(all records) []table {
-		rec := all[c.key]
-		return []table{embeddingTable(
-			rec.figure(list), rec.figure(crowded), rec.figure(longer), rec.figure(int8),
-			rec.fastest(onnxRuntime), rec.fastest(cTranslate2), rec.fastest(sentenceTransformers),
-		)}
-	}}
+	return c
+}
+
+func embeddingInInt8(cores int) *contest {
+	const ours, onnx = "ndtorch int8, one list", onnxRuntime + " int8"
+	c := embedding("int8", embedder(oneList, job{}), embedder(ours, job{Precision: model.Int8}))
+	translator := job{Kind: "embed-ctranslate2", File: "ctranslate2", Precision: model.Int8, Arithmetic: "int8"}
+	peers := slices.Concat(
+		c.enterBatches(entrant{name: onnx + withFused, team: onnx, form: dynamicFusedONNX, job: job{Kind: "embed-onnx", File: fusedFile}}, cores, 1, 4, 16),
+		c.enterBatches(entrant{name: onnx, form: dynamicONNX, job: job{Kind: "embed-onnx", File: onnxFile}}, cores, 1, 4, 16),
+		c.enterBatches(entrant{name: cTranslate2 + " int8", job: translator}, cores, 1, 4, 16),
+	)
+	c.targets = []target{
+		{what: "int8 against the fastest peer in int8", measure: rate, of: ours, against: peers, atLeast: 1.5, aim: 2},
+		{what: "int8 against float32", measure: rate, of: ours, against: []string{oneList}, atLeast: 1.4},
+		{what: "the least cosine in int8", measure: func(f *figure) float64 { return math.Floor(f.Cosine*1e4) / 1e4 }, of: ours, atLeast: 0.995},
+	}
+	return c
+}
+
+func embedding(key string, ours ...entrant) *contest {
+	return &contest{key: "embedding/" + key, title: paragraphs.title, net: paragraphs, rows: paragraphCount, entrants: ours, pace: slow}
+}
+
+func embedder(name string, j job) entrant {
+	j.Kind, j.File = "embed", checkpointFolder
+	return entrant{name: name, job: j}
+}
+
+// enterBatches enters a Python peer with each size of batch, and returns the entrants' names.
+func (c *contest) enterBatches(peer entrant, cores int, sizes ...int) (names []string) {
+	for _, rows := range sizes {
+		e := peer
+		e.name, e.team, e.host = fmt.Sprintf("%s, sorted batches of %d", peer.name, rows), cmp.Or(peer.team, peer.name), inPython
+		e.job.BatchRows, e.job.Threads = rows, threads.Config{IntraOp: cores}
+		c.entrants, names = append(c.entrants, e), append(names, e.name)
+	}
+	return names
 }
 
 func embeddingTable(figures ...*figure) table {

@@ -22,7 +22,7 @@ func jobsSection() section {
 		resumable, shorter = "`ndtorch run --resume`", "`ndtorch run --resume`, a tenth of the rows"
 	)
 	ours := func(name, kind string, repeat int, flags ...string) entrant {
-		return entrant{name: name, job: job{Kind: kind, File: "checkpoint", Repeat: repeat, Flags: flags}}
+		return entrant{name: name, job: job{Kind: kind, File: checkpointFolder, Repeat: repeat, Flags: flags}}
 	}
 	c := &contest{
 		key: "jobs/minilm", title: fmt.Sprintf("MiniLM-L6, a job of %d paragraphs", copies*paragraphCount), net: paragraphs, rows: paragraphCount,

@@ -26,6 +26,7 @@ type options struct {
 	sections, models, only string
 	against                string
 	write, prepare, report bool
+	bfloat16               bool // The CPU can multiply it.
 	schedule
 }
 
@@ -40,13 +41,13 @@ func command() error {
 	if len(os.Args) == 3 && os.Args[1] == workerArg {
 		return work(os.Args[2], os.Stdin, os.Stdout)
 	}
-	var o options
+	o := options{bfloat16: cpuHas("avx512_bf16")}
 	sections := allSections(1)
-	flag.StringVar(&o.sections, "sections", "", "a `list` of "+strings.Join(sectionNames(sections), ", ")+" (default all)")
+	flag.StringVar(&o.sections, "sections", "", "a `list` of "+strings.Join(sectionNames(sections), ", ")+", or of their parts, such as generation/1.7b (default all)")
 	flag.StringVar(&o.models, "models", "", "a `list` of "+strings.Join(modelNames(sections), ", ")+" (default all)")
 	flag.StringVar(&o.only, "only", "", "run only the entrants whose names match a `regexp`, such as '(fp32|ONNX).*one thread'")
 	flag.StringVar(&o.against, "against", "", "race ndtorch against the checkout in this `folder`, in place of the peers")
-	flag.DurationVar(&o.each, "time", 0, "the time for each entrant (default 3s, or 1s in the sections suite and slim)")
+	flag.DurationVar(&o.each, "time", 0, "the time for each entrant (default 3s, or 1s in the sections suite, reduced and slim)")
 	flag.DurationVar(&o.turn, "turn", 150*time.Millisecond, "the length of a turn")
 	flag.IntVar(&o.rounds, "rounds", 5, "the fewest turns for each entrant")
 	flag.BoolVar(&o.write, "write", false, "rewrite the figures of "+pagePath)
@@ -118,7 +119,7 @@ func (o *options) hold(ctx context.Context, contests []*contest, root string, ou
 		fmt.Fprintf(out, "%s: %s (%.0f s)\n%s\n", c.key, c.title, time.Since(start).Seconds(), entrantTable(rec).text())
 		for _, f := range rec.Figures {
 			if f.Failure != "" {
-				fmt.Fprintf(out, "%s failed: %s\n\n", f.Name, f.Failure)
+				fmt.Fprintf(out, "%s does not count: %s\n\n", f.Name, f.Failure)
 			}
 		}
 		if o.write { // at once, so that an interrupted run keeps what it has
@@ -156,6 +157,7 @@ func report(sections []section, all records, out io.Writer) {
 
 func (o *options) scheduleFor(c *contest) schedule {
 	plan := o.schedule
+	plan.trial = max(plan.each, 2*time.Second)
 	if plan.each == 0 {
 		plan.each = 3 * time.Second
 		if len(c.targets) == 0 { // these have many entrants, and no verdict rests on one alone
@@ -178,7 +180,11 @@ func (o *options) choose(sections []section) (chosen []section, _ error) {
 	case o.rounds < 1 || o.turn <= 0:
 		return nil, errors.New("-rounds and -turn must be positive")
 	}
-	names, err := listed("-sections", o.sections, sectionNames(sections))
+	var parts []string
+	for _, c := range contestsOf(sections) {
+		parts = append(parts, c.paths()...)
+	}
+	names, err := listed("-sections", o.sections, parts)
 	if err != nil {
 		return nil, err
 	}
@@ -189,13 +195,14 @@ func (o *options) choose(sections []section) (chosen []section, _ error) {
 	for _, s := range sections {
 		for _, c := range s.contests {
 			c.entrants = slices.DeleteFunc(c.entrants, func(e entrant) bool {
-				return !only.MatchString(e.name) || o.against != "" && !e.runsInAnyCheckout()
+				return !only.MatchString(e.name) || o.against != "" && !e.runsInAnyCheckout() || e.needsBFloat16() && !o.bfloat16
 			})
 		}
 		s.contests = slices.DeleteFunc(slices.Clone(s.contests), func(c *contest) bool {
-			return len(c.entrants) == 0 || !slices.Contains(models, c.net.name)
+			named := slices.ContainsFunc(c.paths(), func(name string) bool { return slices.Contains(names, name) })
+			return !named || len(c.entrants) == 0 || !slices.Contains(models, c.net.name) || o.against != "" && c.pace == untimed
 		})
-		if len(s.contests) > 0 && slices.Contains(names, s.name) {
+		if len(s.contests) > 0 {
 			chosen = append(chosen, s)
 		}
 	}

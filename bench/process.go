@@ -30,6 +30,7 @@ type (
 		Version string
 		Load    time.Duration
 		Output  []byte // of float32s
+		Facts   facts
 	}
 	turn struct {
 		Calls      int64
@@ -91,7 +92,7 @@ func startProcess(ctx context.Context, args []string) (*process, error) {
 	if err := p.read(&p.hello); err != nil {
 		return nil, err
 	}
-	return p, p.signal(syscall.SIGSTOP)
+	return p, p.pause()
 }
 
 // signal reaches the worker and the processes that it forked.
@@ -113,9 +114,6 @@ func (p *process) read(reply any) error {
 }
 
 func (p *process) takeTurn(callers int, d time.Duration) (t turn, err error) {
-	if p.cmd.ProcessState != nil {
-		return t, errors.New("the worker failed in another entrant's turn")
-	}
 	if err := p.signal(syscall.SIGCONT); err != nil {
 		return t, err
 	}
@@ -123,12 +121,19 @@ func (p *process) takeTurn(callers int, d time.Duration) (t turn, err error) {
 	if err := p.read(&t); err != nil {
 		return t, err
 	}
+	err = p.pause()
+	p.peakRSS = cmp.Or(t.CommandRSS, p.peakRSS)
+	return t, err
+}
+
+// pause notes the worker's memory and threads, and stops it.
+func (p *process) pause() error {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
 	if err != nil {
-		return t, errors.WithStack(err)
+		return errors.WithStack(err)
 	}
-	p.peakRSS, p.threads = cmp.Or(t.CommandRSS, statusField(status, "VmHWM")<<10), max(p.threads, statusField(status, "Threads"))
-	return t, p.signal(syscall.SIGSTOP)
+	p.peakRSS, p.threads = statusField(status, "VmHWM")<<10, max(p.threads, statusField(status, "Threads"))
+	return p.signal(syscall.SIGSTOP)
 }
 
 func statusField(status []byte, name string) int64 {

@@ -31,7 +31,7 @@ type records map[string]*record
 func (all records) failures() (n int) {
 	for _, rec := range all {
 		for _, f := range rec.Figures {
-			if f.Failure != "" {
+			if f.Failure != "" && !f.Inaccurate {
 				n++
 			}
 		}
@@ -45,13 +45,16 @@ func newRecord() *record {
 	if name := regexp.MustCompile(`model name\s*: (.+)`).FindSubmatch(info); name != nil {
 		rec.CPU = string(name[1])
 	}
-	for _, feature := range []string{"avx2", "avx512f", "avx512_vnni", "avx512_bf16", "amx_bf16"} {
+	for _, feature := range []string{"avx2", "avx_vnni", "avx512f", "avx512_vnni", "avx512_bf16", "amx_bf16"} {
 		if regexp.MustCompile(`\b` + feature + `\b`).Match(info) {
 			rec.CPU += ", " + feature
 		}
 	}
 	return rec
 }
+
+// cpuHas reports whether this machine has a feature whose name contains the word.
+func cpuHas(word string) bool { return strings.Contains(newRecord().CPU, word) }
 
 func (rec *record) addVersion(version string) {
 	if version != "" && !slices.Contains(rec.Software, version) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"path"
 	"slices"
 	"strings"
 )
@@ -17,7 +18,17 @@ type section struct {
 
 // allSections lists the sections for a machine with so many cores. The page has a "<!-- bench:NAME -->" block for each.
 func allSections(cores int) []section {
-	return []section{suiteSection(cores), slimSection(), embeddingSection(cores), generationSection(cores), jobsSection(), servingSection(cores)}
+	return []section{
+		suiteSection(cores),
+		reducedSection(cores),
+		slimSection(),
+		embeddingSection(cores),
+		generationSection(cores),
+		startSection(cores),
+		perplexitySection(cores),
+		jobsSection(),
+		servingSection(cores),
+	}
 }
 
 // measured returns the contests that have a record.
@@ -37,6 +48,18 @@ func (s section) show(all records, format func(table) string) string {
 	return strings.Join(texts, "\n")
 }
 
+// tableForEach gives a section a table for each of its contests that has a record.
+func tableForEach(contests []*contest, of func(*contest, *record) table) func(records) []table {
+	return func(all records) (tables []table) {
+		for _, c := range contests {
+			if rec := all[c.key]; rec != nil {
+				tables = append(tables, of(c, rec))
+			}
+		}
+		return tables
+	}
+}
+
 func contestsOf(sections []section) (contests []*contest) {
 	for _, s := range sections {
 		contests = append(contests, s.contests...)
@@ -47,6 +70,14 @@ func contestsOf(sections []section) (contests []*contest) {
 func sectionNames(sections []section) (names []string) {
 	for _, s := range sections {
 		names = append(names, s.name)
+	}
+	return names
+}
+
+// paths lists the names that choose a contest: its key, and what stands before each slash in that.
+func (c *contest) paths() (names []string) {
+	for name := c.key; name != "."; name = path.Dir(name) {
+		names = append(names, name)
 	}
 	return names
 }

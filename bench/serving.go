@@ -17,15 +17,10 @@ var (
 
 func servingSection(cores int) section {
 	contests := []*contest{serving(minilm, 16, cores), serving(mlp, 64, cores)}
-	return section{name: "serving", contests: contests, tables: func(all records) (tables []table) {
-		for _, c := range contests {
-			if rec := all[c.key]; rec != nil {
-				header := []string{c.title, "Calls/s", "Median", "OS threads", "Peak RSS"}
-				tables = append(tables, tableOf(rec.all(), header, throughput, medianTime, threadCount, megabytes))
-			}
-		}
-		return tables
-	}}
+	return section{name: "serving", contests: contests, tables: tableForEach(contests, func(c *contest, rec *record) table {
+		header := []string{c.title, "Calls/s", "Median", "OS threads", "Peak RSS"}
+		return tableOf(rec.all(), header, throughput, medianTime, threadCount, megabytes)
+	})}
 }
 
 // serving sets the default settings against the others that a service might choose, for calls of one row.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/setup/home"
 	"github.com/ndtorch/ndtorch/internal/setup/install"
-	"github.com/ndtorch/ndtorch/threads"
 )
 
 func slimSection() section {
@@ -24,11 +23,8 @@ func slimContest(net *network) *contest {
 	c := &contest{key: "slim/" + net.name, title: net.title, net: net, rows: 1}
 	for _, setting := range []string{oneThread, allCores} {
 		for _, flavor := range []install.Flavor{install.Full, install.Slim} {
-			j := job{Kind: "predict", File: exportedFile, Flavor: flavor}
-			if setting == oneThread {
-				j.Threads = threads.Config{Workers: 1, IntraOp: 1}
-			}
-			c.entrants = append(c.entrants, entrant{name: string(flavor) + setting, job: j})
+			e := entrant{name: string(flavor), job: job{Kind: "predict", File: exportedFile, Flavor: flavor}}
+			c.entrants = append(c.entrants, e.on(setting, 0))
 		}
 	}
 	return c
@@ -68,6 +64,6 @@ func slimTables(all records) []table {
 func slimVerdicts(all records) []verdict {
 	list := slimStandings(all)
 	return append(
-		judgeSuite("slim against full"+oneThread, list, atOneThread, 0.95, 0),
-		judgeSuite("slim against full"+allCores, list, onAllCores, 0.95, 0)...)
+		judgeSuite("slim against full"+oneThread, list, atOneThread, target{atLeast: 0.95}, target{}),
+		judgeSuite("slim against full"+allCores, list, onAllCores, target{atLeast: 0.95}, target{})...)
 }

@@ -5,20 +5,22 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/threads"
 )
 
 // The runtimes of the suite, and the two entrants that find a core's limits.
 const (
 	oursFloat32 = "ndtorch fp32"
-	oursInt8    = "ndtorch int8"
 	onnxRuntime = "ONNX Runtime"
-	onnxFused   = "ONNX Runtime, fused attention"
+	onnxFused   = onnxRuntime + withFused
+	withFused   = ", fused attention"
 	openVINO    = "OpenVINO"
 	multiply    = "the model's arithmetic in registers"
 	read        = "reading the model's weights"
 )
+
+// OpenVINO's names for its arithmetic. In a quantised model, they are for the layers that are not.
+const openVINOFloat32, openVINOBFloat16 = "f32", "bf16"
 
 // A runtime enters under its name and one of these.
 const (
@@ -52,7 +54,7 @@ var suite = []*network{
 	ordinary("mobilenetv3", "MobileNetV3-Large"),
 	ordinary("efficientnet", "EfficientNet-B0"),
 	ordinary("shufflenet", "ShuffleNetV2"),
-	ordinary("convnext", "ConvNeXt-T"),
+	mixed("convnext", "ConvNeXt-T"),
 	ordinary("unet", "U-Net, 256 × 256"),
 	attending("diffusion", "DDPM U-Net, 32 × 32", []string{"x", "step"}),
 	attending("segformer", "SegFormer-B0, 512 × 512", oneInput),
@@ -61,18 +63,31 @@ var suite = []*network{
 	attending("detr", "DETR, 480 × 640", oneInput),
 	encoder("whisper", "Whisper-tiny encoder, 30 s", oneInput),
 	attending("wav2vec2", "Wav2Vec2-base, 5 s", oneInput),
-	ordinary("lstm", "Two-way LSTM, 128 steps"),
-	ordinary("gru", "GRU, 8 × 100 steps"),
+	recurrent("lstm", "Two-way LSTM, 128 steps"),
+	recurrent("gru", "GRU, 8 × 100 steps"),
 }
 
-// Random weights magnify rounding more than trained ones, so int8 gets a wide allowance here.
+// Random weights magnify rounding more than trained ones, so reduced precision gets a wide allowance here.
 func ordinary(name, title string) *network {
-	return &network{name: name, title: title, script: suiteScript, inputs: oneInput, int8: 0.3}
+	return &network{name: name, title: title, script: suiteScript, inputs: oneInput, reduced: 0.3, convolves: true}
+}
+
+// mixed has both convolutions and linear layers.
+func mixed(name, title string) *network {
+	net := ordinary(name, title)
+	net.multiplies = true
+	return net
+}
+
+func recurrent(name, title string) *network {
+	net := mixed(name, title)
+	net.convolves = false
+	return net
 }
 
 // attending is a model with some attention in it.
 func attending(name, title string, inputs []string) *network {
-	net := ordinary(name, title)
+	net := mixed(name, title)
 	net.inputs, net.attends = inputs, true
 	return net
 }
@@ -80,7 +95,7 @@ func attending(name, title string, inputs []string) *network {
 // encoder is a transformer through and through.
 func encoder(name, title string, inputs []string) *network {
 	net := attending(name, title, inputs)
-	net.transformer = true
+	net.transformer, net.convolves = true, false
 	return net
 }
 
@@ -102,11 +117,10 @@ func suiteSection(cores int) section {
 // suiteContest sets ndtorch against its peers on one model.
 func suiteContest(net *network, cores int) *contest {
 	runtimes := map[string]entrant{
-		oursFloat32: {job: job{Kind: "predict", File: exportedFile}},
-		oursInt8:    {job: job{Kind: "predict", File: exportedFile, Precision: model.Int8}},
-		onnxRuntime: {host: inPython, job: job{Kind: "onnx", File: onnxFile}},
-		onnxFused:   {host: inPython, job: job{Kind: "onnx", File: fusedFile}},
-		openVINO:    {host: inPython, job: job{Kind: "openvino", File: onnxFile}},
+		oursFloat32: {job: predicting(threads.Config{})},
+		onnxRuntime: {host: inPython, team: onnxRuntime, job: job{Kind: "onnx", File: onnxFile}},
+		onnxFused:   {host: inPython, team: onnxRuntime, job: job{Kind: "onnx", File: fusedFile}},
+		openVINO:    {host: inPython, job: job{Kind: "openvino", File: onnxFile, Arithmetic: openVINOFloat32}},
 	}
 	c := &contest{key: "suite/" + net.name, title: net.title, net: net, rows: 1}
 	// Those that are compared take their turns close together, so that they meet the same noise.
@@ -114,21 +128,28 @@ func suiteContest(net *network, cores int) *contest {
 		{name: read, host: inCPP, job: job{Kind: "read"}, noResult: true},
 		{name: multiply, host: inCPP, job: job{Kind: "multiply"}, noResult: true},
 	}
-	rivals := append([]string{oursFloat32}, net.peers()...)
-	for _, name := range append([]string{oursInt8}, rivals...) {
-		one := runtimes[name]
-		one.name, one.job.Threads = name+oneThread, threads.Config{Workers: 1, IntraOp: 1}
-		c.entrants = append(c.entrants, one)
-	}
-	for _, name := range rivals {
-		all := runtimes[name]
-		all.name = name + allCores
-		if all.host != inGo {
-			all.job.Threads.IntraOp = cores
+	for _, setting := range []string{oneThread, allCores} {
+		for _, name := range append([]string{oursFloat32}, net.peers()...) {
+			e := runtimes[name]
+			e.name = name
+			c.entrants = append(c.entrants, e.on(setting, cores))
 		}
-		c.entrants = append(c.entrants, all)
 	}
 	return c
+}
+
+// on gives an entrant one thread or all cores. On all cores, ours has no configuration.
+func (e entrant) on(setting string, cores int) entrant {
+	e.name += setting
+	if e.team != "" {
+		e.team += setting
+	}
+	if setting == oneThread {
+		e.job.Threads = threads.Config{Workers: 1, IntraOp: 1}
+	} else if e.host != inGo {
+		e.job.Threads.IntraOp = cores
+	}
+	return e
 }
 
 // A standing is how ndtorch did on one model of the suite. A ratio is NaN if a figure is missing.
@@ -137,7 +158,6 @@ type standing struct {
 	rec                 *record
 	oneThread, allCores float64 // our speed over the faster peer's
 	share               float64 // of the speed that the core's arithmetic and the memory allow
-	int8                float64 // its speed over that of float32
 	load                float64 // our speed over ONNX Runtime's
 }
 
@@ -158,7 +178,6 @@ func standings(all records) (list []standing) {
 		list = append(list, standing{
 			net, rec, overPeers(oneThread), overPeers(allCores),
 			max(rec.ratio(quickness, ours, multiply), rec.ratio(quickness, ours, read)),
-			rec.ratio(quickness, oursInt8+oneThread, ours),
 			rec.ratio(func(f *figure) float64 { return 1 / f.Load.Seconds() }, ours, onnxRuntime+oneThread),
 		})
 	}
@@ -168,7 +187,6 @@ func standings(all records) (list []standing) {
 // The ratios of a standing.
 func atOneThread(s standing) float64 { return s.oneThread }
 func onAllCores(s standing) float64  { return s.allCores }
-func inInt8(s standing) float64      { return s.int8 }
 func atLoading(s standing) float64   { return s.load }
 
 func meanOf(list []standing, of func(standing) float64) float64 {
@@ -181,17 +199,17 @@ func meanOf(list []standing, of func(standing) float64) float64 {
 
 func suiteTables(all records) []table {
 	list := standings(all)
-	t := table{{"Model", "Time", "One thread", "All cores", "Share of the limit", "int8", "Load"}}
+	t := table{{"Model", "Time", "One thread", "All cores", "Share of the limit", "Load"}}
 	for _, s := range list {
 		ours := s.rec.figure(oursFloat32 + oneThread).cell(medianTime)
-		t = append(t, []string{s.net.title, ours, times(s.oneThread), times(s.allCores), percent(s.share), times(s.int8), times(s.load)})
+		t = append(t, []string{s.net.title, ours, times(s.oneThread), times(s.allCores), percent(s.share), times(s.load)})
 	}
 	mean := func(of func(standing) float64) string { return times(meanOf(list, of)) }
-	return []table{append(t, []string{"**Geometric mean**", absent, mean(atOneThread), mean(onAllCores), absent, mean(inInt8), mean(atLoading)})}
+	return []table{append(t, []string{"**Geometric mean**", absent, mean(atOneThread), mean(onAllCores), absent, mean(atLoading)})}
 }
 
-// judgeSuite compares the geometric mean of a ratio with leastMean, and its worst model with least. Either may be 0, for no target.
-func judgeSuite(what string, among []standing, of func(standing) float64, leastMean, least float64) (list []verdict) {
+// judgeSuite holds the geometric mean of a ratio to one bound, and its worst model to another. An empty bound is no target.
+func judgeSuite(what string, among []standing, of func(standing) float64, forMean, forWorst target) (list []verdict) {
 	if len(among) == 0 {
 		return nil
 	}
@@ -201,24 +219,22 @@ func judgeSuite(what string, among []standing, of func(standing) float64, leastM
 			worst = s
 		}
 	}
-	judge := func(work string, floor, value float64) {
-		if floor > 0 {
-			list = append(list, target{what: what, against: []string{}, atLeast: floor}.judge(work, value))
+	judge := func(work string, t target, value float64) {
+		if t.atLeast > 0 {
+			t.what, t.against = what, []string{}
+			list = append(list, t.judge(work, value))
 		}
 	}
-	judge(fmt.Sprintf("The mean of %d models", len(among)), leastMean, meanOf(among, of))
-	judge(fmt.Sprintf("The worst of %d models: %s", len(among), worst.net.title), least, of(worst))
+	judge(fmt.Sprintf("The mean of %d models", len(among)), forMean, meanOf(among, of))
+	judge(fmt.Sprintf("The worst of %d models: %s", len(among), worst.net.title), forWorst, of(worst))
 	return list
 }
 
 func suiteVerdicts(all records) []verdict {
 	list := standings(all)
-	gainers := slices.DeleteFunc(slices.Clone(list), func(s standing) bool { return !s.net.transformer && s.net.name != "resnet50" })
 	return slices.Concat(
-		judgeSuite("float32 against the faster peer"+oneThread, list, atOneThread, 1.1, 0.9),
-		judgeSuite("float32 against the faster peer"+allCores, list, onAllCores, 1.05, 0.85),
-		judgeSuite("int8 against float32, on ResNet-50 and transformers", gainers, inInt8, 0, 1.4),
-		judgeSuite("int8 against float32", list, inInt8, 0, 1),
-		judgeSuite("speed of loading against ONNX Runtime", list, atLoading, 1, 1),
+		judgeSuite("float32 against the faster peer"+oneThread, list, atOneThread, target{atLeast: 1.1}, target{atLeast: 0.9}),
+		judgeSuite("float32 against the faster peer"+allCores, list, onAllCores, target{atLeast: 1.05}, target{atLeast: 0.85}),
+		judgeSuite("speed of loading against ONNX Runtime", list, atLoading, target{atLeast: 1}, target{atLeast: 1}),
 	)
 }

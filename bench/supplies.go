@@ -100,19 +100,37 @@ func (s *supplies) made(ctx context.Context, name, tool, sources string, command
 	})
 }
 
+// derived returns a file that a command makes of another, in a folder of its own.
+// It is made again whenever that other file is, and when made would do so.
+func (s *supplies) derived(ctx context.Context, from, folder, file, tool, sources string, command func(file string) *exec.Cmd) (string, error) {
+	info, err := os.Stat(from)
+	if err != nil {
+		return "", errors.WithStack(err)
+	}
+	dir, err := s.made(ctx, folder, fmt.Sprint(info.ModTime().UnixNano(), " ", tool), sources, func(dir string) *exec.Cmd {
+		return command(filepath.Join(dir, file))
+	})
+	return filepath.Join(dir, file), err
+}
+
+// commandOf joins the parts of a command line.
+func commandOf(ctx context.Context, start []string, more ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, start[0], slices.Concat(start[1:], more)...)
+}
+
 // export returns the folder that a network's script fills.
 func (s *supplies) export(ctx context.Context, net *network) (string, error) {
-	name, sources := net.name, net.script+" suite/fused_attention.py"
+	sources := net.script + " suite/fused_attention.py"
 	var more []string
 	if net.script == suiteScript {
-		name, sources, more = "suite-"+name, "suite/*.py", []string{"torchvision"}
+		sources, more = "suite/*.py", []string{"torchvision"}
 	}
 	python, err := s.python(ctx, more...)
 	if err != nil {
 		return "", err
 	}
-	return s.made(ctx, name, python[len(python)-1], sources, func(dir string) *exec.Cmd {
-		return exec.CommandContext(ctx, python[0], slices.Concat(python[1:], []string{s.peer(net.script), dir, net.name})...)
+	return s.made(ctx, net.folder(), python[len(python)-1], sources, func(dir string) *exec.Cmd {
+		return commandOf(ctx, python, s.peer(net.script), dir, net.name)
 	})
 }
 
@@ -148,13 +166,18 @@ func (s *supplies) command(ctx context.Context, net *network, e entrant) ([]stri
 	case inCPP:
 		return s.compiled(ctx, net, j)
 	case inLlamaCPP:
-		return s.llamaCPP(ctx, net, j)
+		return s.llamaWorker(ctx, net, j)
 	}
 	dir, err := s.export(ctx, net)
 	if err != nil {
 		return nil, err
 	}
 	j.File, j.Inputs, j.InputNames = filepath.Join(dir, j.File), filepath.Join(dir, cmp.Or(net.inputsFile, "inputs1.npz")), net.inputs
+	if e.form != nil {
+		if j.File, err = s.quantize(ctx, e.form, net, j); err != nil {
+			return nil, err
+		}
+	}
 	if e.checkout != nil {
 		return e.checkout.command(j)
 	}

@@ -41,6 +41,8 @@ func (f *figure) cell(show func(*figure) string) string {
 	switch {
 	case f == nil:
 		return absent
+	case f.Inaccurate:
+		return "inaccurate"
 	case f.Failure != "":
 		return "failed"
 	}
@@ -51,7 +53,9 @@ func medianTime(f *figure) string { return loadgen.Time(f.P50) }
 
 func throughput(f *figure) string { return loadgen.Number(f.Rate) }
 
-func megabytes(f *figure) string { return fmt.Sprintf("%.0f MB", float64(f.PeakRSS)/1e6) }
+func megabytes(f *figure) string { return size(f.PeakRSS) }
+
+func size(bytes int64) string { return fmt.Sprintf("%.0f MB", float64(bytes)/1e6) }
 
 func accuracy(f *figure) string {
 	if f.Cosine != 0 {
@@ -95,6 +99,6 @@ func tableOf(figures []*figure, header []string, columns ...func(*figure) string
 
 // entrantTable has every entrant of a contest. A run prints it, and the page has only its section's tables.
 func entrantTable(rec *record) table {
-	return tableOf(rec.all(), []string{"Entrant", "Calls", "Rate", "p50", "p99", "Peak RSS"},
-		func(f *figure) string { return fmt.Sprint(f.Calls) }, throughput, medianTime, func(f *figure) string { return loadgen.Time(f.P99) }, megabytes)
+	return tableOf(rec.all(), []string{"Entrant", "Calls", "Rate", "p50", "p99", "Peak RSS", "Error"},
+		func(f *figure) string { return fmt.Sprint(f.Calls) }, throughput, medianTime, func(f *figure) string { return loadgen.Time(f.P99) }, megabytes, accuracy)
 }

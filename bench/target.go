@@ -14,6 +14,7 @@ type target struct {
 	of              string
 	against         []string
 	atLeast, atMost float64 // one is set, which also says whether more is better
+	aim             float64 // what we hope for, beyond the bound; 0: nothing more
 	morePerCore     float64 // added to atMost for each core
 }
 
@@ -25,7 +26,7 @@ func quickness(f *figure) float64 { return 1 / f.P50.Seconds() }
 func peakRSS(f *figure) float64   { return float64(f.PeakRSS) }
 func osThreads(f *figure) float64 { return float64(f.Threads) }
 
-// value is NaN if an entrant that it needs has no figures.
+// value leaves out the rivals that were inaccurate. It is NaN if none is left, or if an entrant that it needs has no figures.
 func (t target) value(rec *record) float64 {
 	of := func(name string) float64 {
 		if f := rec.figure(name); f != nil && f.Failure == "" {
@@ -33,8 +34,11 @@ func (t target) value(rec *record) float64 {
 		}
 		return math.NaN()
 	}
-	best := 1.0
-	for i, name := range t.against {
+	if t.against == nil {
+		return of(t.of)
+	}
+	best := math.NaN()
+	for i, name := range slices.DeleteFunc(slices.Clone(t.against), rec.inaccurate) {
 		switch v := of(name); {
 		case i == 0:
 			best = v
@@ -45,6 +49,11 @@ func (t target) value(rec *record) float64 {
 		}
 	}
 	return of(t.of) / best
+}
+
+func (rec *record) inaccurate(name string) bool {
+	f := rec.figure(name)
+	return f != nil && f.Inaccurate
 }
 
 // ratio is an entrant's measure over the highest of some others'.
@@ -83,6 +92,9 @@ func (t target) judge(work string, v float64) verdict {
 			shown = towardsMiss(v*100) / 100
 		}
 		bound, measured = bound+"×", times(shown)
+	}
+	if t.aim != 0 {
+		bound += fmt.Sprintf(" (aim %v×)", t.aim)
 	}
 	switch {
 	case math.IsNaN(v):

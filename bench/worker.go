@@ -39,7 +39,11 @@ type job struct {
 	Flags      []string // of a command
 	Repeat     int      // the units of work in one call, such as tokens, or copies of the texts
 
+	Arithmetic string // a peer's own name for it
+
 	Load           load // of a language model
+	CacheBytes     int64
+	Prompt         string // whose first token a process is started for
 	FlashAttention bool
 	facts          *facts // which a Go worker keeps up to date
 }
@@ -56,6 +60,8 @@ var goJobs = map[string]func(job) (subject, error){
 	"predict":  predict,
 	"embed":    embed,
 	"generate": generateTokens,
+	"continue": generateTokens, // with a past, which an older worker would ignore
+	"start":    firstToken,
 	"chat":     chatting,
 	"new-chat": chatting,
 	"run":      runCommand,
@@ -66,6 +72,9 @@ func work(jobJSON string, requests io.Reader, replies io.Writer) error {
 	j := job{facts: new(facts)}
 	if err := json.Unmarshal([]byte(jobJSON), &j); err != nil {
 		return errors.WithStack(err)
+	}
+	if goJobs[j.Kind] == nil {
+		return errors.Errorf("this checkout's worker has no job %q", j.Kind)
 	}
 	e, err := engine.Init(engine.Config{Threads: j.Threads, Home: j.Home})
 	if err != nil {
@@ -81,6 +90,7 @@ func work(jobJSON string, requests io.Reader, replies io.Writer) error {
 	if err != nil {
 		return err
 	}
+	h.Facts = *j.facts
 	if h.Output, err = binary.Append(nil, binary.NativeEndian, first); err != nil {
 		return errors.WithStack(err)
 	}

@@ -23,11 +23,12 @@ type facts struct {
 	PromptTokens, CachedTokens            int   `json:",omitempty"`
 }
 
-// cacheBytes holds two of the longest prompts, in float32.
-const cacheBytes = 96 << 20
-
 // cacheKey lets requests reuse each other's pages, which then stay in the cache and count in its size.
 const cacheKey = "bench"
+
+// neverAgain is a repetition penalty that keeps an answer from repeating its text, as a small model's soon would.
+// Tokens that can be guessed from the text come several to a step, which would flatter the speed of decoding.
+const neverAgain = 1e6
 
 // speaker is a generator with prose to read.
 type speaker struct {
@@ -53,7 +54,7 @@ func newSpeaker(j job) (*speaker, error) {
 		return nil, err
 	}
 	status, _ := os.ReadFile("/proc/self/status")
-	s.Generator, err = generate.Load(j.File, generate.WithPrecision(j.Precision), generate.WithCacheSize(cacheBytes))
+	s.Generator, err = generate.Load(j.File, generate.WithPrecision(j.Precision), generate.WithCacheSize(j.CacheBytes))
 	s.RuntimeBytes, s.WeightBytes = statusField(status, "VmRSS")<<10, e.Stats().NativeBytes
 	return s, err
 }
@@ -72,31 +73,75 @@ func (s *speaker) passage(n int) []int {
 func generateTokens(j job) (subject, error) {
 	s, err := newSpeaker(j)
 	l, scored := j.Load, false
-	return func() (scores []float32, err error) {
+	return func() ([]float32, error) {
 		defer func() { s.CacheBytes = s.Stats().CacheBytes }()
 		if !scored {
 			scored = true
-			for window := range slices.Chunk(s.prose[:l.Windows*l.Window], l.Window) {
-				s.begun[window[0]] = true
-				more, err := s.LogProbs(context.Background(), window)
-				if scores = append(scores, more...); err != nil {
-					return nil, err
-				}
-			}
-			return scores, nil
+			return s.begin(l)
 		}
 		var callers errgroup.Group
 		for range l.Callers {
-			r := generate.Request{Tokens: s.passage(l.Prompt), CacheKey: cacheKey, MaxTokens: l.Answer, IgnoreEnd: true}
-			callers.Go(func() error {
-				result, err := s.Generate(context.Background(), r)
-				if err == nil && (result.CachedTokens > 0 || len(result.Tokens) != l.Answer) {
-					err = errors.Errorf("%d tokens were cached, and the answer has %d", result.CachedTokens, len(result.Tokens))
-				}
-				return err
-			})
+			prompt := slices.Concat(s.prose[:l.Past], s.passage(l.Prompt))
+			callers.Go(func() error { return s.answer(prompt, l) })
 		}
 		return nil, callers.Wait()
+	}, err
+}
+
+// begin returns the scores of a load's windows, and puts its past in the cache.
+func (s *speaker) begin(l load) (scores []float32, err error) {
+	for window := range slices.Chunk(s.prose[:l.Windows*l.Window], l.Window) {
+		s.begun[window[0]] = true
+		more, err := s.LogProbs(context.Background(), window)
+		if err != nil {
+			return nil, err
+		}
+		scores = append(scores, more...)
+	}
+	if l.Past > 0 {
+		_, err = s.Generate(context.Background(), generate.Request{Tokens: s.prose[:l.Past+1], CacheKey: cacheKey, MaxTokens: 1})
+	}
+	return scores, err
+}
+
+// answer fails if the request was less work than the load says.
+func (s *speaker) answer(prompt []int, l load) error {
+	r := generate.Request{Tokens: prompt, CacheKey: cacheKey, MaxTokens: l.Answer, IgnoreEnd: true, RepetitionPenalty: neverAgain}
+	result, err := s.Generate(context.Background(), r)
+	if err != nil {
+		return err
+	}
+	if result.CachedTokens != l.Past || len(result.Tokens) != l.Answer {
+		return errors.Errorf("%d tokens were cached, and the answer has %d", result.CachedTokens, len(result.Tokens))
+	}
+	if n := guessable(prompt, result.Tokens); n > l.Answer/16 {
+		return errors.Errorf("%d of the answer's %d tokens could be guessed from the text before them", n, l.Answer)
+	}
+	return nil
+}
+
+// guessable counts the tokens of an answer, after its first, that follow a token as they did earlier in the text.
+func guessable(prompt, answer []int) (n int) {
+	text, seen := slices.Concat(prompt, answer), map[[2]int]bool{}
+	for i := 1; i < len(text); i++ {
+		pair := [2]int(text[i-1:])
+		if i > len(prompt) && seen[pair] {
+			n++
+		}
+		seen[pair] = true
+	}
+	return n
+}
+
+// firstToken gives the text of an answer's first token, as a number for each byte.
+func firstToken(j job) (subject, error) {
+	g, err := generate.Load(j.File, generate.WithPrecision(j.Precision))
+	return func() (text []float32, _ error) {
+		result, err := g.Generate(context.Background(), generate.Request{Prompt: j.Prompt, MaxTokens: 1})
+		for _, b := range []byte(result.Text) {
+			text = append(text, float32(b))
+		}
+		return text, err
 	}, err
 }
 

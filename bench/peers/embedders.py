@@ -25,7 +25,8 @@ def around(job: Job, network: Network) -> Call:
     from tokenizers import Tokenizer
 
     texts, rows = read_texts(job), job["BatchRows"]
-    tokenizer = Tokenizer.from_file(str(Path(job["File"]).parent / "checkpoint" / "tokenizer.json"))
+    checkpoint = Path(job["Inputs"]).parent / "checkpoint"
+    tokenizer = Tokenizer.from_file(str(checkpoint / "tokenizer.json"))
     tokenizer.no_padding()
     tokenizer.enable_truncation(MAX_TOKENS)
 
@@ -66,8 +67,8 @@ def c_translate2(job: Job) -> Peer:
     import ctranslate2
 
     def load() -> Call:
-        threads = job["Threads"]["IntraOp"]
-        encoder = ctranslate2.Encoder(job["File"], compute_type="float32", intra_threads=threads)
+        threads, arithmetic = job["Threads"]["IntraOp"], job["Arithmetic"]
+        encoder = ctranslate2.Encoder(job["File"], compute_type=arithmetic, intra_threads=threads)
 
         def network(ids: Any, mask: Any) -> Any:
             rows = [row[kept].tolist() for row, kept in zip(ids, mask, strict=True)]

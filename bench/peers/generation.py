@@ -1,4 +1,4 @@
-"""Saves SmolLM2 as it is published, with real prose and its scores: generation.py FOLDER NAME
+"""Saves a SmolLM2 as published, with real prose and its scores: generation.py FOLDER NAME
 
 The prose is from Python's own documentation, which comes with the interpreter.
 """
@@ -12,7 +12,11 @@ from generators import scores
 from huggingface_hub import snapshot_download
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-CHECKPOINT = "HuggingFaceTB/SmolLM2-135M-Instruct"
+CHECKPOINTS = {
+    "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "smollm2-360m": "HuggingFaceTB/SmolLM2-360M-Instruct",
+    "smollm2-1.7b": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+}
 WINDOWS, WINDOW = 4, 512
 
 
@@ -23,10 +27,10 @@ def prose() -> str:
 
 
 @torch.no_grad()
-def main(folder: Path) -> None:
+def main(folder: Path, name: str) -> None:
     checkpoint = folder / "checkpoint"
     files = ["config.json", "generation_config.json", "tokenizer*.json", "model.safetensors"]
-    snapshot_download(CHECKPOINT, allow_patterns=files, local_dir=checkpoint)
+    snapshot_download(CHECKPOINTS[name], allow_patterns=files, local_dir=checkpoint)
     tokens = AutoTokenizer.from_pretrained(checkpoint)(prose(), verbose=False).input_ids
     (folder / "tokens.txt").write_text(" ".join(map(str, tokens)))
     model = AutoModelForCausalLM.from_pretrained(checkpoint, dtype=torch.float32)
@@ -34,4 +38,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2])

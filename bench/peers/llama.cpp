@@ -1,60 +1,30 @@
 // Generates with llama.cpp, with its default settings. generation.go describes a load.
-// llama GGUF TOKENS THREADS CALLERS PROMPT ANSWER WINDOWS WINDOW FLASH_ATTENTION
-#include <llama.h>
-
-#include <algorithm>
+// llama GGUF THREADS FLASH_ATTENTION generate TOKENS WINDOWS WINDOW CALLERS PROMPT ANSWER [PAST]
+// llama GGUF THREADS FLASH_ATTENTION remember TOKENS COUNT PAST
+// llama GGUF THREADS FLASH_ATTENTION start TEXT
+// PAST is a file with the keys and values of the first COUNT tokens, which every prompt follows.
 #include <cmath>
 #include <fstream>
 #include <iterator>
-#include <stdexcept>
+#include <string>
 #include <vector>
 
+#include "llama_model.h"
 #include "serve.h"
 
 namespace {
 
-template <class T>
-T checked(T result, const char* what) {
-  if (!result) throw std::runtime_error(what);
-  return result;
+using Arguments = std::span<const std::string>;
+
+std::vector<llama_token> read_tokens(const std::string& path) {
+  std::ifstream file(path);
+  return {std::istream_iterator<llama_token>(file), {}};
 }
 
-class Model {
- public:
-  Model(const char* file, const llama_context_params& params)
-      : model_(checked(llama_model_load_from_file(file, llama_model_default_params()), "load")),
-        context_(checked(llama_init_from_model(model_, params), "make a context")),
-        batch_(llama_batch_ext_init(context_)) {}
-
-  void forget() { llama_memory_clear(llama_get_memory(context_), false); }
-
-  // Returns the token's row in the next step.
-  int add(llama_seq_id caller, llama_pos position, llama_token token, bool wanted) {
-    const int row = llama_batch_ext_add_token(batch_, caller, token);
-    checked(row >= 0 && llama_batch_ext_set_pos(batch_, row, &position) &&
-                llama_batch_ext_set_output_logits(batch_, row, wanted),
-            "add a token");
-    return row;
-  }
-
-  void step() {
-    checked(llama_process(context_, LLAMA_PROCESS_TYPE_DECODE, batch_) == 0, "decode");
-    llama_batch_ext_clear(batch_);
-  }
-
-  std::span<const float> logits(int row) {
-    const size_t size = llama_vocab_n_tokens(llama_model_get_vocab(model_));
-    return {checked(llama_get_logits_ith(context_, row), "read logits"), size};
-  }
-
- private:
-  llama_model* model_;
-  llama_context* context_;
-  llama_batch_ext* batch_;
-};
+std::string version() { return std::string("llama.cpp ") + llama_version(); }
 
 void score(Model& model, std::span<const llama_token> window, std::vector<float>& scores) {
-  model.forget();
+  model.forget(0);
   for (size_t i = 0; i + 1 < window.size(); ++i) model.add(0, i, window[i], true);
   model.step();
   for (size_t i = 0; i + 1 < window.size(); ++i) {
@@ -65,50 +35,71 @@ void score(Model& model, std::span<const llama_token> window, std::vector<float>
   }
 }
 
-}  // namespace
-
-int main(int argc, char** argv) {
-  if (argc != 10) return 2;
-  std::ifstream file(argv[2]);
-  const std::vector<llama_token> prose{std::istream_iterator<llama_token>(file), {}};
-  const int callers = std::stoi(argv[4]), prompt = std::stoi(argv[5]), answer = std::stoi(argv[6]);
-  const int windows = std::stoi(argv[7]), window = std::stoi(argv[8]);
-
-  llama_backend_init();
-  llama_context_params params = llama_context_default_params();
-  params.n_ctx = 2048;
-  params.n_seq_max = callers;
-  params.n_threads = params.n_threads_batch = std::stoi(argv[3]);
-  params.flash_attn_type = argv[9] == std::string("true") ? LLAMA_FLASH_ATTN_TYPE_ENABLED
-                                                          : LLAMA_FLASH_ATTN_TYPE_DISABLED;
-  Model model(argv[1], params);
+void generate(Settings settings, Arguments args) {
+  const auto prose = read_tokens(args[0]);
+  const int windows = std::stoi(args[1]), window = std::stoi(args[2]);
+  const int callers = std::stoi(args[3]), prompt = std::stoi(args[4]), answer = std::stoi(args[5]);
+  const bool has_past = args.size() > 6;
+  settings.callers = callers;
+  if (has_past) settings.context *= 2;
+  Model model(settings);
   std::vector<float> scores;
   for (int i = 0; i < windows; ++i)
     score(model, std::span(prose).subspan(i * window, window), scores);
+  const int past = has_past ? model.restore(args[6]) : 0;
 
   size_t start = 0;
   std::vector<int> rows(callers);
   const auto call = [&] {
-    model.forget();
+    model.forget(past);
     for (int caller = 0; caller < callers; ++caller) {
       start = (start + 1) % (prose.size() - prompt);
-      for (int i = 0; i < prompt; ++i) {
-        rows[caller] = model.add(caller, i, prose[start + i], i == prompt - 1);
-      }
+      rows[caller] = model.add_prompt(caller, past, std::span(prose).subspan(start, prompt));
     }
     for (int made = 1; made <= answer; ++made) {
       model.step();
       for (int caller = 0; caller < callers; ++caller) {
-        const auto logits = model.logits(rows[caller]);
-        llama_token best = 0;
-        float top = logits[0];
-        for (size_t i = 1; i < logits.size(); ++i) {
-          if (logits[i] > top) [[unlikely]]
-            top = logits[best = i];
-        }
-        if (made < answer) rows[caller] = model.add(caller, prompt + made - 1, best, true);
+        const llama_token best = model.likeliest(rows[caller]);
+        if (made < answer) rows[caller] = model.add(caller, past + prompt + made - 1, best, true);
       }
     }
   };
-  serve(scores, call, std::string("llama.cpp ") + llama_version());
+  serve(scores, call, version(), model.weight_bytes());
+}
+
+void remember(const Settings& settings, Arguments args) {
+  auto past = read_tokens(args[0]);
+  past.resize(std::stoi(args[1]));
+  Model model(settings);
+  model.add_prompt(0, 0, past);
+  model.step();
+  model.save(args[2], past);
+}
+
+// Its result is the first token's text, a number for each byte.
+void start(const Settings& settings, Arguments args) {
+  Model model(settings);
+  const int row = model.add_prompt(0, 0, model.tokenize(args[0]));
+  model.step();
+  const std::string text = model.text(model.likeliest(row));
+  serve(std::vector<float>(text.begin(), text.end()), [] {}, version());
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::vector<std::string> args(argv + 1, argv + argc);
+  const Settings settings{args.at(0), std::stoi(args.at(1)), args.at(2) == "true"};
+  const std::string& task = args.at(3);
+  const Arguments rest = Arguments(args).subspan(4);
+  llama_backend_init();
+  if (task == "generate") {
+    generate(settings, rest);
+  } else if (task == "remember") {
+    remember(settings, rest);
+  } else if (task == "start") {
+    start(settings, rest);
+  } else {
+    return 2;
+  }
 }

@@ -8,12 +8,14 @@
 #include <string>
 
 template <class Call>
-void serve(std::span<const float> output, Call call, const std::string& version = "") {
+void serve(std::span<const float> output, Call call, const std::string& version = "",
+           int64_t weight_bytes = 0) {
   std::string bytes;
   for (const std::byte byte : std::as_bytes(output)) {
     bytes += (bytes.empty() ? "" : ",") + std::to_string(static_cast<int>(byte));
   }
-  std::cout << R"({"Version":")" << version << R"(","Output":[)" << bytes << "]}" << std::endl;
+  std::cout << R"({"Version":")" << version << R"(","Facts":{"WeightBytes":)" << weight_bytes
+            << R"(},"Output":[)" << bytes << "]}" << std::endl;
 
   using Clock = std::chrono::steady_clock;
   for (int64_t callers, nanoseconds; std::cin >> callers >> nanoseconds;) {

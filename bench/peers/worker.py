@@ -43,7 +43,7 @@ def open_vino() -> tuple[str, Callable[[], Call]]:
     def load() -> Call:
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_PRECISION_HINT": job["Arithmetic"],
             "INFERENCE_NUM_THREADS": job["Threads"]["IntraOp"],
         }
         request = openvino.Core().compile_model(job["File"], "CPU", settings).create_infer_request()

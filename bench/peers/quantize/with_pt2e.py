@@ -1,0 +1,25 @@
+"""Quantises an exported program by PyTorch's default recipe for x86.
+
+The arguments are those of with_nncf.py. The recipe is the same on every CPU.
+"""
+
+import sys
+
+import numpy as np
+import torch
+from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+from torchao.quantization.pt2e.quantizer import x86_inductor_quantizer as x86
+
+
+@torch.no_grad()
+def main(output: str, model: str, inputs: str, *_: str) -> None:
+    example = tuple(map(torch.from_numpy, np.load(inputs).values()))
+    quantizer = x86.X86InductorQuantizer()
+    quantizer.set_global(x86.get_default_x86_inductor_quantization_config())
+    observed = prepare_pt2e(torch.export.load(model).module(), quantizer)
+    observed(*example)
+    torch.export.save(torch.export.export(convert_pt2e(observed), example), output)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
