@@ -47,6 +47,8 @@ func loadDecoder(c *network.Checkpoint, g *gate.Gate, precision model.Precision)
 	return n, err
 }
 
+func (n *decoder) Kinds() state.Kinds { return n.kinds }
+
 func (n *decoder) close() {
 	n.owner.Close()
 	_ = n.Close()

@@ -69,7 +69,7 @@ func Load(dir string, options ...Option) (_ *Generator, err error) {
 		return nil, err
 	}
 	g.longest = scheduler.Longest(g.decoder.kinds, g.cacheLimit, g.decoder.MaxTokens)
-	g.scheduler = scheduler.New(g.decoder, g.decoder.kinds, g.cacheLimit, gate.Of(e))
+	g.scheduler = scheduler.New(g.decoder, nil, g.cacheLimit, gate.Of(e))
 	return g, nil
 }
 

@@ -93,7 +93,7 @@ func (s *Scheduler) fits(jobs []*Job) bool {
 // need returns the bytes that a job takes to compute the tokens that it has now, if it shares nothing
 // with other jobs. Its own texts are taken to differ only in their last pages.
 func (s *Scheduler) need(j *Job) int64 {
-	kinds, first := s.pool.Kinds(), j.branches[0]
+	kinds, first := s.network.Kinds(), j.branches[0]
 	return kinds.Need(len(first.tokens)+len(first.guesses), stepTokens) + int64(len(j.branches)-1)*kinds.Bytes()
 }
 

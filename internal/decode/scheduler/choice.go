@@ -18,35 +18,38 @@ func (l *loan) giveBack() {
 	}
 }
 
-// A choice is what a job's policy returned.
+// A choice is what a job's policy or drafter decided.
 type choice struct {
-	job   *Job
-	moves []Move
-	err   error
-	lent  *loan
+	job    *Job
+	effect func() // on the job
+	lent   *loan
 }
 
-// choose starts a job's policy. The job takes no part in steps until that has returned.
+// choose starts a job's policy.
 func (s *Scheduler) choose(j *Job, outcomes []Outcome, lent *loan) {
+	s.lend(j, lent, func() func() {
+		moves, err := j.next(outcomes)
+		if err != nil || len(moves) == 0 {
+			return func() { j.end(err) }
+		}
+		return func() { j.follow(moves) }
+	})
+}
+
+// lend lets a job read logits on a goroutine of its own. The job takes no part in steps until read has returned.
+func (s *Scheduler) lend(j *Job, lent *loan, read func() (effect func())) {
 	j.choosing = true
 	s.choosing++
 	lent.borrowers++
 	s.latest = lent
-	go func() {
-		moves, err := j.next(outcomes)
-		s.chosen <- choice{j, moves, err, lent}
-	}()
+	go func() { s.chosen <- choice{j, read(), lent} }()
 }
 
 func (s *Scheduler) apply(c choice) {
 	c.job.choosing = false
 	s.choosing--
 	c.lent.giveBack()
-	if c.err != nil || len(c.moves) == 0 {
-		c.job.end(c.err)
-	} else {
-		c.job.follow(c.moves)
-	}
+	c.effect()
 }
 
 // awaitChoices gives the last step's policies a part of a step's time, so that their jobs share the next one.

@@ -161,7 +161,7 @@ func play(t *testing.T, d *digester, bytes int64, steps int, g *gate.Gate, scrip
 	if d.kinds == nil {
 		d.kinds = full
 	}
-	s, number := New(d, d.kinds, bytes, g), 0
+	s, number := New(d, nil, bytes, g), 0
 	d.before = func(_ context.Context, step []Slice) error {
 		number++
 		if number < steps {
@@ -174,3 +174,5 @@ func play(t *testing.T, d *digester, bytes int64, steps int, g *gate.Gate, scrip
 	assert.Zero(t, d.lent.Load())
 	return s
 }
+
+func (d *digester) Kinds() state.Kinds { return d.kinds }

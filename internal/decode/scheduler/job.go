@@ -24,12 +24,15 @@ type Job struct {
 	branches []*branch
 
 	started, choosing, ended bool
+	draftless                bool // There was no room for its draft's pages, and it does not try again.
 }
 
 // A branch is one of a job's texts.
 type branch struct {
 	tokens, guesses []int
 	text            *state.Text // nil while it is put aside
+	draft           *state.Text // the start of the tokens and guesses in the draft network, or nil
+	drafter         Drafter     // nil once the guesses are final
 }
 
 // left returns how many tokens are yet to be computed, without the guesses.
@@ -52,6 +55,14 @@ func (b *branch) putAside() {
 		b.text.Close()
 		b.text = nil
 	}
+	b.closeDraft()
+}
+
+func (b *branch) closeDraft() {
+	if b.draft != nil {
+		b.draft.Close()
+		b.draft = nil
+	}
 }
 
 // fork copies the tokens too. The guesses are only read.
@@ -65,11 +76,13 @@ func (b *branch) fork() *branch {
 
 func (b *branch) follow(m Move) {
 	b.tokens = append(b.tokens, b.guesses[:m.Kept]...)
-	if b.text != nil {
-		b.text.Truncate(len(b.tokens))
-		b.text.Settle()
+	for _, text := range []*state.Text{b.text, b.draft} {
+		if text != nil {
+			text.Truncate(min(text.Len(), len(b.tokens)))
+			text.Settle()
+		}
 	}
-	b.tokens, b.guesses = append(b.tokens, m.Tokens...), m.Guesses
+	b.tokens, b.guesses, b.drafter = append(b.tokens, m.Tokens...), m.Guesses, m.Drafter
 }
 
 // follow replaces the branches with those of some moves.

@@ -26,6 +26,8 @@ type Outcome struct {
 	Guesses []int
 	// Logits follow the last certain token, and then each of those guesses. They are lent until the policy returns, and it may write to them.
 	Logits [][]float32
+	// Prices are those of guessing for the next step.
+	Prices Prices
 }
 
 // Move continues a text. Several moves from one text fork it, and a text that has no move ends.
@@ -34,7 +36,13 @@ type Move struct {
 	Kept    int   // how many of its outcome's guesses were right; the others are taken back
 	Tokens  []int // follow those, and are at least one
 	Guesses []int // may follow those. The scheduler only reads them.
+	// Drafter, unless nil, may add to those. It is passed over if there is no draft, or no memory or time for it.
+	Drafter Drafter
 }
+
+// Drafter is lent the draft network's logits for what follows a text's tokens and guesses, as a policy is lent its own. It returns
+// those guesses with any that it adds. Once it has added some, it may ask to be called again. Only a request with one text may have one.
+type Drafter func(logits []float32, prices Prices) (guesses []int, again bool)
 
 // OneText returns the policy of a single text, in which choose picks each token until it wants no more. A
 // guess is kept only if choose picks it, so guessing never changes a token. Unless guess is nil, it

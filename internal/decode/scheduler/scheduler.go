@@ -19,6 +19,7 @@ var ErrClosed = errors.New("scheduler: closed")
 
 // Network is a decoder, and the memory of its pages. Its methods are called one at a time.
 type Network interface {
+	Kinds() state.Kinds
 	state.Memory
 	// Step writes the slices' keys and values to their pages, and returns the logits that they ask for,
 	// in order. Those are valid until release. It takes the gate with ctx. A step that fails may be tried again.
@@ -34,7 +35,7 @@ type Slice struct {
 	Logits int            // for how many of the last tokens logits are wanted
 }
 
-// Stats has a scheduler's figures.
+// Stats has a scheduler's figures. The draft's steps and tokens are not among them.
 type Stats struct {
 	Running, Waiting            int64
 	Steps, Tokens, CachedTokens int64
@@ -44,6 +45,7 @@ type Stats struct {
 // Scheduler is safe to share. It has a goroutine only while it has requests.
 type Scheduler struct {
 	network Network
+	draft   Network // nil without one
 	gate    *gate.Gate
 	loop    sync.WaitGroup
 	chosen  chan choice
@@ -58,6 +60,7 @@ type Scheduler struct {
 	choosing         int           // jobs whose policies are running
 	latest           *loan         // the logits of the last step
 	pace             time.Duration // of the last step
+	meter            meter
 	ration           ration
 	counts           Stats
 
@@ -68,10 +71,11 @@ type Scheduler struct {
 	stats        Stats
 }
 
-// New returns a scheduler that may make so many bytes of pages. Requests that have not started count as waiting at the gate.
-func New(network Network, kinds state.Kinds, bytes int64, g *gate.Gate) *Scheduler {
+// New returns a scheduler that may make so many bytes of pages, for a network and for its draft, which may be nil.
+// Requests that have not started count as waiting at the gate.
+func New(network, draft Network, bytes int64, g *gate.Gate) *Scheduler {
 	return &Scheduler{
-		network: network, gate: g, seat: g.NewSeat(), pool: state.NewPool(kinds, bytes, network),
+		network: network, draft: draft, gate: g, seat: g.NewSeat(), pool: newPool(network, draft, bytes), meter: newMeter(),
 		chosen: make(chan choice, mostRunning), stirred: make(chan struct{}, 1),
 	}
 }
@@ -118,13 +122,21 @@ func (s *Scheduler) run() {
 		}
 		s.admit()
 		s.report()
-		if slices.ContainsFunc(s.running, func(j *Job) bool { return !j.choosing }) {
-			s.advance()
-		} else if s.choosing > 0 {
+		switch ready, asking := s.ready(), s.askingDraft(); {
+		case len(asking) > 0:
+			s.advanceDraft(asking)
+		case len(ready) > 0:
+			s.advance(ready)
+		case s.choosing > 0:
 			s.awaitNews()
 		}
 		s.sweep()
 	}
+}
+
+// ready returns the running jobs that are not choosing.
+func (s *Scheduler) ready() []*Job {
+	return slices.DeleteFunc(slices.Clone(s.running), func(j *Job) bool { return j.choosing })
 }
 
 // exchange takes the new jobs, and reports whether there is work.

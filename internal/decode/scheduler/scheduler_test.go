@@ -24,7 +24,7 @@ func anyRequest(t *testing.T, s *Scheduler, r *rand.Rand, text []int, longest in
 	case 0:
 		return c.submit(s, key, OneText(c.choose, c.guess(2+r.IntN(100))))
 	case 1:
-		if s.pool.Limit() >= s.pool.Kinds().Bytes()*int64(state.PagesFor(len(text))+3*3) {
+		if s.pool.Limit() >= s.network.Kinds().Bytes()*int64(state.PagesFor(len(text))+3*3) {
 			return c.submit(s, key, c.search(3))
 		}
 	case 2:

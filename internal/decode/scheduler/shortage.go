@@ -30,13 +30,15 @@ func (e noPage) Unwrap() error { return e.error }
 
 func isOutOfMemory(err error) bool { return errors.Is(err, native.ErrOutOfMemory) }
 
+func isShortage(err error) bool { return isOutOfMemory(err) || errors.Is(err, state.ErrFull) }
+
 // advance takes one step, or makes a change with which the next try needs less memory or finds more.
 // So a job fails for lack of memory only if its smallest step does not fit an engine that does nothing else.
 // Tokens are checked before they come here, so any other error is no one job's fault.
-func (s *Scheduler) advance() {
-	parts := s.plan()
+func (s *Scheduler) advance(jobs []*Job) {
+	parts := s.plan(jobs)
 	err := s.step(parts)
-	if (isOutOfMemory(err) || errors.Is(err, state.ErrFull)) && s.askForLess(parts, err) {
+	if isShortage(err) && (dropDrafts(s.running) || s.askForLess(parts, err)) {
 		return
 	}
 	if isOutOfMemory(err) {

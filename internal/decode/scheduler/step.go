@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/ndtorch/ndtorch/internal/decode/state"
 )
 
 const (
@@ -33,12 +35,12 @@ func share(total int, wants []int) []int {
 type part struct {
 	*branch
 	job   *Job
+	into  *state.Text // the branch's text, or its draft
 	slice Slice
 }
 
-// plan returns parts for each running job that is not choosing. Those of a job are together.
-func (s *Scheduler) plan() (parts []part) {
-	jobs := slices.DeleteFunc(slices.Clone(s.running), func(j *Job) bool { return j.choosing })
+// plan returns parts for each of some jobs. Those of a job are together.
+func (s *Scheduler) plan(jobs []*Job) (parts []part) {
 	wants := make([]int, len(jobs))
 	guesses := func(j *Job) int { return max(0, stepLogits/len(jobs)/len(j.branches)-1) }
 	for i, j := range jobs {
@@ -60,67 +62,84 @@ func (s *Scheduler) partsOf(j *Job, tokens, guesses int) (parts []part) {
 		b.open(s.pool, j.key)
 		left += b.left() - 1
 		if start := b.text.Len(); left > max(0, tokens-len(j.branches)) {
-			return []part{{b, j, Slice{Tokens: b.tokens[start:][:min(tokens, b.left()-1)], Start: start}}}
+			return []part{{b, j, b.text, Slice{Tokens: b.tokens[start:][:min(tokens, b.left()-1)], Start: start}}}
 		}
 	}
 	guesses = min(guesses, max(0, (tokens-left)/len(j.branches)-1))
 	for _, b := range j.branches {
 		start, guessed := b.text.Len(), b.guesses[:min(guesses, len(b.guesses))]
-		parts = append(parts, part{b, j, Slice{Tokens: slices.Concat(b.tokens[start:], guessed), Start: start, Logits: 1 + len(guessed)}})
+		parts = append(parts, part{b, j, b.text, Slice{Tokens: slices.Concat(b.tokens[start:], guessed), Start: start, Logits: 1 + len(guessed)}})
 	}
 	return parts
 }
 
-// step computes some parts, and starts the policies that have their logits. If it fails, the texts are as they were.
-func (s *Scheduler) step(parts []part) (err error) {
+// A pass is what a network gave for some parts.
+type pass struct {
+	logits [][]float32
+	lent   *loan // The scheduler is its first borrower.
+	timing
+}
+
+// compute adds some parts to their texts. If it fails, those are as they were.
+func (s *Scheduler) compute(network Network, parts []part) (_ pass, err error) {
 	defer func() {
 		if err != nil {
 			_, s.ration.tried = s.pool.Bytes()
 			for _, p := range parts {
-				p.text.Truncate(p.text.Len())
+				p.into.Truncate(p.into.Len())
 			}
 		}
 	}()
 	plan := make([]Slice, len(parts))
 	for i, p := range parts {
 		end := p.slice.Start + len(p.slice.Tokens)
-		if err := p.text.Reserve(end); err != nil {
-			return noPage{err}
+		if err := p.into.Reserve(end); err != nil {
+			return pass{}, noPage{err}
 		}
 		plan[i] = p.slice
-		plan[i].Prompt, plan[i].Pages = p.job.prompt, p.text.Pages(end)
+		plan[i].Prompt, plan[i].Pages = p.job.prompt, p.into.Pages(end)
 	}
 	s.report()
 	began := time.Now()
-	logits, release, err := s.network.Step(s.seat.Context(), plan)
+	logits, release, err := network.Step(s.seat.Context(), plan)
+	if err != nil {
+		return pass{}, err
+	}
+	done := pass{logits, &loan{release: release, borrowers: 1}, timing{texts: len(parts), took: time.Since(began)}}
+	for _, p := range parts {
+		p.into.Append(p.slice.Tokens)
+		done.tokens += len(p.slice.Tokens)
+		if p.into.Len() <= len(p.tokens) { // There is no guess to take back.
+			p.into.Settle()
+		}
+	}
+	return done, nil
+}
+
+// step computes some parts, and starts the policies that have their logits.
+func (s *Scheduler) step(parts []part) error {
+	done, err := s.compute(s.network, parts)
 	if err != nil {
 		return err
 	}
-	s.pace = time.Since(began)
+	defer done.lent.giveBack()
+	s.pace = done.took
+	s.meter.noteStep(done.timing)
 	s.counts.Steps++
-	s.record(parts, logits, release)
-	return nil
-}
-
-func (s *Scheduler) record(parts []part, logits [][]float32, release func()) {
-	lent := &loan{release: release, borrowers: 1}
-	defer lent.giveBack()
+	s.counts.Tokens += int64(done.tokens)
 	var outcomes []Outcome
+	logits, prices := done.logits, s.prices(len(s.running))
 	for _, p := range parts {
-		p.text.Append(p.slice.Tokens)
-		s.counts.Tokens += int64(len(p.slice.Tokens))
 		rows := p.slice.Logits
-		if rows <= 1 { // There is no guess to take back.
-			p.text.Settle()
-		}
 		if rows == 0 {
 			continue
 		}
-		outcomes = append(outcomes, Outcome{Guesses: p.guesses[:rows-1], Logits: logits[:rows]})
+		outcomes = append(outcomes, Outcome{Guesses: p.guesses[:rows-1], Logits: logits[:rows], Prices: prices.of(p.job)})
 		logits = logits[rows:]
 		if len(outcomes) == len(p.job.branches) {
-			s.choose(p.job, outcomes, lent)
+			s.choose(p.job, outcomes, done.lent)
 			outcomes = nil
 		}
 	}
+	return nil
 }

@@ -10,6 +10,7 @@ import (
 type Key struct {
 	caller, input [sha256.Size]byte
 	private       bool
+	draft         bool
 }
 
 // NewKey returns the key of a caller's texts that attend to some other input, or to none.
@@ -19,6 +20,12 @@ func NewKey(caller string, input []byte) Key {
 		return Key{caller: sha256.Sum256([]byte(rand.Text())), private: true}
 	}
 	return Key{caller: sha256.Sum256([]byte(caller)), input: sha256.Sum256(input)}
+}
+
+// OfDraft returns the key of the same texts in the draft network.
+func (k Key) OfDraft() Key {
+	k.draft = true
+	return k
 }
 
 // Private reports whether the key serves one request, and so should be forgotten at its end.

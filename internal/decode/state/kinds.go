@@ -10,6 +10,7 @@ func PagesFor(tokens int) int { return (tokens + PageTokens - 1) / PageTokens }
 type Kind struct {
 	Bytes  int64 // of a page
 	Window int   // A token sees at most so many, itself included. With 0 it sees all.
+	Draft  bool  // The draft network's texts have such pages, and no others.
 }
 
 // firstPage returns the first page that the token at a place sees.
@@ -20,7 +21,7 @@ func (k Kind) firstPage(place int) int {
 	return max(0, place-k.Window+1) / PageTokens
 }
 
-// Kinds are all of a network's. A text has pages of each.
+// Kinds are a network's, whose texts have pages of each. A pool may also have those of a draft network.
 type Kinds []Kind
 
 // Bytes returns the size of one page of each kind.

@@ -5,6 +5,7 @@ package state
 
 import (
 	"container/list"
+	"iter"
 
 	"github.com/pkg/errors"
 )
@@ -57,8 +58,16 @@ func NewPool(kinds Kinds, limit int64, memory Memory) *Pool {
 	return &Pool{kinds: kinds, limit: limit, memory: memory, roots: map[Key]*block{}}
 }
 
-// Kinds returns the kinds of the pool's pages.
-func (p *Pool) Kinds() Kinds { return p.kinds }
+// kindsOf gives the kinds of pages that a key's texts have, with their places among the pool's.
+func (p *Pool) kindsOf(key Key) iter.Seq2[int, Kind] {
+	return func(yield func(int, Kind) bool) {
+		for kind, k := range p.kinds {
+			if k.Draft == key.draft && !yield(kind, k) {
+				return
+			}
+		}
+	}
+}
 
 // Limit returns the most bytes that the pool takes.
 func (p *Pool) Limit() int64 { return p.limit }
@@ -86,10 +95,12 @@ func (p *Pool) Held(texts ...*Text) (bytes int64) {
 	return bytes
 }
 
-// Forget frees what is kept for a key that no open text has.
+// Forget frees what is kept, also by the draft, for a key that no open text has.
 func (p *Pool) Forget(key Key) {
-	if root := p.roots[key]; root != nil {
-		p.freeBelow(root)
+	for _, key := range []Key{key, key.OfDraft()} {
+		if root := p.roots[key]; root != nil {
+			p.freeBelow(root)
+		}
 	}
 }
 

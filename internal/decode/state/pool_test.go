@@ -28,13 +28,14 @@ var (
 type bench struct {
 	*state.Pool
 	t      *testing.T
+	kinds  state.Kinds
 	memory *fakepages.Memory
 	salt   int // stands for the key
 }
 
 func newBench(t *testing.T, kinds state.Kinds, limit int64) *bench {
 	memory := new(fakepages.Memory)
-	return &bench{Pool: state.NewPool(kinds, limit, memory), t: t, memory: memory}
+	return &bench{Pool: state.NewPool(kinds, limit, memory), t: t, kinds: kinds, memory: memory}
 }
 
 // compute checks all that a text's next token sees, and adds tokens up to the end of those given.
@@ -45,7 +46,7 @@ func (b *bench) compute(text *state.Text, tokens []int) error {
 		}
 	}
 	for k, pages := range text.Pages(len(tokens)) {
-		kind, digest := b.Kinds()[k], b.salt+k
+		kind, digest := b.kinds[k], b.salt+k
 		for i, token := range tokens {
 			digest = digest*1000003 + token + 1
 			if i >= text.Len() {
@@ -66,7 +67,7 @@ func (b *bench) pass(key state.Key, tokens []int) int {
 	found := text.Len()
 	for more := true; more; more = text.Len() < len(tokens) {
 		require.NoError(b.t, b.compute(text, tokens[:min(len(tokens), text.Len()+size)]))
-		require.LessOrEqual(b.t, b.Held(text), b.Kinds().Need(len(tokens), size))
+		require.LessOrEqual(b.t, b.Held(text), b.kinds.Need(len(tokens), size))
 		text.Settle()
 	}
 	return found
@@ -189,7 +190,7 @@ func (m *mix) grow(text *openText) {
 	if err != nil && !errors.Is(err, errNoMemory) {
 		require.ErrorIs(m.t, err, state.ErrFull)
 		_, inUse := m.Bytes()
-		require.Greater(m.t, inUse+m.Kinds().Bytes(), m.Limit(), "there was room")
+		require.Greater(m.t, inUse+m.kinds.Bytes(), m.Limit(), "there was room")
 		m.refused++
 	}
 	m.seen = append(m.seen, text.tokens)
@@ -230,7 +231,7 @@ func (m *mix) check() {
 	all, inUse := m.Bytes()
 	require.LessOrEqual(m.t, all, m.Limit())
 	require.LessOrEqual(m.t, inUse, m.Held(texts...))
-	require.LessOrEqual(m.t, m.Held(texts...), inUse+int64(len(texts))*m.Kinds().Bytes())
+	require.LessOrEqual(m.t, m.Held(texts...), inUse+int64(len(texts))*m.kinds.Bytes())
 }
 
 func TestAnyMixOfTextsKeepsItsOwnContentsAndGivesEveryPageBack(t *testing.T) {

@@ -20,7 +20,7 @@ func (p *Pool) Open(key Key, prefix []int) *Text {
 	for {
 		p.sweep()
 		root := p.root(key)
-		last, length := p.longest(root, prefix, 0, make([]int, len(p.kinds)))
+		last, length := p.longest(key, root, prefix, 0, make([]int, len(p.kinds)))
 		t := &Text{pool: p, root: root, blocks: make([]*block, PagesFor(length)), length: length, settled: length}
 		for i := range slices.Backward(t.blocks) {
 			t.blocks[i], last = last, last.parent
@@ -47,13 +47,15 @@ func (t *Text) hold() bool {
 	return true
 }
 
+func (t *Text) kinds() iter.Seq2[int, Kind] { return t.pool.kindsOf(t.root.key) }
+
 // held gives the pages that the text holds, from its start.
 func (t *Text) held() iter.Seq[*page] { return t.heldFrom(0) }
 
 func (t *Text) heldFrom(first int) iter.Seq[*page] {
 	return func(yield func(*page) bool) {
 		for index := first; index < len(t.blocks); index++ {
-			for kind, k := range t.pool.kinds {
+			for kind, k := range t.kinds() {
 				if index >= k.firstPage(t.settled) && !yield(t.blocks[index].pages[kind]) {
 					return
 				}
@@ -90,7 +92,7 @@ func (t *Text) Reserve(length int) error {
 
 // takePages returns a new page of each kind.
 func (t *Text) takePages() (pages []*page, _ error) {
-	for kind := range t.pool.kinds {
+	for kind := range t.kinds() {
 		pg, err := t.pool.take(kind)
 		if err != nil {
 			for _, taken := range pages {
@@ -135,8 +137,8 @@ func (t *Text) ownLastBlock() error {
 		from.tokens = from.tokens[:count]
 		return nil
 	}
-	for kind, pg := range pages {
-		pg.CopyFrom(from.pages[kind].Page)
+	for _, pg := range pages {
+		pg.CopyFrom(from.pages[pg.kind].Page)
 	}
 	tokens := slices.Clone(from.tokens[:count])
 	t.cut(index)
@@ -145,14 +147,14 @@ func (t *Text) ownLastBlock() error {
 }
 
 // Pages returns, for each kind, the pages that the tokens up to a reserved length are written to, after those that they see.
-func (t *Text) Pages(length int) [][]Page {
-	lists := make([][]Page, len(t.pool.kinds))
-	for kind, k := range t.pool.kinds {
+func (t *Text) Pages(length int) (lists [][]Page) {
+	for kind, k := range t.kinds() {
 		blocks := t.blocks[k.firstPage(t.length):PagesFor(length)]
-		lists[kind] = make([]Page, len(blocks))
+		list := make([]Page, len(blocks))
 		for i, b := range blocks {
-			lists[kind][i] = b.pages[kind].Page
+			list[i] = b.pages[kind].Page
 		}
+		lists = append(lists, list)
 	}
 	return lists
 }
@@ -184,7 +186,7 @@ func (t *Text) Truncate(length int) {
 
 // Settle promises that the text's tokens will not be taken back. It lets go of the pages that have left their window.
 func (t *Text) Settle() {
-	for kind, k := range t.pool.kinds {
+	for kind, k := range t.kinds() {
 		for _, b := range t.blocks[k.firstPage(t.settled):k.firstPage(t.length)] {
 			// Another text may share only the start of this one, unless the key is private.
 			t.pool.release(b.pages[kind], !t.root.key.private)

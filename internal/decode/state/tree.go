@@ -68,7 +68,7 @@ func Shared(a, b []int) int {
 // longest returns the most of a prefix for which the pages that its next token sees are all there, and
 // the block where that ends. It looks below a block that ends at `length`. For each kind, `whole` is
 // the page from which none is missing up to there.
-func (p *Pool) longest(b *block, prefix []int, length int, whole []int) (last *block, most int) {
+func (p *Pool) longest(key Key, b *block, prefix []int, length int, whole []int) (last *block, most int) {
 	index := length / PageTokens
 	// Several may match, where texts were computed side by side, or again after a page was freed.
 	for _, child := range b.children {
@@ -77,7 +77,7 @@ func (p *Pool) longest(b *block, prefix []int, length int, whole []int) (last *b
 			continue
 		}
 		whole, usable, hopeful := slices.Clone(whole), true, true
-		for kind, k := range p.kinds {
+		for kind, k := range p.kindsOf(key) {
 			if child.pages[kind] == nil {
 				whole[kind] = index + 1
 			}
@@ -88,7 +88,7 @@ func (p *Pool) longest(b *block, prefix []int, length int, whole []int) (last *b
 			last, most = child, end
 		}
 		if hopeful && end == length+PageTokens {
-			if later, n := p.longest(child, prefix, end, whole); n > most {
+			if later, n := p.longest(key, child, prefix, end, whole); n > most {
 				last, most = later, n
 			}
 		}
