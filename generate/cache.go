@@ -10,10 +10,10 @@ import (
 )
 
 // cacheLimit returns how many bytes of pages the cache may have.
-func (s *settings) cacheLimit(e *engine.Engine, kinds state.Kinds) (int64, error) {
+func (s *settings) cacheLimit(e *engine.Engine, kinds, draftKinds state.Kinds) (int64, error) {
 	const defaultTokens, mostByDefault = 16384, 2 << 30
 	least := kinds.Bytes()
-	bytes := min(defaultTokens/state.PageTokens*least, mostByDefault)
+	bytes := min(defaultTokens/state.PageTokens*(least+draftKinds.Bytes()), mostByDefault)
 	if limit := gate.Of(e).Limits().MemoryLimit; limit > 0 {
 		memory := native.MemoryInUse() // The idle pages of other generators count as free.
 		bytes = min(bytes, (limit-memory.Live+memory.Spare)/2)

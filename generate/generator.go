@@ -6,11 +6,13 @@ import (
 	"sync"
 
 	"github.com/pkg/errors"
+	"go.uber.org/atomic"
 
 	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/decode/scheduler"
 	"github.com/ndtorch/ndtorch/internal/decode/search"
+	"github.com/ndtorch/ndtorch/internal/decode/state"
 	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/internal/network"
 	"github.com/ndtorch/ndtorch/model"
@@ -23,10 +25,13 @@ type Generator struct {
 	vocabulary *vocabulary
 	generation *checkpoint.Generation
 	decoder    *decoder
+	draft      *draft // nil without one
 	scheduler  *scheduler.Scheduler
 	cacheLimit int64
 	longest    int // the limit on a text in that cache
 	closing    sync.Once
+
+	guessed, kept atomic.Int64
 }
 
 // Load reads a checkpoint's folder, and starts the engine if need be. Close the generator when done.
@@ -56,7 +61,7 @@ func Load(dir string, options ...Option) (_ *Generator, err error) {
 	}
 	defer func() {
 		if err != nil {
-			g.decoder.close()
+			g.closeNetworks()
 		}
 	}()
 	g.vocabulary.size = g.decoder.Vocabulary
@@ -65,12 +70,35 @@ func Load(dir string, options ...Option) (_ *Generator, err error) {
 	} else if len(g.generation.StopStrings) > 0 && g.vocabulary.tokenizer == nil {
 		return nil, errors.New("the checkpoint has stop_strings, which need a tokenizer.json")
 	}
-	if g.cacheLimit, err = s.cacheLimit(e, g.decoder.kinds); err != nil {
+	if g.draft, err = s.loadDraft(gate.Of(e), g.vocabulary); err != nil {
 		return nil, err
 	}
-	g.longest = scheduler.Longest(g.decoder.kinds, g.cacheLimit, g.decoder.MaxTokens)
-	g.scheduler = scheduler.New(g.decoder, nil, g.cacheLimit, gate.Of(e))
+	if err := g.schedule(e, &s); err != nil {
+		return nil, err
+	}
 	return g, nil
+}
+
+// schedule makes the cache and the scheduler, once the networks have loaded.
+func (g *Generator) schedule(e *engine.Engine, s *settings) (err error) {
+	var draft scheduler.Network
+	var draftKinds state.Kinds
+	if g.draft != nil {
+		draft, draftKinds = g.draft, g.draft.kinds
+	}
+	if g.cacheLimit, err = s.cacheLimit(e, g.decoder.kinds, draftKinds); err != nil {
+		return err
+	}
+	g.longest = scheduler.Longest(g.decoder.kinds, g.cacheLimit, g.decoder.MaxTokens)
+	g.scheduler = scheduler.New(g.decoder, draft, g.cacheLimit, gate.Of(e))
+	return nil
+}
+
+func (g *Generator) closeNetworks() {
+	g.decoder.close()
+	if g.draft != nil {
+		g.draft.close()
+	}
 }
 
 func (g *Generator) valid() bool { return g != nil && g.scheduler != nil }
@@ -152,6 +180,8 @@ type Stats struct {
 	Running, Waiting int64
 	// Steps and Tokens count what the network has computed. CachedTokens counts those of prompts that it did not have to.
 	Steps, Tokens, CachedTokens int64
+	// Guessed counts the guesses among Tokens, and Kept those that were right, each of which saved a step.
+	Guessed, Kept int64
 	// CacheBytes is what the cache has now, of CacheLimit. Running requests hold CacheBytesInUse
 	// of that; the rest keeps earlier texts until this or any other call needs the room.
 	CacheBytes, CacheBytesInUse, CacheLimit int64
@@ -162,9 +192,10 @@ func (g *Generator) Stats() Stats {
 	if !g.valid() {
 		return Stats{}
 	}
-	s := g.scheduler.Stats()
+	s, kept := g.scheduler.Stats(), g.kept.Load() // Kept is read first, so that it never exceeds Guessed.
 	return Stats{
 		Running: s.Running, Waiting: s.Waiting, Steps: s.Steps, Tokens: s.Tokens, CachedTokens: s.CachedTokens,
+		Guessed: g.guessed.Load(), Kept: kept,
 		CacheBytes: s.Bytes, CacheBytesInUse: s.BytesInUse, CacheLimit: g.cacheLimit,
 	}
 }
@@ -177,7 +208,7 @@ func (g *Generator) Close() error {
 	}
 	g.closing.Do(func() {
 		g.scheduler.Close()
-		g.decoder.close()
+		g.closeNetworks()
 	})
 	return nil
 }

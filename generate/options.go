@@ -14,6 +14,7 @@ type settings struct {
 	source     network.Source
 	precision  model.Precision
 	cacheBytes *int64
+	draft      string
 }
 
 // WithPrecision trades accuracy for speed and memory. [model.Int8] and [model.Int4] round the weights
@@ -25,7 +26,11 @@ func WithPrecision(p model.Precision) Option { return func(s *settings) { s.prec
 // engine's MemoryLimit leaves free once the weights have loaded.
 func WithCacheSize(bytes int64) Option { return func(s *settings) { s.cacheBytes = &bytes } }
 
-// WithFS reads the checkpoint's folder, and an adapter's, from fsys, such as an embed.FS.
+// WithDraft names the folder of a much smaller model with the same vocabulary, which guesses the next tokens for
+// the large one to check in one step. Answers come sooner, and are the same. With "", there is no draft.
+func WithDraft(dir string) Option { return func(s *settings) { s.draft = dir } }
+
+// WithFS reads the checkpoint's folder, and an adapter's and a draft's, from fsys, such as an embed.FS.
 func WithFS(fsys fs.FS) Option { return func(s *settings) { s.source.FS = fsys } }
 
 // WithAdapter merges a LoRA into the weights as they load, as [model.WithAdapter] does. If its folder also has

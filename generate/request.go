@@ -43,8 +43,18 @@ type Request struct {
 	// RepetitionPenalty above 1 makes the tokens of the prompt and of the answer so far less likely.
 	// 1 is none, and 0 is the checkpoint's own.
 	RepetitionPenalty float64
+	// PresencePenalty is taken from the logit of each token that the answer has so far, and FrequencyPenalty
+	// is taken for each time that it has it. Both are from -2 to 2.
+	PresencePenalty, FrequencyPenalty float64
+	// LogitBias adds to the logits of tokens, from -100, which in practice bans one, to 100.
+	LogitBias map[int]float64
 	// Seed makes sampling repeatable. With 0, each request has a random seed.
 	Seed int64
+
+	// LogProbs asks for the log-probability of each new token. TopLogProbs, up to 20, asks for that too,
+	// and for those of so many of the likeliest tokens at each place.
+	LogProbs    bool
+	TopLogProbs int
 }
 
 // Message is one turn of a conversation. Role is usually "system", "user" or "assistant".
@@ -60,6 +70,8 @@ type Chunk struct {
 	// ToolCalls are the calls that have just been completed. A call is never given in parts.
 	ToolCalls []ToolCall
 	Tokens    []int
+	// LogProbs has one for each of Tokens, if the request asked for them.
+	LogProbs []LogProb
 	// Result is the whole answer. Only the last chunk has it.
 	Result *Result
 }
@@ -74,7 +86,9 @@ type Result struct {
 	ToolCalls []ToolCall
 	// Tokens are the new ones.
 	Tokens []int
-	Reason Reason
+	// LogProbs has one for each of them, if the request asked for them.
+	LogProbs []LogProb
+	Reason   Reason
 	// PromptTokens is the prompt's length. CachedTokens of those were not computed again.
 	PromptTokens, CachedTokens int
 }
@@ -125,6 +139,8 @@ func (r Request) check() error {
 		return faultf(ErrInvalidRequest, "the request has more than one of Prompt, Messages and Tokens; give only one")
 	case r.MaxTokens < 0:
 		return faultf(ErrInvalidRequest, "the limit on tokens is %d; give a positive number, or 0 for none", r.MaxTokens)
+	case r.TopLogProbs < 0 || r.TopLogProbs > maxTopLogProbs:
+		return faultf(ErrInvalidRequest, "TopLogProbs is %d; give a number from 0 to %d", r.TopLogProbs, maxTopLogProbs)
 	case len(r.Stop) > maxStops:
 		return faultf(ErrInvalidRequest, "there are %d stop strings; give at most %d", len(r.Stop), maxStops)
 	}
@@ -141,6 +157,7 @@ func (r Request) check() error {
 
 func (r Request) sampling() search.Settings {
 	return search.Settings{
-		Temperature: r.Temperature, TopK: r.TopK, TopP: r.TopP, MinP: r.MinP, RepetitionPenalty: r.RepetitionPenalty, Seed: r.Seed,
+		Temperature: r.Temperature, TopK: r.TopK, TopP: r.TopP, MinP: r.MinP, Seed: r.Seed,
+		RepetitionPenalty: r.RepetitionPenalty, PresencePenalty: r.PresencePenalty, FrequencyPenalty: r.FrequencyPenalty,
 	}
 }

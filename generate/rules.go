@@ -2,9 +2,11 @@ package generate
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/decode/search"
 )
 
@@ -12,8 +14,15 @@ import (
 func (g *Generator) rules(r Request, prompt []int) (*search.Rules, error) {
 	rules := &search.Rules{Generation: *g.generation, Prompt: prompt, Longest: g.ContextLength()}
 	rules.RepetitionPenalty = cmp.Or(r.RepetitionPenalty, rules.RepetitionPenalty)
-	if len(r.Stop) > 0 {
-		rules.StopStrings = slices.Clone(r.Stop) // A cancelled call may return before its last token is spelled.
+	rules.Presence, rules.Frequency = r.PresencePenalty, r.FrequencyPenalty
+	rules.Biases = slices.Clip(rules.Biases) // The checkpoint's list is shared.
+	for token, amount := range r.LogitBias {
+		if token < 0 || token >= g.decoder.Vocabulary {
+			return nil, faultf(ErrInvalidRequest, "LogitBias has token %d, and the network knows only 0 to %d; use its own tokenizer", token, g.decoder.Vocabulary-1)
+		} else if !(math.Abs(amount) <= 100) {
+			return nil, faultf(ErrInvalidRequest, "the bias of token %d is %v; give a number from -100 to 100", token, amount)
+		}
+		rules.Biases = append(rules.Biases, checkpoint.Bias{Tokens: []int{token}, Amount: amount})
 	}
 	switch most := cmp.Or(r.MaxTokens, rules.MaxNewTokens); {
 	case most > 0:

@@ -15,6 +15,8 @@ type Rules struct {
 	checkpoint.Generation
 	Prompt  []int
 	Longest int // the most tokens in the prompt and the answer together
+	// A token of the answer so far loses Presence once, and Frequency for each time that it is there, as OpenAI defines them.
+	Presence, Frequency float64
 
 	scratch []float32
 }
@@ -30,6 +32,7 @@ func (r *Rules) Apply(logits []float32, text []int) {
 		r.penalize(logits, r.Prompt, 1/r.PromptPenalty)
 	}
 	r.penalize(logits, text, r.RepetitionPenalty)
+	r.discourage(logits, text[len(r.Prompt):])
 	banRepeats(logits, text, text, r.NoRepeat)
 	banRepeats(logits, text, r.Prompt, r.NoRepeatOfPrompt)
 	for _, word := range r.BadWords {
@@ -81,16 +84,32 @@ func completes(text, tokens []int) (last int, ok bool) {
 	return tokens[len(before)], len(before) < len(text) && slices.Equal(text[len(text)-len(before):], before)
 }
 
-// penalize reads all the logits before it writes one, so a token that is listed twice is penalised once.
-func (r *Rules) penalize(logits []float32, tokens []int, penalty float64) {
-	if penalty == 0 || penalty == 1 {
-		return
-	}
+// gather reads some tokens' logits. Where those are then written, a token that is listed twice changes once.
+func (r *Rules) gather(logits []float32, tokens []int) []float32 {
 	r.scratch = r.scratch[:0]
 	for _, token := range tokens {
 		r.scratch = append(r.scratch, logits[token])
 	}
-	for i, logit := range r.scratch {
+	return r.scratch
+}
+
+func (r *Rules) discourage(logits []float32, answer []int) {
+	if r.Presence == 0 && r.Frequency == 0 {
+		return
+	}
+	for i, logit := range r.gather(logits, answer) {
+		logits[answer[i]] = logit - float32(r.Presence)
+	}
+	for _, token := range answer {
+		logits[token] -= float32(r.Frequency)
+	}
+}
+
+func (r *Rules) penalize(logits []float32, tokens []int, penalty float64) {
+	if penalty == 0 || penalty == 1 {
+		return
+	}
+	for i, logit := range r.gather(logits, tokens) {
 		if logit < 0 {
 			logits[tokens[i]] = logit * float32(penalty)
 		} else {

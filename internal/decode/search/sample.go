@@ -11,11 +11,12 @@ import (
 )
 
 // Settings says how to choose. A zero turns its setting off, and with no Temperature the choice is greedy.
-// RepetitionPenalty is only checked here; [Rules] apply it.
+// The penalties are only checked here; [Rules] apply them.
 type Settings struct {
-	Temperature, TopP, MinP, RepetitionPenalty float64
-	TopK                                       int
-	Seed                                       int64 // 0 is a random one
+	Temperature, TopP, MinP                              float64
+	RepetitionPenalty, PresencePenalty, FrequencyPenalty float64
+	TopK                                                 int
+	Seed                                                 int64 // 0 is a random one
 }
 
 // Check reports a setting that is out of range. Its comparisons are written so that NaN fails them.
@@ -31,6 +32,10 @@ func (s Settings) Check() error {
 		return errors.Errorf("min-p is %v; give a number from 0 to 1", s.MinP)
 	case s.RepetitionPenalty != 0 && !(s.RepetitionPenalty >= 1e-6 && s.RepetitionPenalty <= 1e6):
 		return errors.Errorf("the repetition penalty is %v; give a number from 1e-6 to 1e6, such as 1.1, or 1 for none", s.RepetitionPenalty)
+	case !(math.Abs(s.PresencePenalty) <= 2):
+		return errors.Errorf("the presence penalty is %v; give a number from -2 to 2", s.PresencePenalty)
+	case !(math.Abs(s.FrequencyPenalty) <= 2):
+		return errors.Errorf("the frequency penalty is %v; give a number from -2 to 2", s.FrequencyPenalty)
 	}
 	return nil
 }
@@ -39,6 +44,7 @@ func (s Settings) Check() error {
 type Sampler struct {
 	settings Settings
 	random   *rand.Rand
+	lots     []float64 // the random number of each place in the answer
 
 	tokens  []int32 // the candidates, in order
 	scratch []float32
@@ -55,19 +61,39 @@ func New(s Settings) *Sampler {
 	return &Sampler{settings: s, random: rand.New(rand.NewChaCha8(key))}
 }
 
-// Next chooses a token. It may overwrite logits.
-func (s *Sampler) Next(logits []float32) (int, error) {
+// ErrNoToken is logits that are all banned.
+var ErrNoToken = errors.New("no token can come next: the checkpoint's settings for generation ban them all, or its weights are not finite")
+
+// Choose returns the token at a place in the answer. It may overwrite logits. Each place has its own random
+// number, so a choice does not depend on which others were made, or how often.
+func (s *Sampler) Choose(logits []float32, place int) (int, error) {
 	token, top := largest(logits)
 	if top == never {
-		return 0, errors.New("no token can come next: the checkpoint's settings for generation ban them all, or its weights are not finite")
-	} else if math.IsNaN(float64(top)) || math.IsInf(float64(top), 0) {
+		return 0, errors.WithStack(ErrNoToken)
+	} else if !isFinite(top) {
 		return 0, errors.Errorf("the network gave a logit of %v; check that the checkpoint's weights are finite", top)
 	}
 	if s.settings.Temperature > 0 {
-		token = s.draw(s.candidates(logits, top))
+		token, _ = s.draw(logits, top, place)
 	}
 	return token, nil
 }
+
+// Guess is Choose for a draft's logits. It draws the same random number, so the two agree as far as their logits do.
+// The confidence is the draft's probability of the token, or 0 if it has no token to give.
+func (s *Sampler) Guess(logits []float32, place int) (token int, confidence float64) {
+	const widest = 8 // Tokens further down add little, and take time.
+	switch token, top := largest(logits); {
+	case !isFinite(top):
+		return 0, 0
+	case s.settings.Temperature > 0:
+		return s.draw(logits, top, place)
+	default:
+		return token, 1 / totalWeight(logits, top, widest)
+	}
+}
+
+func isFinite(logit float32) bool { return math.Abs(float64(logit)) <= math.MaxFloat32 }
 
 // largest returns the first of the largest logits, or the first NaN.
 func largest(logits []float32) (token int, top float32) {
@@ -92,24 +118,18 @@ func nextAbove(logits []float32, start int, floor float32) int {
 }
 
 // draw goes in the order of the tokens, so that a seed's choice seldom turns on the last bits of a logit.
-func (s *Sampler) draw(weights []float32, total float64) int {
-	left := s.random.Float64() * total
+func (s *Sampler) draw(logits []float32, top float32, place int) (token int, probability float64) {
+	for len(s.lots) <= place {
+		s.lots = append(s.lots, s.random.Float64())
+	}
+	weights, total := s.candidates(logits, top)
+	left, drawn := s.lots[place]*total, len(weights)-1
 	for i, weight := range weights {
-		if left -= float64(weight); left < 0 {
-			return int(s.tokens[i])
+		left -= float64(weight)
+		if left < 0 {
+			drawn = i
+			break
 		}
 	}
-	return int(s.tokens[len(weights)-1])
-}
-
-// LogProb returns the logarithm of a token's probability. It is NaN if any logit is.
-func LogProb(logits []float32, token int) float32 {
-	_, top := largest(logits)
-	var total float64
-	for _, logit := range logits {
-		if gap := top - logit; gap < widestGap {
-			total += float64(decay(gap))
-		}
-	}
-	return float32(float64(logits[token]) - float64(top) - math.Log(total))
+	return int(s.tokens[drawn]), float64(weights[drawn]) / total
 }

@@ -25,7 +25,7 @@ func (s *Sampler) distribution(logits []float32) []float64 {
 }
 
 func next(t testing.TB, s *Sampler, logits ...float32) int {
-	token, err := s.Next(slices.Clone(logits))
+	token, err := s.Choose(slices.Clone(logits), len(s.lots))
 	require.NoError(t, err)
 	return token
 }
@@ -155,11 +155,11 @@ func TestBadLogitsAreAnError(t *testing.T) {
 	for _, logits := range [][]float32{{nan, 1}, {1, nan, 2}, {2, 1, nan}, {1, inf}} {
 		assert.True(t, math.IsNaN(float64(LogProb(logits, 1))), logits)
 		for _, s := range []Settings{{}, {Temperature: 1}} {
-			_, err := New(s).Next(logits)
+			_, err := New(s).Choose(logits, 0)
 			assert.ErrorContains(t, err, "the network gave a logit of", logits)
 		}
 	}
-	_, err := New(Settings{}).Next([]float32{-inf, -inf})
+	_, err := New(Settings{}).Choose([]float32{-inf, -inf}, 0)
 	assert.ErrorContains(t, err, "no token can come next")
 }
 
@@ -181,12 +181,12 @@ func TestASteadyCallDoesNotAllocate(t *testing.T) {
 		s := New(settings)
 		assert.Zero(t, testing.AllocsPerRun(10, func() {
 			copy(logits, source)
-			_, _ = s.Next(logits)
+			_, _ = s.Choose(logits, 0)
 		}), "%+v", settings)
 	}
 }
 
-func BenchmarkNext(b *testing.B) {
+func BenchmarkChoose(b *testing.B) {
 	for _, size := range []int{50_000, 150_000} {
 		source, logits := normal(size, 3), make([]float32, size)
 		for _, settings := range usual {
@@ -194,7 +194,7 @@ func BenchmarkNext(b *testing.B) {
 				s := New(settings)
 				for b.Loop() {
 					copy(logits, source)
-					_, _ = s.Next(logits)
+					_, _ = s.Choose(logits, 0)
 				}
 			})
 		}

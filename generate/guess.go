@@ -1,0 +1,155 @@
+package generate
+
+import (
+	"slices"
+
+	"github.com/ndtorch/ndtorch/internal/decode/scheduler"
+	"github.com/ndtorch/ndtorch/internal/decode/search"
+)
+
+const (
+	// draftChance is how often a draft is expected to be right. SmolLM2-135M is so for the 1.7B, on free text.
+	draftChance = 0.7
+	// draftModesty is by how much a draft is right more often than its own probabilities say.
+	draftModesty = 0.08
+	// draftPardon is what a draft's record keeps of its weight at each token. So one that has stopped paying is tried again now and then.
+	draftPardon = 0.995
+)
+
+// guesser guesses one answer's next tokens, from its own text and from the draft. It makes a guess
+// only if that is likely enough to be kept to raise the step's tokens more than its time.
+type guesser struct {
+	chooser
+	ends       []int
+	draftLimit int // the longest text that the draft takes; 0 without one
+
+	quoter  search.Quoter
+	draft   search.Odds    // of all its guesses
+	byGrade [5]search.Odds // of those of each confidence
+	drafted []draftGuess   // for the places to come
+	lately  forecast       // of the last steps, the older ones counting less
+
+	chain chain
+}
+
+type draftGuess struct {
+	after int // the length of the text that it follows
+	token int
+	odds  *search.Odds
+}
+
+// A forecast is the tokens that a step is expected to give, and its time. Both are 1 for a step with no guess.
+type forecast struct{ tokens, time float64 }
+
+func (f forecast) rate() float64 { return f.tokens / f.time }
+
+// A chain is the guesses for one step.
+type chain struct {
+	text   []int // ends with them
+	start  int
+	quoter search.Quoter
+	quote  search.Quote // for the next place
+	chance float64      // that all are right
+	forecast
+}
+
+func (g *Generator) newGuesser(c chooser) *guesser {
+	q := &guesser{chooser: c, ends: g.generation.EndTokens, lately: forecast{1, 1}}
+	if g.draft != nil {
+		q.draftLimit = g.draft.MaxTokens
+	}
+	return q
+}
+
+// learn is told each token that is chosen after a text.
+func (q *guesser) learn(text []int, token int) {
+	q.quoter.Learn(text, token)
+	q.draft.Fade(draftPardon)
+	guesses := q.chain.text
+	if len(q.drafted) > 0 && q.drafted[0].after == len(text) {
+		right := q.drafted[0].token == token
+		q.draft.Add(right)
+		q.drafted[0].odds.Add(right)
+		q.drafted = q.drafted[1:]
+	}
+	if len(guesses) <= len(text) || guesses[len(text)] != token { // The others follow a text that is not to be.
+		q.drafted = nil
+	}
+}
+
+// guess returns the guesses after a text, and a drafter if the draft is worth asking for more.
+func (q *guesser) guess(text []int, prices scheduler.Prices) ([]int, scheduler.Drafter) {
+	const memory = 0.9
+	q.lately = forecast{q.lately.tokens*memory + q.chain.tokens, q.lately.time*memory + q.chain.time}
+	known := q.chain.start
+	q.drafted = nil
+	q.chain = chain{text: append(q.chain.text[:known], text[known:]...), start: len(text), quoter: q.quoter, chance: 1, forecast: forecast{1, 1}}
+	guesses, wantsDraft := q.extend(prices)
+	if wantsDraft {
+		return guesses, q.consult
+	}
+	return guesses, nil
+}
+
+// extend quotes the text for as long as that pays, or until the draft is worth asking.
+func (q *guesser) extend(prices scheduler.Prices) (guesses []int, wantsDraft bool) {
+	c := &q.chain
+	for len(c.text)-c.start < prices.Room && len(c.text)+1 < q.rules.Longest {
+		c.quote = c.quoter.Guess(c.text)
+		wantsDraft = q.draftPays(prices)
+		if wantsDraft || !q.add(c.quote.Token, c.quote.Chance, prices) {
+			break
+		}
+	}
+	return c.guesses(), wantsDraft
+}
+
+func (c *chain) guesses() []int { return slices.Clone(c.text[c.start:]) }
+
+// draftPays compares the draft with the quotation, which is free, and with guessing no further.
+func (q *guesser) draftPays(prices scheduler.Prices) bool {
+	c := &q.chain
+	if len(c.text) >= q.draftLimit {
+		return false
+	}
+	rate := max(c.rate(), q.lately.rate())
+	quoted, gain := c.chance*c.quote.Chance, c.chance*(1-c.quote.Chance)*q.draft.Chance(draftChance)
+	return gain > rate*prices.Draft && quoted+gain > rate*(prices.Draft+prices.Guess)
+}
+
+// consult is the request's drafter.
+func (q *guesser) consult(logits []float32, prices scheduler.Prices) (guesses []int, again bool) {
+	c := &q.chain
+	c.time += prices.Draft
+	token, chance := q.readDraft(logits)
+	if c.quote.Chance > chance {
+		token, chance = c.quote.Token, c.quote.Chance
+	}
+	if !q.add(token, chance, prices) {
+		return c.guesses(), false
+	}
+	return q.extend(prices)
+}
+
+// readDraft chooses from the draft's logits as the writer will from the network's.
+func (q *guesser) readDraft(logits []float32) (token int, chance float64) {
+	text := q.chain.text
+	q.rules.Apply(logits, text)
+	token, confidence := q.sampler.Guess(logits, q.place(text))
+	odds := &q.byGrade[min(int(confidence*float64(len(q.byGrade))), len(q.byGrade)-1)]
+	q.drafted = append(q.drafted, draftGuess{len(text), token, odds})
+	return token, odds.Chance(min(confidence+draftModesty, 0.98))
+}
+
+// add reports whether a guess is worth checking. An end token is not, as nothing would read its logits.
+func (q *guesser) add(token int, chance float64, prices scheduler.Prices) bool {
+	c := &q.chain
+	chance *= c.chance
+	if chance <= c.rate()*prices.Guess || slices.Contains(q.ends, token) {
+		return false
+	}
+	c.quoter.Follow(c.quote, token)
+	c.text, c.chance = append(c.text, token), chance
+	c.tokens, c.time = c.tokens+chance, c.time+prices.Guess
+	return true
+}

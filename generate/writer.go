@@ -1,0 +1,130 @@
+package generate
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ndtorch/ndtorch/internal/decode/scheduler"
+	"github.com/ndtorch/ndtorch/internal/decode/search"
+)
+
+// writer turns one request's logits into its answer, beside the scheduler's steps.
+type writer struct {
+	generator *Generator
+	chooser
+	guesser *guesser
+	ending  func(token int) Reason
+	scored  bool // Tokens get log-probabilities,
+	top     int  // beside those of so many others.
+
+	tokens []int     // with those of the prompt
+	raw    []float32 // logits as the network gave them
+	stream mailbox
+
+	// The caller may read these once the job is done.
+	reply  *reply
+	result Result
+	last   Chunk
+}
+
+// chooser is what picks a token from logits, both the network's and its draft's.
+type chooser struct {
+	rules   *search.Rules
+	sampler *search.Sampler
+}
+
+// place returns where in the answer the token after a text is.
+func (c chooser) place(text []int) int { return len(text) - len(c.rules.Prompt) }
+
+func (g *Generator) newWriter(ctx context.Context, r Request) (*writer, error) {
+	prompt, reply, err := g.begin(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	rules, err := g.rules(r, prompt)
+	if err != nil {
+		return nil, err
+	}
+	w := &writer{
+		generator: g, chooser: chooser{rules, search.New(r.sampling())}, ending: func(token int) Reason { return g.ending(r, token) },
+		scored: r.LogProbs || r.TopLogProbs > 0, top: r.TopLogProbs,
+		tokens: slices.Clone(prompt), reply: reply, result: Result{PromptTokens: len(prompt)},
+	}
+	w.guesser = g.newGuesser(w.chooser)
+	return w, nil
+}
+
+func (w *writer) request(cacheKey string) scheduler.Request {
+	return scheduler.Request{Tokens: slices.Clone(w.tokens), Prompt: len(w.tokens), CacheKey: cacheKey, Next: w.next}
+}
+
+// next is the request's policy. It chooses each token as it would with no guesses, and a guess is kept only if it is that token.
+func (w *writer) next(outcomes []scheduler.Outcome) ([]scheduler.Move, error) {
+	o, start := outcomes[0], len(w.tokens)
+	w.generator.guessed.Add(int64(len(o.Guesses)))
+	kept := 0
+	for {
+		token, scores, err := w.choose(o.Logits[kept])
+		if err != nil {
+			return nil, err
+		}
+		right := kept < len(o.Guesses) && token == o.Guesses[kept]
+		if right {
+			kept++
+			w.generator.kept.Inc()
+		}
+		w.guesser.learn(w.tokens, token)
+		if err := w.write(token, scores); err != nil || w.result.Reason != "" {
+			return nil, err
+		}
+		if !right {
+			break
+		}
+	}
+	move := scheduler.Move{Kept: kept, Tokens: slices.Clone(w.tokens[start+kept:])}
+	move.Guesses, move.Drafter = w.guesser.guess(w.tokens, o.Prices)
+	return []scheduler.Move{move}, nil
+}
+
+// choose returns the next token, and its log-probability if that is wanted.
+func (w *writer) choose(logits []float32) (token int, scores []LogProb, err error) {
+	if w.scored {
+		w.raw = append(w.raw[:0], logits...)
+	}
+	w.rules.Apply(logits, w.tokens)
+	token, err = w.sampler.Choose(logits, w.place(w.tokens))
+	if w.scored && err == nil {
+		scores = []LogProb{w.generator.vocabulary.logProb(w.raw, token, w.top)}
+	}
+	return token, scores, err
+}
+
+// write adds a token to the answer. If that ends it, the result has a reason.
+func (w *writer) write(token int, scores []LogProb) error {
+	w.tokens, w.result.Tokens = append(w.tokens, token), append(w.result.Tokens, token)
+	for _, score := range scores {
+		score.Top = slices.Clone(score.Top) // The chunk is its reader's.
+		w.result.LogProbs = append(w.result.LogProbs, score)
+	}
+	c, reason := Chunk{Tokens: []int{token}, LogProbs: scores}, w.ending(token)
+	if reason == "" {
+		certain, stopped, err := w.reply.add(token)
+		if err != nil {
+			return err
+		}
+		c.take(certain)
+		if stopped {
+			reason = ReasonStop
+		}
+	}
+	if reason == "" && len(w.tokens) == w.rules.Longest || w.rules.ForcesEnd(len(w.tokens)) {
+		reason = ReasonLength
+	}
+	if reason == "" {
+		w.stream.put(c)
+		return nil
+	}
+	c.take(w.reply.flush(reason))
+	w.last, w.result.Reason = c, reason
+	return nil
+}
