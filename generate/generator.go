@@ -1,12 +1,14 @@
 package generate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
 
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/checkpoint"
@@ -49,11 +51,14 @@ func Load(dir string, options ...Option) (_ *Generator, err error) {
 	}
 	defer c.Close()
 	g := &Generator{}
-	if g.vocabulary, err = loadVocabulary(c.TokenizerFolder); err != nil {
-		return nil, err
-	}
+	// Each of these takes one core for some tenths of a second.
+	var reading errgroup.Group
+	reading.Go(func() (err error) {
+		g.vocabulary, err = loadVocabulary(c.TokenizerFolder)
+		return err
+	})
 	e, err := engine.Get()
-	if err != nil {
+	if err := cmp.Or(reading.Wait(), err); err != nil {
 		return nil, err
 	}
 	if g.decoder, err = loadDecoder(c, gate.Of(e), s.precision); err != nil {

@@ -68,7 +68,7 @@ func WithBatching(maxRows int, maxWait time.Duration) Option {
 // outputs then have the names that transformers gives them, and it computes in float32. If the
 // folder holds a model.pt2, that is the model.
 //
-// A load takes the place of one call at the gate, and is never refused as busy.
+// A load uses the cores that the gate can spare, and is never refused as busy.
 // With a memory limit, loads run one at a time.
 func Load(path string, options ...Option) (*Model, error) {
 	return load(nil, path, options)

@@ -1,12 +1,15 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 
 	"github.com/pkg/errors"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 	"github.com/ndtorch/ndtorch/internal/network"
 )
@@ -23,7 +26,11 @@ type reader struct {
 
 func newReader(c *network.Checkpoint, s *settings) (r reader, err error) {
 	r.textSettings = s.textSettings
-	if err := r.readTokenizer(c); err != nil {
+	// Each of these takes one core for some tenths of a second.
+	var reading errgroup.Group
+	reading.Go(func() error { return r.readTokenizer(c) })
+	_, err = engine.Get()
+	if err := cmp.Or(reading.Wait(), err); err != nil {
 		return r, err
 	}
 	if r.messenger, err = openMessenger(c, r.tokenizer, r.limit); err != nil {

@@ -305,22 +305,29 @@ c10::intrusive_ptr<Instance> instantiate(c10::intrusive_ptr<Plan> plan) {
 
 }  // namespace
 
-// -> a plan, which is empty
-NDT_ENTRY(plan_new) { out.object(c10::make_intrusive<Plan>()); }
+// how many constants there will be -> a plan, which is empty
+NDT_ENTRY(plan_new) {
+  auto plan = c10::make_intrusive<Plan>();
+  plan->constants.resize(in.integer());
+  out.object(std::move(plan));
+}
 
-// block, its slot count, the constants that it is the last to need, plan, its inputs ->
-// It runs one stage of loading, and adds the block's outputs to the constants.
+// block, its slot count, the constant for each of its outputs..., the constants that it is the last
+// to need, plan, its inputs ->
+// It runs one stage of loading. Stages that share no constant may run at once.
 NDT_ENTRY(plan_load) {
   size_t instructions = 0;
   const Block block = read_block(in, instructions);
   const size_t slots = in.integer();
+  Indices made(block.outputs.size());
+  for (auto& index : made) index = static_cast<uint32_t>(in.integer());
   const Indices done = read_indices(in);
   const auto plan = in.object<Plan>();
   Stack values;
   while (!in.done()) values.emplace_back(read_tensor(in));
   const ndt_word never = 0;
   Frame(*plan, slots, values, Cancellation(&never)).run(block);
-  std::ranges::move(values, back_inserter(plan->constants));
+  for (size_t i = 0; i < made.size(); ++i) plan->constants[made[i]] = std::move(values[i]);
   for (const auto index : done) plan->constants[index] = IValue();
 }
 

@@ -46,7 +46,7 @@ func Compile(g *graph.Graph, s *signature.Signature, options program.Options) (p
 		return nil, err
 	}
 	var err error
-	if c.plan, err = plan.Lower(g); err != nil {
+	if c.plan, err = plan.LowerOn(g, options.Spread); err != nil {
 		return nil, err
 	}
 	c.info.Stateful = c.plan.Stateful

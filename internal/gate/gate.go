@@ -64,7 +64,7 @@ func (g *Gate) Acquire(ctx context.Context, source *Source, brief bool) (Grant, 
 		return Grant{}, errors.WithStack(err)
 	}
 	if seat, ok := ctx.Value(seatKey{}).(*Seat); ok {
-		return seat.acquire(source, brief), nil
+		return seat.acquire(call{source: source, brief: brief}), nil
 	}
 	now, c := g.now(), call{source: source, brief: brief}
 	g.mu.Lock()

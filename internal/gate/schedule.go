@@ -20,6 +20,8 @@ type call struct {
 	source *Source
 	brief  bool
 	steady bool // It comes from a seat.
+	// spreads says that it makes calls of one thread side by side, as the workers do.
+	spreads bool
 }
 
 type waiter struct {
@@ -126,13 +128,17 @@ func (s *schedule) next(now time.Duration) (*waiter, Grant) {
 }
 
 func (s *schedule) start(c call, now time.Duration) (Grant, bool) {
+	limits := s.limits
+	if c.spreads {
+		limits = limits.pooled()
+	}
 	var threads int
-	if threads, s.state = admit(s.limits, s.state, c.brief); threads == 0 {
+	if threads, s.state = admit(limits, s.state, c.brief); threads == 0 {
 		return Grant{}, false
 	}
 	grant := Grant{Threads: threads, tokens: threads, seated: c.steady, source: c.source, paid: c.source.account.estimate(), started: now}
 	if c.steady && !c.brief && s.sources > 1 {
-		grant.Threads, grant.tokens, s.state = widen(s.limits, s.state, threads, s.sources)
+		grant.Threads, grant.tokens, s.state = widen(limits, s.state, threads, s.sources)
 	}
 	c.source.account, s.level = c.source.account.charged(s.level)
 	return grant, true

@@ -36,9 +36,10 @@ func (s *Seat) Leave() {
 	}
 }
 
-func (s *Seat) acquire(source *Source, brief bool) Grant {
+func (s *Seat) acquire(c call) Grant {
 	g, now := s.gate, s.gate.now()
-	w := &waiter{call: call{source: source, brief: brief, steady: true}, granted: make(chan Grant, 1)}
+	c.steady = true
+	w := &waiter{call: c, granted: make(chan Grant, 1)}
 	g.mu.Lock()
 	continues := s.grant.Threads > 0
 	if continues {

@@ -77,12 +77,12 @@ func Load(g *gate.Gate, name string, read loader.Reader, options Options) (*Netw
 		return nil, err
 	}
 	defer g.LoadTurn()()
-	p, err := build(g, func() (program.Program, error) {
+	p, err := build(g, func(place gate.Place) (program.Program, error) {
 		model, err := read()
 		if err != nil {
 			return nil, err
 		}
-		return model.Load(program.Options{Precision: options.Precision, Unoptimized: options.Unoptimized, Workers: g.Limits().Workers})
+		return model.Load(program.Options{Precision: options.Precision, Unoptimized: options.Unoptimized, Workers: g.Limits().Workers, Spread: place.Spread})
 	})
 	if err != nil {
 		return nil, err
@@ -99,9 +99,9 @@ func Load(g *gate.Gate, name string, read loader.Reader, options Options) (*Netw
 }
 
 // build makes a program in a worker's place at the gate.
-func build(g *gate.Gate, create func() (program.Program, error)) (p program.Program, err error) {
-	g.Occupy(func() {
-		p, err = create()
+func build(g *gate.Gate, create func(gate.Place) (program.Program, error)) (p program.Program, err error) {
+	g.Occupy(func(place gate.Place) {
+		p, err = create(place)
 		if errors.Is(err, native.ErrOutOfMemory) {
 			// malloc would keep what was freed for this thread, and the next try may be on another.
 			native.Trim()

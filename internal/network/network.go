@@ -211,7 +211,7 @@ func (n *Network) Clone() (*Network, error) {
 	}
 	defer n.leave()
 	defer n.gate.LoadTurn()()
-	p, err := build(n.gate, n.program.Clone)
+	p, err := build(n.gate, func(gate.Place) (program.Program, error) { return n.program.Clone() })
 	if err != nil {
 		return nil, errors.Wrapf(err, "model: clone %q", n.name)
 	}

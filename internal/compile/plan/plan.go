@@ -32,7 +32,10 @@ type Step struct {
 }
 
 // Lower binds a graph, reads the weights that it uses, and runs its Init. It changes the graph.
-func Lower(g *graph.Graph) (*Plan, error) {
+func Lower(g *graph.Graph) (*Plan, error) { return LowerOn(g, nil) }
+
+// LowerOn is Lower with some threads to prepare the weights on, or with nil the caller's.
+func LowerOn(g *graph.Graph, spread Spread) (*Plan, error) {
 	if err := Bind(g); err != nil {
 		return nil, err
 	}
@@ -48,16 +51,15 @@ func Lower(g *graph.Graph) (*Plan, error) {
 		return nil, err
 	}
 
-	reply, err := planNew.Do()
+	reply, err := planNew.Do(int64(len(constants)))
 	if err != nil {
 		return nil, err
 	}
 	unstarted := reply.Object()
 	defer unstarted.Release()
-	for _, s := range stages {
-		if err := s.run(unstarted, parts.storages, constants); err != nil {
-			return nil, err
-		}
+	run := func(s *stage) error { return s.run(unstarted, parts.storages, constants) }
+	if err := runStages(stages, spread, run); err != nil {
+		return nil, err
 	}
 	body.Bool(g.FewRows)
 	body.Value(unstarted)

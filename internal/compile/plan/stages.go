@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
@@ -17,25 +19,63 @@ const stageBytes = 512 << 10
 type stage struct {
 	graph.Block                // It takes the storages, and gives the constants that are needed later.
 	done        []*graph.Value // the earlier constants that nothing needs after it
+
+	number    int
+	bytes     int64    // that it reads
+	inherits  int64    // the bytes of the tensors that it takes from earlier stages
+	followers []*stage // those that must wait for it
+	waits     int      // how many it must still wait for
+	// A chain is a run of stages that each follow the last, as the parts of one weight do. Its first
+	// has the bytes of them all, and the others have 0.
+	chainBytes int64
+}
+
+// full is also true of a stage that waits, so that the next weight need not.
+func (s *stage) full() bool { return s.bytes >= stageBytes || s.waits > 0 && s.bytes > stageBytes/16 }
+
+func (s *stage) memory() int64 { return s.bytes + s.inherits }
+
+// follow makes a stage wait for an earlier one.
+func (s *stage) follow(earlier *stage) {
+	if earlier != nil && earlier != s && !earlier.leadsTo(s) {
+		earlier.followers = append(earlier.followers, s)
+		s.waits++
+	}
+}
+
+func (s *stage) leadsTo(later *stage) bool { return slices.Contains(s.followers, later) }
+
+func sumChains(stages []*stage) {
+	first := stages[0]
+	for i, s := range stages {
+		if i > 0 && !stages[i-1].leadsTo(s) {
+			first = s
+		}
+		first.chainBytes += s.bytes
+	}
 }
 
 // inStages cuts up the Init of a separated graph, and numbers the constants that the stages give.
 func inStages(g *graph.Graph, p *parts) ([]*stage, map[*graph.Value]int64) {
-	stages, bytes := []*stage{{}}, int64(0)
+	stages := []*stage{{}}
 	var values []*graph.Value
 	maker, lastReader := map[*graph.Value]*stage{}, map[*graph.Value]*stage{}
 	read := func(v *graph.Value) {
 		s := stages[len(stages)-1]
 		if storage := p.storages[v]; storage != nil && maker[v] == nil {
 			s.Inputs, values, maker[v] = append(s.Inputs, v), append(values, v), s
-			bytes += storage.Size
+			s.bytes += storage.Size
 		}
+		if _, fixed := v.FixedShape(); fixed && v.DType != 0 && lastReader[v] != nil && lastReader[v] != s {
+			s.inherits += int64(v.Type().Bytes())
+		}
+		s.follow(lastReader[v]) // A value's readers keep their order, so that the last can free it.
 		lastReader[v] = s
 	}
 	for _, n := range g.Init {
 		// A small storage, such as a bias, stays with the weights before it.
-		if storage := p.storages[n.Input("self")]; storage != nil && storage.Size > stageBytes/16 && bytes >= stageBytes {
-			stages, bytes = append(stages, &stage{}), 0
+		if storage := p.storages[n.Input("self")]; storage != nil && storage.Size > stageBytes/16 && stages[len(stages)-1].full() {
+			stages = append(stages, &stage{number: len(stages)})
 		}
 		n.EachRead(read)
 		s := stages[len(stages)-1]
@@ -59,6 +99,7 @@ func inStages(g *graph.Graph, p *parts) ([]*stage, map[*graph.Value]int64) {
 			}
 		}
 	}
+	sumChains(stages)
 	return stages, constants
 }
 
@@ -67,6 +108,9 @@ func (s *stage) run(plan native.Object, storages map[*graph.Value]*graph.Storage
 	e.whole(&s.Block)
 	if err := e.err(); err != nil {
 		return err
+	}
+	for _, v := range s.Outputs {
+		e.Int(constants[v.(*graph.Value)])
 	}
 	e.constantsOf(s.done)
 	e.Value(plan)

@@ -12,6 +12,8 @@ type Options struct {
 	Precision   tensor.Precision
 	Unoptimized bool
 	Workers     int // the most calls that may run at once
+	// Spread, which may be nil, lends the load more cores. It calls step on each, until a call says that there is no more to do.
+	Spread func(step func() (more bool))
 }
 
 // Program is a loaded model. Package model does all the waiting (for a batch, for a stateful
