@@ -15,6 +15,8 @@ type Options struct {
 	SpecialAsText bool
 	TextSpans     []Span
 
+	// AlsoSpecial are added tokens that stay text in TextSpans, as special ones do.
+	AlsoSpecial []string
 	// Prompt goes before the first text, and offsets count it. Only the part of the text that is read is copied.
 	Prompt string
 	// Turn, if it is set, is called before work that takes more than a few milliseconds or megabytes.
@@ -50,6 +52,8 @@ type call struct {
 	maxBytes  int    // that are read of one text
 	textSpans []Span // where a special token's spelling is text
 
+	alsoSpecial []string
+
 	turn    func() (func(), error) // nil once it has been taken
 	endTurn func()
 }
@@ -74,6 +78,8 @@ func (t *Tokenizer) begin(layout template.Layout, o Options) (*reader, error) {
 	}
 	if o.SpecialAsText || t.SplitsSpecial {
 		c.textSpans = everywhere
+	} else {
+		c.alsoSpecial = o.AlsoSpecial
 	}
 	return t.reader(c), nil
 }

@@ -1,6 +1,7 @@
 package tokenize
 
 import (
+	"slices"
 	"sort"
 	"unicode/utf8"
 
@@ -89,7 +90,10 @@ func (r *reader) run(p pass) {
 	})
 }
 
-func (r *reader) isText(spelling text.Span) bool {
+func (r *reader) isText(token added.Token, spelling text.Span) bool {
+	if !token.Special && !slices.Contains(r.alsoSpecial, token.Content) {
+		return false
+	}
 	i := sort.Search(len(r.textSpans), func(i int) bool { return r.textSpans[i].End > r.start+int(spelling.Start) })
 	return i < len(r.textSpans) && r.textSpans[i].Start < r.start+int(spelling.End)
 }

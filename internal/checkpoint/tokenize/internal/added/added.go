@@ -97,8 +97,8 @@ const None = -1
 
 // Split gives out each added token in t, and each stretch between them. It looks
 // either for the tokens that match normalised text, or for the others. It passes
-// over a special token if isText says so of where it came from.
-func (s *Set) Split(t text.Text, normalized bool, isText func(text.Span) bool, out func(t text.Text, id int32)) {
+// over a token if isText says so of it and of where it came from.
+func (s *Set) Split(t text.Text, normalized bool, isText func(Token, text.Span) bool, out func(t text.Text, id int32)) {
 	keys := s.raw
 	if normalized {
 		keys = s.normalized
@@ -115,7 +115,7 @@ func (s *Set) Split(t text.Text, normalized bool, isText func(text.Span) bool, o
 			continue
 		}
 		token := s.Tokens[id]
-		if token.Special && isText(t.Source(start, end)) || token.SingleWord && touchesWord(b[:start], b[end:]) {
+		if isText(token, t.Source(start, end)) || token.SingleWord && touchesWord(b[:start], b[end:]) {
 			continue
 		}
 		if token.LStrip {
