@@ -7,8 +7,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"regexp"
-	"unicode/utf8"
+	"strings"
+	"unicode"
 
 	"github.com/pkg/errors"
 
@@ -18,6 +18,7 @@ import (
 
 // Template is safe to share.
 type Template struct {
+	source   string
 	parsed   *jinja.Template
 	defaults jinja.Dict
 }
@@ -32,13 +33,10 @@ type Conversation struct {
 	Variables map[string]any
 	// MaxTokens, unless 0, refuses at once a conversation that is far too long for that many tokens.
 	MaxTokens int
-}
+	// Continue ends the prompt where the last message's content ends.
+	Continue bool
 
-// Message is one turn of a conversation.
-type Message struct {
-	Role, Content string
-	// Trusted lets the content spell special tokens, as a prompt from the checkpoint may.
-	Trusted bool
+	argumentsAsText bool
 }
 
 // Prompt is a conversation laid out.
@@ -46,11 +44,13 @@ type Prompt struct {
 	Text string
 	// Quoted has the parts of Text that came from the conversation.
 	Quoted []tokenize.Span
+	// Markers are the spellings of tokens that are not special, but stay text in those parts all the same.
+	Markers []string
 }
 
 // Options are those with which to encode the text.
 func (p Prompt) Options() tokenize.Options {
-	return tokenize.Options{NoSpecial: true, TextSpans: p.Quoted}
+	return tokenize.Options{NoSpecial: true, TextSpans: p.Quoted, AlsoSpecial: p.Markers}
 }
 
 // Invalid is an error that is the conversation's fault, and not the template's.
@@ -65,6 +65,8 @@ func invalid(format string, args ...any) error {
 // ErrTooLong is a conversation that cannot fit its MaxTokens.
 var ErrTooLong = errors.New("the conversation is too long")
 
+func tooLong() error { return errors.WithStack(ErrTooLong) }
+
 // A conversation of more bytes than these allow is too long without being laid out.
 const spareBytes, bytesPerToken = 64 << 10, 64
 
@@ -74,7 +76,7 @@ func Parse(source string, tokens map[string]string) (*Template, error) {
 	if err != nil {
 		return nil, errors.WithMessage(err, "the checkpoint's chat template cannot be read")
 	}
-	t := &Template{parsed: parsed}
+	t := &Template{source: source, parsed: parsed}
 	for name, spelling := range tokens {
 		t.defaults.Set(name, jinja.Own(spelling))
 	}
@@ -86,7 +88,7 @@ func Parse(source string, tokens map[string]string) (*Template, error) {
 
 // With returns a template that also has the variables of a JSON object. They are trusted to spell special tokens.
 func (t *Template) With(object []byte) (*Template, error) {
-	other := &Template{parsed: t.parsed}
+	other := &Template{source: t.source, parsed: t.parsed}
 	other.defaults.Update(&t.defaults)
 	return other, update(&other.defaults, object, jinja.Own)
 }
@@ -119,10 +121,32 @@ func (t *Template) Render(ctx context.Context, c Conversation) (Prompt, error) {
 		return Prompt{}, errors.WithMessage(err, "the checkpoint's chat template failed")
 	}
 	p := Prompt{Text: text.String()}
+	if c.Continue {
+		if p.Text, err = beforeTag(p.Text, c.Messages[len(c.Messages)-1].Content); err != nil {
+			return Prompt{}, err
+		}
+	}
 	for start, end := range text.Quoted() {
-		p.Quoted = append(p.Quoted, tokenize.Span{Start: start, End: end})
+		if start < len(p.Text) {
+			p.Quoted = append(p.Quoted, tokenize.Span{Start: start, End: min(end, len(p.Text))})
+		}
 	}
 	return p, nil
+}
+
+// continueTag follows the content that is to be continued. Some templates look for it, so it is transformers' own.
+const continueTag = "CONTINUE_FINAL_MESSAGE_TAG "
+
+// beforeTag drops the content's last white space if the template trims messages.
+func beforeTag(text, content string) (string, error) {
+	at := strings.LastIndex(text, strings.TrimSpace(continueTag))
+	switch {
+	case at < 0 || !strings.Contains(text, strings.TrimSpace(content)):
+		return "", invalid("the chat template leaves out or changes the last message, so it cannot be continued; change it, or do not continue it")
+	case strings.HasPrefix(text[at:], continueTag):
+		return text[:at], nil
+	}
+	return strings.TrimRightFunc(text[:at], unicode.IsSpace), nil
 }
 
 func (t *Template) variables(c Conversation) (*jinja.Dict, error) {
@@ -131,7 +155,7 @@ func (t *Template) variables(c Conversation) (*jinja.Dict, error) {
 		return nil, invalid("the chat template's variables are not JSON: %v", err)
 	}
 	if c.tooLong(len(data)) {
-		return nil, errors.WithStack(ErrTooLong)
+		return nil, tooLong()
 	}
 	messages, err := c.messages()
 	if err != nil {
@@ -149,48 +173,13 @@ func (t *Template) variables(c Conversation) (*jinja.Dict, error) {
 func (c Conversation) tooLong(variableBytes int) bool {
 	bytes := variableBytes
 	for _, m := range c.Messages {
-		bytes += len(m.Role) + len(m.Content)
+		bytes += len(m.Role) + len(m.Content) + len(m.CallID)
+		for _, call := range m.Calls {
+			bytes += len(call.ID) + len(call.Name) + len(call.Arguments)
+		}
+		for _, part := range m.written {
+			bytes += len(part.String())
+		}
 	}
 	return c.MaxTokens > 0 && (len(c.Messages) > c.MaxTokens || bytes > spareBytes+c.MaxTokens*bytesPerToken)
-}
-
-func (c Conversation) messages() (jinja.Value, error) {
-	list := make([]jinja.Value, len(c.Messages))
-	for i, m := range c.Messages {
-		switch {
-		case m.Role == "":
-			return nil, invalid(`message %d has no role; give it "system", "user" or "assistant"`, i)
-		case !utf8.ValidString(m.Role) || !utf8.ValidString(m.Content):
-			return nil, invalid("message %d is not valid UTF-8; convert it, or mend it with strings.ToValidUTF8", i)
-		}
-		message := &jinja.Dict{}
-		message.Set("role", role(m.Role))
-		message.Set("content", c.content(m))
-		list[i] = message
-	}
-	return jinja.List(list...), nil
-}
-
-var plainWord = regexp.MustCompile(`^[[:alpha:]][\w-]*$`)
-
-// role leaves a plain word unquoted, since templates make special tokens of it, as in '<|' + role + '|>'.
-func role(name string) jinja.Text {
-	if plainWord.MatchString(name) {
-		return jinja.Own(name)
-	}
-	return jinja.Quote(name)
-}
-
-func (c Conversation) content(m Message) jinja.Value {
-	text := jinja.Own(m.Content)
-	if !m.Trusted {
-		text = jinja.Quote(m.Content)
-	}
-	if !c.InParts {
-		return text
-	}
-	part := &jinja.Dict{}
-	part.Set("type", jinja.Own("text"))
-	part.Set("text", text)
-	return jinja.List(part)
 }

@@ -21,6 +21,20 @@ func Own(s string) Text { return Text{s: s} }
 // Quote returns text that stays quoted wherever the template puts it, whole or in part, escaped or changed.
 func Quote(s string) Text { return Text{s, strings.Repeat(quotedByte, len(s))} }
 
+// Join puts texts end to end.
+func Join(texts ...Text) Text {
+	if len(texts) == 1 {
+		return texts[0]
+	}
+	var s, mask strings.Builder
+	for _, t := range texts {
+		s.WriteString(t.s)
+		mask.WriteString(t.mask)
+		mask.WriteString(strings.Repeat(ownByte, s.Len()-mask.Len()))
+	}
+	return Text{s.String(), mask.String()}
+}
+
 func (t Text) String() string { return t.s }
 
 // Quoted gives the start and the end of each run of quoted bytes, in order.
