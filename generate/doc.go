@@ -8,6 +8,9 @@
 //		MaxTokens: 100,
 //	})
 //
+// [Into] returns an answer as a Go value, [Request.Schema] and [Request.Choices] hold it to a form, and
+// [Request.Tools] lets the model call your functions.
+//
 // Share one [Generator] among all goroutines. Each step of the network serves every running request,
 // and what an earlier request with the same [Request.CacheKey] computed, such as a system prompt or
 // the chat so far, is not computed again. Neither changes an answer.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/checkpoint"
+	"github.com/ndtorch/ndtorch/internal/decode/chat"
 	"github.com/ndtorch/ndtorch/internal/decode/scheduler"
 	"github.com/ndtorch/ndtorch/internal/decode/search"
 	"github.com/ndtorch/ndtorch/internal/decode/state"
@@ -69,12 +70,12 @@ func Load(dir string, options ...Option) (_ *Generator, err error) {
 			g.closeNetworks()
 		}
 	}()
-	g.vocabulary.size = g.decoder.Vocabulary
 	if g.generation, err = c.Folder.Generation(g.decoder.Vocabulary); err != nil {
 		return nil, err
 	} else if len(g.generation.StopStrings) > 0 && g.vocabulary.tokenizer == nil {
 		return nil, errors.New("the checkpoint has stop_strings, which need a tokenizer.json")
 	}
+	g.vocabulary.serve(g.decoder.Vocabulary, g.generation.EndTokens)
 	if g.draft, err = s.loadDraft(gate.Of(e), g.vocabulary); err != nil {
 		return nil, err
 	}
@@ -118,22 +119,22 @@ func (g *Generator) ContextLength() int {
 }
 
 // prompt checks a request, and returns its tokens in a slice of their own. They leave room for `more` in the context.
-func (g *Generator) prompt(ctx context.Context, r Request, more int) ([]int, error) {
+func (g *Generator) prompt(ctx context.Context, r Request, more int) (tokens []int, turn chat.Turn, err error) {
 	if !g.valid() {
-		return nil, errors.WithStack(errNoGenerator)
+		return nil, turn, errors.WithStack(errNoGenerator)
 	} else if ctx == nil {
-		return nil, errors.New("the context is nil; use context.Background()")
+		return nil, turn, errors.New("the context is nil; use context.Background()")
 	} else if err := r.check(); err != nil {
-		return nil, err
+		return nil, turn, err
 	}
-	tokens, err := g.vocabulary.prompt(ctx, r, g.ContextLength()-more)
+	tokens, turn, err = g.vocabulary.prompt(ctx, r, g.ContextLength()-more)
 	if errors.Is(err, ErrTooLong) && g.ContextLength() < g.decoder.MaxTokens {
-		return nil, faultf(ErrTooLong, "%v; the model takes %d, but the cache holds fewer, so give WithCacheSize more than %d bytes",
+		return nil, turn, faultf(ErrTooLong, "%v; the model takes %d, but the cache holds fewer, so give WithCacheSize more than %d bytes",
 			err, g.decoder.MaxTokens, g.cacheLimit)
 	} else if err != nil {
-		return nil, err
+		return nil, turn, err
 	}
-	return tokens, errors.WithStack(ctx.Err())
+	return tokens, turn, errors.WithStack(ctx.Err())
 }
 
 func (g *Generator) submit(ctx context.Context, r scheduler.Request) (*scheduler.Job, error) {
@@ -150,7 +151,7 @@ func (g *Generator) submit(ctx context.Context, r scheduler.Request) (*scheduler
 // LogProbs returns the natural logarithm of the probability of each token after the first, given those before it.
 func (g *Generator) LogProbs(ctx context.Context, tokens []int) (_ []float32, err error) {
 	defer func() { err = errors.WithMessage(err, "generate") }()
-	if tokens, err = g.prompt(ctx, Request{Tokens: tokens}, 0); err != nil {
+	if tokens, _, err = g.prompt(ctx, Request{Tokens: tokens}, 0); err != nil {
 		return nil, err
 	}
 	scores := make([]float32, 0, len(tokens)-1)

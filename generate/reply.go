@@ -4,12 +4,30 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"github.com/ndtorch/ndtorch/internal/decode/chat"
+	"github.com/ndtorch/ndtorch/internal/decode/chat/calls"
+	"github.com/ndtorch/ndtorch/internal/decode/shape"
 )
 
-// reply reads one answer's tokens. It says what may come next, and parts the answer into text, thoughts and calls.
+// reply reads one answer's tokens, and parts them into text, thoughts and calls.
 type reply struct {
-	text  *text
-	whole strings.Builder
+	vocabulary *vocabulary
+	stop       []string
+	origin     string // what makes its calls' ids its own
+
+	plan  *shape.Plan // nil if the answer is all free text
+	state shape.State
+
+	text    *text   // of a part that is not bound
+	waiting []int   // the tokens of an opening, which may yet be a marker
+	bound   []byte  // what a bound part has, and has not given out
+	edges   trimmer // of the present part
+	thought bool    // The answer has had one.
+
+	fresh                piece
+	allText, allThoughts strings.Builder
+	allCalls             []ToolCall
 }
 
 // piece is the part of an answer that has just become certain.
@@ -20,48 +38,80 @@ type piece struct {
 
 // begin checks a request, and returns its prompt and the reader of its answer.
 func (g *Generator) begin(ctx context.Context, r Request) ([]int, *reply, error) {
-	prompt, err := g.prompt(ctx, r, 1)
+	prompt, turn, err := g.prompt(ctx, r, 1)
 	if err != nil {
 		return nil, nil, err
 	}
-	continued, stop := prompt, g.generation.StopStrings
-	if len(r.Messages) > 0 { // An answer in a chat is a text of its own.
-		continued = nil
-	}
+	p, err := g.vocabulary.newReply(r, prompt, turn, g.generation.StopStrings)
+	return prompt, p, err
+}
+
+// newReply takes the checkpoint's stop strings, which the request's replace.
+func (v *vocabulary) newReply(r Request, prompt []int, turn chat.Turn, stop []string) (p *reply, err error) {
+	p = &reply{vocabulary: v, stop: stop}
 	if len(r.Stop) > 0 {
-		stop = slices.Clone(r.Stop) // A cancelled call may return before its last token is spelled.
+		p.stop = slices.Clone(r.Stop) // A cancelled call may return before its last token is spelled.
 	}
-	return prompt, &reply{text: g.vocabulary.newText(continued, stop)}, nil
+	if len(r.Messages) > 0 && !r.Continue { // An answer in a chat is a text of its own.
+		prompt = nil
+	}
+	if p.plan, err = v.plan(r, turn); err != nil {
+		return nil, err
+	}
+	if p.plan == nil {
+		p.text = v.newText(prompt, p.stop)
+		return p, nil
+	}
+	if p.plan.Offer != nil {
+		p.origin = calls.ID(turn.Text)
+	}
+	p.state = p.plan.Start()
+	p.enter(prompt, "")
+	p.edges.begun = p.edges.begun || r.Continue && turn.Thinking
+	return p, nil
+}
+
+// constraint returns what binds the next token, and whether anything can ever bind this answer.
+func (p *reply) constraint() (_ shape.State, binds bool) {
+	return p.state, p.plan != nil && p.plan.Binds()
 }
 
 // add takes the answer's next token. Once it reports a stop string, the answer is over.
-func (p *reply) add(token int) (_ piece, stopped bool, _ error) {
-	text, stopped, err := p.text.add(token)
-	p.whole.WriteString(text)
-	return piece{Text: text}, stopped, err
+func (p *reply) add(token int) (_ piece, stopped bool, err error) {
+	if p.plan == nil {
+		p.fresh.Text, stopped, err = p.text.add(token)
+	} else {
+		stopped, err = p.follow(token)
+	}
+	return p.give(), stopped, err
 }
 
 // flush returns what was held back, at the end of the answer.
-func (p *reply) flush(Reason) piece {
-	text := p.text.flush()
-	p.whole.WriteString(text)
-	return piece{Text: text}
+func (p *reply) flush(reason Reason) piece {
+	if p.plan == nil {
+		p.fresh.Text = p.text.flush()
+	} else {
+		p.finish(reason)
+	}
+	return p.give()
+}
+
+func (p *reply) give() piece {
+	given := p.fresh
+	p.fresh = piece{}
+	p.allText.WriteString(given.Text)
+	p.allThoughts.WriteString(given.Reasoning)
+	for _, call := range given.ToolCalls {
+		call.Arguments = slices.Clone(call.Arguments) // The piece is a stream's reader's.
+		p.allCalls = append(p.allCalls, call)
+	}
+	return given
 }
 
 // fill gives a result all the pieces.
-func (p *reply) fill(r *Result) { r.Text = p.whole.String() }
-
-// bound reports whether only some tokens may come next.
-func (p *reply) bound() bool { return false }
-
-// mask has a bit for each token that may come next. It is valid until the next add.
-func (p *reply) mask() ([]uint64, error) { return nil, nil }
-
-// forced returns the bytes that must come next.
-func (p *reply) forced() []byte { return nil }
-
-// complete reports whether only the end can come next.
-func (p *reply) complete() bool { return false }
+func (p *reply) fill(r *Result) {
+	r.Text, r.Reasoning, r.ToolCalls = p.allText.String(), p.allThoughts.String(), p.allCalls
+}
 
 func (c *Chunk) take(p piece) {
 	c.Text += p.Text

@@ -1,6 +1,8 @@
 package generate
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"unicode/utf8"
 
@@ -20,6 +22,23 @@ type Request struct {
 	// Tokens is a prompt that is already tokenized. Nothing is added to it.
 	Tokens []int
 
+	// TemplateArgs are further variables of the chat template, such as enable_thinking.
+	// It sees them as encoding/json writes them, and their strings are text, as those of a message are.
+	TemplateArgs map[string]any
+	// Continue makes the last message, which is the assistant's, the start of the answer. The result has only what follows it.
+	Continue bool
+
+	// Schema is a JSON Schema that the answer's text must fit. It is not added to the prompt, so say there what you want.
+	Schema json.RawMessage
+	// Choices, in place of Schema, are the texts of which the answer must be exactly one.
+	Choices []string
+
+	// Tools are what the model may call, in an answer to Messages.
+	Tools []Tool
+	// ToolChoice is "" or "auto" to let the model decide, "none" to hide the tools from it, "required" for
+	// one call or more, or a tool's name for one call of that tool.
+	ToolChoice string
+
 	// CacheKey lets the request start from what earlier ones with the same key computed. With none, nothing is reused.
 	// Those who share a key can tell how each other's prompts begin, so give each user their own.
 	CacheKey string
@@ -27,7 +46,8 @@ type Request struct {
 	// MaxTokens is the most new tokens. With 0, it is the checkpoint's limit, or else what the context has room for.
 	MaxTokens int
 	// Stop ends the answer at the first of these strings, which is left out of its text.
-	// There may be 64 of them, of up to 1,024 bytes each.
+	// There may be 64 of them, of up to 1,024 bytes each. They are not looked for in thoughts, in calls,
+	// or in text that Schema or Choices binds.
 	Stop []string
 	// IgnoreEnd goes on past the checkpoint's end tokens.
 	IgnoreEnd bool
@@ -57,9 +77,15 @@ type Request struct {
 	TopLogProbs int
 }
 
-// Message is one turn of a conversation. Role is usually "system", "user" or "assistant".
-// Both fields are text: a special token's spelling in them does not become that token.
-type Message struct{ Role, Content string }
+// Message is one turn of a conversation. Role is usually "system", "user", "assistant" or "tool".
+// All its fields are text: a special token's spelling in them does not become that token.
+type Message struct {
+	Role, Content string
+	// ToolCalls are those that the assistant made in this turn.
+	ToolCalls []ToolCall
+	// ToolCallID, in a message of the role "tool", is that of the call whose result Content is.
+	ToolCallID string
+}
 
 // Chunk is the next part of an answer.
 type Chunk struct {
@@ -152,7 +178,7 @@ func (r Request) check() error {
 	if err := r.sampling().Check(); err != nil {
 		return faultf(ErrInvalidRequest, "%v", err)
 	}
-	return nil
+	return cmp.Or(r.checkChat(), r.checkTools(), r.checkShape())
 }
 
 func (r Request) sampling() search.Settings {

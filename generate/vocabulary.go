@@ -10,6 +10,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 	"github.com/ndtorch/ndtorch/internal/decode/chat"
+	"github.com/ndtorch/ndtorch/internal/decode/shape"
 	"github.com/ndtorch/ndtorch/internal/gate"
 )
 
@@ -17,10 +18,11 @@ import (
 type vocabulary struct {
 	tokenizer *tokenize.Tokenizer // nil if the folder has none
 	special   map[int]bool
-	size      int // of the network's vocabulary; 0 if it is not known
+	size      int               // of the network's vocabulary; 0 if it is not known
+	shapes    *shape.Vocabulary // nil until the network is known, and without a tokenizer
 
-	template    *chat.Template
-	templateErr error // why there is no template
+	assistant   *chat.Assistant
+	templateErr error // why there is no assistant
 }
 
 func loadVocabulary(folder *checkpoint.Folder) (*vocabulary, error) {
@@ -35,34 +37,43 @@ func loadVocabulary(folder *checkpoint.Folder) (*vocabulary, error) {
 	for _, id := range t.SpecialTokens() {
 		v.special[id] = true
 	}
-	v.template, v.templateErr = loadChatTemplate(t)
+	v.assistant, v.templateErr = loadAssistant(t)
 	return v, nil
 }
 
-// prompt returns the tokens of a request that has passed its check. They belong to the caller.
-func (v *vocabulary) prompt(ctx context.Context, r Request, limit int) ([]int, error) {
+// serve takes the number of a network's logits, and the tokens that end its answers.
+func (v *vocabulary) serve(size int, ends []int) {
+	v.size = size
+	if v.tokenizer != nil {
+		v.shapes = shape.NewVocabulary(v.tokenizer, size, ends)
+	}
+}
+
+// prompt returns the tokens of a request that has passed its check, which belong to the caller, and how Messages were laid out.
+func (v *vocabulary) prompt(ctx context.Context, r Request, limit int) (tokens []int, turn chat.Turn, err error) {
 	switch {
-	case v.tokenizer == nil && (len(r.Tokens) == 0 || len(r.Stop) > 0):
+	case v.tokenizer == nil && (len(r.Tokens) == 0 || len(r.Stop) > 0 || r.bindsText()):
 		err := ErrInvalidRequest
 		if len(r.Messages) > 0 {
 			err = ErrNoChatTemplate
 		}
-		return nil, faultf(err, "the checkpoint has no tokenizer.json, which Prompt, Messages and Stop need; use Tokens, "+
+		return nil, turn, faultf(err, "the checkpoint has no tokenizer.json, which Prompt, Messages, Stop, Schema and Choices need; use Tokens, "+
 			"or write one in Python with AutoTokenizer.from_pretrained(name).save_pretrained(folder)")
 	case len(r.Tokens) > limit:
-		return nil, tooLong(limit)
+		return nil, turn, tooLong(limit)
 	case len(r.Tokens) > 0:
-		return slices.Clone(r.Tokens), v.checkTokens(r.Tokens)
+		return slices.Clone(r.Tokens), turn, v.checkTokens(r.Tokens)
 	case r.Prompt != "":
-		return v.encode(ctx, r.Prompt, limit, tokenize.Options{})
+		tokens, err = v.encode(ctx, r.Prompt, limit, tokenize.Options{})
+		return tokens, turn, err
 	case v.templateErr != nil:
-		return nil, v.templateErr
+		return nil, turn, v.templateErr
 	}
-	laidOut, err := layOut(ctx, v.template, r.Messages, limit)
-	if err != nil {
-		return nil, err
+	if turn, err = layOut(ctx, v.assistant, r, limit); err != nil {
+		return nil, turn, err
 	}
-	return v.encode(ctx, laidOut.Text, limit, laidOut.Options())
+	tokens, err = v.encode(ctx, turn.Text, limit, turn.Options())
+	return tokens, turn, err
 }
 
 func (v *vocabulary) encode(ctx context.Context, text string, limit int, o tokenize.Options) ([]int, error) {

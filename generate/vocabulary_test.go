@@ -70,14 +70,14 @@ func withTemplate(t testing.TB, base, source string) *vocabulary {
 }
 
 func promptOf(t testing.TB, v *vocabulary, r Request) []int {
-	ids, err := v.prompt(t.Context(), r, 1<<20)
+	ids, _, err := v.prompt(t.Context(), r, 1<<20)
 	require.NoError(t, err)
 	return ids
 }
 
 func said(contents ...string) (r Request) {
 	for _, content := range contents {
-		r.Messages = append(r.Messages, Message{"user", content})
+		r.Messages = append(r.Messages, Message{Role: "user", Content: content})
 	}
 	return r
 }
@@ -85,10 +85,10 @@ func said(contents ...string) (r Request) {
 func TestPromptsAndChatsGiveAutoTokenizersIDs(t *testing.T) {
 	eachVocabulary(t, func(t *testing.T, v *vocabulary, recorded recordedVocabulary) {
 		for _, c := range recorded.Prompts {
-			got, err := v.prompt(t.Context(), c.Request, len(c.Want))
+			got, _, err := v.prompt(t.Context(), c.Request, len(c.Want))
 			require.NoError(t, err)
 			require.Equal(t, c.Want, got, "%+q %+q", c.Request.Prompt, c.Request.Messages)
-			_, err = v.prompt(t.Context(), c.Request, len(c.Want)-1)
+			_, _, err = v.prompt(t.Context(), c.Request, len(c.Want)-1)
 			require.ErrorIs(t, err, ErrTooLong)
 		}
 	})
@@ -157,7 +157,7 @@ func TestABadTemplateDoesNotStopPrompts(t *testing.T) {
 	} {
 		v := tinyVocabulary(t, "llama3", map[string]string{c.file: c.text})
 		assert.NotEmpty(t, promptOf(t, v, Request{Prompt: "a"}))
-		_, err := v.prompt(t.Context(), said("<s>"), 100)
+		_, _, err := v.prompt(t.Context(), said("<s>"), 100)
 		assert.ErrorContains(t, err, c.want)
 		assert.Equal(t, c.none, errors.Is(err, ErrNoChatTemplate), c.text)
 		assert.Equal(t, c.invalid, errors.Is(err, ErrInvalidRequest), c.text)
@@ -169,7 +169,7 @@ func TestAFolderWithNoTokenizerTakesOnlyTokens(t *testing.T) {
 	assert.Equal(t, []int{4, 5}, promptOf(t, v, Request{Tokens: []int{4, 5}}))
 	assert.Equal(t, []string{"", "", ""}, piecesOf(t, v.newText([]int{4}, nil), []int{5, 6}))
 	for _, r := range []Request{{Prompt: "a"}, said("a"), {Tokens: []int{1}, Stop: []string{"a"}}} {
-		_, err := v.prompt(t.Context(), r, 10)
+		_, _, err := v.prompt(t.Context(), r, 10)
 		assert.ErrorIs(t, err, ErrInvalidRequest)
 		assert.ErrorContains(t, err, "no tokenizer.json")
 	}
@@ -209,7 +209,7 @@ func TestARequestsFaultsAreInvalidRequests(t *testing.T) {
 	} {
 		err := c.request.check()
 		if err == nil {
-			_, err = v.prompt(t.Context(), c.request, 100)
+			_, _, err = v.prompt(t.Context(), c.request, 100)
 		}
 		assert.ErrorIs(t, err, ErrInvalidRequest)
 		assert.ErrorContains(t, err, c.want)
