@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "cgo/kernels/matrix.h"
+#include "cgo/kernels/weights/matrix.h"
 
 namespace ndt::kernel {
 

@@ -5,7 +5,7 @@
 
 #include <span>
 
-#include "cgo/kernels/matrix.h"
+#include "cgo/kernels/weights/matrix.h"
 
 namespace ndt::kernel {
 

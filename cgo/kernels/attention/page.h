@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "cgo/kernels/matrix.h"
+#include "cgo/kernels/weights/matrix.h"
 
 namespace ndt::kernel {
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "cgo/kernels/simd/elementwise.h"
-#include "cgo/kernels/simd/groups.h"
-#include "cgo/kernels/simd/narrow.h"
+#include "cgo/kernels/simd/levels.h"
+#include "cgo/kernels/simd/halves.h"
 #include "cgo/kernels/simd/reductions.h"
 #include "cgo/kernels/simd/tiles.h"
 #include "cgo/kernels/simd/windows.h"

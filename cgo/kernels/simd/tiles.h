@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cgo/kernels/simd/activations.h"
-#include "cgo/kernels/simd/narrow.h"
+#include "cgo/kernels/simd/halves.h"
 
 namespace ndt::kernel {
 namespace {

@@ -1,6 +1,6 @@
 // Packing weights and rows for products.
 
-#include "cgo/kernels/matrix.h"
+#include "cgo/kernels/weights/matrix.h"
 
 #include <bit>
 #include <cmath>
