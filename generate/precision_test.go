@@ -3,6 +3,7 @@ package generate_test
 import (
 	"cmp"
 	"math"
+	"math/bits"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -18,30 +19,46 @@ import (
 	"github.com/ndtorch/ndtorch/ndtest"
 )
 
-var fourBitLevels = []float64{-127, -96, -74, -58, -44, -32, -20, -10, 0, 10, 21, 32, 45, 60, 78, 102}
+var fiveBitSizes = []float64{3, 8, 13, 18, 24, 29, 35, 41, 47, 54, 61, 70, 79, 90, 105, 127}
 
-func nearestLevel(x float64) float64 {
-	return slices.MinFunc(fourBitLevels, func(a, b float64) int { return cmp.Compare(math.Abs(a-x), math.Abs(b-x)) })
-}
-
-// roundToFourBits is the format, in plain arithmetic: of some scales, the one with the least weighted error.
-func roundToFourBits(block []float32) {
-	peak := float64(slices.MaxFunc(block, func(a, b float32) int { return cmp.Compare(a*a, b*b) }))
-	var best, scale float64
-	for _, place := range []float64{-112, -119, -127, -135, -143, -152, 96, 102, 108, 115} {
-		var products, squares float64
-		for _, weight := range block {
-			share := float64(weight) / peak
-			level, importance := nearestLevel(share*place), share*share+0.1
-			products, squares = products+importance*level*share, squares+importance*level*level
-		}
-		if gain := products * products / squares; gain > best {
-			best, scale = gain, products/squares*peak
+// rotation returns an element of the matrix that rotates rows of a length.
+func rotation(length, to, from int) float64 {
+	first, size := 0, 256
+	for ; first+size <= from || first+size > length; first += size {
+		if first+size > length {
+			first, size = first-size/2, size/2
 		}
 	}
-	scale = float64(math.Float32frombits(math.Float32bits(float32(scale))&^8191 + 4096)) // Its low bits hold something else.
-	for i, weight := range block {
-		block[i] = float32(nearestLevel(float64(weight)/scale) * scale)
+	if to < first || to >= first+size {
+		return 0
+	}
+	signs := []uint64{0x243f6a8885a308d3, 0x13198a2e03707344, 0xa4093822299f31d0, 0x082efa98ec4e6c89}
+	to, from = to-first, from-first
+	flips := bits.OnesCount(uint(to&from)) + int(signs[from/64]>>(from%64)&1)
+	return float64(1-flips%2*2) / math.Sqrt(float64(size))
+}
+
+// roundToFiveBits is the format rotated5, in plain arithmetic.
+func roundToFiveBits(row []float32) {
+	rotated := make([]float64, (len(row)+31)/32*32)
+	var fourth, peak float64
+	for i := range rotated {
+		for j, weight := range row {
+			rotated[i] += rotation(len(rotated), i, j) * float64(weight)
+		}
+		fourth, peak = fourth+math.Pow(rotated[i], 4)/float64(len(rotated)), max(peak, math.Abs(rotated[i]))
+	}
+	scale := max(math.Pow(fourth/3, 0.25)/39, peak/(1.25*127))
+	clear(row)
+	for i, x := range rotated {
+		level := math.Round(math.Abs(x) / scale)
+		size := slices.MinFunc(fiveBitSizes, func(a, b float64) int { return cmp.Compare(math.Abs(a-level), math.Abs(b-level)) })
+		if x < 0 && level > 0 {
+			size = -size
+		}
+		for j := range row {
+			row[j] += float32(rotation(len(rotated), i, j) * size * scale)
+		}
 	}
 }
 
@@ -50,8 +67,8 @@ var (
 	transposed = regexp.MustCompile(`\.c_(attn|proj|fc)\.`)
 )
 
-// inFourBits copies a checkpoint, with the weights of its linear layers rounded and widened again.
-func inFourBits(t *testing.T, name string) string {
+// inFiveBits copies a checkpoint, with the weights of its linear layers rounded and widened again.
+func inFiveBits(t *testing.T, name string) string {
 	m, dir := ndtest.NewManager(t), changed(t, fixture(name), "config.json", nil)
 	for _, file := range must(filepath.Glob(filepath.Join(dir, "*.safetensors"))) {
 		weights := must(arrayio.Load(m, file))
@@ -67,9 +84,7 @@ func inFourBits(t *testing.T, name string) string {
 			}
 			shape, values := turn(weight).Shape(), must(ndarray.ToSlice[float32](turn(weight).To(ndarray.Float32)))
 			for row := range slices.Chunk(values, shape[1]) {
-				for block := range slices.Chunk(row, 32) {
-					roundToFourBits(block)
-				}
+				roundToFiveBits(row)
 			}
 			weights[name] = turn(ndarray.FromSlice(m, values, shape...))
 		}
@@ -102,7 +117,7 @@ func TestEachPrecisionRoundsAsMuchAsItSaysAndNoMore(t *testing.T) {
 			case model.Int8:
 				least, most = eightBits/20, eightBits
 			case model.Int4:
-				want, most = scores(inFourBits(t, name), model.AsExported), eightBits
+				want, most = scores(inFiveBits(t, name), model.AsExported), eightBits
 				require.Greater(t, meanGap(a.LogProbs, want), most, "%s cannot tell whether its weights were rounded", name)
 			}
 			gap := meanGap(want, scores(fixture(name), precision))

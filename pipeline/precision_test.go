@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/arrayio"
-	"github.com/ndtorch/ndtorch/internal/compile/method"
 	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/model"
@@ -106,7 +105,7 @@ func TestEveryPipelineComputesInReducedPrecision(t *testing.T) {
 	}
 	// A product of normal numbers is off by this share: for 8 bits, a 127th of 2.5 deviations over the root of 12, in each
 	// of its two factors. Nine products in a row add such errors, which makes three times that.
-	for precision, each := range map[model.Precision]float64{model.BFloat16: 0.0024, model.Int8: 0.008, model.Int4: 0.1} {
+	for precision, each := range map[model.Precision]float64{model.BFloat16: 0.0024, model.Int8: 0.008, model.Int4: 0.05} {
 		for name, load := range pipelines {
 			t.Run(string(precision)+"/"+name, func(t *testing.T) {
 				exact := slices.Concat(load(nil)(0, len(words))...)
@@ -117,9 +116,7 @@ func TestEveryPipelineComputesInReducedPrecision(t *testing.T) {
 				together := run(0, len(words))
 				off := rootMeanSquareDifference(exact, slices.Concat(together...))
 				assert.Less(t, off, 3*each)
-				if method.Linear(256, 256, tensor.Precision(precision)) != tensor.AsExported {
-					assert.Greater(t, off, each/100, "the precision was not used")
-				}
+				assert.Greater(t, off, each/100, "the precision was not used")
 				assert.InDeltaSlice(t, together[3], run(3, 4)[0], 1e-6)
 			})
 		}

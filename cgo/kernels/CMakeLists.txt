@@ -11,6 +11,10 @@ target_compile_definitions(kernels PUBLIC NDEBUG)
 target_compile_options(kernels PUBLIC -O2 -fopenmp-simd -fvisibility=hidden -fvisibility-inlines-hidden
   -Wall -Wextra $<$<BOOL:${NDTORCH_WERROR}>:-Werror>)
 
+# Weights must be rounded alike on every CPU, also on one that could fuse a product and a sum.
+file(GLOB formats CONFIGURE_DEPENDS weights/*.cpp)
+set_source_files_properties(${formats} PROPERTIES COMPILE_OPTIONS "-ffp-contract=off")
+
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   include(x86/sources.cmake)
 elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")

@@ -51,7 +51,7 @@ struct Filters {
 std::unique_ptr<Convolution> depthwise_convolution(const Filters& filters, const Sliding& sliding);
 
 // For a window that is no smaller than its stride, without dilation.
-std::unique_ptr<Convolution> transposed_convolution(Precision precision, const Filters& filters,
+std::unique_ptr<Convolution> transposed_convolution(const Format& format, const Filters& filters,
                                                     const Sliding& sliding);
 
 }  // namespace ndt::kernel

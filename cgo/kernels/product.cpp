@@ -2,23 +2,22 @@
 
 #include "cgo/kernels/product.h"
 
+#include "cgo/kernels/split.h"
 #include "cgo/kernels/threads.h"
 
 namespace ndt::kernel {
 namespace {
 
-// The words of depth that a tile sums at once. That much of a block of rows stays in the
-// second-level cache, beside a panel and the next one, which is on its way from memory.
-constexpr int64_t kDepthBlock = 768;
-// Weights this few fit in that cache whole. They take the rows in short blocks, which read and
-// write about a first-level cache of memory, in order.
+// Weights this few fit in the second-level cache whole. They take the rows in short blocks, which
+// read and write about a first-level cache of memory, in order. More are fetched again for each
+// block of rows, so they take long blocks.
 constexpr int64_t kCachedWords = 131072, kShortBlockWords = 8192;
-// More are fetched again for each block of rows, so they take long blocks.
-constexpr int64_t kLongBlockRows = 144;
 // Blocks are cut between whole tiles, of any height.
 constexpr int64_t kBlockUnit = 24;
 static_assert(kLongBlockRows % kBlockUnit == 0);
 constexpr int64_t kCacheLine = 64;
+// With more rows, widening a panel once costs less than widening it in each tile.
+constexpr int64_t kMostRowsUnwidened = 2 * kFewRows;
 
 int64_t panel_count(const Product& p) {
   return divide_up(p.weights.columns, p.weights.kernels->panel_width);
@@ -50,6 +49,16 @@ struct Block {
         *next++ = row;
       }
     });
+    if (p.steps.data) {
+      Quantization* own = steps;
+      along(p.steps, p.steps.is_one_line(),
+            [&](int64_t length, int64_t image, int64_t y, int64_t x) {
+              for (const float* at = p.steps.at(image, y, x); length > 0;
+                   --length, at += p.steps.pixel_step) {
+                *own++ = {at[0], at[1]};
+              }
+            });
+    }
     const bool adds = p.residual.data;
     along(p.out, p.out.is_one_line() && (!adds || p.residual.is_one_line()),
           [&](int64_t length, int64_t image, int64_t y, int64_t x) {
@@ -60,6 +69,7 @@ struct Block {
 
   int64_t count, stretch_count;
   const Word* rows[kLongBlockRows];
+  Quantization steps[kLongBlockRows];
   Stretch stretches[kLongBlockRows];
 };
 
@@ -70,17 +80,22 @@ class Slices {
     Run piece;
     const Run* runs;  // null for the piece
     int64_t run_count, run_length;
-    bool opens, closes;
+    // The first adds the bias and the residual, a later one may add to what the others have left in
+    // the output, and the last applies the activation.
+    bool opens, closes, resumes = !opens;
   };
 
-  explicit Slices(const Product& p) : runs_(p.runs), length_(p.run_length), piece_(length_) {
-    if (std::ssize(runs_) * length_ <= kDepthBlock) return;
-    if (length_ <= kDepthBlock) {
-      count = divide_up(std::ssize(runs_), kDepthBlock / length_);
-      return;
+  // A single run is cut into so many slices, and others as their lengths allow.
+  Slices(const Product& p, int64_t wanted) : runs_(p.runs), length_(p.run_length), piece_(length_) {
+    if (wanted == 1) return;
+    if (std::ssize(runs_) > 1) {
+      if (length_ <= kDepthBlock) {
+        count = divide_up(std::ssize(runs_), kDepthBlock / length_);
+        return;
+      }
+      wanted = divide_up(length_, kDepthBlock);
     }
-    piece_ = round_up(divide_up(length_, divide_up(length_, kDepthBlock)),
-                      words_for(p.weights.precision, 1));
+    piece_ = round_up(divide_up(length_, wanted), p.weights.format->row_words(1));
     count = std::ssize(runs_) * divide_up(length_, piece_);
   }
 
@@ -110,12 +125,14 @@ struct Ahead {
 };
 
 // Multiplies a slice of a block by the panel that starts at `column`, and fetches ahead meanwhile.
+// `widened` has room for the slice in 8 bits, if the weights can be widened and the rows are many.
 void multiply_panel(const Product& p, const Block& block, const Slices::Slice& slice,
-                    int64_t column, Ahead ahead) {
+                    int64_t column, Ahead ahead, Word* widened) {
   const Panels& w = p.weights;
   const int64_t width = w.width(column), vectors = width >> __builtin_ctzll(w.kernels->lanes);
-  const auto& kernels = w.kernels->tile[static_cast<int>(w.precision)];
-  const auto most = static_cast<int32_t>(w.kernels->tile_rows[vectors - 1]);
+  const bool widens = w.format->widen && block.count > kMostRowsUnwidened;
+  const Tiles& kernels = widens ? w.kernels->int8 : w.tiles();
+  const auto most = static_cast<int32_t>(kernels.rows[vectors - 1]);
   const auto tiles_for = [most](int64_t rows) {
     return (static_cast<int32_t>(rows) + most - 1) / most;
   };
@@ -127,15 +144,24 @@ void multiply_panel(const Product& p, const Block& block, const Slices::Slice& s
   t.run_length = slice.run_length;
   t.panel = w.panel(column);
   t.columns = std::min(width, w.columns - column);
+  t.steps = block.steps;
+  t.scales = w.scales ? w.scales + column : nullptr;
+  t.totals = w.totals && slice.opens ? w.totals + column : nullptr;
+  const Run from_start = {slice.piece.offset, 0};
+  if (widens) {
+    (w.kernels->*w.format->widen)(t.panel + w.format->words(slice.piece.depth * width),
+                                  slice.run_length, widened);
+    t.panel = widened;
+    t.runs = &from_start;
+  }
   t.prefetch = reinterpret_cast<const char*>(ahead.first ? ahead.first : t.panel);
   const int64_t words = t.run_count * t.run_length;
-  const int64_t steps =
-      arithmetic_of(w.precision) == Precision::kInt8 ? weight_words(w.precision, words) : words;
   const int64_t reach =
       block.count <= kFewRows * tiles_for(block.count) ? width * sizeof(Word) : kCacheLine;
   t.prefetch_step = std::min(
       std::max(reach, kCacheLine),
-      divide_up(ahead.first ? ahead.words * sizeof(Word) : 0, tiles_for(block.count) * steps));
+      divide_up(ahead.first ? ahead.words * sizeof(Word) : 0, tiles_for(block.count) * words));
+  const In bias = {slice.opens && w.bias ? w.bias + column : nullptr};
   t.activation = slice.closes ? p.activation : Activation{};
   for (const auto& [count, out, residual] : std::span(block.stretches, block.stretch_count)) {
     t.out = {out + column, p.out.pixel_step};
@@ -143,10 +169,11 @@ void multiply_panel(const Product& p, const Block& block, const Slices::Slice& s
     const int32_t tiles = tiles_for(count), short_tile = static_cast<int32_t>(count) / tiles;
     for (int64_t i = 0, tall_tiles = count - short_tile * tiles; i < tiles; ++i) {
       const int64_t height = short_tile + (i < tall_tiles);
-      t.start = slice.opens ? In{w.bias ? w.bias + column : nullptr} : In{t.out.first, t.out.step};
-      kernels[height - 1][vectors - 1](t);
-      t.prefetch += steps * t.prefetch_step;
+      t.start = slice.resumes ? In{t.out.first, t.out.step} : bias;
+      kernels.run[height - 1][vectors - 1](t);
+      t.prefetch += words * t.prefetch_step;
       t.rows += height;
+      t.steps += height;
       t.out.first += height * t.out.step;
       if (t.residual.first) t.residual.first += height * t.residual.step;
     }
@@ -179,7 +206,7 @@ class Cursor {
 
   const Word* weights(int64_t depth) const {
     const Panels& w = product->weights;
-    return w.panel(column) + weight_words(w.precision, depth * w.width(column));
+    return w.panel(column) + w.format->words(depth * w.width(column));
   }
 
   const Product* product;
@@ -194,10 +221,10 @@ class Cursor {
 // panel.
 class Part {
  public:
-  Part(std::span<const Product> products, Range rows, int64_t blocks, Range panels, bool cached,
-       bool backwards)
+  Part(std::span<const Product> products, const Slices& slices, Range rows, int64_t blocks,
+       Range panels, bool cached, bool backwards)
       : products_(products),
-        slices_(products[0]),
+        slices_(slices),
         rows_(rows),
         panels_(panels),
         blocks_(blocks),
@@ -205,7 +232,7 @@ class Part {
         backwards_(backwards) {}
 
   // Multiplies a block by some panels, which are numbered in the order of work.
-  void multiply(int64_t b, Range some) const {
+  void multiply(int64_t b, Range some, Word* widened) const {
     const Range rows = rows_of(b);
     some.end = std::min(some.end, panels_.size());
     if (rows.size() <= 0 || some.size() <= 0) return;
@@ -218,8 +245,8 @@ class Part {
         if (at.product != found) block.find(*(found = at.product), rows);
         next.advance();
         const Panels& w = at.product->weights;
-        Ahead ahead = {nullptr, weight_words(w.precision, slice.run_count * slice.run_length *
-                                                              w.width(at.column))};
+        Ahead ahead = {nullptr,
+                       w.format->words(slice.run_count * slice.run_length * w.width(at.column))};
         if (cached_ && b > 0) {
           ahead = next_rows(*at.product, b, some.end - at.left);
         } else if (next.left > 0) {
@@ -229,7 +256,7 @@ class Part {
         } else if (const int64_t panel = some.end % panels_.size(); panel > 0 || b + 1 < blocks_) {
           ahead.first = cursor({panel, panel + 1}).weights(slices_[0].piece.depth);
         }
-        multiply_panel(*at.product, block, slice, at.column, ahead);
+        multiply_panel(*at.product, block, slice, at.column, ahead, widened);
       }
     }
   }
@@ -258,90 +285,170 @@ class Part {
   }
 
   const std::span<const Product> products_;
-  const Slices slices_;
+  const Slices& slices_;
   const Range rows_, panels_;
   const int64_t blocks_;
   const bool cached_, backwards_;
 };
 
-// Returns into how many parts the panels should be cut; the rows are cut among the other threads.
-// Besides its sums, a thread pays for the weights and the rows that it must fetch.
-int64_t choose_column_parts(int64_t rows, int64_t panels, int64_t columns, int64_t width,
-                            int64_t threads) {
-  constexpr int64_t kWeightCost = 10, kRowCost = 20;  // in multiplications
-  int64_t best = 1, least = INT64_MAX;
-  for (int64_t parts = 1; parts <= std::min(threads, panels); ++parts) {
-    const int64_t own_rows = divide_up(rows, threads / parts);
-    const int64_t own_columns = std::min(columns, divide_up(panels, parts) * width);
-    const int64_t cost = (own_rows + kWeightCost) * (own_columns + kRowCost);
-    if (cost < least) std::tie(best, least) = std::pair(parts, cost);
+// Some products, and how they are shared among the call's threads.
+class Job {
+ public:
+  explicit Job(std::span<const Product> products)
+      : products_(products),
+        shape_(shape_of(products)),
+        slices_(products[0], shape_.slices()),
+        split_(
+            split_product(shape_, threads_for((shape_.rows + shape_.reading_rows()) * shape_.panels,
+                                              shape_.row_cycles()))) {
+    bool widens = false;
+    for (const Product& p : products) {
+      has_denormals_ |= p.weights.has_denormals;
+      widens |= p.weights.format->widen && shape_.rows > kMostRowsUnwidened;
+    }
+    if (!widens) return;
+    widened_step_ = slices_[0].run_length * shape_.width;
+    widened_ = Buffer<float>(split_.threads * widened_step_);
   }
-  return best;
-}
+
+  void run(bool backwards) const { split_.by_slices() ? run_slices() : run_grid(backwards); }
+
+ private:
+  static ProductShape shape_of(std::span<const Product> products) {
+    const Product& any = products[0];
+    ProductShape shape = {.rows = any.out.pixels(),
+                          .columns = 0,
+                          .depth = std::ssize(any.runs) * any.run_length,
+                          .panels = 0,
+                          .width = 0,
+                          .lanes = any.weights.kernels->lanes,
+                          .for_few_rows = any.weights.for_few_rows};
+    for (const Product& p : products) {
+      shape.columns += p.weights.columns;
+      shape.panels += panel_count(p);
+      shape.width = std::max(shape.width, p.weights.width(0));
+    }
+    return shape;
+  }
+
+  int64_t words(int64_t depth) const {
+    return products_[0].weights.format->words(depth * shape_.width);
+  }
+  Word* widened(int64_t thread) const { return widened_.get() + thread * widened_step_; }
+
+  void run_grid(bool backwards) const {
+    const int64_t part_rows = divide_up(shape_.rows, split_.row_parts),
+                  part_panels = divide_up(shape_.panels, split_.column_parts);
+    // A short block would widen the weights again too soon.
+    const bool cached = widened_step_ == 0 && words(part_panels * shape_.depth) <= kCachedWords;
+    const int64_t short_rows =
+        kBlockUnit *
+        std::clamp<int64_t>(
+            kShortBlockWords / (shape_.depth + part_panels * shape_.width) / kBlockUnit, 1,
+            kLongBlockRows / kBlockUnit);
+    const int64_t blocks = divide_up(part_rows, cached ? short_rows : kLongBlockRows);
+    const int64_t parts = split_.threads, cycles = (part_rows / blocks + 4) * shape_.row_cycles();
+    for (int64_t i = 0; parts > 1 && i < parts; ++i) {
+      const Cursor start(products_, split_.panels(shape_, i), backwards);
+      will_read(i, start.weights(0), words(start.left * shape_.depth) * sizeof(Word));
+    }
+    on_threads(parts, parts * blocks * part_panels, cycles, [&](int64_t thread, Range tasks) {
+      flushing_if(has_denormals_, [&] {
+        for (int64_t line = tasks.begin / part_panels; line * part_panels < tasks.end;) {
+          const int64_t index = line / blocks;
+          const Part part(products_, slices_, split_.rows(shape_, index), blocks,
+                          split_.panels(shape_, index), cached, backwards);
+          for (int64_t b = line % blocks, first;
+               b < blocks && (first = line * part_panels) < tasks.end; ++b, ++line) {
+            part.multiply(b, {std::max<int64_t>(0, tasks.begin - first), tasks.end - first},
+                          widened(thread));
+          }
+        }
+      });
+    });
+  }
+
+  // A task is one slice of one panel. The first slice is summed in the output, and each later one
+  // in memory of its own. Adding them in order then gives the bits that one thread would.
+  void run_slices() const {
+    const int64_t count = slices_.count, tasks = shape_.panels * count;
+    const int64_t row_floats = shape_.panels * shape_.width;
+    const Buffer<float> later((count - 1) * shape_.rows * row_floats);
+    const auto sums = [&](int64_t panel, int64_t slice) {
+      return later.get() + (slice - 1) * shape_.rows * row_floats + panel * shape_.width;
+    };
+    const auto at_task = [&](int64_t task) {
+      return Cursor(products_, {task / count, task / count + 1}, false);
+    };
+    const auto weights = [&](int64_t task) {
+      return at_task(task).weights(slices_[task % count].piece.depth);
+    };
+    for (int64_t i = 0; i < split_.threads; ++i) {
+      const Range own = Range{0, tasks}.part(i, split_.threads);
+      will_read(i, weights(own.begin), words(own.size() * shape_.depth / count) * sizeof(Word));
+    }
+    const auto run_task = [&](int64_t thread, int64_t task, bool is_last) {
+      const Cursor at = at_task(task);
+      Slices::Slice slice = slices_[task % count];
+      slice.closes = slice.resumes = false;
+      Product own = *at.product;
+      if (!slice.opens) {
+        own.out = Images::rows(sums(task / count, task % count) - at.column, shape_.rows,
+                               shape_.width, row_floats);
+        own.residual = {};
+      }
+      Block block;
+      block.find(own, {0, shape_.rows});
+      const Ahead ahead = {is_last ? nullptr : weights(task + 1),
+                           words(slice.run_count * slice.run_length)};
+      multiply_panel(own, block, slice, at.column, ahead, widened(thread));
+    };
+    const int64_t cycles = (shape_.rows + shape_.reading_rows()) * shape_.row_cycles() / count;
+    on_threads(split_.threads, tasks, cycles, [&](int64_t thread, Range some) {
+      flushing_if(has_denormals_, [&] {
+        for (int64_t i = some.begin; i < some.end; ++i) run_task(thread, i, i + 1 == tasks);
+      });
+    });
+    parallel(shape_.panels, count * shape_.rows * shape_.width, [&](int64_t begin, int64_t end) {
+      flushing_if(has_denormals_, [&] {
+        for (int64_t panel = begin; panel < end; ++panel) {
+          add_slices(at_task(panel * count), {sums(panel, 1), row_floats});
+        }
+      });
+    });
+  }
+
+  // `later` has the rows of the second slice, and then those of the others.
+  void add_slices(const Cursor& at, In later) const {
+    const Product& p = *at.product;
+    const Kernels& kernels = *p.weights.kernels;
+    Block block;
+    block.find(p, {0, shape_.rows});
+    for (const auto& stretch : std::span(block.stretches, block.stretch_count)) {
+      const Extent extent = {stretch.count, std::min(shape_.width, p.weights.columns - at.column)};
+      const Out out = {stretch.out + at.column, p.out.pixel_step};
+      for (int64_t i = 0; i + 1 < slices_.count; ++i) {
+        const In sums = {later.first + i * shape_.rows * later.step, later.step};
+        kernels.combine(Arithmetic::kAdd, {sums}, {{out.first, out.step}}, extent, out);
+      }
+      kernels.activate(p.activation, {out.first, out.step}, extent, out);
+      later.first += stretch.count * later.step;
+    }
+  }
+
+  const std::span<const Product> products_;
+  const ProductShape shape_;
+  const Slices slices_;
+  const Split split_;
+  bool has_denormals_ = false;
+  int64_t widened_step_ = 0;
+  Buffer<float> widened_;
+};
 
 }  // namespace
 
 void multiply(std::span<const Product> products, bool backwards) {
-  const Product& any = products[0];
-  const int64_t rows = any.out.pixels();
-  if (rows == 0) return;
-  int64_t panels = 0, columns = 0;
-  bool has_denormals = false;
-  for (const Product& p : products) {
-    panels += panel_count(p);
-    columns += p.weights.columns;
-    has_denormals |= p.weights.has_denormals;
-  }
-  // A core does two vectors of multiplications in a cycle. Reading weights is like four more rows.
-  const int64_t width = any.weights.width(0), depth = std::ssize(any.runs) * any.run_length;
-  const int64_t row_cycles = (depth + 8) * width / (2 * any.weights.kernels->lanes);
-  const int64_t threads = threads_for((rows + 4) * panels, row_cycles);
-  const int64_t column_parts =
-      threads == 1 ? 1 : choose_column_parts(rows, panels, columns, width, threads);
-  const int64_t row_parts = std::min(rows, threads / column_parts);
-  const int64_t part_rows = divide_up(rows, row_parts),
-                part_panels = divide_up(panels, column_parts);
-  const bool cached =
-      weight_words(any.weights.precision, part_panels * width * depth) <= kCachedWords;
-  const int64_t short_rows =
-      kBlockUnit *
-      std::clamp<int64_t>(kShortBlockWords / (depth + part_panels * width) / kBlockUnit, 1,
-                          kLongBlockRows / kBlockUnit);
-  const int64_t blocks = divide_up(part_rows, cached ? short_rows : kLongBlockRows);
-  const int64_t parts = row_parts * column_parts,
-                task_cycles = (part_rows / blocks + 4) * row_cycles;
-  for (int64_t i = 0; parts > 1 && i < parts; ++i) {
-    const Cursor start(products, Range{0, panels}.part(i % column_parts, column_parts), backwards);
-    const Panels& w = start.product->weights;
-    will_read(i, start.weights(0),
-              weight_words(w.precision, start.left * width * depth) * sizeof(Word));
-  }
-  on_threads(parts, parts * blocks * part_panels, task_cycles, [&](int64_t, Range tasks) {
-    flushing_if(has_denormals, [&] {
-      for (int64_t line = tasks.begin / part_panels; line * part_panels < tasks.end;) {
-        const int64_t index = line / blocks;
-        const Part part(products, Range{0, rows}.part(index / column_parts, row_parts), blocks,
-                        Range{0, panels}.part(index % column_parts, column_parts), cached,
-                        backwards);
-        for (int64_t b = line % blocks, first;
-             b < blocks && (first = line * part_panels) < tasks.end; ++b, ++line) {
-          part.multiply(b, {std::max<int64_t>(0, tasks.begin - first), tasks.end - first});
-        }
-      }
-    });
-  });
-}
-
-ConvertedRows::ConvertedRows(Precision precision, const Images& line, const Quantization* given)
-    : rows(line) {
-  if (arithmetic_of(precision) == Precision::kFloat32) return;
-  const int64_t step = words_for(precision, line.channels);
-  words_ = Buffer<float>(line.width * step);
-  rows = Images::rows(words_.get(), line.width, step, step);
-  parallel(line.width, line.channels / 2, [&](int64_t begin, int64_t end) {
-    to_words(precision, {line.at(0, 0, begin), line.pixel_step}, {end - begin, line.channels},
-             given, rows.at(0, 0, begin));
-  });
+  if (products[0].out.pixels() > 0) Job(products).run(backwards);
 }
 
 }  // namespace ndt::kernel

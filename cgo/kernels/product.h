@@ -5,6 +5,7 @@
 
 #include <span>
 
+#include "cgo/kernels/rows.h"
 #include "cgo/kernels/weights/matrix.h"
 
 namespace ndt::kernel {
@@ -20,24 +21,16 @@ struct Product {
   // A row is read in pieces, such as the lines of a convolution's window.
   std::span<const Run> runs = kOneRun;
   int64_t run_length = weights.depth;
+  // For 8-bit rows: a Quantization for each. Such rows must meet the weights' whole depth.
+  Images steps = {};
 };
 
-// Computes products that have the same arithmetic, runs and number of rows, sharing the work among
+// Computes products that have the same numbers, runs and number of rows, sharing the work among
 // the call's threads. A row's result depends neither on the other rows nor on the number of
 // threads.
 //
 // `backwards` takes the last columns first. Where the same weights are used over and over, that
 // starts with those that are still in the cache.
 void multiply(std::span<const Product> products, bool backwards = false);
-
-// Holds rows of float32 in the form that a precision multiplies.
-class ConvertedRows {
- public:
-  ConvertedRows(Precision precision, const Images& line, const Quantization* given = nullptr);
-  Images rows;
-
- private:
-  Buffer<float> words_;
-};
 
 }  // namespace ndt::kernel

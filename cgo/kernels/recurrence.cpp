@@ -9,11 +9,9 @@ namespace ndt::kernel {
 
 void recur(const Recurrence& r) {
   const int64_t steps = r.out.height, sequences = r.out.width, width = r.out.channels;
-  const Precision precision = r.weights.precision;
-  const int64_t words = words_for(precision, width), columns = r.weights.columns;
-  const Buffer<float> scratch(sequences * (columns + words));
+  const int64_t columns = r.weights.columns;
+  const Buffer<float> scratch(sequences * columns);
   const Images all_gates = Images::rows(scratch.get(), sequences, columns, columns);
-  const Images all_rows = Images::rows(all_gates.at(1), sequences, words, words);
 
   // Threads take whole sequences if there are enough, and so meet only once. Otherwise they share
   // each step's product.
@@ -26,13 +24,13 @@ void recur(const Recurrence& r) {
              const auto line = [&](const Images& of, int64_t y) {
                return of.part({Range{0, 1}, {y, y + 1}, own});
              };
-             const Images gates = line(all_gates, 0), rows = line(all_rows, 0);
+             const Images gates = line(all_gates, 0);
              Images last = line(r.first, 0);
              for (int64_t i = 0; i < steps; ++i) {
                const int64_t step = r.reversed ? steps - 1 - i : i;
-               to_words(precision, {last.data, last.pixel_step}, {own.size(), width}, nullptr,
-                        rows.data);
-               const Product product = {r.weights, rows, gates};
+               const ConvertedRows rows(*r.weights.format, last);
+               const Product product = {
+                   .weights = r.weights, .rows = rows.rows, .out = gates, .steps = rows.steps};
                multiply({&product, 1}, /*backwards=*/i % 2 == 1);
                for (int64_t s = own.begin; s < own.end; ++s) {
                  r.cell(r.gates.at(0, step, s), all_gates.at(0, 0, s), width, r.state + s * width,

@@ -8,17 +8,17 @@
 
 namespace ndt::kernel {
 
-const Kernels* kernels_for(Precision precision) {
+const Kernels* kernels_for(Numbers numbers) {
   static const auto chosen = [] {
-    std::array<const Kernels*, kPrecisions> best{};
+    std::array<const Kernels*, static_cast<int>(Numbers::kInt8) + 1> best{};
     // Going by libtorch's choice lets ATEN_CPU_CAPABILITY hold our kernels back too.
     for (const Variant& variant : variants(cpu_capability())) {
-      const Kernels*& slot = best[static_cast<int>(variant.precision)];
+      const Kernels*& slot = best[static_cast<int>(variant.numbers)];
       if (variant.usable && !slot) slot = variant.kernels;
     }
     return best;
   }();
-  return chosen[static_cast<int>(arithmetic_of(precision))];
+  return chosen[static_cast<int>(numbers)];
 }
 
 }  // namespace ndt::kernel

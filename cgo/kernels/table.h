@@ -13,52 +13,17 @@ namespace ndt::kernel {
 // Counting in words lets one driver serve every precision.
 using Word [[gnu::may_alias]] = float;
 
-// The first three are ways to multiply. The others are narrow: they keep the weights in fewer
-// bytes, for products of few rows, which wait for memory. A tile widens them as it reads.
-enum class Precision {
-  kFloat32,
-  kBFloat16,
-  kInt8,
-  kHalvesBFloat16,  // These two multiply as kFloat32,
-  kHalvesFloat16,
-  kBlocks8,  // and these as kInt8.
-  kBlocks4
-};
-inline constexpr int kPrecisions = 7, kNarrowPrecisions = 4;
+// What a product multiplies. How its weights are kept is a Format, in weights/.
+enum class Numbers { kFloat32, kBFloat16, kInt8 };
 
-[[gnu::always_inline]] constexpr bool is_narrow(Precision p) { return p > Precision::kInt8; }
-[[gnu::always_inline]] constexpr Precision arithmetic_of(Precision p) {
-  if (p >= Precision::kBlocks8) return Precision::kInt8;
-  return is_narrow(p) ? Precision::kFloat32 : p;
-}
-
-// 8-bit values come in groups, so that a huge one costs only its own group their precision. A
-// group is its levels and then two floats. In a row, the levels are unsigned, and stand for
-// level * first + second. In weights they are signed, and stand for level * first; the second is
-// the sum of what they stand for.
-inline constexpr int kGroupValues = 32, kGroupLevelWords = kGroupValues / 4;
-inline constexpr int kGroupWords = kGroupLevelWords + 2;
-
-// A block is a group of weights whose two floats share a word. Read as a float, the word is the
-// scale. Its low bits are also the sum of the levels, plus kBlockSumBias.
-inline constexpr int kBlockSumBias = 4096, kBlockSumMask = 2 * kBlockSumBias - 1;
-// In kBlocks4, a word of levels gives two: by its bytes' low halves, and then by their high halves.
-// Each half is a place in this list. The levels come from Lloyd's algorithm on blocks of
-// bell-shaped weights; they lie closer together near 0, where most weights are.
-alignas(16) inline constexpr int8_t kFourBitLevels[16] = {-127, -96, -74, -58, -44, -32, -20, -10,
-                                                          0,    10,  21,  32,  45,  60,  78,  102};
-
-// How many words the weights take that meet so many words of rows.
-[[gnu::always_inline]] constexpr int64_t weight_words(Precision p, int64_t words) {
-  if (p == Precision::kBlocks8) return words / kGroupWords * (kGroupLevelWords + 1);
-  if (p == Precision::kBlocks4) return words / kGroupWords * (kGroupLevelWords / 2 + 1);
-  return is_narrow(p) ? words / 2 : words;
-}
-
-// A level q stands for (q - zero) * scale.
+// An 8-bit level q stands for (q - zero) * scale. The zero is a whole number.
 struct Quantization {
-  float scale;
-  int32_t zero;
+  float scale, zero;
+};
+
+// The least and the greatest of 0 and some values. Both are NaN if a value is not finite.
+struct Bounds {
+  float low, high;
 };
 
 struct Activation {
@@ -120,8 +85,13 @@ struct Tile {
   const Word* panel;
   int64_t columns;
 
+  // For kInt8: the steps of each row, and for each column its scale and the sum of all its levels.
+  // The last two fill whole vectors. Only one part of a sum has `totals`; in the others it is null.
+  const Quantization* steps;
+  const float *scales, *totals;
+
   // Memory to bring into the cache meanwhile, and by how many bytes to advance for each
-  // word of weights.
+  // word of a row.
   const char* prefetch;
   int64_t prefetch_step;
 
@@ -130,6 +100,23 @@ struct Tile {
   In start, residual;
   Activation activation;
   Out out;
+};
+
+// The tiles for one layout of weights, in the shapes that its instructions want.
+struct Tiles {
+  // How many words of a column lie together. Depths and runs are multiples of this.
+  int64_t side;
+  int64_t rows[kMostTileVectors];  // the most, by vectors - 1; 0 if no tile has that width
+  void (*run[kMostTileRows][kMostTileVectors])(const Tile&);  // by rows - 1 and vectors - 1
+};
+
+// Turns some depth of a whole panel, in a row's words, into weights that the int8 tiles read.
+using Widen = void (*)(const Word* panel, int64_t depth, Word* out);
+
+// Between float32 and one kind of 16-bit float.
+struct Halves {
+  void (*narrow)(const float* in, int64_t count, uint16_t* out);  // `out` may be `in`.
+  void (*widen)(const uint16_t* in, int64_t count, float* out);
 };
 
 // Where a sliding window meets a channels-last image, for one output pixel.
@@ -194,24 +181,24 @@ using Cell = void (*)(const float* input_gates, const float* hidden_gates, int64
                       float* state, float* out);
 
 struct Kernels {
-  const char* name;                     // of the instruction set
-  int64_t lanes;                        // floats in a vector
-  int64_t panel_width;                  // the most columns in a tile
-  int64_t largest_uint8;                // the largest level that an 8-bit tile takes in a row
-  int64_t tile_rows[kMostTileVectors];  // the most rows in a tile, by vectors - 1
+  const char* name;     // of the instruction set
+  int64_t lanes;        // floats in a vector
+  int64_t panel_width;  // the most columns in a tile
+  // The levels that an int8 tile takes in a row.
+  int64_t lowest_level, highest_level;
 
-  // By precision, rows - 1 and vectors - 1. A narrow precision has only the widest tiles.
-  void (*tile[kPrecisions][kMostTileRows][kMostTileVectors])(const Tile&);
+  // The first three read weights that are such numbers. The others widen theirs as they read.
+  Tiles float32, bfloat16, int8, bfloat16_halves, float16_halves, five_bits;
+  Widen widen_five_bits;
 
-  void (*to_bfloat16)(const float* in, int64_t count, uint16_t* out);
-  // Writes each row as whole groups, end to end. Each group gets the steps that cover it, unless
-  // they are `given`; the values must then lie on those. One that holds a NaN or an infinity gets a
-  // scale that is not finite.
-  void (*to_groups)(In in, Extent extent, const Quantization* given, Word* out);
+  Halves as_bfloat16, as_float16;  // The first narrows by cutting off the low bits,
+  void (*to_bfloat16)(const float* in, int64_t count, uint16_t* out);  // and this rounds.
 
-  // By narrow precision. Each takes `count` weights that lie as in a whole panel of float32. Halves
-  // take any whole vectors, and blocks whole groups. kHalvesBFloat16 cuts off the low bits.
-  void (*narrow[kNarrowPrecisions])(const float* in, int64_t count, Word* out);
+  Bounds (*find_bounds)(In in, Extent extent);
+  // Writes the low byte of each value's nearest level, and fills a row's last word with the zero.
+  void (*to_levels)(In in, Extent extent, Quantization steps, Out out);
+  // Applies the rotation of weights/rotation.h, and returns the result's bounds. `out` may be `in`.
+  Bounds (*rotate)(const float* in, int64_t count, float* out);
 
   // In these, `out` may be an input.
   void (*activate)(Activation activation, In in, Extent extent, Out out);
@@ -242,10 +229,10 @@ struct Kernels {
   void (*without_denormals)(void (*work)(void*), void* with);
 };
 
-// One instruction set's kernels for one precision.
+// One instruction set's kernels for one kind of numbers.
 struct Variant {
   const Kernels* kernels;
-  Precision precision;
+  Numbers numbers;
   bool usable;
 };
 
@@ -254,7 +241,7 @@ struct Variant {
 // libtorch's name for an instruction set, or empty for no limit.
 std::vector<Variant> variants(std::string_view capability);
 
-// Returns the table that serves a precision, or null if this CPU has none. It is chosen once.
-const Kernels* kernels_for(Precision precision = Precision::kFloat32);
+// Returns the table that multiplies some numbers, or null if this CPU has none. It is chosen once.
+const Kernels* kernels_for(Numbers numbers = Numbers::kFloat32);
 
 }  // namespace ndt::kernel

@@ -9,7 +9,7 @@ namespace {
 
 class Transposed final : public Convolution {
  public:
-  Transposed(Precision precision, const Filters& f, const Sliding& s) : stride_(s.stride) {
+  Transposed(const Format& format, const Filters& f, const Sliding& s) : stride_(s.stride) {
     for (int64_t i = 0; i < stride_[0] * stride_[1]; ++i) {
       const Pair phase = {i / stride_[1], i % stride_[1]};
       Sliding own = {{}, {1, 1}, {}, {1, 1}};
@@ -29,7 +29,7 @@ class Transposed final : public Convolution {
                     weights.get() + j * f.inputs);
       }
       std::vector<Matrix> group;
-      group.push_back(pack(precision, weights.get(), f.bias, f.outputs, taps, f.inputs));
+      group.push_back(pack(format, {&kFloat32, weights.get(), taps, f.inputs}, f.outputs, f.bias));
       phases_.push_back(direct_convolution(std::move(group), own));
     }
   }
@@ -59,9 +59,9 @@ class Transposed final : public Convolution {
 
 }  // namespace
 
-std::unique_ptr<Convolution> transposed_convolution(Precision precision, const Filters& filters,
+std::unique_ptr<Convolution> transposed_convolution(const Format& format, const Filters& filters,
                                                     const Sliding& sliding) {
-  return std::make_unique<Transposed>(precision, filters, sliding);
+  return std::make_unique<Transposed>(format, filters, sliding);
 }
 
 }  // namespace ndt::kernel

@@ -72,8 +72,8 @@ class Winograd final : public Convolution {
       : side_(side),
         terms_((side + 2) * (side + 2)),
         padding_(padding),
-        shape_{Precision::kFloat32,  weights.columns, weights.depth / 9, nullptr, nullptr,
-               weights.has_denormals},
+        shape_{&kFloat32, weights.columns, weights.depth / 9,
+               nullptr,   nullptr,         weights.has_denormals},
         words_(terms_ * shape_.size(), Lifetime::kModel),
         bias_(shape_.columns),
         zeros_(shape_.depth) {
@@ -127,8 +127,7 @@ class Winograd final : public Convolution {
   // Recovers the weights from their terms, so that they need not be kept twice.
   std::vector<Matrix> direct_weights() const {
     std::vector<Matrix> group;
-    group.emplace_back(Precision::kFloat32, shape_.columns, 9 * shape_.depth, bias_.get(),
-                       Lifetime::kCall);
+    group.emplace_back(kFloat32, shape_.columns, 9 * shape_.depth, bias_.get(), Lifetime::kCall);
     each_panel(group[0], [](const auto& mixes, auto taps, auto terms, int64_t count) {
       mix_square(mixes.to_taps, terms, count, taps);
       restore_zeros(taps, count);

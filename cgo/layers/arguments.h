@@ -14,12 +14,10 @@ Packed& unpack(const IValue& value) {
   return *packed;
 }
 
-inline Precision read_precision(std::string_view name) {
-  constexpr std::string_view kNames[kPrecisions] = {"",           "bf16",    "int8", "halves_bf16",
-                                                    "halves_f16", "blocks8", "int4"};
-  const auto* found = std::ranges::find(kNames, name);
-  TORCH_CHECK(found != std::end(kNames), "unknown precision ", name);
-  return static_cast<Precision>(found - kNames);
+inline const Format& read_format(std::string_view name) {
+  const Format* format = format_named(name);
+  TORCH_CHECK(format, "unknown format of weights ", name);
+  return *format;
 }
 
 inline Activation read_activation(std::string_view name, double low, double high) {
@@ -40,8 +38,10 @@ inline Activation read_activation(const IValue* args) {
 // Reads two arguments, which may be absent: the scale and the zero point of a layer's input.
 inline std::optional<Quantization> read_quantization(const IValue* args) {
   if (args[0].isNone()) return {};
+  const int64_t zero =
+      args[1].toTensor().item<int64_t>() + kernels_for(Numbers::kInt8)->lowest_level;
   return Quantization{static_cast<float>(args[0].toTensor().item<double>()),
-                      static_cast<int32_t>(args[1].toTensor().item<int64_t>())};
+                      static_cast<float>(zero)};
 }
 
 inline Pair read_pair(const IValue& value, int64_t least) {
@@ -69,9 +69,9 @@ inline Tensor read_vector(const IValue& value, int64_t channels) {
 }
 
 // Reads the scales of weights that are 8-bit already, or none.
-inline Tensor read_scales(const IValue& value, Precision precision, const Tensor& weight) {
+inline Tensor read_scales(const IValue& value, const Format& format, const Tensor& weight) {
   if (value.isNone()) return {};
-  TORCH_CHECK(precision == Precision::kInt8 && weight.scalar_type() == at::kChar,
+  TORCH_CHECK(&format == &kInt8 && weight.scalar_type() == at::kChar,
               "only 8-bit weights have scales");
   return read_vector(value.toTensor().flatten(), weight.size(0));
 }

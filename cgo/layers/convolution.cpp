@@ -31,17 +31,19 @@ struct PackedConvolution final : torch::CustomClassHolder {
   }
 };
 
-std::unique_ptr<Convolution> make_kernel(std::string_view method, Precision precision,
+std::unique_ptr<Convolution> make_kernel(std::string_view method, const Format& format,
                                          const Filters& f, int64_t groups, const Sliding& s,
                                          const float* scales) {
   const auto matrix = [&](int64_t group, Lifetime lifetime) {
     const int64_t taps = s.size[0] * s.size[1], columns = f.outputs / groups,
                   first = group * columns;
-    return pack(precision, f.weights + first * taps * f.inputs, f.bias ? f.bias + first : nullptr,
-                columns, taps, f.inputs, scales ? scales + first : nullptr, lifetime);
+    const Unpacked weights = {&kFloat32, f.weights + first * taps * f.inputs, taps, f.inputs,
+                              scales ? scales + first : nullptr};
+    return pack(format, weights, columns, f.bias ? f.bias + first : nullptr, lifetime);
   };
-  const bool exact = precision == Precision::kFloat32,
-             plain = groups == 1 && s.dilation == Pair{1, 1};
+  TORCH_CHECK(&format == &kFloat32 || &format == &kBFloat16 || &format == &kInt8, "the format ",
+              format.name, " is not for convolutions");
+  const bool exact = &format == &kFloat32, plain = groups == 1 && s.dilation == Pair{1, 1};
   if (method == "direct" && (exact || groups == 1)) {
     std::vector<Matrix> matrices;
     for (int64_t group = 0; group < groups; ++group)
@@ -54,7 +56,7 @@ std::unique_ptr<Convolution> make_kernel(std::string_view method, Precision prec
   }
   if (method == "transposed" && plain && !scales && s.size[0] >= s.stride[0] &&
       s.size[1] >= s.stride[1]) {
-    return transposed_convolution(precision, f, s);
+    return transposed_convolution(format, f, s);
   }
   TORCH_CHECK((method == "winograd2" || method == "winograd4") && exact && plain &&
                   (s.size == Pair{3, 3} && s.stride == Pair{1, 1}),
@@ -65,7 +67,7 @@ std::unique_ptr<Convolution> make_kernel(std::string_view method, Precision prec
 IValue pack_convolution(const IValue* args) {
   const Tensor& given = args[0].toTensor();
   const std::string_view method = args[5].toStringView();
-  const Precision precision = supported(read_precision(args[6].toStringView()));
+  const Format& format = supported(read_format(args[6].toStringView()));
   const int64_t groups = args[8].toInt(), transposed = method == "transposed";
   const Tensor weight = read_floats(
       (given.dim() == 3 ? given.unsqueeze(2) : given).permute({transposed, 2, 3, !transposed}));
@@ -81,9 +83,9 @@ IValue pack_convolution(const IValue* args) {
   layer->direct = method == "direct";
   layer->transposed = transposed;
   const Tensor bias = read_vector(args[1], layer->outputs),
-               scales = read_scales(args[7], precision, given);
+               scales = read_scales(args[7], format, given);
   layer->kernel =
-      make_kernel(method, precision, {floats(weight), floats(bias), layer->outputs, weight.size(3)},
+      make_kernel(method, format, {floats(weight), floats(bias), layer->outputs, weight.size(3)},
                   groups, layer->sliding, floats(scales));
   return IValue::make_capsule(std::move(layer));
 }
@@ -134,7 +136,7 @@ IValue convolution(const IValue* args) {
 TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
   define<pack_convolution>(library, "pack_convolution",
                            "(Tensor weight, Tensor? bias, " + kSliding +
-                               ", str method, str precision, Tensor? scales=None, int groups=1, "
+                               ", str method, str format, Tensor? scales=None, int groups=1, "
                                "int[2] surplus=[0, 0]) -> Capsule");
   // With a gain, it convolves input * gain + shift, through a ReLU if it rectifies. The gain has a
   // value for each channel, and may have one for each image; the shift is a vector.

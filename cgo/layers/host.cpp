@@ -26,12 +26,12 @@ void will_read(int64_t thread, const void* first, int64_t bytes) {
   note_reading(thread, first, bytes);
 }
 
-// precision -> the instruction set whose kernels serve it, or "" if this CPU has none; and
-// the largest 8-bit input that they take
+// format -> the instruction set whose kernels multiply it, or "" if this CPU has none; and how many
+// levels their 8-bit rows have
 NDT_ENTRY(kernels_for) {
-  const Kernels* kernels = kernels_for(layers::read_precision(in.string()));
+  const Kernels* kernels = kernels_for(layers::read_format(in.string()).numbers);
   out.string(kernels ? kernels->name : "");
-  out.integer(kernels ? kernels->largest_uint8 : 0);
+  out.integer(kernels ? kernels->highest_level - kernels->lowest_level + 1 : 0);
 }
 
 }  // namespace ndt::kernel

@@ -1,50 +1,15 @@
-// Linear layers, and embeddings that share their weights.
+// Linear layers, and embeddings that share their weights. packing.cpp gives them those.
 
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/linear_ops.h>
 
 #include "cgo/kernels/product.h"
+#include "cgo/kernels/threads.h"
 #include "cgo/layers/arguments.h"
 #include "cgo/layers/registration.h"
 
 namespace ndt::layers {
 namespace {
-
-void set_next_columns(PackedLinear& layer, const Tensor& weight, const Tensor& scales = {}) {
-  const Range some = {layer.set_columns, layer.set_columns + weight.size(0)};
-  TORCH_CHECK(
-      weight.dim() == 2 && weight.size(1) == layer.inputs && some.end <= layer.matrix.columns &&
-          (some.end == layer.matrix.columns || some.end % layer.matrix.kernels->panel_width == 0),
-      "the weights ", weight.sizes(), " are not the next part of this layer");
-  const Precision kept = layer.matrix.precision;
-  if ((kept == Precision::kHalvesBFloat16 && weight.scalar_type() == at::kBFloat16) ||
-      (kept == Precision::kHalvesFloat16 && weight.scalar_type() == at::kHalf)) {
-    layer.matrix.set_halves(some, static_cast<const uint16_t*>(weight.contiguous().data_ptr()));
-  } else {
-    layer.matrix.set(some, floats(read_floats(weight)), 1, layer.inputs, floats(scales));
-  }
-  layer.set_columns = some.end;
-}
-
-IValue pack_linear(const IValue* args) {
-  const Tensor& weight = args[0].toTensor();
-  const Precision precision = supported(read_precision(args[2].toStringView()));
-  TORCH_CHECK(weight.dim() == 2 && weight.numel() > 0, "expected a matrix of weights");
-  const int64_t outputs = args[4].isNone() ? weight.size(0) : args[4].toInt(),
-                inputs = weight.size(1);
-  TORCH_CHECK(outputs > 0 && outputs <= INT32_MAX, "a layer cannot have ", outputs, " outputs");
-  auto layer = c10::make_intrusive<PackedLinear>(
-      Matrix(precision, outputs, words_for(precision, inputs),
-             floats(read_vector(args[1], outputs)), Lifetime::kModel),
-      inputs);
-  set_next_columns(*layer, weight, read_scales(args[3], precision, weight));
-  return IValue::make_capsule(std::move(layer));
-}
-
-IValue pack_more(const IValue* args) {
-  set_next_columns(unpack<PackedLinear>(args[0]), args[1].toTensor());
-  return args[0];
-}
 
 Tensor linear_output(const Tensor& input, const PackedLinear& layer) {
   TORCH_CHECK(input.dim() > 0 && input.size(-1) == layer.inputs, "a linear layer of ", layer.inputs,
@@ -61,9 +26,14 @@ IValue linear(const IValue* args) {
   const Held residual =
       args[2].isNone() ? Held{} : as_rows(expanded(args[2].toTensor(), out.sizes()));
   const auto steps = read_quantization(args + 6);
-  const ConvertedRows converted(layer.matrix.precision, input.images, steps ? &*steps : nullptr);
-  const Product product = {layer.matrix, converted.rows, as_rows(out).images, residual.images,
-                           read_activation(args + 3)};
+  TORCH_CHECK(!steps || layer.matrix.format == &kInt8, "only plain 8-bit weights take given steps");
+  const ConvertedRows converted(*layer.matrix.format, input.images, steps ? &*steps : nullptr);
+  const Product product = {.weights = layer.matrix,
+                           .rows = converted.rows,
+                           .out = as_rows(out).images,
+                           .residual = residual.images,
+                           .activation = read_activation(args + 3),
+                           .steps = converted.steps};
   multiply({&product, 1});
   return out;
 }
@@ -74,15 +44,16 @@ IValue any_linear(const IValue* args) {
   const Tensor& input = args[0].toTensor();
   const auto& layer = unpack<PackedLinear>(args[1]);
   const Matrix& matrix = layer.matrix;
-  TORCH_CHECK(matrix.precision == Precision::kFloat32, "the layer is not float32");
+  TORCH_CHECK(matrix.format == &kFloat32, "the layer is not float32");
   if (is_dense_float32(input) && input.dim() > 0 && input.size(-1) == layer.inputs) {
     const IValue plain[] = {input, args[1], {}, "", 0.0, 0.0, {}, {}};
     return linear(plain);
   }
   const Tensor weight = empty({matrix.columns, layer.inputs});
   const Tensor bias = matrix.bias ? empty({matrix.columns}) : Tensor();
+  const Buffer<float> scratch(matrix.scratch_floats());
   for (int64_t i = 0; i < matrix.columns; ++i) {
-    matrix.copy_column(i, layer.inputs, floats(weight) + i * layer.inputs);
+    matrix.copy_column(i, layer.inputs, scratch.get(), floats(weight) + i * layer.inputs);
   }
   if (matrix.bias) std::copy_n(matrix.bias, matrix.columns, floats(bias));
   return at::_ops::linear::call(input, weight, bias);
@@ -96,12 +67,16 @@ IValue linears(const IValue* args) {
   std::vector<Product> products;
   for (const IValue& packed : args[1].toListRef()) {
     const auto& layer = unpack<PackedLinear>(packed);
-    const Precision precision = layer.matrix.precision;
+    const Format& format = *layer.matrix.format;
     Tensor out = linear_output(input, layer);
-    if (!converted) converted.emplace(precision, (rows = as_rows(input)).images);
-    products.push_back({layer.matrix, converted->rows, as_rows(out).images});
-    TORCH_CHECK(arithmetic_of(precision) == arithmetic_of(products[0].weights.precision),
-                "the layers differ in precision");
+    if (!converted) converted.emplace(format, (rows = as_rows(input)).images);
+    products.push_back({.weights = layer.matrix,
+                        .rows = converted->rows,
+                        .out = as_rows(out).images,
+                        .steps = converted->steps});
+    const Format& first = *products[0].weights.format;
+    TORCH_CHECK(format.numbers == first.numbers && format.rotates == first.rotates,
+                "the layers take their input in different forms");
     outs.push_back(std::move(out));
   }
   if (converted) multiply(products);
@@ -112,31 +87,29 @@ IValue linears(const IValue* args) {
 IValue embedding(const IValue* args) {
   const auto& layer = unpack<PackedLinear>(args[0]);
   const Matrix& table = layer.matrix;
-  TORCH_CHECK(table.precision == Precision::kFloat32 || is_narrow(table.precision),
-              "the table cannot be read at its precision");
   const Tensor& given = args[1].toTensor();
   const Tensor indices =
       (given.scalar_type() == at::kInt ? given.to(at::kLong) : given).contiguous();
   at::DimVector sizes(indices.sizes());
   sizes.push_back(layer.inputs);
   Tensor out = empty(sizes);
-  float* next = floats(out);
-  for (const int64_t index : at::IntArrayRef(indices.data_ptr<int64_t>(), indices.numel())) {
+  const at::IntArrayRef wanted(indices.data_ptr<int64_t>(), indices.numel());
+  for (const int64_t index : wanted) {
     TORCH_CHECK_INDEX(index >= 0 && index < table.columns, "index out of range in self");
-    table.copy_column(index, layer.inputs, std::exchange(next, next + layer.inputs));
   }
+  float* const rows = floats(out);
+  parallel(std::ssize(wanted), 4 * layer.inputs, table.scratch_floats(),
+           [&](int64_t begin, int64_t end, float* scratch) {
+             for (int64_t i = begin; i < end; ++i) {
+               table.copy_column(wanted[i], layer.inputs, scratch, rows + i * layer.inputs);
+             }
+           });
   return out;
 }
 
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
-  // With `outputs`, the weight is the first of the layer's rows, and pack_more takes the others in
-  // order.
-  define<pack_linear>(library, "pack_linear",
-                      "(Tensor weight, Tensor? bias, str precision, Tensor? scales=None, int? "
-                      "outputs=None) -> Capsule");
-  define<pack_more>(library, "pack_more", "(Capsule weights, Tensor weight) -> Capsule");
   define<linear>(
       library, "linear",
       "(Tensor input, Capsule weights, Tensor? residual=None, " + kFinish + ") -> Tensor");

@@ -10,7 +10,7 @@ namespace {
 
 PageLayout page_layout(at::ScalarType type, int64_t key_heads, int64_t features) {
   TORCH_CHECK(type == at::kFloat || type == at::kHalf, "pages are float32 or float16");
-  return {type == at::kHalf ? Precision::kHalvesFloat16 : Precision::kFloat32, key_heads, features};
+  return {type == at::kHalf ? &kFloat16Halves : &kFloat32, key_heads, features};
 }
 
 IValue attend_pages(const IValue* args) {
@@ -83,7 +83,7 @@ IValue attend_pages(const IValue* args) {
 NDT_ENTRY(page_layer_bytes) {
   const auto type = static_cast<at::ScalarType>(in.integer());
   const int64_t key_heads = in.integer(), features = in.integer();
-  supported(Precision::kFloat32);
+  supported(kFloat32);
   out.integer(key_heads * page_layout(type, key_heads, features).head_words() * sizeof(Word));
 }
 

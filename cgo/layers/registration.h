@@ -20,16 +20,16 @@ inline const std::string kFinish = kActivation + ", Tensor? scale=None, Tensor? 
 // Where a result's channels go; see new_images.
 inline const std::string kPlace = "int[] place=[], Tensor? beside=None";
 
-inline Precision supported(Precision precision) {
-  TORCH_CHECK(kernels_for(precision), "this CPU lacks the instructions for this operator");
-  return precision;
+inline const Format& supported(const Format& format) {
+  TORCH_CHECK(kernels_for(format.numbers), "this CPU lacks the instructions for this operator");
+  return format;
 }
 
 enum class Needs { kNothing, kKernels };
 
 template <IValue (*Operator)(const IValue*), Needs Need = Needs::kKernels>
 void boxed(const c10::OperatorHandle& op, Stack* stack) {
-  if (Need == Needs::kKernels) supported(Precision::kFloat32);
+  if (Need == Needs::kKernels) supported(kFloat32);
   const auto first = stack->end() - std::ssize(op.schema().arguments());
   *first = Operator(&*first);
   stack->erase(first + 1, stack->end());

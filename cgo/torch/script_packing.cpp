@@ -185,7 +185,7 @@ NDT_ENTRY(script_pack_layers) {
   for (const ScriptConvolution& c : convolutions_of(*script)) {
     if (const std::string method = in.string(); !method.empty()) {
       packer.add(*c.node, "ndtorch::convolution", "ndtorch::pack_convolution",
-                 {c.stride, c.padding, c.dilation, method, "", {}, c.groups, c.surplus});
+                 {c.stride, c.padding, c.dilation, method, "float32", {}, c.groups, c.surplus});
     }
   }
   std::set<std::string> takes_any_layout;
@@ -197,7 +197,8 @@ NDT_ENTRY(script_pack_layers) {
         continue;
       if (const at::Tensor weight = constant_floats(node->input(1));
           weight.dim() == 2 && weight.size(0) >= fewest_outputs) {
-        packer.add(*node, "ndtorch::any_linear", "ndtorch::pack_linear", {"", {}, {}});
+        packer.add(*node, "ndtorch::any_linear", "ndtorch::pack_linear",
+                   {"float32", {}, {}, {}, false});
       }
     }
     packer.survey(*graph->block());

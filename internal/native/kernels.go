@@ -27,7 +27,7 @@ func FewestLanes() int64 {
 // KernelsFor names the instruction set whose kernels serve a precision, such as
 // "avx2" or "neon". It returns "" if this CPU has none.
 func KernelsFor(precision tensor.Precision) string {
-	reply, err := kernelsFor.Do(string(precision))
+	reply, err := kernelsFor.Do(string(precision.Usual()))
 	if err != nil {
 		return ""
 	}
@@ -39,8 +39,8 @@ func HasKernels(precision tensor.Precision) bool { return KernelsFor(precision) 
 
 // TakesFullUint8 reports whether the int8 kernels take inputs of all 8 bits, and not just of 7.
 func TakesFullUint8() bool {
-	reply, err := kernelsFor.Do(string(tensor.InInt8))
-	return err == nil && reply.Text() != "" && reply.Int() == math.MaxUint8
+	reply, err := kernelsFor.Do(string(tensor.Int8Weights))
+	return err == nil && reply.Text() != "" && reply.Int() > math.MaxUint8
 }
 
 // Random reports whether the operator may draw random numbers, given the right arguments.

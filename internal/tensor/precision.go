@@ -1,7 +1,7 @@
 package tensor
 
-// Precision is the arithmetic of a model's packed layers. Its values are the names that
-// model.Precision, the command line and the ndtorch:: operators all use.
+// Precision is what a user asks of a model's heavy layers. The compiler then chooses a Format for each.
+// Its values are the names that model.Precision and the command line use.
 type Precision string
 
 // The precisions. Package model documents them.
@@ -12,15 +12,10 @@ const (
 	InInt4     Precision = "int4"
 )
 
-// The compiler may choose these for a layer that waits for memory. The first two multiply in float32,
-// and suit weights that were stored in 16 bits. The last is InInt8 with smaller scales.
-const (
-	HalvesBFloat16 Precision = "halves_bf16"
-	HalvesFloat16  Precision = "halves_f16"
-	Blocks8        Precision = "blocks8"
-)
+var usualFormats = map[Precision]Format{AsExported: Float32Weights, InBFloat16: BFloat16Weights, InInt8: Rotated8, InInt4: Rotated5}
+
+// Usual returns the format that most linear layers get.
+func (p Precision) Usual() Format { return usualFormats[p] }
 
 // Known reports whether a user may ask for p.
-func (p Precision) Known() bool {
-	return p == AsExported || p == InBFloat16 || p == InInt8 || p == InInt4
-}
+func (p Precision) Known() bool { return p.Usual() != "" }

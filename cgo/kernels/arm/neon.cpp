@@ -1,5 +1,5 @@
-// The kernels for NEON, which every 64-bit Arm CPU has. Those for int8 come with and without the
-// dot product.
+// The kernels for NEON, which every 64-bit Arm CPU has. Those for int8 come plain, with the dot
+// product, and with i8mm.
 
 #include <arm_neon.h>
 
@@ -61,9 +61,14 @@ void store_float16(void* to, Floats v) {
   vst1_u8(static_cast<uint8_t*>(to), vreinterpret_u8_f16(vcvt_f16_f32(v)));
 }
 
-Floats four_bit_levels(Ints v) {
-  return vreinterpretq_f32_s8(
-      vqtbl1q_s8(vld1q_s8(kFourBitLevels), vreinterpretq_u8_s32(v & 0x0f0f0f0f)));
+Ints look_up(const int8_t (&table)[16], Ints places) {
+  return vreinterpretq_s32_s8(vqtbl1q_s8(vld1q_s8(table), vreinterpretq_u8_s32(places)));
+}
+
+[[gnu::always_inline]] inline Ints negate_bytes(Ints bytes, Ints signs, int bit) {
+  const int8x16_t all = vreinterpretq_s8_s32(bytes);
+  const uint8x16_t chosen = vtstq_u8(vreinterpretq_u8_s32(signs), vdupq_n_u8(1 << bit));
+  return vreinterpretq_s32_s8(vbslq_s8(chosen, vnegq_s8(all), all));
 }
 
 void without_denormals(void (*work)(void*), void* with) {
@@ -78,55 +83,71 @@ void without_denormals(void (*work)(void*), void* with) {
   work(with);
 }
 
-// Both multipliers take signed bytes, so the levels of a row have 7 bits.
-struct WideningMultiplier {
-  static constexpr Precision kPrecision = Precision::kInt8;
-  static constexpr int kLargestUint8 = 127;
-
-  static int16x8_t pairs(Floats row, Floats weights) {
-    const int8x16_t a = vreinterpretq_s8_f32(row), b = vreinterpretq_s8_f32(weights);
-    return vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b));
-  }
-
-  static Floats first(Floats row, Floats weights) {
-    Floats sum = vreinterpretq_f32_s32(vpaddlq_s16(pairs(row, weights)));
-    settle(sum);
-    return sum;
-  }
-
-  static Floats add(Floats sum, Floats row, Floats weights) {
-    sum = vreinterpretq_f32_s32(vpadalq_s16(vreinterpretq_s32_f32(sum), pairs(row, weights)));
-    settle(sum);  // GCC would keep many products at once, and spill the sums.
-    return sum;
-  }
-};
-
-// Only the assembler is told. The intrinsic would need a compiler flag, which would let newer
-// instructions into the other table.
-#ifdef __ARM_FEATURE_DOTPROD
-#define NDT_ALLOW_DOT
-#else
-#define NDT_ALLOW_DOT ".arch armv8.2-a+dotprod\n\t"
-#endif
-
-struct DotMultiplier {
-  static constexpr Precision kPrecision = Precision::kInt8;
-  static constexpr int kLargestUint8 = 127;
-
-  static Floats add(Floats sum, Floats row, Floats weights) {
-    asm(NDT_ALLOW_DOT "sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(row), "w"(weights));
-    return sum;
-  }
-
-  static Floats first(Floats row, Floats weights) { return add(Floats{}, row, weights); }
-};
-
 }  // namespace
 }  // namespace ndt::kernel
 
 #include "cgo/kernels/simd/kernels.h"
 
 namespace ndt::kernel {
+namespace {
+
+struct SignedBytes : ByWords {
+  static constexpr Numbers kNumbers = Numbers::kInt8;
+  static constexpr int kLowestLevel = -128, kHighestLevel = 127;
+};
+
+struct WideningMultiplier : SignedBytes {
+  static Floats add(Floats sum, Floats row, Floats weights) {
+    const int8x16_t a = vreinterpretq_s8_f32(row), b = vreinterpretq_s8_f32(weights);
+    // Two products of -128 by -128 would overflow 16 bits, so they are added in 32.
+    const int32x4_t fours = vpaddq_s32(vpaddlq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b))),
+                                       vpaddlq_s16(vmull_high_s8(a, b)));
+    sum = vreinterpretq_f32_s32(vreinterpretq_s32_f32(sum) + fours);
+    settle(sum);  // GCC would keep many products at once, and spill the sums.
+    return sum;
+  }
+};
+
+// Only the assembler is told. The intrinsics would need a compiler flag, which would let newer
+// instructions into the other tables.
+#if defined(__ARM_FEATURE_DOTPROD) && defined(__ARM_FEATURE_MATMUL_INT8)
+#define NDT_ALLOW_NEWER
+#elif defined(__ARM_FEATURE_DOTPROD)
+#define NDT_ALLOW_NEWER ".arch_extension i8mm\n\t"
+#else
+#define NDT_ALLOW_NEWER ".arch armv8.2-a+dotprod+i8mm\n\t"
+#endif
+
+struct DotMultiplier : SignedBytes {
+  static Floats add(Floats sum, Floats row, Floats weights) {
+    asm(NDT_ALLOW_NEWER "sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(row), "w"(weights));
+    return sum;
+  }
+};
+
+// smmla multiplies 8 levels of two rows by those of two columns, and gives the four sums by rows.
+struct SquareMultiplier : SignedBytes {
+  static constexpr int kSide = 2;
+
+  static Floats row(const Word* const* rows, int64_t k) {
+    return vcombine_f32(vld1_f32(rows[0] + k), vld1_f32(rows[1] + k));
+  }
+  static Floats arranged(Floats first, Floats second, int part) {
+    return part == 0 ? vzip1q_f32(first, second) : vzip2q_f32(first, second);
+  }
+  static Floats row_sums(Floats first, Floats second, int row) {
+    return __builtin_shuffle(first, second, Ints{0, 1, 4, 5} + 2 * row);
+  }
+  static Floats add(Floats sum, Floats rows, Floats weights) {
+    asm(NDT_ALLOW_NEWER "smmla %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(rows), "w"(weights));
+    return sum;
+  }
+};
+
+}  // namespace
+
 extern constinit const Kernels kNeon = make_kernels<WideningMultiplier>("neon");
 extern constinit const Kernels kNeonDot = make_kernels<DotMultiplier>("neondot");
+extern constinit const Kernels kNeonI8mm = make_kernels<SquareMultiplier>("neoni8mm");
+
 }  // namespace ndt::kernel

@@ -6,14 +6,15 @@
 
 namespace ndt::kernel {
 
-extern const Kernels kNeon, kNeonDot;
+extern const Kernels kNeon, kNeonDot, kNeonI8mm;
 
 // NEON is part of libtorch's lowest capability, so there is nothing for that to hold back.
 std::vector<Variant> variants(std::string_view) {
   return {
-      {&kNeon, Precision::kFloat32, true},
-      {&kNeonDot, Precision::kInt8, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0},
-      {&kNeon, Precision::kInt8, true},
+      {&kNeon, Numbers::kFloat32, true},
+      {&kNeonI8mm, Numbers::kInt8, (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0},
+      {&kNeonDot, Numbers::kInt8, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0},
+      {&kNeon, Numbers::kInt8, true},
   };
 }
 

@@ -16,8 +16,7 @@ struct DenseKeys {
   static constexpr int64_t kBlock = 512;
 
   explicit DenseKeys(const DenseAttention& a)
-      : keys{Precision::kFloat32, a.keys, a.features},
-        values{Precision::kFloat32, a.value_features, a.keys} {}
+      : keys{&kFloat32, a.keys, a.features}, values{&kFloat32, a.value_features, a.keys} {}
 
   int64_t floats() const { return keys.size() + values.size(); }
 

@@ -45,7 +45,7 @@ const char* elements(const Stored& to, int64_t place, const float* from, int64_t
 #pragma omp simd
   for (int64_t i = 0; i < features; ++i) scratch[i] = from[i] * factor;
   std::fill(scratch + features, scratch + padded, 0);
-  to.panels.narrow(scratch, padded, scratch);
+  to.panels.kernels->as_float16.narrow(scratch, padded, reinterpret_cast<uint16_t*>(scratch));
   return reinterpret_cast<const char*>(scratch);
 }
 
@@ -69,7 +69,7 @@ void store_as(const Stored& keys, const Stored& values, int64_t place, const flo
 }  // namespace
 
 void HeadPages::store(int64_t token, const float* key, const float* value, float* scratch) const {
-  const auto as = is_narrow(keys_.precision) ? store_as<uint16_t> : store_as<float>;
+  const auto as = keys_.format != &kFloat32 ? store_as<uint16_t> : store_as<float>;
   as(keys(token), values(token), token % kPageTokens, key, value, scratch);
 }
 

@@ -9,17 +9,17 @@ namespace ndt::kernel {
 inline constexpr int64_t kPageTokens = 64;
 
 // A page holds some tokens' keys and then their values, for each head of each layer in turn. They
-// lie as products read them, in float32 or in kHalvesFloat16. In the second case, each head ends
+// lie as products read them, in float32 or in kFloat16Halves. In the second case, each head ends
 // with a byte for each key and then for each value: the power of 2 that it must be multiplied by.
 struct PageLayout {
-  Precision precision;
+  const Format* format;
   int64_t key_heads, features;
 
   // Both have no words yet.
-  Panels keys() const { return {precision, kPageTokens, features}; }
-  Panels values() const { return {precision, features, kPageTokens}; }
+  Panels keys() const { return {format, kPageTokens, features}; }
+  Panels values() const { return {format, features, kPageTokens}; }
   int64_t head_words() const {
-    const int64_t exponents = is_narrow(precision) ? 2 * kPageTokens / sizeof(Word) : 0;
+    const int64_t exponents = format != &kFloat32 ? 2 * kPageTokens / sizeof(Word) : 0;
     return keys().size() + values().size() + exponents;
   }
 };
@@ -62,7 +62,7 @@ class HeadPages {
   Stored at(int64_t token, Panels panels, int64_t offset, int64_t first_exponent) const {
     Word* const page = slice_.pages[token / kPageTokens - slice_.first_page];
     panels.words = page + offset;
-    if (!is_narrow(panels.precision)) return {panels, nullptr};
+    if (panels.format == &kFloat32) return {panels, nullptr};
     return {panels, reinterpret_cast<int8_t*>(page + exponents_at_) + first_exponent};
   }
 

@@ -53,21 +53,19 @@ class PagedKeys {
     t.run_length = depth;
     for (int64_t column = 0; column < columns; column += width) {
       const int64_t vectors = w.width(column) >> __builtin_ctzll(w.kernels->lanes);
-      const int32_t tiles = (static_cast<int32_t>(rows_) - 1) /
-                                static_cast<int32_t>(w.kernels->tile_rows[vectors - 1]) +
-                            1;
+      const int32_t tiles =
+          (static_cast<int32_t>(rows_) - 1) / static_cast<int32_t>(w.tiles().rows[vectors - 1]) + 1;
       t.panel = w.panel(column);
       t.columns = std::min(width, columns - column);
       t.prefetch = reinterpret_cast<const char*>(next + (t.panel - w.words));
       t.prefetch_step =
-          static_cast<int32_t>(weight_words(w.precision, w.width(column)) * sizeof(Word)) / tiles;
+          static_cast<int32_t>(w.format->words(w.width(column)) * sizeof(Word)) / tiles;
       const int32_t height = (static_cast<int32_t>(rows_) - 1) / tiles + 1;
       for (int64_t r = 0; r < rows_; r += height, t.prefetch += depth * t.prefetch_step) {
         t.rows = rows + r;
         t.out = {out.first + r * out.step + column, out.step};
         t.start = {adds ? t.out.first : nullptr, out.step};
-        w.kernels->tile[static_cast<int>(w.precision)][std::min<int64_t>(height, rows_ - r) - 1]
-                       [vectors - 1](t);
+        w.tiles().run[std::min<int64_t>(height, rows_ - r) - 1][vectors - 1](t);
       }
     }
   }

@@ -3,9 +3,11 @@
 #pragma once
 
 #include "cgo/kernels/simd/elementwise.h"
-#include "cgo/kernels/simd/levels.h"
+#include "cgo/kernels/simd/five_bits.h"
 #include "cgo/kernels/simd/halves.h"
+#include "cgo/kernels/simd/levels.h"
 #include "cgo/kernels/simd/reductions.h"
+#include "cgo/kernels/simd/rotation.h"
 #include "cgo/kernels/simd/tiles.h"
 #include "cgo/kernels/simd/windows.h"
 #include "cgo/kernels/simd/winograd.h"
@@ -17,40 +19,41 @@ namespace {
 template <class Int8Multiplier, class... BFloat16Multiplier>
 constexpr Kernels make_kernels(const char* name) {
   static_assert(kPanelVectors <= kMostTileVectors);
-  Kernels kernels = {
-      .name = name,
-      .lanes = kLanes,
-      .panel_width = kPanelVectors * kLanes,
-      .largest_uint8 = Int8Multiplier::kLargestUint8,
-      .tile_rows = {},
-      .tile = {},
-      .to_bfloat16 = nullptr,
-      .to_groups = to_groups<Int8Multiplier::kLargestUint8>,
-      .narrow = {to_halves<Precision::kHalvesBFloat16>, to_halves<Precision::kHalvesFloat16>,
-                 to_blocks<Precision::kBlocks8>, to_blocks<Precision::kBlocks4>},
-      .activate = activate,
-      .combine = combine,
-      .blend = blend,
-      .affine = affine,
-      .normalize = normalize,
-      .transpose = transpose,
-      .moments = moments,
-      .exponentiate = exponentiate,
-      .max_pool = max_pool,
-      .average_pool = average_pool,
-      .depthwise = depthwise,
-      .winograd = {{winograd_input<2>, winograd_output<2>},
-                   {winograd_input<4>, winograd_output<4>}},
-      .lstm = lstm,
-      .gru = gru,
-      .without_denormals = without_denormals};
-  add_tiles<Float32Multiplier>(kernels);
-  add_tiles<Int8Multiplier>(kernels);
-  add_narrow_tiles<Float32Multiplier, Precision::kHalvesBFloat16>(kernels);
-  add_narrow_tiles<Float32Multiplier, Precision::kHalvesFloat16>(kernels);
-  add_narrow_tiles<Int8Multiplier, Precision::kBlocks8>(kernels);
-  add_narrow_tiles<Int8Multiplier, Precision::kBlocks4>(kernels);
-  (add_tiles<BFloat16Multiplier>(kernels), ...);
+  Kernels kernels = {.name = name,
+                     .lanes = kLanes,
+                     .panel_width = kPanelVectors * kLanes,
+                     .lowest_level = Int8Multiplier::kLowestLevel,
+                     .highest_level = Int8Multiplier::kHighestLevel,
+                     .float32 = make_tiles<Float32Multiplier>(),
+                     .bfloat16 = {},
+                     .int8 = make_tiles<Int8Multiplier>(),
+                     .bfloat16_halves = make_tiles<Float32Multiplier, BFloat16Halves>(),
+                     .float16_halves = make_tiles<Float32Multiplier, Float16Halves>(),
+                     .five_bits = make_tiles<Int8Multiplier, FiveBits, kFewRows>(),
+                     .widen_five_bits = widen_five_bits<Int8Multiplier>,
+                     .as_bfloat16 = {narrow<BFloat16Halves>, widen<BFloat16Halves>},
+                     .as_float16 = {narrow<Float16Halves>, widen<Float16Halves>},
+                     .to_bfloat16 = nullptr,
+                     .find_bounds = find_bounds,
+                     .to_levels = to_levels,
+                     .rotate = rotate,
+                     .activate = activate,
+                     .combine = combine,
+                     .blend = blend,
+                     .affine = affine,
+                     .normalize = normalize,
+                     .transpose = transpose,
+                     .moments = moments,
+                     .exponentiate = exponentiate,
+                     .max_pool = max_pool,
+                     .average_pool = average_pool,
+                     .depthwise = depthwise,
+                     .winograd = {{winograd_input<2>, winograd_output<2>},
+                                  {winograd_input<4>, winograd_output<4>}},
+                     .lstm = lstm,
+                     .gru = gru,
+                     .without_denormals = without_denormals};
+  ((kernels.bfloat16 = make_tiles<BFloat16Multiplier>()), ...);
   ((kernels.to_bfloat16 = BFloat16Multiplier::convert), ...);
   return kernels;
 }

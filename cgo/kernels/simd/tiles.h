@@ -3,21 +3,38 @@
 #pragma once
 
 #include "cgo/kernels/simd/activations.h"
-#include "cgo/kernels/simd/halves.h"
 
 namespace ndt::kernel {
 namespace {
 
-// A multiplier says how an instruction set multiplies words. It has kPrecision, and
-// add(sum, row, weights). One for kInt8 also has first(row, weights), and kLargestUint8.
-struct Float32Multiplier {
-  static constexpr Precision kPrecision = Precision::kFloat32;
+// A multiplier says how an instruction set multiplies words. It has kNumbers and
+// add(sum, row, weights), and one for kInt8 also has kLowestLevel and kHighestLevel.
+//
+// Most take one word of one row at a time, and get the rest from this. With a side of 2, an
+// instruction takes two words of two rows, and two such sums then hold a vector's columns.
+struct ByWords {
+  static constexpr int kSide = 1;
+  NDT_INLINE static Floats row(const Word* const* rows, int64_t k) { return splat(rows[0][k]); }
+  // These give one of kSide vectors: of weights in the instruction's order, from a vector for each
+  // word; and of a row's sums, from the instruction's.
+  NDT_INLINE static Floats arranged(Floats first, Floats, int) { return first; }
+  NDT_INLINE static Floats row_sums(Floats first, Floats, int) { return first; }
+};
+
+struct Float32Multiplier : ByWords {
+  static constexpr Numbers kNumbers = Numbers::kFloat32;
   NDT_INLINE static Floats add(Floats sum, Floats a, Floats b) { return fused(a, b, sum); }
 };
 
-constexpr int tile_rows(int vectors) {
-  return kTileSums / vectors < kMostTileRows ? kTileSums / vectors : kMostTileRows;
-}
+// A reader gives a tile its weights. It takes them in units that meet kUnit words of a row, and
+// that have kEighths / 8 as many words themselves. This one's are ready to multiply.
+struct ReadyWords {
+  static constexpr int kUnit = 1, kEighths = 8;
+  template <class Multiplier, int Vectors>
+  NDT_INLINE static Floats read(const Word* unit, int word, int vector) {
+    return load(unit + (word * Vectors + vector) * kLanes);
+  }
+};
 
 #define NDT_EACH_SUM \
   NDT_UNROLL for (int r = 0; r < Rows; ++r) NDT_UNROLL for (int v = 0; v < Vectors; ++v)
@@ -31,108 +48,83 @@ NDT_INLINE void each_place(Strip<T> strip, Visit visit) {
   }
 }
 
-template <class Multiplier, int Rows, int Vectors, Precision Kept = Multiplier::kPrecision>
+// Adds up a tile's products. It may have a spare row of sums, to make whole sides.
+template <class Multiplier, class Reader, int Rows, int Held, int Vectors>
+NDT_INLINE void sum_products(const Tile& t, Floats (&sums)[Held][Vectors]) {
+  constexpr int kSide = Multiplier::kSide, kUnit = Reader::kUnit > kSide ? Reader::kUnit : kSide;
+  constexpr int64_t kEighthsOfALine = Vectors * kLanes * Reader::kEighths;
+  constexpr int64_t kUnitWords = kUnit * kEighthsOfALine / 8;
+  // Few rows get through their weights so fast that every cache line must be asked for early.
+  constexpr int kFetches = Rows <= kFewRows && kUnitWords > 16 ? kUnitWords / 16 : kSide;
+
+  const char* prefetch = t.prefetch;
+  const int64_t prefetch_step = kUnit * t.prefetch_step, length = t.run_length;
+  const Run* run = t.runs;
+  do {
+    const Word* rows[Held];
+    NDT_UNROLL for (int r = 0; r < Held; ++r) rows[r] = t.rows[least(r, Rows - 1)] + run->offset;
+    const Word* weights = t.panel + run->depth * kEighthsOfALine / 8;
+    int64_t k = 0;
+    do {
+      NDT_UNROLL for (int i = 0; i < kFetches; ++i) __builtin_prefetch(prefetch + 64 * i, 0, 2);
+      NDT_UNROLL for (int word = 0; word < kUnit; ++word) {
+        const int part = word % kSide;
+        Floats panel[Vectors];
+        NDT_UNROLL for (int v = 0; v < Vectors; ++v) {
+          panel[v] = Reader::template read<Multiplier, Vectors>(weights, word, v);
+        }
+        NDT_UNROLL for (int r = part; r < Held; r += kSide) {
+          const Floats row = Multiplier::row(rows + r - part, k + word - part);
+          NDT_UNROLL for (int v = 0; v < Vectors; ++v) {
+            sums[r][v] = Multiplier::add(sums[r][v], row, panel[v]);
+          }
+        }
+      }
+      weights += kUnitWords;
+      prefetch += prefetch_step;
+      k += kUnit;
+    } while (k < length);
+  } while (++run < t.runs + t.run_count);
+}
+
+// Turns sums of products of levels into what they stand for.
+template <class Multiplier, int Rows, int Held, int Vectors>
+NDT_INLINE void scale_sums(const Tile& t, Floats (&sums)[Held][Vectors]) {
+  constexpr int kSide = Multiplier::kSide;
+  NDT_UNROLL for (int v = 0; v < Vectors; ++v) {
+    const Floats total = t.totals ? load(t.totals + v * kLanes) : Floats{};
+    const Floats scale = load(t.scales + v * kLanes);
+    NDT_UNROLL for (int first = 0; first < Rows; first += kSide) {
+      const Floats a = sums[first][v], b = sums[first + kSide - 1][v];
+      NDT_UNROLL for (int r = first; r < first + kSide; ++r) {
+        if (r == Rows) continue;
+        const Ints whole = bits_of(Multiplier::row_sums(a, b, r - first));
+        sums[r][v] = fused(-total, splat(t.steps[r].zero), __builtin_convertvector(whole, Floats)) *
+                     (scale * t.steps[r].scale);
+        settle(sums[r][v]);  // It is rounded before it is added, whichever thread adds it.
+      }
+    }
+  }
+}
+
+template <class Multiplier, class Reader, int Rows, int Vectors>
 void tile(const Tile& t) {
   constexpr int64_t kWidth = Vectors * kLanes;
-  Floats sums[Rows][Vectors];
-  NDT_EACH_SUM sums[r][v] = Floats{};
+  Floats sums[Rows + Rows % Multiplier::kSide][Vectors] = {};
 
   const auto fetch = [](int, int, const float* at) NDT_LAMBDA { __builtin_prefetch(at); };
   each_place<Rows, Vectors>(t.out, fetch);
   if (t.residual.first) each_place<Rows, Vectors>(t.residual, fetch);
-
-  const char* prefetch = t.prefetch;
-  const int64_t prefetch_step = t.prefetch_step, length = t.run_length;
-  const Run* run = t.runs;
-  do {
-    const Word* rows[Rows];
-    NDT_UNROLL for (int r = 0; r < Rows; ++r) rows[r] = t.rows[r] + run->offset;
-    const Word* weights = t.panel + weight_words(Kept, run->depth * kWidth);
-    Floats panel[Vectors];
-    // Few rows get through their weights so fast that every cache line must be asked for early.
-    const auto advance = [&](int64_t words) NDT_LAMBDA {
-      const int64_t lines = Rows <= kFewRows && words > 16 ? words / 16 : 1;
-      NDT_UNROLL for (int i = 0; i < lines; ++i) __builtin_prefetch(prefetch + 64 * i, 0, 2);
-      weights += words;
-      prefetch += prefetch_step;
-    };
-    const auto next_weights = [&]() NDT_LAMBDA {
-      NDT_UNROLL for (int v = 0; v < Vectors; ++v) panel[v] = load_weights<Kept>(weights, v);
-      advance(Kept == Precision::kHalvesBFloat16 || Kept == Precision::kHalvesFloat16 ? kWidth / 2
-                                                                                      : kWidth);
-    };
-    int64_t k = 0;
-    do {
-      if constexpr (Multiplier::kPrecision != Precision::kInt8) {
-        next_weights();
-        NDT_EACH_SUM sums[r][v] = Multiplier::add(sums[r][v], splat(rows[r][k]), panel[v]);
-        ++k;
-      } else if constexpr (is_narrow(Kept)) {
-        constexpr bool kSumsWait = 2 * Rows * Vectors > kTileSums;
-        if constexpr (kSumsWait) asm("" : "+m"(sums));
-        Floats whole[Rows][Vectors];
-        NDT_UNROLL for (int i = 0; i < kGroupLevelWords; ++i) {
-          if constexpr (Kept == Precision::kBlocks8) {
-            next_weights();
-          } else {
-            asm volatile("" : "+r"(weights));  // Reading a word again is cheaper than keeping it.
-            NDT_UNROLL for (int v = 0; v < Vectors; ++v) {
-              panel[v] = four_bit_levels(bits_of(load(weights + v * kLanes)) >> i % 2 * 4);
-            }
-            if (i % 2 == 1) advance(kWidth);
-          }
-          NDT_EACH_SUM {
-            whole[r][v] = i == 0 ? Multiplier::first(splat(rows[r][k]), panel[v])
-                                 : Multiplier::add(whole[r][v], splat(rows[r][k + i]), panel[v]);
-          }
-          NDT_EACH_SUM settle(whole[r][v]);
-        }
-        k += kGroupWords;
-        NDT_UNROLL for (int v = 0; v < Vectors; ++v) {
-          const Floats scale = load(weights + v * kLanes), levels = block_sum(scale);
-          NDT_UNROLL for (int r = 0; r < Rows; ++r) {
-            const Floats product = __builtin_convertvector(bits_of(whole[r][v]), Floats);
-            sums[r][v] = fused(fused(levels, splat(rows[r][k - 1]), product * rows[r][k - 2]),
-                               scale, sums[r][v]);
-            if constexpr (kSumsWait) asm volatile("" : "+m"(sums[r][v]));
-          }
-        }
-        advance(kWidth);
-      } else {
-        next_weights();
-        // A group's whole numbers take the registers, so the sums wait in memory.
-        asm("" : "+m"(sums));
-        Floats whole[Rows][Vectors];
-        NDT_EACH_SUM whole[r][v] = Multiplier::first(splat(rows[r][k]), panel[v]);
-        const int64_t end = k + kGroupLevelWords;
-        for (++k; k < end; ++k) {
-          next_weights();
-          NDT_EACH_SUM whole[r][v] = Multiplier::add(whole[r][v], splat(rows[r][k]), panel[v]);
-        }
-        next_weights();
-        NDT_EACH_SUM {
-          whole[r][v] =
-              __builtin_convertvector(reinterpret_cast<Ints>(whole[r][v]), Floats) * panel[v];
-          settle(whole[r][v]);
-        }
-        next_weights();
-        NDT_EACH_SUM {
-          sums[r][v] = fused(splat(rows[r][k + 1]), panel[v],
-                             fused(splat(rows[r][k]), whole[r][v], sums[r][v]));
-          asm volatile("" : "+m"(sums[r][v]));
-        }
-        k += 2;
-      }
-    } while (k < length);
-  } while (++run < t.runs + t.run_count);
+  sum_products<Multiplier, Reader, Rows>(t, sums);
+  if constexpr (Multiplier::kNumbers == Numbers::kInt8) scale_sums<Multiplier, Rows>(t, sums);
 
   const Activation activation = t.activation;
   const Out out = t.out;
   const In start = t.start, residual = t.residual;
-  // A narrow precision's last panel may have whole vectors with no columns.
+  // Some formats have only the widest panels, so those may have whole vectors with no columns.
   const auto finish = [&](int64_t columns) NDT_LAMBDA {
     const auto lanes = [columns](int v) NDT_LAMBDA {
-      if (is_narrow(Kept)) return columns > v * kLanes ? columns - v * kLanes : 0;
+      if (Vectors == kPanelVectors) return columns > v * kLanes ? columns - v * kLanes : 0;
       return v < Vectors - 1 || columns == kWidth ? kLanes : columns & (kLanes - 1);
     };
     const auto add = [&](int r, int v, const float* at)
@@ -155,23 +147,21 @@ void tile(const Tile& t) {
 
 #undef NDT_EACH_SUM
 
-template <class Multiplier, int N = 0>
-constexpr void add_tiles(Kernels& kernels) {
-  if constexpr (N < kMostTileRows * kPanelVectors) {
-    constexpr int r = N / kPanelVectors, v = N % kPanelVectors;
-    if constexpr (r < tile_rows(v + 1)) {
-      kernels.tile[static_cast<int>(Multiplier::kPrecision)][r][v] = tile<Multiplier, r + 1, v + 1>;
-      kernels.tile_rows[v] = r + 1;
+// Makes the tiles of up to so many rows, in each shape that fits the registers. Weights that are
+// widened as they are read get only the widest.
+template <class Multiplier, class Reader = ReadyWords, int MostRows = kMostTileRows, int N = 0>
+constexpr Tiles make_tiles(Tiles tiles = {Multiplier::kSide, {}, {}}) {
+  if constexpr (N == MostRows * kPanelVectors) {
+    return tiles;
+  } else {
+    constexpr int rows = N / kPanelVectors + 1, vectors = N % kPanelVectors + 1;
+    if constexpr (rows * vectors <= kTileSums &&
+                  (Reader::kEighths == 8 || vectors == kPanelVectors)) {
+      tiles.run[rows - 1][vectors - 1] = tile<Multiplier, Reader, rows, vectors>;
+      tiles.rows[vectors - 1] = rows;
     }
-    add_tiles<Multiplier, N + 1>(kernels);
+    return make_tiles<Multiplier, Reader, MostRows, N + 1>(tiles);
   }
-}
-
-template <class Multiplier, Precision Kept, int Rows = tile_rows(kPanelVectors)>
-constexpr void add_narrow_tiles(Kernels& kernels) {
-  kernels.tile[static_cast<int>(Kept)][Rows - 1][kPanelVectors - 1] =
-      tile<Multiplier, Rows, kPanelVectors, Kept>;
-  if constexpr (Rows > 1) add_narrow_tiles<Multiplier, Kept, Rows - 1>(kernels);
 }
 
 }  // namespace

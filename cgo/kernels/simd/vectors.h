@@ -6,7 +6,8 @@
 //   load_part, store_part       to move the first lanes of a vector
 //   store_uint8                 to store each lane's low byte
 //   load_bfloat16, load_float16, store_float16   to convert a vector of 16-bit floats
-//   four_bit_levels             which looks up the low half of each byte in kFourBitLevels
+//   look_up                     which replaces each byte, from 0 to 15, by its entry in a table
+//   negate_bytes                which negates the bytes whose sign byte has a certain bit
 //   larger, smaller             which give the second operand if either is NaN
 //   fused                       a * b + c, rounded once
 //   nearest                     which rounds to a whole number, a tie to the even one

@@ -1,4 +1,5 @@
-// The kernels for AVX2 with FMA and F16C, which cannot multiply bfloat16.
+// The kernels for AVX2 with FMA and F16C, which cannot multiply bfloat16. Those for int8 come with
+// and without AVX-VNNI.
 
 #include <immintrin.h>
 
@@ -56,19 +57,34 @@ void store_float16(void* to, Floats v) {
   _mm_storeu_si128(static_cast<__m128i*>(to), _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
 }
 
-Floats four_bit_levels(Ints v) {
-  const __m128i levels = _mm_load_si128(reinterpret_cast<const __m128i*>(kFourBitLevels));
-  return reinterpret_cast<Floats>(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(levels),
-                                                      reinterpret_cast<__m256i>(v & 0x0f0f0f0f)));
+Ints look_up(const int8_t (&table)[16], Ints places) {
+  const __m128i entries = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table));
+  return reinterpret_cast<Ints>(
+      _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries), reinterpret_cast<__m256i>(places)));
+}
+
+[[gnu::always_inline]] inline Ints negate_bytes(Ints bytes, Ints signs, int bit) {
+  // vpsignb clears a byte whose sign is 0, so each gets a low bit.
+  const Ints high = bit > 0 ? (signs | 0x01010101) << (7 - bit) : signs << 7 | 0x01010101;
+  return reinterpret_cast<Ints>(
+      _mm256_sign_epi8(reinterpret_cast<__m256i>(bytes), reinterpret_cast<__m256i>(high)));
+}
+
+// With the intrinsic, GCC spills the sums to memory.
+Floats add_products_of_bytes(Floats sum, Floats row, Floats weights) {
+  asm volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(row), "x"(weights));
+  return sum;
 }
 
 }  // namespace
 }  // namespace ndt::kernel
 
 #include "cgo/kernels/x86/common.h"
-// This one needs that one.
+// These need that one.
 #include "cgo/kernels/simd/kernels.h"
+#include "cgo/kernels/x86/multipliers.h"
 
 namespace ndt::kernel {
 extern constinit const Kernels kAvx2 = make_kernels<PairMultiplier>("avx2");
-}
+extern constinit const Kernels kAvx2Vnni = make_kernels<VnniMultiplier>("avx2vnni");
+}  // namespace ndt::kernel

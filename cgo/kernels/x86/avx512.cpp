@@ -52,31 +52,38 @@ void store_float16(void* to, Floats v) {
   _mm256_storeu_epi16(to, _mm512_maskz_cvtps_ph(0xffff, v, _MM_FROUND_TO_NEAREST_INT));
 }
 
-Floats four_bit_levels(Ints v) {
-  const __m128i levels = _mm_load_si128(reinterpret_cast<const __m128i*>(kFourBitLevels));
-  return reinterpret_cast<Floats>(_mm512_shuffle_epi8(_mm512_maskz_broadcast_i32x4(0xffff, levels),
-                                                      reinterpret_cast<__m512i>(v & 0x0f0f0f0f)));
+Ints look_up(const int8_t (&table)[16], Ints places) {
+  const __m128i entries = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table));
+  return reinterpret_cast<Ints>(_mm512_shuffle_epi8(_mm512_maskz_broadcast_i32x4(0xffff, entries),
+                                                    reinterpret_cast<__m512i>(places)));
 }
 
-struct VnniMultiplier {
-  static constexpr Precision kPrecision = Precision::kInt8;
-  static constexpr int kLargestUint8 = 255;
+[[gnu::always_inline]] inline Ints negate_bytes(Ints bytes, Ints signs, int bit) {
+  const auto all = reinterpret_cast<__m512i>(bytes);
+  const __mmask64 chosen = _mm512_test_epi8_mask(reinterpret_cast<__m512i>(signs),
+                                                 _mm512_set1_epi8(static_cast<char>(1 << bit)));
+  return reinterpret_cast<Ints>(_mm512_mask_sub_epi8(all, chosen, _mm512_setzero_si512(), all));
+}
 
-  // With the intrinsic, GCC spills the sums to memory.
-  static Floats add(Floats sum, Floats row, Floats weights) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(row), "v"(weights));
-    return sum;
-  }
+// With the intrinsic, GCC spills the sums to memory.
+Floats add_products_of_bytes(Floats sum, Floats row, Floats weights) {
+  asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(row), "v"(weights));
+  return sum;
+}
 
-  static Floats first(Floats row, Floats weights) {
-    Floats sum;
-    asm("vpxord %x0, %x0, %x0; vpdpbusd %2, %1, %0" : "=&v"(sum) : "v"(row), "v"(weights));
-    return sum;
-  }
-};
+}  // namespace
+}  // namespace ndt::kernel
 
-struct BFloat16Multiplier {
-  static constexpr Precision kPrecision = Precision::kBFloat16;
+#include "cgo/kernels/x86/common.h"
+// These need that one.
+#include "cgo/kernels/simd/kernels.h"
+#include "cgo/kernels/x86/multipliers.h"
+
+namespace ndt::kernel {
+namespace {
+
+struct BFloat16Multiplier : ByWords {
+  static constexpr Numbers kNumbers = Numbers::kBFloat16;
 
   static Floats add(Floats sum, Floats row, Floats weights) {
     return _mm512_dpbf16_ps(sum, reinterpret_cast<__m512bh>(row),
@@ -93,13 +100,8 @@ struct BFloat16Multiplier {
 };
 
 }  // namespace
-}  // namespace ndt::kernel
 
-#include "cgo/kernels/x86/common.h"
-// This one needs that one.
-#include "cgo/kernels/simd/kernels.h"
-
-namespace ndt::kernel {
 extern constinit const Kernels kAvx512 = make_kernels<PairMultiplier, BFloat16Multiplier>("avx512");
 extern constinit const Kernels kAvx512Vnni = make_kernels<VnniMultiplier>("avx512vnni");
+
 }  // namespace ndt::kernel

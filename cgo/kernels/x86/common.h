@@ -20,26 +20,5 @@ void without_denormals(void (*work)(void*), void* with) {
   work(with);
 }
 
-// Multiplies 8-bit integers without VNNI. With intrinsics, GCC would keep many products at once
-// and spill the sums.
-struct PairMultiplier {
-  static constexpr Precision kPrecision = Precision::kInt8;
-  // vpmaddubsw adds two products in 16 bits. Levels above this could overflow that sum.
-  static constexpr int kLargestUint8 = 127;
-
-  static Floats first(Floats row, Floats weights) {
-    Floats products;
-    asm volatile("vpmaddubsw %2, %1, %0; vpmaddwd %3, %0, %0"
-                 : "=&v"(products)
-                 : "v"(row), "vm"(weights), "vm"(Ints{} + 0x10001));
-    return products;
-  }
-
-  static Floats add(Floats sum, Floats row, Floats weights) {
-    asm volatile("vpaddd %1, %0, %0" : "+v"(sum) : "v"(first(row, weights)));
-    return sum;
-  }
-};
-
 }  // namespace
 }  // namespace ndt::kernel

@@ -1,4 +1,4 @@
-// Package method chooses how our kernels compute a layer, and at what precision.
+// Package method chooses how our kernels compute a layer, and in what format it keeps its weights.
 package method
 
 import (
@@ -28,9 +28,9 @@ type Convolution struct {
 	Image [2]int64
 }
 
-// Choose returns a method and its precision, which is the one asked for only where that is faster.
+// Choose returns a method and its format, which has the precision asked for only where that is faster.
 // The method is "" for a layer that is better left to libtorch.
-func (c *Convolution) Choose(asked tensor.Precision) (string, tensor.Precision) {
+func (c *Convolution) Choose(asked tensor.Precision) (string, tensor.Format) {
 	outputs, inputs, taps := c.Weights[0], c.Weights[1], float64(c.Weights[2]*c.Weights[3])
 	strides := float64(c.Stride[0] * c.Stride[1])
 	// The narrow layers at the start of a network cause nearly all of its error in 8 bits, and gain least.
@@ -41,17 +41,17 @@ func (c *Convolution) Choose(asked tensor.Precision) (string, tensor.Precision) 
 	switch {
 	case c.Transposed:
 		if c.Groups > 1 || c.Dilation != [2]int64{1, 1} || c.Weights[2] < c.Stride[0] || c.Weights[3] < c.Stride[1] {
-			return "", tensor.AsExported
+			return "", tensor.Float32Weights
 		}
 		return Transposed, reduce(asked, outputs, float64(inputs)*taps/strides, 1)
 	case c.Groups > 1:
-		return grouped(inputs, outputs/c.Groups), tensor.AsExported
+		return grouped(inputs, outputs/c.Groups), tensor.Float32Weights
 	}
 	how, work := c.winograd()
-	if precision := reduce(asked, inputs, float64(outputs)*taps/strides, work); precision != tensor.AsExported {
-		return Direct, precision
+	if format := reduce(asked, inputs, float64(outputs)*taps/strides, work); format != tensor.Float32Weights {
+		return Direct, format
 	}
-	return how, tensor.AsExported
+	return how, tensor.Float32Weights
 }
 
 // grouped chooses by the channels of one group.
@@ -88,54 +88,25 @@ func (c *Convolution) winograd() (string, float64) {
 	return Direct, 1
 }
 
-// group is how many 8-bit or 4-bit values share a scale.
-const group = 32
-
-// Linear returns the precision for a linear layer: the one asked for, if that is faster, or for int4 smaller.
-func Linear(outputs, inputs int64, asked tensor.Precision) tensor.Precision {
-	if asked == tensor.InInt4 && min(outputs, inputs) >= group {
-		return asked
-	}
-	return reduce(asked, inputs, float64(outputs), 1)
+// int8Speed is how many times as fast as float32 each instruction set multiplies 8-bit levels.
+// All but AVX2's figures come from counting instructions.
+var int8Speed = map[string]float64{
+	"avx2": 1.6, "avx2vnni": 3.5, "avx512": 1.3, "avx512vnni": 3.5, "neon": 0.7, "neondot": 3.5, "neoni8mm": 6,
 }
 
-// Narrow returns the precision for a layer that waits for its weights, or for a table, which may also
-// be such a layer. It is the smallest that is as exact as was asked. `saved` is the weights' dtype in their file.
-func Narrow(inputs int64, isTable bool, saved tensor.DType, asked tensor.Precision) tensor.Precision {
-	switch {
-	case asked == tensor.InInt4 && inputs >= group && !isTable: // A table in 4 bits costs as much accuracy as many layers.
-		return asked
-	case (asked == tensor.InInt8 || asked == tensor.InInt4) && inputs >= group:
-		return tensor.Blocks8
-	case asked == tensor.InBFloat16 && !isTable:
-		return asked
-	case saved == tensor.BFloat16:
-		return tensor.HalvesBFloat16
-	case saved == tensor.Float16:
-		return tensor.HalvesFloat16
-	}
-	return tensor.AsExported
-}
-
-// int8Speed is how many times as fast as float32 each instruction set multiplies 8-bit groups.
-// Arm's figures are not measured: they come from counting instructions.
-var int8Speed = map[string]float64{"avx2": 1.6, "avx512": 1.1, "avx512vnni": 2.4, "neon": 0.9, "neondot": 2.4}
-
-// reduce returns a precision if it beats a float32 method that takes `work` of the direct one's time.
+// reduce returns a precision's format if it beats a float32 method that takes `work` of the direct one's time.
 // Each of the inputs is converted once, and then multiplied `uses` times.
-func reduce(asked tensor.Precision, inputs int64, uses, work float64) tensor.Precision {
+func reduce(asked tensor.Precision, inputs int64, uses, work float64) tensor.Format {
 	const conversion = 16 // A conversion takes as long as so many multiplications.
 	switch asked {
 	case tensor.InBFloat16:
 		if work > 0.5 {
-			return asked
+			return tensor.BFloat16Weights
 		}
 	case tensor.InInt8:
-		// Fewer inputs than a group are often raw features, of very different scales.
-		padding := float64((inputs+group-1)/group*group) / float64(inputs)
-		if inputs >= group && padding*(uses/int8Speed[native.KernelsFor(asked)]+conversion) < work*uses {
-			return asked
+		if inputs >= fewestRounded && uses/int8Speed[native.KernelsFor(asked)]+conversion < work*uses {
+			return tensor.Int8Weights
 		}
 	}
-	return tensor.AsExported
+	return tensor.Float32Weights
 }

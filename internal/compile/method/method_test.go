@@ -48,9 +48,9 @@ func TestEachKindOfConvolutionHasItsMethod(t *testing.T) {
 		"transposed, leaving gaps":    {transposed(layer(64, 32, 1, 2, 1, 56)), ""},
 		"transposed, and in 2 groups": {transposed(layer(64, 32, 2, 2, 2, 56)), ""},
 	} {
-		how, precision := c.Choose(tensor.AsExported)
+		how, format := c.Choose(tensor.AsExported)
 		assert.Equal(t, c.want, how, name)
-		assert.Equal(t, tensor.AsExported, precision, name)
+		assert.Equal(t, tensor.Float32Weights, format, name)
 	}
 }
 
@@ -60,18 +60,18 @@ func TestInt8IsOnlyForLayersThatGain(t *testing.T) {
 	if !native.HasKernels(tensor.InInt8) {
 		t.Skip("this CPU has no int8 kernels")
 	}
-	gains := tensor.InInt8
+	gains := tensor.Int8Weights
 	if native.KernelsFor(tensor.InInt8) == "neon" { // Without the dot product, float32 is always faster.
-		gains = tensor.AsExported
+		gains = tensor.Float32Weights
 	}
-	assert.Equal(t, gains, Linear(3072, 768, tensor.InInt8))
-	assert.Equal(t, tensor.AsExported, Linear(2, 768, tensor.InInt8), "too few outputs repay rounding the input")
-	assert.Equal(t, tensor.AsExported, Linear(3072, 20, tensor.InInt8), "less than a group")
+	assert.Equal(t, tensor.Rotated8, Linear(3072, 768, tensor.InInt8))
+	assert.Equal(t, tensor.Float32Weights, Linear(2, 768, tensor.InInt8), "too few outputs repay rounding the input")
+	assert.Equal(t, tensor.Float32Weights, Linear(3072, 20, tensor.InInt8), "few inputs are often raw features")
 	wide := layer(1024, 256, 1, 1, 1, 14)
-	_, precision := wide.Choose(tensor.InInt8)
-	assert.Equal(t, gains, precision)
+	_, format := wide.Choose(tensor.InInt8)
+	assert.Equal(t, gains, format)
 	for _, c := range []Convolution{layer(64, 3, 7, 2, 1, 112), layer(256, 64, 1, 1, 1, 56), layer(64, 1, 3, 1, 64, 56)} {
-		_, precision := c.Choose(tensor.InInt8)
-		assert.Equal(t, tensor.AsExported, precision, c)
+		_, format := c.Choose(tensor.InInt8)
+		assert.Equal(t, tensor.Float32Weights, format, c)
 	}
 }

@@ -228,7 +228,7 @@ func TestKernelsRefuseArgumentsThatDoNotFit(t *testing.T) {
 		b.Node(op, []*graph.Value{packed}, operands...)
 		return packed
 	}
-	linear, conv := pack(opPackLinear, b.weight(4, 3), nil, ""), pack(opPackConvolution, b.weight(4, 3, 3, 3), nil, 1, 0, 1, method.Direct, "")
+	linear, conv := pack(opPackLinear, b.weight(4, 3), nil, "float32"), pack(opPackConvolution, b.weight(4, 3, 3, 3), nil, 1, 0, 1, method.Direct, "float32")
 	image := b.input(1, 3, 4, 4)
 	for want, call := range map[string][]any{
 		"3 inputs cannot take the shape [2, 5]": {opLinear, b.input(2, 5), linear},
@@ -248,7 +248,7 @@ func TestKernelsRefuseArgumentsThatDoNotFit(t *testing.T) {
 		"cannot take gates":                     {opRecurrence, b.input(2, 1, 4), linear, b.input(1, 3), nil, false, false},
 		"4 keys but 5 values":                   {opAttention, image, image, b.input(1, 3, 5, 4), nil, false, nil},
 		"index out of range":                    {opEmbedding, linear, b.inputOf(ndarray.FromSlice(b.m, []int64{-1}))},
-		"does not suit these weights":           {opPackConvolution, b.weight(4, 3, 1, 1), nil, 1, 0, 1, method.Winograd2, ""},
+		"does not suit these weights":           {opPackConvolution, b.weight(4, 3, 1, 1), nil, 1, 0, 1, method.Winograd2, "float32"},
 	} {
 		before := *b.Builder
 		out := &graph.Value{}

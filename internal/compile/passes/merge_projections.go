@@ -10,13 +10,13 @@ func mergeProjections(g *graph.Graph) {
 	const mostLayers, furthest = 4, 32
 
 	f := study(g)
-	type key struct{ input, precision any }
+	type key struct{ input, format any }
 	open, groups := map[key]*graph.Node{}, map[*graph.Node][]*graph.Node{}
 	remove(g, func(n *graph.Node) bool {
 		if n.Op != opLinear || n.Arg("residual") != nil || n.Arg("activation") != "" || n.Arg("scale") != nil || f.touchesWritten(n) || f.packing(n) == nil {
 			return false
 		}
-		k := key{n.Arg("input"), f.packing(n).Arg("precision")}
+		k := key{n.Arg("input"), f.packing(n).Arg("format")}
 		first := open[k]
 		if first == nil || len(groups[first]) == mostLayers || f.position[n]-f.position[first] > furthest {
 			first, open[k] = n, n

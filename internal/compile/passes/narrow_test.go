@@ -50,8 +50,8 @@ var narrowCases = []struct {
 	{tensor.Float32, tensor.AsExported, rounding, 4, 4},
 	{tensor.BFloat16, tensor.AsExported, rounding, 2, 2},
 	{tensor.Float16, tensor.AsExported, rounding, 2, 2},
-	{tensor.Float16, tensor.InInt8, 0.04, 36. / 32, 36. / 32},
-	{tensor.Float32, tensor.InInt4, 0.25, 20. / 32, 36. / 32},
+	{tensor.Float16, tensor.InInt8, 0.04, 1, 1},
+	{tensor.Float32, tensor.InInt4, 0.15, 5. / 8, 1},
 }
 
 func checkNarrowLayers(t *testing.T) {
@@ -89,14 +89,14 @@ func TestInt4TakesTheLinearLayersOfAnyModel(t *testing.T) {
 	needKernels(t, tensor.InInt4)
 	b := newBuilder(t)
 	out := b.linear(b.linear(b.conv(b.input(1, 96, 2, 64), 96, 1), 200), 8)
-	b.check(0.25, all(tensor.InInt4), out)
-	var precisions []any
+	b.check(0.15, all(tensor.InInt4), out)
+	var formats []any
 	for _, n := range b.rewritten(all(tensor.InInt4), out).Init {
-		if precision := n.Arg("precision"); precision != nil {
-			precisions = append(precisions, precision)
+		if format := n.Arg("format"); format != nil {
+			formats = append(formats, format)
 		}
 	}
-	assert.Equal(t, []any{"", "int4", ""}, precisions)
+	assert.Equal(t, []any{"float32", "rotated5", "float32"}, formats)
 }
 
 func TestTheTwoLayersOfAGateRunAsOne(t *testing.T) {

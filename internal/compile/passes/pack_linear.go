@@ -18,7 +18,7 @@ func packLinears(g *graph.Graph, precision tensor.Precision) {
 			tables[n.Input("weight")] = true
 		}
 	}
-	layers := map[*graph.Node]tensor.Precision{}
+	layers := map[*graph.Node]tensor.Format{}
 	tied := map[*graph.Value]bool{}
 	for _, n := range g.Body.Nodes {
 		if n.Op != "aten::linear" {
@@ -34,7 +34,7 @@ func packLinears(g *graph.Graph, precision tensor.Precision) {
 		case g.FewRows:
 			layers[n] = method.Narrow(shape[1], tied[weight], f.savedAs(weight), precision)
 		case tied[weight]:
-			layers[n] = tensor.AsExported
+			layers[n] = tensor.Float32Weights
 		default:
 			layers[n] = method.Linear(shape[0], shape[1], precision)
 		}
@@ -48,7 +48,7 @@ func packLinears(g *graph.Graph, precision tensor.Precision) {
 	packed := map[*graph.Value]*graph.Value{}
 	for _, n := range g.Body.Nodes {
 		own, isLayer := layers[n]
-		if weight := n.Input("weight"); isLayer && (own != tensor.AsExported || !keptTwice(weight)) {
+		if weight := n.Input("weight"); isLayer && (own != tensor.Float32Weights || !keptTwice(weight)) {
 			bias, residual := n.Arg("bias"), any(nil)
 			if !f.packableBias(n) { // Each call computes it.
 				bias, residual = nil, bias
@@ -101,10 +101,10 @@ func isHalf(v *graph.Value) bool { return v.DType == tensor.Float16 || v.DType =
 const partBytes = 4 << 20
 
 // packInParts packs a matrix, and reads a large one a few rows at a time if its file allows.
-func packInParts(g *graph.Graph, weight *graph.Value, bias any, precision tensor.Precision) *graph.Value {
+func packInParts(g *graph.Graph, weight *graph.Value, bias any, format tensor.Format) *graph.Value {
 	w := weight.Weight
 	if w == nil || w.Storage.ReadAt == nil || w.Bytes() <= partBytes || !slices.Equal(w.Strides, tensor.RowMajor(w.Shape)) {
-		return atLoad(g, packedValue(weight), opPackLinear, weight, bias, string(precision))
+		return atLoad(g, packedValue(weight), opPackLinear, weight, bias, string(format), nil, nil, nil, g.FewRows)
 	}
 	const panel = 64 // No instruction set packs more columns together.
 	var packed *graph.Value
@@ -115,7 +115,7 @@ func packInParts(g *graph.Graph, weight *graph.Value, bias any, precision tensor
 			return w.Storage.ReadAt(dst, int64(w.Offset*w.DType.Size()+first*rowBytes))
 		}})
 		if packed == nil {
-			packed = atLoad(g, packedValue(weight), opPackLinear, part, bias, string(precision), nil, int64(w.Shape[0]))
+			packed = atLoad(g, packedValue(weight), opPackLinear, part, bias, string(format), nil, int64(w.Shape[0]), nil, g.FewRows)
 		} else {
 			packed = atLoad(g, packedValue(weight), opPackMore, packed, part)
 		}

@@ -28,10 +28,10 @@ func packQuantized(g *graph.Graph) {
 			return []*graph.Node{n}
 		}
 
-		precision, scales := string(tensor.InInt8), asTensor(g, w.scale)
-		op, packer, operands := opLinear, opPackLinear, []any{w.levels, n.Arg("bias"), precision, scales}
+		format, scales := string(tensor.Int8Weights), asTensor(g, w.scale)
+		op, packer, operands := opLinear, opPackLinear, []any{w.levels, n.Arg("bias"), format, scales}
 		if convolves {
-			op, packer, operands = opConvolution, opPackConvolution, c.packing(w.levels, n.Arg("bias"), method.Direct, precision, scales)
+			op, packer, operands = opConvolution, opPackConvolution, c.packing(w.levels, n.Arg("bias"), method.Direct, format, scales)
 		}
 		packed := atLoad(g, packedValue(w.levels), packer, operands...)
 		var nodes []*graph.Node

@@ -225,8 +225,7 @@ func TestPrecisionAppliesWithoutOptimization(t *testing.T) {
 	out := b.linear(b.input(2, 64), 200).ReLU()
 	passes := pipeline(program.Options{Precision: tensor.InInt8, Unoptimized: true})
 	assert.Equal(t, "ndtorch::linear relu", b.check(0.03, passes, out))
-	gains := native.KernelsFor(tensor.InInt8) != "neon" // Without the dot product, float32 is always faster.
-	assert.Equal(t, gains, reduced(b.rewritten(passes, out)))
+	assert.True(t, reduced(b.rewritten(passes, out)))
 	b.expect("linear relu", pipeline(program.Options{Unoptimized: true}), out)
 }
 

@@ -98,7 +98,7 @@ func apply(g *graph.Graph, passes ...pass) error {
 // reduced reports whether any layer has less precision than it was exported with.
 func reduced(g *graph.Graph) bool {
 	for _, n := range g.Init {
-		if (n.Op == opPackLinear || n.Op == opPackConvolution) && n.Arg("precision") != "" {
+		if (n.Op == opPackLinear || n.Op == opPackConvolution) && n.Arg("format") != string(tensor.Float32Weights) {
 			return true
 		}
 	}

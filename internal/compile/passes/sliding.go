@@ -113,7 +113,7 @@ func (f *facts) absorbPad(c *convolution, axes int) {
 }
 
 // packing returns the operands of opPackConvolution.
-func (c *convolution) packing(weight, bias any, how string, precision, scales any) []any {
+func (c *convolution) packing(weight, bias any, how string, format, scales any) []any {
 	window := sliding{c.Stride, c.padding, c.Dilation}.operands()
-	return slices.Concat([]any{weight, bias}, window, []any{how, precision, scales, c.Groups, graph.Ints(c.surplus[:]...)})
+	return slices.Concat([]any{weight, bias}, window, []any{how, format, scales, c.Groups, graph.Ints(c.surplus[:]...)})
 }

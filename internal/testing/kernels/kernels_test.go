@@ -46,7 +46,7 @@ func TestEveryVariantMatchesTheReference(t *testing.T) {
 }
 
 func TestLibtorchsCapabilityHoldsTheKernelsBack(t *testing.T) {
-	for capability, want := range map[string][]string{"default": {"", "", ""}, "avx2": {"avx2", "", "avx2"}} {
+	for capability, want := range map[string][]string{"default": {"", "", ""}, "avx2": {"avx2", "", int8WithAVX2()}} {
 		t.Run(capability, func(t *testing.T) {
 			if !testenv.InChild(t) && chosen(t)[0] == "" {
 				t.Skip("this CPU has no kernels")
@@ -61,6 +61,8 @@ func TestLibtorchsCapabilityHoldsTheKernelsBack(t *testing.T) {
 func TestTheKernelsSuitTheCPU(t *testing.T) {
 	var want []string
 	switch x := cpu.X86; {
+	case cpu.ARM64.HasI8MM:
+		want = []string{"neon", "neoni8mm"}
 	case cpu.ARM64.HasASIMDDP:
 		want = []string{"neon", "neondot"}
 	case runtime.GOARCH == "arm64":
@@ -70,7 +72,7 @@ func TestTheKernelsSuitTheCPU(t *testing.T) {
 	case x.HasAVX512BW:
 		want = []string{"avx512", "avx512"}
 	case x.HasAVX2:
-		want = []string{"avx2", "avx2"}
+		want = []string{"avx2", int8WithAVX2()}
 	default:
 		want = []string{"", ""}
 	}
@@ -78,6 +80,13 @@ func TestTheKernelsSuitTheCPU(t *testing.T) {
 		names := chosen(t)
 		assert.Equal(t, want, []string{names[0], names[2]})
 	}
+}
+
+func int8WithAVX2() string {
+	if cpu.X86.HasAVXVNNI {
+		return "avx2vnni"
+	}
+	return "avx2"
 }
 
 // chosen names the kernels for float32, bfloat16 and int8.

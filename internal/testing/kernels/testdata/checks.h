@@ -11,20 +11,22 @@ namespace ndt::kernel {
 void check_float32_tiles(const Kernels& k);
 void check_bfloat16_tiles(const Kernels& k);
 void check_int8_tiles(const Kernels& k);
-void check_halves_bfloat16_tiles(const Kernels& k);
-void check_halves_float16_tiles(const Kernels& k);
-void check_blocks8_tiles(const Kernels& k);
-void check_blocks4_tiles(const Kernels& k);
+void check_bfloat16_halves_tiles(const Kernels& k);
+void check_float16_halves_tiles(const Kernels& k);
+void check_five_bit_tiles(const Kernels& k);
 
-// narrow.cpp
-void check_to_halves_bfloat16(const Kernels& k);
-void check_to_halves_float16(const Kernels& k);
-void check_to_blocks8(const Kernels& k);
-void check_to_blocks4(const Kernels& k);
+// weights.cpp
+void check_widen_five_bits(const Kernels& k);
+void check_narrow_bfloat16(const Kernels& k);
+void check_widen_bfloat16(const Kernels& k);
+void check_narrow_float16(const Kernels& k);
+void check_widen_float16(const Kernels& k);
 
 // conversions.cpp
 void check_to_bfloat16(const Kernels& k);
-void check_to_groups(const Kernels& k);
+void check_find_bounds(const Kernels& k);
+void check_to_levels(const Kernels& k);
+void check_rotate(const Kernels& k);
 
 // elementwise.cpp
 void check_activate(const Kernels& k);

@@ -1,48 +1,45 @@
-// Checks the rounding of rows to bfloat16 and to groups of 8-bit levels.
+// Checks the rounding of rows to bfloat16 and to 8-bit levels, and their rotation.
 
 #include <bit>
 
+#include "cgo/kernels/weights/rotation.h"
 #include "checks.h"
 #include "tester.h"
 
 namespace ndt::kernel {
 namespace {
 
-// Compares a group with the values that it was made from. A short one is filled up with zeros.
-void check_group(const Kernels& k, std::vector<double> values, const Quantization* given,
-                 const Word* group) {
-  const double scale = group[kGroupLevelWords], offset = group[kGroupLevelWords + 1];
-  const bool finite = std::ranges::all_of(values, [](double x) { return std::isfinite(x); });
-  expect("scale is finite", 0, std::isfinite(scale), finite);
-  if (!finite) return;
-
-  values.resize(kGroupValues);
-  const auto [low, high] = std::ranges::minmax(values);
-  const double want_scale = given ? given->scale : (high - low) / k.largest_uint8;
-  const double want_offset = given ? -given->zero * want_scale : low;
-  // A step too small to be a normal number may be lost.
-  const double lost = !given && want_scale < 0x1p-126 ? high - low : 0;
-  expect("scale", 0, scale, want_scale, 1e-6 * std::abs(want_scale) + lost);
-  expect("offset", 0, offset, want_offset, 1e-6 * std::abs(want_offset));
-  for (int i = 0; i < kGroupValues; ++i) {
-    const int level = reinterpret_cast<const uint8_t*>(group)[i];
-    expect("level is in range", i, level <= k.largest_uint8, true);
-    expect("value", i, level * scale + offset, values[i], 0.501 * std::abs(scale) + lost);
+void expect_bounds(Bounds got, const std::vector<float>& values) {
+  float low = 0, high = 0, poison = 0;
+  for (const float x : values) {
+    low = std::min(low, x);
+    high = std::max(high, x);
+    poison += x * 0;
   }
+  expect("low", 0, got.low, low + poison);
+  expect("high", 0, got.high, high + poison);
 }
 
-void check_groups(const Kernels& k, const Grid& in, Extent extent, const Quantization* given) {
-  Array<float> out(extent.rows * pieces(extent.length, kGroupValues) * kGroupWords);
-  std::ranges::fill(out, -1);
-  k.to_groups(in.in(), extent, given, out.data());
-  const Word* group = out.data();
-  for (int64_t r = 0; r < extent.rows; ++r) {
-    for (int64_t first = 0; first < extent.length; first += kGroupValues, group += kGroupWords) {
-      const float* from = in.data() + r * in.step + first;
-      const int64_t count = std::min<int64_t>(kGroupValues, extent.length - first);
-      check_group(k, {from, from + count}, given, group);
+// The rotation's definition, one number at a time.
+std::vector<float> rotated(std::vector<float> x) {
+  x.resize(pieces(x.size(), kSmallestRotation) * kSmallestRotation);
+  for (size_t first = 0, size = kLargestRotation; first < x.size(); first += size) {
+    while (first + size > x.size()) size /= 2;
+    float* const block = &x[first];
+    for (size_t i = 0; i < size; ++i) {
+      if (RotationSigns::kWords[i / 64] >> i % 64 & 1) block[i] = -block[i];
     }
+    for (size_t gap = 1; gap < size; gap *= 2) {
+      for (size_t i = 0; i < size; ++i) {
+        if (i & gap) continue;
+        const float a = block[i], b = block[i + gap];
+        block[i] = a + b;
+        block[i + gap] = a - b;
+      }
+    }
+    for (size_t i = 0; i < size; ++i) block[i] *= static_cast<float>(1 / std::sqrt(size));
   }
+  return x;
 }
 
 }  // namespace
@@ -66,36 +63,55 @@ void check_to_bfloat16(const Kernels& k) {
   }
 }
 
-void check_to_groups(const Kernels& k) {
-  // Values are random * spread + centre. They have both signs, one sign or one value, and the last
-  // two kinds have sums that overflow and steps that are denormal.
-  constexpr struct {
-    float spread, centre;
-  } kKinds[] = {{1, 0}, {1, 3},        {1, -3},        {0, 0},
-                {0, 5}, {1e-3F, 1000}, {1e37F, 2e38F}, {1e-38F, 0}};
+void check_find_bounds(const Kernels& k) {
   for (const int64_t n : edge_lengths(k)) {
-    for (const int64_t rows : {int64_t{1}, int64_t{3}, k.lanes, k.lanes + 1}) {
-      const Extent extent = {rows, n};
-      for (const auto& kind : kKinds) {
-        describe("%ld rows of %ld, kind %ld", rows, n, &kind - kKinds);
-        Grid in(extent);
-        for (int64_t i = 0; i < rows * n; ++i) {
-          in.set(i / n, i % n, real() * kind.spread + kind.centre);
-        }
-        if (pick(0, 1)) spoil(in, extent);
-        check_groups(k, in, extent, nullptr);
-      }
-      // Given steps are those that the values were made with, so they cover them.
-      const int largest = k.largest_uint8;
-      const Quantization given = {(pick(0, 3) ? 1 : -1) * (0.02F + real(0.01F)), pick(0, largest)};
-      describe("%ld rows of %ld, given steps of sign %ld", rows, n, given.scale < 0 ? -1 : 1);
+    for (const float centre : {0.F, 3.F, -3.F, 3e38F}) {
+      const Extent extent = {pick(1, 3), n};
+      describe("%ld rows of %ld, about %ld", extent.rows, n, std::min(centre, 9.F));
       Grid in(extent);
-      for (int64_t i = 0; i < rows * n; ++i) {
-        in.set(i / n, i % n, (pick(0, largest) - given.zero) * given.scale);
-      }
+      for (int64_t i = 0; i < extent.rows * n; ++i) in.set(i / n, i % n, real() + centre);
       if (pick(0, 1)) spoil(in, extent);
-      check_groups(k, in, extent, &given);
+      std::vector<float> values;
+      for (int64_t i = 0; i < extent.rows * n; ++i) values.push_back(in(i / n, i % n));
+      expect_bounds(k.find_bounds(in.in(), extent), values);
     }
+  }
+}
+
+void check_to_levels(const Kernels& k) {
+  for (const int64_t n : edge_lengths(k)) {
+    for (const float scale : {0.02F, -0.03F, 1e30F, 1e-30F, 0.F}) {
+      const int64_t rows = pick(1, 3), words = pieces(n, 4), zero = pick(-128, 255);
+      describe("%ld rows of %ld, zero %ld", rows, n, zero);
+      Grid in({rows, n});
+      std::vector<int> wanted(rows * words * 4, zero);
+      for (int64_t i = 0; i < rows * n; ++i) {
+        const int steps = pick(-255, 255);
+        in.set(i / n, i % n, (steps + real(0.49F)) * scale);
+        if (scale != 0) wanted[i / n * words * 4 + i % n] += steps;
+      }
+      Array<float> out(rows * words);
+      k.to_levels(in.in(), {rows, n}, {scale, static_cast<float>(zero)}, {out.data(), words});
+      for (size_t i = 0; i < wanted.size(); ++i) {
+        expect("level", i, reinterpret_cast<uint8_t*>(out.data())[i], wanted[i] & 0xff);
+      }
+    }
+  }
+}
+
+// Stored weights depend on its last bits, so there is no tolerance.
+void check_rotate(const Kernels& k) {
+  for (int64_t n = 1; n < 3 * kLargestRotation; n += pick(1, 9)) {
+    const bool in_place = pick(0, 1);
+    describe("length %ld, in place %ld", n, in_place);
+    Grid in(n);
+    if (pick(0, 7) == 0) spoil(in, {1, n});
+    const std::vector<float> want = rotated({in.data(), in.data() + n});
+    Array<float> out(want.size());
+    std::ranges::fill(out, NAN);
+    if (in_place) std::copy_n(in.data(), n, out.data());
+    expect_bounds(k.rotate(in_place ? out.data() : in.data(), n, out.data()), want);
+    for (size_t i = 0; i < want.size(); ++i) expect("out", i, out[i], want[i]);
   }
 }
 

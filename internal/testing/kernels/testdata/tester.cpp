@@ -18,23 +18,25 @@ namespace {
 struct Check {
   const char* name;
   void (*run)(const Kernels&);
-  Precision precision = Precision::kFloat32;
+  Numbers numbers = Numbers::kFloat32;
 };
 
 constexpr Check kChecks[] = {
     {"float32_tiles", check_float32_tiles},
-    {"bfloat16_tiles", check_bfloat16_tiles, Precision::kBFloat16},
-    {"int8_tiles", check_int8_tiles, Precision::kInt8},
-    {"halves_bfloat16_tiles", check_halves_bfloat16_tiles},
-    {"halves_float16_tiles", check_halves_float16_tiles},
-    {"blocks8_tiles", check_blocks8_tiles, Precision::kInt8},
-    {"blocks4_tiles", check_blocks4_tiles, Precision::kInt8},
-    {"to_halves_bfloat16", check_to_halves_bfloat16},
-    {"to_halves_float16", check_to_halves_float16},
-    {"to_blocks8", check_to_blocks8, Precision::kInt8},
-    {"to_blocks4", check_to_blocks4, Precision::kInt8},
-    {"to_bfloat16", check_to_bfloat16, Precision::kBFloat16},
-    {"to_groups", check_to_groups, Precision::kInt8},
+    {"bfloat16_tiles", check_bfloat16_tiles, Numbers::kBFloat16},
+    {"int8_tiles", check_int8_tiles, Numbers::kInt8},
+    {"bfloat16_halves_tiles", check_bfloat16_halves_tiles},
+    {"float16_halves_tiles", check_float16_halves_tiles},
+    {"five_bit_tiles", check_five_bit_tiles, Numbers::kInt8},
+    {"widen_five_bits", check_widen_five_bits, Numbers::kInt8},
+    {"narrow_bfloat16", check_narrow_bfloat16},
+    {"widen_bfloat16", check_widen_bfloat16},
+    {"narrow_float16", check_narrow_float16},
+    {"widen_float16", check_widen_float16},
+    {"to_bfloat16", check_to_bfloat16, Numbers::kBFloat16},
+    {"find_bounds", check_find_bounds},
+    {"to_levels", check_to_levels},
+    {"rotate", check_rotate},
     {"activate", check_activate},
     {"combine", check_combine},
     {"blend", check_blend},
@@ -55,23 +57,23 @@ constexpr Check kChecks[] = {
     {"without_denormals", check_without_denormals},
 };
 
-// The tiles come first in the table. Each precision has a check of them, and each pointer after
-// them has one check.
-static_assert(std::size(kChecks) == kPrecisions + (sizeof(Kernels) - offsetof(Kernels, tile) -
-                                                   sizeof(Kernels::tile)) /
-                                                      sizeof(void*),
+// The tiles come first in the table. Each layout has a check of them, and each pointer after them
+// has one check.
+constexpr size_t kTilesEnd = offsetof(Kernels, widen_five_bits);
+static_assert(std::size(kChecks) == (kTilesEnd - offsetof(Kernels, float32)) / sizeof(Tiles) +
+                                        (sizeof(Kernels) - kTilesEnd) / sizeof(void*),
               "every kernel in the table needs a check");
 
 // Returns the variants to check. Every table has the float32 kernels, even one that is listed only
-// for another precision.
+// for other numbers.
 std::vector<Variant> checked_variants() {
   std::vector<Variant> all = variants("");
   for (const Variant& listed : variants("")) {
     const auto is_its_float32 = [&](const Variant& v) {
-      return v.kernels == listed.kernels && v.precision == Precision::kFloat32;
+      return v.kernels == listed.kernels && v.numbers == Numbers::kFloat32;
     };
     if (std::ranges::none_of(all, is_its_float32)) {
-      all.push_back({listed.kernels, Precision::kFloat32, listed.usable});
+      all.push_back({listed.kernels, Numbers::kFloat32, listed.usable});
     }
   }
   return all;
@@ -90,7 +92,7 @@ int main(int argc, char** argv) {
   std::signal(SIGSEGV, report_crash);
   for (const Variant& variant : checked_variants()) {
     for (const Check& check : kChecks) {
-      if (check.precision != variant.precision) continue;
+      if (check.numbers != variant.numbers) continue;
       const std::string name = std::string(variant.kernels->name) + "/" + check.name;
       if (argc == 1) {
         std::printf("%s %s\n", name.c_str(), variant.usable ? "usable" : "unusable");

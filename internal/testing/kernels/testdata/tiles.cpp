@@ -1,149 +1,131 @@
-// Checks the tiles of matrix products, in every shape and precision.
+// Checks the tiles of matrix products, in every shape and for every layout of weights.
 
 #include <bit>
+#include <set>
 
 #include "activations.h"
 #include "checks.h"
-#include "narrow.h"
+#include "weights.h"
 
 namespace ndt::kernel {
 namespace {
 
-// A tile's depth is made of units: a group for int8, and otherwise a word.
-int64_t unit_words(Precision precision) {
-  return arithmetic_of(precision) == Precision::kInt8 ? kGroupWords : 1;
-}
+// A layout of weights, and how to make and read some.
+struct Layout {
+  const Tiles& tiles;
+  Numbers numbers;
+  int64_t unit, eighths;  // Depths are whole units of a row's words, each with eighths / 8 words.
+  void (*fill)(std::span<Word> panel);
+  double (*weight)(const Kernels& k, const Word* panel, int64_t width, int64_t column, int64_t i);
 
-// The extremes come often, since they are what overflows. Some groups hold nothing else.
-std::vector<int> random_levels(int low, int high) {
-  std::vector<int> levels(kGroupValues, pick(0, 1) ? low : high);
-  if (pick(0, 3) == 0) return levels;
-  for (int& level : levels) level = std::clamp(pick(2 * low - high, 2 * high - low), low, high);
-  return levels;
-}
-
-// Fills a unit whose words lie `step` apart, and returns the values that it stands for.
-std::vector<Sum> fill_unit(const Kernels& k, Precision precision, bool is_row, Word* words,
-                           int64_t step) {
-  std::vector<Sum> values;
-  const auto append = [&](double term, double offset) {
-    values.push_back({term + offset, std::abs(term) + std::abs(offset)});
-  };
-  if (precision == Precision::kFloat32) {
-    append(words[0] = real(), 0);
-  } else if (precision == Precision::kBFloat16) {
-    uint16_t halves[2];
-    for (uint16_t& half : halves) {
-      half = std::bit_cast<uint32_t>(real()) >> 16;
-      append(std::bit_cast<float>(uint32_t{half} << 16), 0);
-    }
-    std::memcpy(words, halves, sizeof halves);
-  } else {
-    const auto levels = is_row ? random_levels(0, k.largest_uint8) : random_levels(-128, 127);
-    const float scale = 0.003F + real(0.002F), offset = is_row ? real(0.5F) : 0;
-    double total = 0;
-    for (int i = 0; i < kGroupValues; ++i) {
-      reinterpret_cast<uint8_t*>(words + i / 4 * step)[i % 4] = levels[i];
-      append(levels[i] * double{scale}, offset);
-      total += values.back().value;
-    }
-    words[kGroupLevelWords * step] = scale;
-    words[(kGroupLevelWords + 1) * step] = is_row ? offset : total;
-  }
-  return values;
-}
-
-// The same for a column of a panel whose precision is narrow.
-std::vector<Sum> fill_narrow_unit(Precision precision, Word* unit, int64_t column, int64_t step) {
-  if (arithmetic_of(precision) == Precision::kFloat32) {
-    const uint16_t half = pick(0x3000, 0x4000) | pick(0, 1) << 15;
-    reinterpret_cast<uint16_t*>(unit)[column] = half;
-    return {{half_value(precision, half), std::abs(half_value(precision, half))}};
-  }
-  Word* const block = unit + column;
-  const int last = weight_words(precision, kGroupWords) - 1;
-  const auto bytes = random_levels(-127, 127);
-  for (int i = 0; i < 4 * last; ++i)
-    reinterpret_cast<int8_t*>(block + i / 4 * step)[i % 4] = bytes[i];
-  int sum = kBlockSumBias;
-  for (int i = 0; i < kGroupValues; ++i) sum += block_level(precision, block, step, i);
-  block[last * step] =
-      std::bit_cast<float>((std::bit_cast<int32_t>(real(0.005F)) & ~kBlockSumMask) + sum);
-  std::vector<Sum> values(kGroupValues);
-  for (int i = 0; i < kGroupValues; ++i)
-    values[i].add(block_level(precision, block, step, i) * double{block[last * step]});
-  return values;
-}
-
-// Rows or columns of random units, with the values that those stand for.
-struct Factor {
-  // A row's words lie together, and a panel's columns are interleaved.
-  Factor(const Kernels& k, Precision precision, bool is_row, int64_t count, int64_t units)
-      : words(weight_words(precision, count * units * unit_words(precision))), values(count) {
-    for (int64_t i = 0; i < count; ++i) {
-      for (int64_t u = 0; u < units; ++u) {
-        const int64_t size = unit_words(precision);
-        if (is_narrow(precision)) {
-          values[i].push_back(fill_narrow_unit(
-              precision, &words[weight_words(precision, u * size * count)], i, count));
-          continue;
-        }
-        Word* first = &words[is_row ? (i * units + u) * size : u * size * count + i];
-        values[i].push_back(fill_unit(k, precision, is_row, first, is_row ? 1 : count));
-      }
-    }
-  }
-  Array<float> words;
-  std::vector<std::vector<std::vector<Sum>>> values;  // by row or column, and unit
+  int64_t values_in_word() const { return 1 << static_cast<int>(numbers); }
 };
 
-// Makes one of the last row's units NaN: its scale for int8, and otherwise its last value.
-void spoil_last_row(Factor& rows, Precision precision, int64_t unit) {
-  auto& units = rows.values.back();
-  const int64_t end = rows.words.size() - (units.size() - 1 - unit) * unit_words(precision);
-  rows.words[end - (precision == Precision::kInt8 ? 2 : 1)] = NAN;
-  units[unit].back().value = NAN;
+uint16_t half_at(const Word* words, int64_t i) {
+  return reinterpret_cast<const uint16_t*>(words)[i];
 }
 
-int64_t vectors_for(const Kernels& k, Precision precision, int64_t columns) {
-  return pieces(is_narrow(precision) ? k.panel_width : columns, k.lanes);
+void fill_floats(std::span<Word> words) {
+  for (Word& word : words) word = real();
 }
 
-void check_one_tile(const Kernels& k, Precision precision, Extent extent, Activation activation) {
+// They are of ordinary sizes, as either kind of 16-bit float.
+void fill_halves(std::span<Word> words) {
+  const auto half = [] { return static_cast<uint32_t>(pick(0x3800, 0x4000) | pick(0, 1) << 15); };
+  for (Word& word : words) word = std::bit_cast<float>(half() << 16 | half());
+}
+
+void fill_bytes(std::span<Word> words) { fill_with_levels(words, -128, 127); }
+
+template <auto Level>
+double level_at(const Kernels& k, const Word* panel, int64_t width, int64_t column, int64_t i) {
+  return Level(k, panel, width, column, i);
+}
+
+template <float (*Value)(uint32_t)>
+double lone_half_at(const Kernels&, const Word* panel, int64_t width, int64_t column, int64_t i) {
+  return Value(half_at(panel, i * width + column));
+}
+
+// Rows of random words.
+struct Rows {
+  Rows(const Kernels& k, Numbers numbers, int64_t count, int64_t length)
+      : words(count * length),
+        starts(count),
+        steps(count),
+        numbers_(numbers),
+        signed_(k.lowest_level < 0) {
+    if (numbers == Numbers::kFloat32) fill_floats(words);
+    if (numbers == Numbers::kBFloat16) fill_halves(words);
+    if (numbers == Numbers::kInt8) fill_with_levels(words, k.lowest_level, k.highest_level);
+    for (int64_t r = 0; r < count; ++r) {
+      starts[r] = &words[(count - 1 - r) * length];
+      steps[r] = {0.003F + real(0.002F), static_cast<float>(pick(k.lowest_level, k.highest_level))};
+    }
+  }
+
+  // Makes the first row NaN: its scale for int8, and otherwise one of its values.
+  void spoil(int64_t word) {
+    (numbers_ == Numbers::kInt8 ? steps[0].scale : const_cast<Word*>(starts[0])[word]) = NAN;
+  }
+
+  double value(int64_t r, int64_t i) const {
+    if (numbers_ == Numbers::kFloat32) return starts[r][i];
+    if (numbers_ == Numbers::kBFloat16) return bfloat16_value(half_at(starts[r], i));
+    const uint8_t level = reinterpret_cast<const uint8_t*>(starts[r])[i];
+    return signed_ ? static_cast<int8_t>(level) : level;
+  }
+
+  Array<float> words;
+  Array<const float*> starts;
+  Array<Quantization> steps;
+
+ private:
+  const Numbers numbers_;
+  const bool signed_;
+};
+
+void check_one_tile(const Kernels& k, const Layout& layout, Extent extent, int64_t vectors,
+                    Activation activation) {
   enum { kFromZero, kFromBias, kResumed };
   const auto [height, columns] = extent;
-  const int64_t vectors = vectors_for(k, precision, columns), size = unit_words(precision);
-  const int64_t run_count = pick(1, 3), units = pick(0, 1) ? 1 : pick(2, size == 1 ? 17 : 3);
+  const int64_t width = vectors * k.lanes, unit = layout.unit;
+  const int64_t run_count = pick(1, 3), length = unit * (pick(0, 1) ? 1 : pick(2, 17 / unit + 1));
   const int start = pick(kFromZero, kResumed);
-  const bool adds = pick(0, 1);
+  const bool adds = pick(0, 1), has_totals = pick(0, 1);
   describe("%ld rows, %ld columns, %ld runs of %ld words, activation %ld, start %ld, residual %ld",
-           height, columns, run_count, units * size, activation.kind, start, adds);
+           height, columns, run_count, length, activation.kind, start, adds);
 
   // The runs skip some of the rows and of the panel, and meet the panel from its end.
   Array<Run> runs(run_count);
   for (int64_t i = 0; i < run_count; ++i) {
-    runs[i] = {(1 + i * (units + 1)) * size, (run_count - 1 - i) * (units + 2) * size};
+    runs[i] = {1 + i * (length + 1), (run_count - 1 - i) * (length + 2 * unit)};
   }
-  Factor left(k, arithmetic_of(precision), true, height, runs.back().offset / size + units);
-  const Factor panel(k, precision, false, vectors * k.lanes, runs[0].depth / size + units);
-  if (pick(0, 7) == 0) spoil_last_row(left, arithmetic_of(precision), runs[0].offset / size);
-  const Grid bias(columns), residual(extent);
+  Rows rows(k, layout.numbers, height, runs.back().offset + length);
+  if (pick(0, 7) == 0) rows.spoil(runs[0].offset);
+  Array<float> panel((runs[0].depth + length) * width * layout.eighths / 8), totals(width);
+  layout.fill(panel);
+  for (float& total : totals) total = pick(-9999, 9999);
+  const Grid scales(width), bias(columns), residual(extent);
   Grid out(extent);
 
-  Array<const float*> rows(height);
-  for (int64_t r = 0; r < height; ++r) {
-    const int64_t source = height - 1 - r;
-    rows[r] = &left.words[source * left.words.size() / height];
-    for (int64_t c = 0; c < columns; ++c) {
-      Sum sum;
-      for (const Run& run : runs) {
-        for (int64_t u = 0; u < units; ++u) {
-          const auto& xs = left.values[source][run.offset / size + u];
-          const Sum* w = panel.values[c][run.depth / size + u].data();
-          for (const Sum *x = xs.data(), *end = x + xs.size(); x < end; ++x, ++w) {
-            sum = {sum.value + x->value * w->value, sum.size + x->size * w->size};
-          }
-        }
+  const int64_t each = layout.values_in_word();
+  for (int64_t c = 0; c < columns; ++c) {
+    std::vector<Sum> sums(height);
+    for (const Run& run : runs) {
+      for (int64_t i = 0; i < length * each; ++i) {
+        const double weight = layout.weight(k, panel.data(), width, c, run.depth * each + i);
+        for (int64_t r = 0; r < height; ++r)
+          sums[r].add(weight * rows.value(r, run.offset * each + i));
+      }
+    }
+    for (int64_t r = 0; r < height; ++r) {
+      Sum sum = sums[r];
+      if (layout.numbers == Numbers::kInt8) {
+        sum.size = std::abs(sum.value);  // Sums of integers are exact.
+        if (has_totals) sum.add(-rows.steps[r].zero * totals[c]);
+        const double scale = rows.steps[r].scale * scales[c];
+        sum = {sum.value * scale, sum.size * std::abs(scale)};
       }
       if (start != kFromZero) sum.add(start == kResumed ? out(r, c) : bias[c]);
       if (adds) sum.add(residual(r, c));
@@ -151,54 +133,85 @@ void check_one_tile(const Kernels& k, Precision precision, Extent extent, Activa
     }
   }
   const In starts[] = {{}, {bias.data(), 0}, out.in()};
-  k.tile[static_cast<int>(precision)][height - 1][vectors - 1](
-      {.rows = rows.data(),
-       .runs = runs.data(),
-       .run_count = run_count,
-       .run_length = units * size,
-       .panel = panel.words.data(),
-       .columns = columns,
-       // A prefetch may run past the end of an array.
-       .prefetch = reinterpret_cast<const char*>(bias.data()),
-       .prefetch_step = pick(0, 64),
-       .start = starts[start],
-       .residual = adds ? residual.in() : In{},
-       .activation = activation,
-       .out = out.out()});
+  layout.tiles.run[height - 1][vectors - 1]({.rows = rows.starts.data(),
+                                             .runs = runs.data(),
+                                             .run_count = run_count,
+                                             .run_length = length,
+                                             .panel = panel.data(),
+                                             .columns = columns,
+                                             .steps = rows.steps.data(),
+                                             .scales = scales.data(),
+                                             .totals = has_totals ? totals.data() : nullptr,
+                                             // A prefetch may run past the end of an array.
+                                             .prefetch = reinterpret_cast<const char*>(bias.data()),
+                                             .prefetch_step = pick(0, 64),
+                                             .start = starts[start],
+                                             .residual = adds ? residual.in() : In{},
+                                             .activation = activation,
+                                             .out = out.out()});
   out.check();
 }
 
-// The table must have the tiles that its sizes promise, and no others.
-void check_shapes(const Kernels& k, Precision precision) {
+// There must be the tiles that the sizes promise, and no others.
+void check_shapes(const Kernels& k, const Layout& layout) {
   for (int v = 0; v < kMostTileVectors; ++v) {
     describe("%ld vectors", v + 1);
-    expect("has rows", 0, k.tile_rows[v] > 0, v * k.lanes < k.panel_width);
+    const int64_t width = (v + 1) * k.lanes;
+    expect("has rows", 0, layout.tiles.rows[v] > 0,
+           layout.eighths < 8 ? width == k.panel_width : width <= k.panel_width);
     for (int r = 0; r < kMostTileRows; ++r) {
-      expect("has tile", r, k.tile[static_cast<int>(precision)][r][v] != nullptr,
-             r < k.tile_rows[v] && (!is_narrow(precision) || (v + 1) * k.lanes == k.panel_width));
+      expect("has tile", r, layout.tiles.run[r][v] != nullptr, r < layout.tiles.rows[v]);
     }
   }
 }
 
-void check_tiles(const Kernels& k, Precision precision) {
-  check_shapes(k, precision);
+void check_tiles(const Kernels& k, const Layout& layout) {
+  check_shapes(k, layout);
   for (const int64_t columns : edge_lengths(k)) {
     if (columns > k.panel_width) break;
-    for (int64_t height = 1; height <= k.tile_rows[vectors_for(k, precision, columns) - 1];
-         ++height) {
-      for (const Activation a : kActivations) check_one_tile(k, precision, {height, columns}, a);
+    // The widest tiles take any number of columns.
+    for (const int64_t vectors : std::set{pieces(columns, k.lanes), k.panel_width / k.lanes}) {
+      for (int64_t height = 1; height <= layout.tiles.rows[vectors - 1]; ++height) {
+        for (const Activation a : kActivations)
+          check_one_tile(k, layout, {height, columns}, vectors, a);
+      }
     }
   }
 }
 
 }  // namespace
 
-void check_float32_tiles(const Kernels& k) { check_tiles(k, Precision::kFloat32); }
-void check_bfloat16_tiles(const Kernels& k) { check_tiles(k, Precision::kBFloat16); }
-void check_int8_tiles(const Kernels& k) { check_tiles(k, Precision::kInt8); }
-void check_halves_bfloat16_tiles(const Kernels& k) { check_tiles(k, Precision::kHalvesBFloat16); }
-void check_halves_float16_tiles(const Kernels& k) { check_tiles(k, Precision::kHalvesFloat16); }
-void check_blocks8_tiles(const Kernels& k) { check_tiles(k, Precision::kBlocks8); }
-void check_blocks4_tiles(const Kernels& k) { check_tiles(k, Precision::kBlocks4); }
+void check_float32_tiles(const Kernels& k) {
+  const auto weight = [](const Kernels&, const Word* panel, int64_t width, int64_t column,
+                         int64_t i) -> double { return panel[i * width + column]; };
+  check_tiles(k, {k.float32, Numbers::kFloat32, 1, 8, fill_floats, weight});
+}
+
+void check_bfloat16_tiles(const Kernels& k) {
+  const auto weight = [](const Kernels&, const Word* panel, int64_t width, int64_t column,
+                         int64_t i) -> double {
+    return bfloat16_value(half_at(panel + i / 2 * width + column, i % 2));
+  };
+  check_tiles(k, {k.bfloat16, Numbers::kBFloat16, 1, 8, fill_halves, weight});
+}
+
+void check_int8_tiles(const Kernels& k) {
+  check_tiles(k, {k.int8, Numbers::kInt8, k.int8.side, 8, fill_bytes, level_at<int8_level>});
+}
+
+void check_bfloat16_halves_tiles(const Kernels& k) {
+  check_tiles(
+      k, {k.bfloat16_halves, Numbers::kFloat32, 1, 4, fill_halves, lone_half_at<bfloat16_value>});
+}
+
+void check_float16_halves_tiles(const Kernels& k) {
+  check_tiles(
+      k, {k.float16_halves, Numbers::kFloat32, 1, 4, fill_halves, lone_half_at<float16_value>});
+}
+
+void check_five_bit_tiles(const Kernels& k) {
+  check_tiles(
+      k, {k.five_bits, Numbers::kInt8, kBlockValues / 4, 5, fill_bytes, level_at<five_bit_level>});
+}
 
 }  // namespace ndt::kernel

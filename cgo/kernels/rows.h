@@ -1,0 +1,43 @@
+// The left-hand side of matrix products, in the form that tiles read.
+
+#pragma once
+
+#include "cgo/kernels/images.h"
+#include "cgo/kernels/weights/format.h"
+
+namespace ndt::kernel {
+
+// The finest steps whose levels, in a row of this CPU's, cover some bounds. A scale that would be
+// denormal is 0, and bounds that are NaN give a scale that is.
+Quantization steps_for(Bounds bounds);
+
+// The bounds of the values of two, which are NaN if either's are.
+inline Bounds joined(Bounds a, Bounds b) {
+  return b.low != b.low ? b : Bounds{std::min(a.low, b.low), std::max(a.high, b.high)};
+}
+
+// A product's steps, where all the pixels of an image share theirs.
+inline Images steps_by_image(const Quantization* steps, const Images& out) {
+  return {const_cast<float*>(&steps->scale), out.count, out.height, out.width, 2, 0, 0, 2};
+}
+
+// Writes rows of float32 as the words that a format multiplies, end to end. It does not rotate.
+// Only 8-bit levels use the steps.
+void to_words(const Format& format, In values, Extent extent, Quantization steps, Word* out);
+
+// Rotates and rounds one row, and returns its steps. `scratch` has room for the padded row, and may
+// be the row itself.
+Quantization to_rotated_levels(const float* values, int64_t count, float* scratch, Word* out);
+
+// Holds rows of float32 in the form that a format multiplies. Each 8-bit row gets the steps that
+// cover it, unless they are `given`; the values must then lie on those, and not be for rotating.
+class ConvertedRows {
+ public:
+  ConvertedRows(const Format& format, const Images& line, const Quantization* given = nullptr);
+  Images rows, steps;
+
+ private:
+  Buffer<float> words_;
+};
+
+}  // namespace ndt::kernel

@@ -1,0 +1,18 @@
+package tensor
+
+// Format is how a packed layer keeps its weights. Each names a record in cgo/kernels/weights, which
+// also says what numbers it multiplies.
+type Format string
+
+// The formats.
+const (
+	Float32Weights  Format = "float32"
+	BFloat16Weights Format = "bfloat16"
+	// These two keep a file's 16 bits, and multiply in float32.
+	BFloat16Halves Format = "bfloat16_halves"
+	Float16Halves  Format = "float16_halves"
+	// These three multiply 8-bit integers, and have one scale for each output. The rotated ones are for linear layers.
+	Int8Weights Format = "int8"
+	Rotated8    Format = "rotated8"
+	Rotated5    Format = "rotated5"
+)
