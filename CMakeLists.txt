@@ -31,6 +31,15 @@ set_target_properties(ndtorch PROPERTIES
   UNITY_BUILD_BATCH_SIZE ${share}
   BUILD_WITH_INSTALL_RPATH ON
   INSTALL_RPATH "$ORIGIN;${LIBTORCH}/lib")
+if(CMAKE_CXX_COMPILER_LAUNCHER)
+  # A compiler cache does better with a unit for each folder, since most changes leave the others alone.
+  set_target_properties(ndtorch PROPERTIES UNITY_BUILD_MODE GROUP)
+  foreach(source ${sources})
+    if(source MATCHES "^cgo/([a-z]+)/")
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${CMAKE_MATCH_1})
+    endif()
+  endforeach()
+endif()
 set_source_files_properties(cgo/libtorch_wrapper.cpp PROPERTIES
   COMPILE_DEFINITIONS NDTORCH_SOURCE_HASH="${NDTORCH_SOURCE_HASH}")
 target_include_directories(ndtorch SYSTEM PRIVATE
