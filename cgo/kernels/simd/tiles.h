@@ -91,6 +91,7 @@ NDT_INLINE void sum_products(const Tile& t, Floats (&sums)[Held][Vectors]) {
 template <class Multiplier, int Rows, int Held, int Vectors>
 NDT_INLINE void scale_sums(const Tile& t, Floats (&sums)[Held][Vectors]) {
   constexpr int kSide = Multiplier::kSide;
+  NDT_EACH_SUM settle(sums[r][v]);  // GCC would otherwise keep the sums in memory all along.
   NDT_UNROLL for (int v = 0; v < Vectors; ++v) {
     const Floats total = t.totals ? load(t.totals + v * kLanes) : Floats{};
     const Floats scale = load(t.scales + v * kLanes);

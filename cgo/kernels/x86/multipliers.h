@@ -21,12 +21,13 @@ struct PairMultiplier : ByWords {
   static constexpr Numbers kNumbers = Numbers::kInt8;
   // vpmaddubsw adds two products in 16 bits. Higher levels could overflow that sum.
   static constexpr int kLowestLevel = 0, kHighestLevel = 127;
+  static constexpr Ints kOnes = Ints{} + 0x10001;  // The largest tile has no register for them.
 
   static Floats add(Floats sum, Floats row, Floats weights) {
     Floats products;
     asm volatile("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
                  : "+v"(sum), "=&v"(products)
-                 : "v"(row), "vm"(weights), "vm"(Ints{} + 0x10001));
+                 : "v"(row), "v"(weights), "m"(kOnes));
     return sum;
   }
 };
