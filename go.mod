@@ -15,6 +15,7 @@ require (
 	github.com/parquet-go/parquet-go v0.34.0
 	github.com/pkg/errors v0.9.1
 	github.com/rivo/uniseg v0.4.7
+	github.com/santhosh-tekuri/jsonschema/v6 v6.0.3
 	github.com/schollz/progressbar/v3 v3.19.1
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.9

@@ -172,7 +172,9 @@ func (t *times) print(name string) {
 	}
 	slices.Sort(t.masks)
 	slices.Sort(t.compiles)
-	micro := func(sorted []time.Duration, percent int) int64 { return sorted[(len(sorted)-1)*percent/100].Microseconds() }
+	micro := func(sorted []time.Duration, percent int) int64 {
+		return sorted[(len(sorted)-1)*percent/100].Microseconds()
+	}
 	fmt.Printf("| %s | %d | %.1f | %d | %d | %d | %d | %d |\n", name, len(t.masks), sum(t.masks).Seconds()*1e6/float64(len(t.masks)),
 		micro(t.masks, 50), micro(t.masks, 99), micro(t.masks, 100), micro(t.compiles, 50), micro(t.compiles, 99))
 }

@@ -117,8 +117,8 @@ var Formats = sync.OnceValue(func() map[string]Format {
 	} {
 		formats[name] = formats[narrower]
 	}
-	// These tell a form how to show a string, and allow any.
-	for _, name := range []string{"password", "binary", "path"} {
+	// OpenAPI's and pydantic's names for what a string is for. They allow any.
+	for _, name := range []string{"password", "binary", "path", "file-path", "directory-path"} {
 		formats[name] = format(Unbounded)
 	}
 	return formats

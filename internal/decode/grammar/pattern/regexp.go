@@ -20,15 +20,26 @@ func Compile(budget *work.Budget, expression string) (*Automaton, error) {
 	if len(expression) > MaxBytes {
 		return nil, errors.Errorf("it has %d bytes, and the limit is %d", len(expression), MaxBytes)
 	}
-	translated, err := translate(expression)
+	// Each of Unicode's classes is a table of some kilobytes.
+	if err := budget.Spend(32 << 10 * strings.Count(strings.ToLower(expression), `\p`)); err != nil {
+		return nil, err
+	}
+	conditions, err := translate(expression)
 	if err != nil {
 		return nil, err
 	}
-	// Each of Unicode's classes is a table of some kilobytes.
-	if err := budget.Spend(32 << 10 * strings.Count(strings.ToLower(translated), `\p`)); err != nil {
-		return nil, err
+	parts, wanted := make([]*Automaton, len(conditions)), make([]bool, len(conditions))
+	for i, c := range conditions {
+		wanted[i] = c.wanted
+		parts[i], err = compileGo(budget, c.expression)
+		if err != nil {
+			return nil, err
+		}
 	}
-	return compileGo(budget, translated)
+	if len(parts) == 1 {
+		return parts[0], nil
+	}
+	return Combine(budget, parts, func(accepted []bool) int { return labelOf(slices.Equal(accepted, wanted)) })
 }
 
 // Exactly accepts some texts.
@@ -46,7 +57,7 @@ func compileGo(budget *work.Budget, expression string) (*Automaton, error) {
 		return nil, err
 	}
 	tree, err := syntax.Parse(expression, syntax.Perl)
-	if wrong, ok := errors.Cause(err).(*syntax.Error); ok { //nolint:errorlint // Parse does not wrap it
+	if wrong := (*syntax.Error)(nil); errors.As(err, &wrong) {
 		if wrong.Code == syntax.ErrInvalidRepeatSize {
 			return nil, errors.New("a count must be in order and at most 1000, with those around it multiplied in; use minLength and maxLength")
 		}

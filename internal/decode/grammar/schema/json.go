@@ -2,6 +2,7 @@ package schema
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/decode/grammar/number"
+	"github.com/ndtorch/ndtorch/internal/decode/grammar/work"
 )
 
 // MaxDepth bounds how deeply a schema's text nests.
@@ -42,26 +44,37 @@ type node struct {
 
 	parent *node
 	name   string // its key or index in the parent
+
+	known string // its identity, once that is found
 }
 
-func parse(data []byte) (*node, error) {
+// A parser makes nodes.
+type parser struct {
+	*json.Decoder
+	budget *work.Budget
+}
+
+func parse(budget *work.Budget, data []byte) (*node, error) {
 	if !utf8.Valid(data) {
 		return nil, errors.New("it is not valid UTF-8")
 	}
 	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
 		return nil, errors.Wrap(err, "it is not valid JSON")
 	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
+	p := parser{json.NewDecoder(bytes.NewReader(data)), budget}
+	p.UseNumber()
 	root := &node{}
-	return root, root.read(decoder, 1)
+	return root, p.read(root, 1)
 }
 
-func (n *node) read(decoder *json.Decoder, depth int) error {
+func (p parser) read(n *node, depth int) error {
 	if depth > MaxDepth {
 		return errors.Errorf("it nests more than %d deep; move parts of it to $defs", MaxDepth)
 	}
-	token, err := decoder.Token()
+	if err := p.budget.Spend(384); err != nil {
+		return err
+	}
+	token, err := p.Token()
 	if err != nil {
 		return errors.WithStack(err)
 	}
@@ -79,16 +92,16 @@ func (n *node) read(decoder *json.Decoder, depth int) error {
 		if token == '{' {
 			n.kind, n.members = object, map[string]*node{}
 		}
-		return n.readChildren(decoder, depth)
+		return p.readChildren(n, depth)
 	}
 	return nil
 }
 
-func (n *node) readChildren(decoder *json.Decoder, depth int) error {
-	for decoder.More() {
+func (p parser) readChildren(n *node, depth int) error {
+	for p.More() {
 		child := &node{parent: n, name: strconv.Itoa(len(n.children))}
 		if n.kind == object {
-			key, err := decoder.Token()
+			key, err := p.Token()
 			if err != nil {
 				return errors.WithStack(err)
 			}
@@ -99,11 +112,11 @@ func (n *node) readChildren(decoder *json.Decoder, depth int) error {
 			n.members[child.name] = child
 		}
 		n.children = append(n.children, child)
-		if err := child.read(decoder, depth+1); err != nil {
+		if err := p.read(child, depth+1); err != nil {
 			return err
 		}
 	}
-	_, err := decoder.Token()
+	_, err := p.Token()
 	return errors.WithStack(err)
 }
 
@@ -155,9 +168,17 @@ func (n *node) is(value bool) bool { return n.kind == boolean && n.scalar == str
 
 // identity is the same for two values just when JSON Schema calls them equal.
 func (n *node) identity() (string, error) {
+	var err error
+	if n.known == "" {
+		n.known, err = n.findIdentity()
+	}
+	return n.known, err
+}
+
+func (n *node) findIdentity() (string, error) {
 	switch n.kind {
 	case text:
-		return quote(n.scalar), nil
+		return `"` + n.scalar, nil
 	case null, boolean:
 		return n.scalar, nil
 	case numeric:
@@ -173,10 +194,10 @@ func (n *node) identity() (string, error) {
 		if err != nil {
 			return "", err
 		}
-		parts[i] = quote(child.name) + part
+		parts[i] = strconv.Quote(child.name) + strconv.Quote(part)
 	}
 	slices.Sort(parts)
-	return fmt.Sprint(n.kind, parts), nil
+	return fmt.Sprintf("[%x]", sha256.Sum256(fmt.Append(nil, n.kind, parts))), nil
 }
 
 // quote spells a string as models do, with no escape for < or &.

@@ -30,7 +30,6 @@ func (c *compiler) prune() {
 			o.Others = c.settleOthers(o)
 			o.settle()
 		}
-		v.schemas, v.texts = nil, nil // They would keep the schema's text in memory.
 	}
 }
 

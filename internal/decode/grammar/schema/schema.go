@@ -46,10 +46,10 @@ type compiler struct {
 }
 
 func compile(budget *work.Budget, data []byte, allowed kinds) (*Value, error) {
-	if err := budget.Spend(16 * len(data)); err != nil {
+	if err := budget.Spend(8 * len(data)); err != nil {
 		return nil, err
 	}
-	root, err := parse(data)
+	root, err := parse(budget, data)
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +65,7 @@ func compile(budget *work.Budget, data []byte, allowed kinds) (*Value, error) {
 		c.fill(c.queue[i])
 	}
 	c.prune()
+	c.checkWidth()
 	switch {
 	case c.err != nil:
 		return nil, c.err
@@ -72,6 +73,9 @@ func compile(budget *work.Budget, data []byte, allowed kinds) (*Value, error) {
 		return nil, errors.New("no object fits it; check its type, and look for bounds that cross or a required property that is not allowed")
 	case !value.exists:
 		return nil, errors.New("no value fits it; look for bounds that cross, a required property that is not allowed, or one that must hold itself")
+	}
+	for _, v := range c.queue {
+		v.schemas, v.texts = nil, nil // They would keep the schema's text in memory.
 	}
 	return value, nil
 }
@@ -118,7 +122,7 @@ func (c *compiler) value(schemas []*node) *Value {
 	key := c.key(schemas)
 	if c.values[key] == nil {
 		c.spend(256)
-		c.values[key] = &Value{schemas: schemas}
+		c.values[key] = &Value{schemas: schemas, number: len(c.queue)}
 		c.queue = append(c.queue, c.values[key])
 	}
 	return c.values[key]

@@ -16,6 +16,7 @@ type Value struct {
 	Arrays  []*Array
 	Objects []*Object
 
+	number  int // in the order made
 	schemas []*node
 	texts   []string // of the strings among Words
 	exists  bool     // some value fits
