@@ -298,9 +298,7 @@ class Job {
       : products_(products),
         shape_(shape_of(products)),
         slices_(products[0], shape_.slices()),
-        split_(
-            split_product(shape_, threads_for((shape_.rows + shape_.reading_rows()) * shape_.panels,
-                                              shape_.row_cycles()))) {
+        split_(split_product(shape_, threads_for(shape_.cycles(), 1))) {
     bool widens = false;
     for (const Product& p : products) {
       has_denormals_ |= p.weights.has_denormals;
@@ -403,7 +401,7 @@ class Job {
                            words(slice.run_count * slice.run_length)};
       multiply_panel(own, block, slice, at.column, ahead, widened(thread));
     };
-    const int64_t cycles = (shape_.rows + shape_.reading_rows()) * shape_.row_cycles() / count;
+    const int64_t cycles = shape_.cycles() / tasks;
     on_threads(split_.threads, tasks, cycles, [&](int64_t thread, Range some) {
       flushing_if(has_denormals_, [&] {
         for (int64_t i = some.begin; i < some.end; ++i) run_task(thread, i, i + 1 == tasks);

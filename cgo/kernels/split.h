@@ -24,8 +24,9 @@ struct ProductShape {
   int64_t slices() const;
   // About how long one row takes with one panel.
   int64_t row_cycles() const { return (depth + 8) * width / (2 * lanes); }
-  // Reading a panel takes as long as so many more rows.
-  int64_t reading_rows() const { return for_few_rows ? 10 : 4; }
+  // About how long it all takes. Reading a panel is like a few more rows, or ten if it is not
+  // cached.
+  int64_t cycles() const { return (rows + (for_few_rows ? 10 : 4)) * panels * row_cycles(); }
 };
 
 // Each thread starts on one rectangle of a grid, or else on an even share of the panels' slices.

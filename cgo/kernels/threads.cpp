@@ -8,9 +8,6 @@
 namespace ndt::kernel {
 namespace {
 
-// Starting and joining threads takes a few thousand, and what they write must then cross to other
-// cores.
-constexpr int64_t kCyclesWorthAThread = 5000;
 constexpr int64_t kCyclesWorthTaking = 4000;
 
 // What is left of one thread's part. Its owner takes from the front, and helpers from the back.

@@ -6,6 +6,10 @@
 
 namespace ndt::kernel {
 
+// Starting and joining threads takes a few thousand, and what they write must then cross to other
+// cores.
+inline constexpr int64_t kCyclesWorthAThread = 5000;
+
 // How many threads some items repay, if each takes about `cycles`.
 int64_t threads_for(int64_t count, int64_t cycles);
 

@@ -4,8 +4,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-# A Neoverse N1 has the dot-product instructions, and an A64FX does not. Its SVE is very slow to emulate.
-cpus=${CPUS:-neoverse-n1 a64fx,sve=off}
+# A Neoverse N1 has the dot-product instructions, an A64FX does not, and "max" has i8mm too. SVE is very slow to emulate.
+cpus=${CPUS:-neoverse-n1 a64fx,sve=off max,sve=off,sme=off,pauth=off}
 packages=${PACKAGES:-./engine ./threads ./ndarray ./arrayio ./vision ./tokenizer ./internal/testing/kernels \
   ./internal/compile/... ./internal/format/... ./internal/family/... ./model ./pipeline ./generate}
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/ndtorch/arm64

@@ -21,14 +21,31 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func TestEveryVariantMatchesTheReference(t *testing.T) {
-	source, err := filepath.Abs("testdata")
+// built returns the folder with the programs of a CMake project.
+func built(t *testing.T, project string) string {
+	source, err := filepath.Abs(project)
 	require.NoError(t, err)
-	_, err = os.ReadDir(source) // go test records this, so a cached result expires with the tester.
+	_, err = os.ReadDir(source) // go test records this, so a cached result expires with the project.
 	require.NoError(t, err)
 	work := t.TempDir()
 	require.NoError(t, install.BuildProject(t.Context(), work, source))
-	tester := filepath.Join(work, "build", "tester")
+	return filepath.Join(work, "build")
+}
+
+// With -v it prints each model's figures.
+func TestManyThreadsGetEvenShares(t *testing.T) {
+	programs := built(t, "testdata/simulation")
+	for _, name := range []string{"products"} {
+		t.Run(name, func(t *testing.T) {
+			out, err := testenv.Command(t, filepath.Join(programs, name)).CombinedOutput()
+			t.Logf("\n%s", out)
+			require.NoError(t, err)
+		})
+	}
+}
+
+func TestEveryVariantMatchesTheReference(t *testing.T) {
+	tester := filepath.Join(built(t, "testdata"), "tester")
 
 	list, err := testenv.Command(t, tester).Output()
 	require.NoError(t, err)
