@@ -15,7 +15,7 @@ struct Layout {
   const Tiles& tiles;
   Numbers numbers;
   int64_t unit, eighths;  // Depths are whole units of a row's words, each with eighths / 8 words.
-  void (*fill)(std::span<Word> panel);
+  void (*fill)(std::span<float> panel);
   double (*weight)(const Kernels& k, const Word* panel, int64_t width, int64_t column, int64_t i);
 
   int64_t values_in_word() const { return 1 << static_cast<int>(numbers); }
@@ -25,17 +25,17 @@ uint16_t half_at(const Word* words, int64_t i) {
   return reinterpret_cast<const uint16_t*>(words)[i];
 }
 
-void fill_floats(std::span<Word> words) {
+void fill_floats(std::span<float> words) {
   for (Word& word : words) word = real();
 }
 
 // They are of ordinary sizes, as either kind of 16-bit float.
-void fill_halves(std::span<Word> words) {
+void fill_halves(std::span<float> words) {
   const auto half = [] { return static_cast<uint32_t>(pick(0x3800, 0x4000) | pick(0, 1) << 15); };
   for (Word& word : words) word = std::bit_cast<float>(half() << 16 | half());
 }
 
-void fill_bytes(std::span<Word> words) { fill_with_levels(words, -128, 127); }
+void fill_bytes(std::span<float> words) { fill_with_levels(words, -128, 127); }
 
 template <auto Level>
 double level_at(const Kernels& k, const Word* panel, int64_t width, int64_t column, int64_t i) {

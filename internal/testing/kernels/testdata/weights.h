@@ -44,7 +44,7 @@ inline int five_bit_level(const Kernels&, const Word* panel, int64_t width, int6
 }
 
 // The extremes come often, since they are what overflows. Some stretches hold nothing else.
-inline void fill_with_levels(std::span<Word> words, int low, int high) {
+inline void fill_with_levels(std::span<float> words, int low, int high) {
   auto* const bytes = reinterpret_cast<uint8_t*>(words.data());
   for (size_t i = 0, kind = 0; i < words.size_bytes(); ++i) {
     if (i % 64 == 0) kind = pick(0, 5);
