@@ -6,7 +6,6 @@ project(ndtorch LANGUAGES CXX)
 set(LIBTORCH "" CACHE PATH "An official libtorch archive, a conda prefix or Python's torch folder")
 set(IMAGE_LIBRARIES "" CACHE PATH "A prefix with libjpeg-turbo, libwebp and libtiff; else the system's")
 set(NDTORCH_SOURCE_HASH "unknown" CACHE STRING "Identifies these sources to the Go side")
-set(NDTORCH_JOBS 1 CACHE STRING "How many compilers will run at once")
 option(NDTORCH_IMAGES_ONLY "Build only the library that decodes images" OFF)
 option(NDTORCH_WERROR "Treat warnings as errors" OFF)
 
@@ -22,24 +21,25 @@ endif()
 add_subdirectory(cgo/kernels)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" cgo/*.cpp)
 list(FILTER sources EXCLUDE REGEX "^cgo/(images|kernels)/")
-add_library(ndtorch SHARED ${sources})
+list(REMOVE_ITEM sources cgo/libtorch_wrapper.cpp)
 
-# In a unity build, each job compiles its share of the files as one.
-list(LENGTH sources count)
-math(EXPR share "(${count} + ${NDTORCH_JOBS} - 1) / ${NDTORCH_JOBS}")
+# Most of a file's time goes on libtorch's headers, so the files of a folder are compiled as one.
+# CMake's own unity build would name them by absolute paths, which defeats a compiler cache.
+foreach(source ${sources})
+  string(REGEX REPLACE "^cgo/([a-z]+)/.*" "\\1" folder ${source})
+  string(APPEND includes_of_${folder} "#include \"${source}\"\n")
+  list(APPEND folders ${folder})
+endforeach()
+list(REMOVE_DUPLICATES folders)
+foreach(folder ${folders})
+  file(CONFIGURE OUTPUT ${folder}.cpp CONTENT "${includes_of_${folder}}")
+  list(APPEND units "${PROJECT_BINARY_DIR}/${folder}.cpp")
+endforeach()
+
+add_library(ndtorch SHARED ${units} cgo/libtorch_wrapper.cpp)
 set_target_properties(ndtorch PROPERTIES
-  UNITY_BUILD_BATCH_SIZE ${share}
   BUILD_WITH_INSTALL_RPATH ON
   INSTALL_RPATH "$ORIGIN;${LIBTORCH}/lib")
-if(CMAKE_CXX_COMPILER_LAUNCHER)
-  # A compiler cache does better with a unit for each folder, since most changes leave the others alone.
-  set_target_properties(ndtorch PROPERTIES UNITY_BUILD_MODE GROUP)
-  foreach(source ${sources})
-    if(source MATCHES "^cgo/([a-z]+)/")
-      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${CMAKE_MATCH_1})
-    endif()
-  endforeach()
-endif()
 set_source_files_properties(cgo/libtorch_wrapper.cpp PROPERTIES
   COMPILE_DEFINITIONS NDTORCH_SOURCE_HASH="${NDTORCH_SOURCE_HASH}")
 target_include_directories(ndtorch SYSTEM PRIVATE

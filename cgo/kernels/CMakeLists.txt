@@ -1,8 +1,7 @@
 # The kernels are a library of their own, which is not given libtorch's headers.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp attention/*.cpp weights/*.cpp)
 add_library(kernels STATIC ${sources})
-# The files stay apart, so that a program which uses only the table need not provide host.h.
-set_target_properties(kernels PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
+set_target_properties(kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 # What links the kernels is compiled with these settings too.
 target_compile_features(kernels PUBLIC cxx_std_20)

@@ -94,8 +94,6 @@ func (t tools) compile(ctx context.Context, work, source string, show func(line 
 	}
 	jobs := strconv.Itoa(min(runtime.GOMAXPROCS(0), maxJobs))
 	configure := append([]string{"-S", source, "-B", "build", "-G", generator, "-DCMAKE_MAKE_PROGRAM=" + t.builder}, defines...)
-	// Most of a file's time goes on libtorch's headers, so each job compiles its files as one.
-	configure = append(configure, "-DCMAKE_UNITY_BUILD=ON", "-DNDTORCH_JOBS="+jobs)
 	for _, args := range [][]string{configure, {"--build", "build", "--parallel", jobs}} {
 		cmd := exec.CommandContext(ctx, t.cmake, args...)
 		cmd.Dir = work
