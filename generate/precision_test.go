@@ -38,13 +38,47 @@ func rotation(length, to, from int) float64 {
 	return float64(1-flips%2*2) / math.Sqrt(float64(size))
 }
 
+func rootMeanSquare(values []float64) (sum float64) {
+	for _, x := range values {
+		sum += x * x / float64(len(values))
+	}
+	return math.Sqrt(sum)
+}
+
+// growth returns how much a balance enlarges the weights of each input of a matrix that is small enough to be surveyed whole.
+func growth(weights []float32, inputs int) []float64 {
+	const most = 8
+	deviations, peaks, outputs := make([]float64, inputs), make([]float64, inputs), len(weights)/inputs
+	for i := range inputs {
+		var mean float64
+		for row := range slices.Chunk(weights, inputs) {
+			mean += float64(row[i]) / float64(outputs)
+		}
+		var apart []float64
+		for row := range slices.Chunk(weights, inputs) {
+			apart = append(apart, math.Abs(float64(row[i])-mean))
+		}
+		deviations[i], peaks[i] = rootMeanSquare(apart), slices.Max(apart)
+	}
+	usualDeviation := rootMeanSquare(deviations)
+	for i := range inputs {
+		deviations[i] = max(deviations[i], usualDeviation/most)
+		peaks[i] /= deviations[i]
+	}
+	usualPeak, factors := rootMeanSquare(peaks), make([]float64, inputs)
+	for i := range inputs {
+		factors[i] = max(usualDeviation/deviations[i], 1) * min(max(peaks[i]/usualPeak, 1), most)
+	}
+	return factors
+}
+
 // roundToFiveBits is the format rotated5, in plain arithmetic.
-func roundToFiveBits(row []float32) {
+func roundToFiveBits(row []float32, growth []float64) {
 	rotated := make([]float64, (len(row)+31)/32*32)
 	var fourth, peak float64
 	for i := range rotated {
 		for j, weight := range row {
-			rotated[i] += rotation(len(rotated), i, j) * float64(weight)
+			rotated[i] += rotation(len(rotated), i, j) * float64(weight) * growth[j]
 		}
 		fourth, peak = fourth+math.Pow(rotated[i], 4)/float64(len(rotated)), max(peak, math.Abs(rotated[i]))
 	}
@@ -57,7 +91,7 @@ func roundToFiveBits(row []float32) {
 			size = -size
 		}
 		for j := range row {
-			row[j] += float32(rotation(len(rotated), i, j) * size * scale)
+			row[j] += float32(rotation(len(rotated), i, j) * size * scale / growth[j])
 		}
 	}
 }
@@ -65,28 +99,44 @@ func roundToFiveBits(row []float32) {
 var (
 	table      = regexp.MustCompile(`embed_tokens|\bw[tp]e\b`)
 	transposed = regexp.MustCompile(`\.c_(attn|proj|fc)\.`)
+	// Layers that read one input have names that differ only in this.
+	sibling = regexp.MustCompile(`\b([qkv]|gate|up)_proj`)
 )
 
 // inFiveBits copies a checkpoint, with the weights of its linear layers rounded and widened again.
 func inFiveBits(t *testing.T, name string) string {
 	m, dir := ndtest.NewManager(t), changed(t, fixture(name), "config.json", nil)
+	turned := func(name string, a *ndarray.NDArray) *ndarray.NDArray {
+		if transposed.MatchString(name) {
+			return a.Transpose(0, 1).Contiguous()
+		}
+		return a
+	}
+	files, layers, growths := map[string]map[string]*ndarray.NDArray{}, map[string][]float32{}, map[string][]float64{}
 	for _, file := range must(filepath.Glob(filepath.Join(dir, "*.safetensors"))) {
-		weights := must(arrayio.Load(m, file))
-		for name, weight := range weights {
-			turn := func(a *ndarray.NDArray) *ndarray.NDArray {
-				if transposed.MatchString(name) {
-					return a.Transpose(0, 1).Contiguous()
-				}
-				return a
-			}
-			if len(weight.Shape()) != 2 || table.MatchString(name) || turn(weight).Shape()[1] < 32 {
+		files[file] = must(arrayio.Load(m, file))
+		for name, weight := range files[file] {
+			if len(weight.Shape()) != 2 || table.MatchString(name) || turned(name, weight).Shape()[1] < 32 {
 				continue
 			}
-			shape, values := turn(weight).Shape(), must(ndarray.ToSlice[float32](turn(weight).To(ndarray.Float32)))
-			for row := range slices.Chunk(values, shape[1]) {
-				roundToFiveBits(row)
+			layers[name] = must(ndarray.ToSlice[float32](turned(name, weight).To(ndarray.Float32)))
+			input, own := sibling.ReplaceAllString(name, ""), growth(layers[name], turned(name, weight).Shape()[1])
+			for i, factor := range growths[input] {
+				own[i] = max(own[i], factor)
 			}
-			weights[name] = turn(ndarray.FromSlice(m, values, shape...))
+			growths[input] = own
+		}
+	}
+	for file, weights := range files {
+		for name, weight := range weights {
+			if layers[name] == nil {
+				continue
+			}
+			shape := turned(name, weight).Shape()
+			for row := range slices.Chunk(layers[name], shape[1]) {
+				roundToFiveBits(row, growths[sibling.ReplaceAllString(name, "")])
+			}
+			weights[name] = turned(name, ndarray.FromSlice(m, layers[name], shape...))
 		}
 		require.NoError(t, arrayio.Save(file, weights))
 	}

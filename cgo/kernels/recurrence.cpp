@@ -28,7 +28,7 @@ void recur(const Recurrence& r) {
              Images last = line(r.first, 0);
              for (int64_t i = 0; i < steps; ++i) {
                const int64_t step = r.reversed ? steps - 1 - i : i;
-               const ConvertedRows rows(*r.weights.format, last);
+               const ConvertedRows rows(r.weights, last);
                const Product product = {
                    .weights = r.weights, .rows = rows.rows, .out = gates, .steps = rows.steps};
                multiply({&product, 1}, /*backwards=*/i % 2 == 1);

@@ -7,6 +7,34 @@
 #include "cgo/kernels/threads.h"
 
 namespace ndt::kernel {
+namespace {
+
+// Short rows are rotated a few at a time, so that none waits for its own bounds and steps.
+int64_t rows_together(int64_t words) { return std::clamp<int64_t>(512 / words, 1, 8); }
+
+// `scratch` has room for rows_together() padded rows, and the rows of `out` lie end to end.
+void to_rotated_levels(In values, const float* balance, Extent extent, float* scratch, Out out,
+                       Quantization* steps) {
+  const Kernels& kernels = *kernels_for(Numbers::kInt8);
+  const int64_t padded = 4 * out.step, together = rows_together(out.step);
+  for (int64_t first = 0; first < extent.rows; first += together) {
+    const int64_t count = std::min(together, extent.rows - first);
+    Bounds bounds[8];
+    for (int64_t r = 0; r < count; ++r) {
+      const float* const row = values.first + (first + r) * values.step;
+      float* const to = scratch + r * padded;
+      bounds[r] = balance ? kernels.rotate_products(row, balance, extent.length, to)
+                          : kernels.rotate(row, extent.length, to);
+    }
+    std::transform(bounds, bounds + count, steps + first, steps_for);
+    for (int64_t r = 0; r < count; ++r) {
+      kernels.to_levels({scratch + r * padded}, {1, padded}, steps[first + r],
+                        {out.first + (first + r) * out.step});
+    }
+  }
+}
+
+}  // namespace
 
 Quantization steps_for(Bounds bounds) {
   const Kernels& kernels = *kernels_for(Numbers::kInt8);
@@ -39,15 +67,9 @@ void to_words(const Format& format, In values, Extent extent, Quantization steps
   }
 }
 
-Quantization to_rotated_levels(const float* values, int64_t count, float* scratch, Word* out) {
-  const Kernels& kernels = *kernels_for(Numbers::kInt8);
-  const Quantization steps = steps_for(kernels.rotate(values, count, scratch));
-  kernels.to_levels({scratch}, {1, 4 * kRotated8.row_words(count)}, steps, {out});
-  return steps;
-}
-
-ConvertedRows::ConvertedRows(const Format& format, const Images& line, const Quantization* given)
+ConvertedRows::ConvertedRows(const Panels& weights, const Images& line, const Quantization* given)
     : rows(line) {
+  const Format& format = *weights.format;
   if (format.numbers == Numbers::kFloat32) return;
   const int64_t length = line.channels, words = format.row_words(length);
   words_ = Buffer<float>(line.width * (words + 2));
@@ -55,21 +77,21 @@ ConvertedRows::ConvertedRows(const Format& format, const Images& line, const Qua
   auto* const found = reinterpret_cast<Quantization*>(rows.at(1));
   if (format.has_scales()) steps = {rows.at(1), 1, 1, line.width, 2};
 
-  const auto convert = [&](int64_t r, float* scratch) {
-    const In row = {line.at(0, 0, r)};
-    if (format.rotates) return to_rotated_levels(row.first, length, scratch, rows.at(0, 0, r));
-    const Quantization own =
-        given ? *given : steps_for(kernels_for()->find_bounds(row, {1, length}));
-    to_words(format, row, {1, length}, own, rows.at(0, 0, r));
-    return own;
-  };
-  parallel(line.width, length / 2, format.rotates ? 4 * words : 0,
+  parallel(line.width, length / 2, format.rotates ? 4 * words * rows_together(words) : 0,
            [&](int64_t begin, int64_t end, float* scratch) {
-             if (!format.has_scales()) {
-               return to_words(format, {line.at(0, 0, begin), line.pixel_step},
-                               {end - begin, length}, {}, rows.at(0, 0, begin));
+             const In values = {line.at(0, 0, begin), line.pixel_step};
+             const Extent extent = {end - begin, length};
+             Word* const out = rows.at(0, 0, begin);
+             if (format.rotates) {
+               return to_rotated_levels(values, weights.balance, extent, scratch, {out, words},
+                                        found + begin);
              }
-             for (int64_t r = begin; r < end; ++r) found[r] = convert(r, scratch);
+             if (!format.has_scales()) return to_words(format, values, extent, {}, out);
+             for (int64_t r = begin; r < end; ++r) {
+               const In row = {line.at(0, 0, r)};
+               found[r] = given ? *given : steps_for(kernels_for()->find_bounds(row, {1, length}));
+               to_words(format, row, {1, length}, found[r], rows.at(0, 0, r));
+             }
            });
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cgo/kernels/images.h"
-#include "cgo/kernels/weights/format.h"
+#include "cgo/kernels/weights/matrix.h"
 
 namespace ndt::kernel {
 
@@ -25,15 +25,11 @@ inline Images steps_by_image(const Quantization* steps, const Images& out) {
 // Only 8-bit levels use the steps.
 void to_words(const Format& format, In values, Extent extent, Quantization steps, Word* out);
 
-// Rotates and rounds one row, and returns its steps. `scratch` has room for the padded row, and may
-// be the row itself.
-Quantization to_rotated_levels(const float* values, int64_t count, float* scratch, Word* out);
-
-// Holds rows of float32 in the form that a format multiplies. Each 8-bit row gets the steps that
+// Holds rows of float32 in the form that some weights multiply. Each 8-bit row gets the steps that
 // cover it, unless they are `given`; the values must then lie on those, and not be for rotating.
 class ConvertedRows {
  public:
-  ConvertedRows(const Format& format, const Images& line, const Quantization* given = nullptr);
+  ConvertedRows(const Panels& weights, const Images& line, const Quantization* given = nullptr);
   Images rows, steps;
 
  private:

@@ -39,10 +39,13 @@ struct Activation {
     kHardSigmoid,
     kSigmoid,
     kTanh,
-    kRound
+    kRound,
+    kRoughGelu  // off by up to kRoughGeluError, in half the time
   } kind = kNone;
   float low = 0, high = 0;
 };
+
+inline constexpr float kRoughGeluError = 1e-4F;
 
 enum class Arithmetic { kAdd, kSubtract, kMultiply, kDivide };
 
@@ -199,6 +202,8 @@ struct Kernels {
   void (*to_levels)(In in, Extent extent, Quantization steps, Out out);
   // Applies the rotation of weights/rotation.h, and returns the result's bounds. `out` may be `in`.
   Bounds (*rotate)(const float* in, int64_t count, float* out);
+  // The same, after it has multiplied each value by its factor.
+  Bounds (*rotate_products)(const float* in, const float* factors, int64_t count, float* out);
 
   // In these, `out` may be an input.
   void (*activate)(Activation activation, In in, Extent extent, Out out);

@@ -23,7 +23,7 @@ inline const Format& read_format(std::string_view name) {
 inline Activation read_activation(std::string_view name, double low, double high) {
   constexpr std::string_view kNames[] = {"",          "clamp", "leaky_relu", "gelu",
                                          "gelu_tanh", "silu",  "hardswish",  "hardsigmoid",
-                                         "sigmoid",   "tanh",  "round"};
+                                         "sigmoid",   "tanh",  "round",      "rough_gelu"};
   const auto* found = std::ranges::find(kNames, name);
   TORCH_CHECK(found != std::end(kNames), "unknown activation ", name);
   return {static_cast<Activation::Kind>(found - kNames), static_cast<float>(low),
@@ -81,6 +81,7 @@ struct PackedLinear final : torch::CustomClassHolder {
   Matrix matrix;  // Only loading changes it.
   const int64_t inputs;
   int64_t set_columns = 0;
+  Tensor balance;  // It holds the matrix's, which the layers that read one input share.
 };
 
 }  // namespace ndt::layers

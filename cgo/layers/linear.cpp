@@ -27,7 +27,7 @@ IValue linear(const IValue* args) {
       args[2].isNone() ? Held{} : as_rows(expanded(args[2].toTensor(), out.sizes()));
   const auto steps = read_quantization(args + 6);
   TORCH_CHECK(!steps || layer.matrix.format == &kInt8, "only plain 8-bit weights take given steps");
-  const ConvertedRows converted(*layer.matrix.format, input.images, steps ? &*steps : nullptr);
+  const ConvertedRows converted(layer.matrix, input.images, steps ? &*steps : nullptr);
   const Product product = {.weights = layer.matrix,
                            .rows = converted.rows,
                            .out = as_rows(out).images,
@@ -67,15 +67,15 @@ IValue linears(const IValue* args) {
   std::vector<Product> products;
   for (const IValue& packed : args[1].toListRef()) {
     const auto& layer = unpack<PackedLinear>(packed);
-    const Format& format = *layer.matrix.format;
     Tensor out = linear_output(input, layer);
-    if (!converted) converted.emplace(format, (rows = as_rows(input)).images);
+    if (!converted) converted.emplace(layer.matrix, (rows = as_rows(input)).images);
     products.push_back({.weights = layer.matrix,
                         .rows = converted->rows,
                         .out = as_rows(out).images,
                         .steps = converted->steps});
-    const Format& first = *products[0].weights.format;
-    TORCH_CHECK(format.numbers == first.numbers && format.rotates == first.rotates,
+    const Panels &own = layer.matrix, &first = products[0].weights;
+    TORCH_CHECK(own.format->numbers == first.format->numbers &&
+                    own.format->rotates == first.format->rotates && own.balance == first.balance,
                 "the layers take their input in different forms");
     outs.push_back(std::move(out));
   }

@@ -198,7 +198,7 @@ NDT_ENTRY(script_pack_layers) {
       if (const at::Tensor weight = constant_floats(node->input(1));
           weight.dim() == 2 && weight.size(0) >= fewest_outputs) {
         packer.add(*node, "ndtorch::any_linear", "ndtorch::pack_linear",
-                   {"float32", {}, {}, {}, false});
+                   {"float32", {}, {}, {}, false, {}});
       }
     }
     packer.survey(*graph->block());

@@ -16,3 +16,6 @@ const (
 	Rotated8    Format = "rotated8"
 	Rotated5    Format = "rotated5"
 )
+
+// Rotates reports whether the format is one of those that linear layers are rounded to.
+func (f Format) Rotates() bool { return f == Rotated8 || f == Rotated5 }

@@ -52,6 +52,19 @@ NDT_INLINE Floats normal_cdf(Floats x) {
   return x < 0 ? tail : 1 - tail;
 }
 
+// GELU with no power and no division. The distribution function is the odd polynomial that gives
+// the least error within kReach, among those that end at 0 and 1.
+NDT_INLINE Floats rough_gelu(Floats x) {
+  constexpr float kReach = 4.25F;
+  constexpr float kTerms[] = {7.57152189e-8F, -2.93900423e-6F, 6.55301704e-5F, -9.40473568e-4F,
+                              9.25794156e-3F, -6.54537573e-2F, 0.398420223F};
+  const Floats above = larger(splat(-kReach), x), within = smaller(splat(kReach), above);
+  const Floats square = within * within;
+  Floats series = splat(-8.46136573e-10F);
+  NDT_UNROLL for (const float term : kTerms) series = series * square + term;
+  return above * (series * within + 0.5F);
+}
+
 NDT_INLINE Floats hard_sigmoid(Floats x) { return clamp(x + 3, 0, 6) * (1.F / 6); }
 
 [[gnu::noinline]] void activate(Activation activation, In in, Extent extent, Out out) {
@@ -85,6 +98,8 @@ NDT_INLINE Floats hard_sigmoid(Floats x) { return clamp(x + 3, 0, 6) * (1.F / 6)
       return apply([](Floats x) NDT_LAMBDA { return hyperbolic_tangent(x); });
     case Activation::kRound:
       return apply([](Floats x) { return nearest(x); });
+    case Activation::kRoughGelu:
+      return apply([](Floats x) NDT_LAMBDA { return rough_gelu(x); });
   }
 }
 

@@ -37,6 +37,7 @@ constexpr Kernels make_kernels(const char* name) {
                      .find_bounds = find_bounds,
                      .to_levels = to_levels,
                      .rotate = rotate,
+                     .rotate_products = rotate_products,
                      .activate = activate,
                      .combine = combine,
                      .blend = blend,

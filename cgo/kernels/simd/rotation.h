@@ -9,13 +9,17 @@
 namespace ndt::kernel {
 namespace {
 
-// The stages whose pairs lie in one vector.
-NDT_INLINE Floats mix_lanes(Floats x) {
+// The stages whose pairs lie in one vector. Each goes through all the vectors before the next, so
+// that none waits for its own last result.
+template <int Count>
+NDT_INLINE void mix_lanes(Floats (&x)[Count]) {
   NDT_UNROLL for (int gap = 1; gap < kLanes; gap *= 2) {
     const Floats sign = (lane_numbers() & gap) != 0 ? splat(-1) : splat(1);
-    x = fused(x, sign, __builtin_shuffle(x, lane_numbers() ^ gap));
+    NDT_UNROLL for (Floats& v : x) {
+      v = fused(v, sign, __builtin_shuffle(v, lane_numbers() ^ gap));
+      settle(v);
+    }
   }
-  return x;
 }
 
 // The stages whose pairs lie in two of some vectors.
@@ -31,13 +35,27 @@ NDT_INLINE void mix_vectors(Floats (&x)[Count]) {
   }
 }
 
+// Two sources of values, which give the vector at a place.
+struct Plain {
+  NDT_INLINE Floats operator()(int64_t i, int64_t lanes = kLanes) const {
+    return load(in + i, lanes);
+  }
+  const float* in;
+};
+
+struct Products {
+  NDT_INLINE Floats operator()(int64_t i, int64_t lanes = kLanes) const {
+    return load(in + i, lanes) * load(factors + i, lanes);
+  }
+  const float *in, *factors;
+};
+
 // A block goes in pieces that fit the registers, and then across them.
-template <int Size>
-void rotate_block(const float* in, float* out, BoundsFinder& found) {
+template <int Size, class Source>
+NDT_INLINE void rotate_block(Source source, int64_t start, float* out, BoundsFinder& finder) {
   constexpr int kRoom = kTileSums < 16 ? 8 : 16;
   constexpr int kVectors = Size / kLanes < kRoom ? Size / kLanes : kRoom;
   constexpr int kPiece = kVectors * kLanes, kPieces = Size / kPiece;
-  BoundsFinder finder = found;
   const auto finish = [&](float* to, Floats x) NDT_LAMBDA {
     x *= rotation_gain(Size);
     finder.take(x);
@@ -47,8 +65,10 @@ void rotate_block(const float* in, float* out, BoundsFinder& found) {
     Floats x[kVectors];
     NDT_UNROLL for (int v = 0; v < kVectors; ++v) {
       const int i = first + v * kLanes;
-      x[v] = mix_lanes(load(in + i) * load(kRotationSigns.of + i));
+      x[v] = source(start + i) * load(kRotationSigns.of + i);
+      settle(x[v]);
     }
+    mix_lanes(x);
     mix_vectors(x);
     NDT_UNROLL for (int v = 0; v < kVectors; ++v) {
       kPieces == 1 ? finish(out + v * kLanes, x[v]) : store(out + first + v * kLanes, x[v]);
@@ -61,27 +81,40 @@ void rotate_block(const float* in, float* out, BoundsFinder& found) {
     NDT_UNROLL for (int p = 0; p < kPieces; ++p) finish(out + p * kPiece + i, x[p]);
   }
   finder.check(load(out));  // An input that is not finite reaches the whole block.
-  found = finder;
 }
 
 // Rotates blocks of one size while they fit, and then those of half the size.
-template <int Size>
-void rotate_blocks(const float* in, int64_t count, float* out, BoundsFinder& finder) {
-  for (; count >= Size; in += Size, out += Size, count -= Size) rotate_block<Size>(in, out, finder);
-  if (count > Size - kSmallestRotation) {
-    for (int i = 0; i < Size; i += kLanes) {
-      store(out + i, i < count ? load(in + i, count - i) : Floats{});
-    }
-    rotate_block<Size>(out, out, finder);
-  } else if constexpr (Size > kSmallestRotation) {
-    rotate_blocks<Size / 2>(in, count, out, finder);
+template <int Size, class Source>
+NDT_INLINE void rotate_blocks(Source source, int64_t start, int64_t end, float* out,
+                              BoundsFinder& finder) {
+  for (; start + Size <= end; start += Size) rotate_block<Size>(source, start, out + start, finder);
+  if constexpr (Size > kSmallestRotation) rotate_blocks<Size / 2>(source, start, end, out, finder);
+}
+
+// The count is whole blocks.
+template <class Source>
+[[gnu::noinline]] Bounds rotate_whole(Source source, int64_t count, float* out) {
+  BoundsFinder finder;
+  rotate_blocks<kLargestRotation>(source, 0, count, out, finder);
+  return finder.bounds();
+}
+
+template <class Source>
+NDT_INLINE Bounds rotate_padded(Source source, int64_t count, float* out) {
+  if (count % kSmallestRotation == 0) return rotate_whole(source, count, out);
+  const int64_t padded = (count | (kSmallestRotation - 1)) + 1;
+  for (int64_t i = 0; i < padded; i += kLanes) {
+    store(out + i, i < count ? source(i, count - i) : Floats{});
   }
+  return rotate_whole(Plain{out}, padded, out);
 }
 
 Bounds rotate(const float* in, int64_t count, float* out) {
-  BoundsFinder finder;
-  rotate_blocks<kLargestRotation>(in, count, out, finder);
-  return finder.bounds();
+  return rotate_padded(Plain{in}, count, out);
+}
+
+Bounds rotate_products(const float* in, const float* factors, int64_t count, float* out) {
+  return rotate_padded(Products{in, factors}, count, out);
 }
 
 }  // namespace

@@ -36,6 +36,10 @@ void round_some(const Format& format, const Unpacked& weights, Range some, float
       weights.format->restore(given, extent.rows * extent.length, 1, scratch);
       floats.first = scratch;
     }
+    if (weights.factors) {
+      multiply_each(floats.first, weights.factors, extent.length, scratch);
+      floats.first = scratch;
+    }
     if (weights.scales) {
       kernels_for()->to_levels(floats, extent, {1, 0},
                                {reinterpret_cast<Word*>(stored), format.row_words(extent.length)});
@@ -109,6 +113,7 @@ void Panels::copy_column(int64_t column, int64_t count, float* scratch, float* t
   auto* const stored = reinterpret_cast<std::byte*>(scratch + scratch_floats() / 2);
   format->unpack(some_columns({column - lane, column + 1}), lane, stored);
   format->restore(stored, count, scales ? scales[column] : 1, scratch);
+  if (balance) return multiply_each(scratch, balance, count, to);
   std::copy_n(scratch, count, to);
 }
 

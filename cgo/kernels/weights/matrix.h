@@ -19,6 +19,7 @@ struct Panels {
   float *scales = nullptr, *totals = nullptr;  // as in a Tile
   // Its products mostly have few rows, and wait for memory. Many threads then share them by depth.
   bool for_few_rows = false;
+  const float* balance = nullptr;  // as in balance.h; only a format that rotates may have one
 
   const Tiles& tiles() const { return kernels->*format->tiles; }
   int64_t size() const { return format->words(round_up(columns, unit()) * depth); }
@@ -51,7 +52,14 @@ struct Unpacked {
   int64_t taps, channels;
   // One for each column, if the format has them. Floats with scales are 8-bit levels already.
   const float* scales = nullptr;
+  // One for each channel, by which weights of one tap are multiplied before they are rounded.
+  const float* factors = nullptr;
 };
+
+// Multiplies each of some values by its factor. `out` may be the values.
+inline void multiply_each(const float* values, const float* factors, int64_t count, float* out) {
+  kernels_for()->combine(Arithmetic::kMultiply, {{values}}, {{factors}}, {1, count}, {out});
+}
 
 // Rounds floats of any kind to the stored form of another format. There are scales only if that
 // has them. It shares the work among the call's threads.

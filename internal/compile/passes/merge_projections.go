@@ -2,23 +2,23 @@ package passes
 
 import "github.com/ndtorch/ndtorch/internal/compile/graph"
 
+// All the results of merged layers exist at once, so they are few and lie close together.
+const mostMerged, furthestMerged = 4, 32
+
 // mergeProjections runs the linear layers that share an input, such as attention's Q, K and V, as
 // one operator. It converts the input once and wakes the threads once. Each result keeps its own
 // memory, so nothing after it can tell.
 func mergeProjections(g *graph.Graph) {
-	// All of a group's results exist at once, so it takes only layers that lie close together.
-	const mostLayers, furthest = 4, 32
-
 	f := study(g)
-	type key struct{ input, format any }
+	type key struct{ input, format, balance any }
 	open, groups := map[key]*graph.Node{}, map[*graph.Node][]*graph.Node{}
 	remove(g, func(n *graph.Node) bool {
 		if n.Op != opLinear || n.Arg("residual") != nil || n.Arg("activation") != "" || n.Arg("scale") != nil || f.touchesWritten(n) || f.packing(n) == nil {
 			return false
 		}
-		k := key{n.Arg("input"), f.packing(n).Arg("format")}
+		k := key{n.Arg("input"), f.packing(n).Arg("format"), f.packing(n).Arg("balance")}
 		first := open[k]
-		if first == nil || len(groups[first]) == mostLayers || f.position[n]-f.position[first] > furthest {
+		if first == nil || len(groups[first]) == mostMerged || f.position[n]-f.position[first] > furthestMerged {
 			first, open[k] = n, n
 		}
 		groups[first] = append(groups[first], n)

@@ -45,6 +45,8 @@ func packLinears(g *graph.Graph, precision tensor.Precision) {
 		_, isLayer := layers[n]
 		return (isLayer || isTied(n)) && v != n.Arg("input")
 	})
+	rounded := slices.DeleteFunc(slices.Clone(g.Body.Nodes), func(n *graph.Node) bool { return !layers[n].Rotates() })
+	balances := f.balances(g, rounded, tables)
 	packed := map[*graph.Value]*graph.Value{}
 	for _, n := range g.Body.Nodes {
 		own, isLayer := layers[n]
@@ -53,7 +55,7 @@ func packLinears(g *graph.Graph, precision tensor.Precision) {
 			if !f.packableBias(n) { // Each call computes it.
 				bias, residual = nil, bias
 			}
-			packed[weight] = packInParts(g, f.unwidened(weight), bias, own)
+			packed[weight] = packInParts(g, f.unwidened(weight), bias, own, balances[weight])
 			become(n, opLinear, n.Arg("input"), packed[weight], residual)
 		}
 	}
@@ -63,7 +65,11 @@ func packLinears(g *graph.Graph, precision tensor.Precision) {
 		}
 		table := n.Input("weight")
 		if size, _ := byteSize(table); g.FewRows && packed[table] == nil && isFloat32(table) && f.constant(table) && size > partBytes {
-			packed[table] = packInParts(g, f.unwidened(table), nil, method.Narrow(channelCount(table, 1), true, f.savedAs(table), precision))
+			format := method.Narrow(channelCount(table, 1), true, f.savedAs(table), precision)
+			if format.Rotates() {
+				balances[table] = f.balanceInputs(g, table)
+			}
+			packed[table] = packInParts(g, f.unwidened(table), nil, format, balances[table])
 			tied[table] = true
 		}
 		if tied[table] && packed[table] != nil {
@@ -100,25 +106,45 @@ func isHalf(v *graph.Value) bool { return v.DType == tensor.Float16 || v.DType =
 // partBytes is about the most of one weight that is in memory before it is packed.
 const partBytes = 4 << 20
 
-// packInParts packs a matrix, and reads a large one a few rows at a time if its file allows.
-func packInParts(g *graph.Graph, weight *graph.Value, bias any, format tensor.Format) *graph.Value {
-	w := weight.Weight
-	if w == nil || w.Storage.ReadAt == nil || w.Bytes() <= partBytes || !slices.Equal(w.Strides, tensor.RowMajor(w.Shape)) {
-		return atLoad(g, packedValue(weight), opPackLinear, weight, bias, string(format), nil, nil, nil, g.FewRows)
+// packInParts packs a matrix, a few rows at a time if it is read so. Only a rounded format has a balance.
+func packInParts(g *graph.Graph, weight *graph.Value, bias any, format tensor.Format, balance *graph.Value) *graph.Value {
+	var factors any
+	if balance != nil {
+		factors = balance
 	}
-	const panel = 64 // No instruction set packs more columns together.
-	var packed *graph.Value
-	rowBytes := w.Row().Bytes()
-	for first, step := 0, max(1, partBytes/rowBytes/panel)*panel; first < w.Shape[0]; first += step {
-		view := tensor.View{Type: w.Row().Stacked(min(step, w.Shape[0]-first))}
-		part := graph.NewWeight(weight.Name, view, &graph.Storage{Size: int64(view.Bytes()), Read: func(dst []byte) error {
-			return w.Storage.ReadAt(dst, int64(w.Offset*w.DType.Size()+first*rowBytes))
-		}})
-		if packed == nil {
-			packed = atLoad(g, packedValue(weight), opPackLinear, part, bias, string(format), nil, int64(w.Shape[0]), nil, g.FewRows)
-		} else {
-			packed = atLoad(g, packedValue(weight), opPackMore, packed, part)
-		}
+	parts := partsOf(weight)
+	packed := atLoad(g, packedValue(weight), opPackLinear, parts[0], bias, string(format), nil, channelCount(weight, 0), nil, g.FewRows, factors)
+	for _, part := range parts[1:] {
+		packed = atLoad(g, packedValue(weight), opPackMore, packed, part)
 	}
 	return packed
+}
+
+// readsInParts reports whether a matrix is large, and its file lets us read a few rows at a time.
+func readsInParts(weight *graph.Value) bool {
+	w := weight.Weight
+	return w != nil && w.Storage.ReadAt != nil && w.Bytes() > partBytes && slices.Equal(w.Strides, tensor.RowMajor(w.Shape))
+}
+
+// partsOf returns all the rows of a matrix in order, in as many weights as it is read in.
+func partsOf(weight *graph.Value) []*graph.Value {
+	if !readsInParts(weight) {
+		return []*graph.Value{weight}
+	}
+	const panel = 64 // No instruction set packs more columns together.
+	var parts []*graph.Value
+	w := weight.Weight
+	for first, step := 0, max(1, partBytes/w.Row().Bytes()/panel)*panel; first < w.Shape[0]; first += step {
+		parts = append(parts, rowsOf(weight, first, min(step, w.Shape[0]-first)))
+	}
+	return parts
+}
+
+// rowsOf returns a weight that reads some rows of a matrix which readsInParts.
+func rowsOf(weight *graph.Value, first, count int) *graph.Value {
+	w := weight.Weight
+	view := tensor.View{Type: w.Row().Stacked(count)}
+	return graph.NewWeight(weight.Name, view, &graph.Storage{Size: int64(view.Bytes()), Read: func(dst []byte) error {
+		return w.Storage.ReadAt(dst, int64(w.Offset*w.DType.Size()+first*w.Row().Bytes()))
+	}})
 }

@@ -23,6 +23,8 @@ import (
 const (
 	opPackLinear      = "ndtorch::pack_linear"
 	opPackMore        = "ndtorch::pack_more"
+	opSurveyInputs    = "ndtorch::survey_inputs"
+	opBalanceInputs   = "ndtorch::balance_inputs"
 	opLinear          = "ndtorch::linear"
 	opLinears         = "ndtorch::linears"
 	opEmbedding       = "ndtorch::embedding"

@@ -32,6 +32,7 @@ inline double activated(Activation a, double x) {
     case Activation::kLeakyRelu:
       return x > 0 ? x : x * a.low;
     case Activation::kGelu:
+    case Activation::kRoughGelu:
       return x * std::erfc(-x / std::sqrt(2)) / 2;
     case Activation::kGeluTanh:
       return x * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2;

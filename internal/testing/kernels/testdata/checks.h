@@ -27,9 +27,11 @@ void check_to_bfloat16(const Kernels& k);
 void check_find_bounds(const Kernels& k);
 void check_to_levels(const Kernels& k);
 void check_rotate(const Kernels& k);
+void check_rotate_products(const Kernels& k);
 
 // elementwise.cpp
 void check_activate(const Kernels& k);
+void check_rough_gelu(const Kernels& k);
 void check_combine(const Kernels& k);
 void check_blend(const Kernels& k);
 void check_affine(const Kernels& k);

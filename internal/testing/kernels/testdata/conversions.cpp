@@ -115,4 +115,18 @@ void check_rotate(const Kernels& k) {
   }
 }
 
+void check_rotate_products(const Kernels& k) {
+  for (int64_t n = 1; n < 3 * kLargestRotation; n += pick(1, 9)) {
+    describe("length %ld", n);
+    Grid in(n), factors(n);
+    if (pick(0, 7) == 0) spoil(in, {1, n});
+    std::vector<float> products(n);
+    for (int64_t i = 0; i < n; ++i) products[i] = in.data()[i] * factors.data()[i];
+    const std::vector<float> want = rotated(products);
+    Array<float> out(want.size());
+    expect_bounds(k.rotate_products(in.data(), factors.data(), n, out.data()), want);
+    for (size_t i = 0; i < want.size(); ++i) expect("out", i, out[i], want[i]);
+  }
+}
+
 }  // namespace ndt::kernel

@@ -41,21 +41,19 @@ double allowed_error(Activation a, double x, double y) {
       return (4e-7 + 2e-7 * std::clamp(-x, 0.0, 100.0)) * std::abs(y) + kTiny;
     case Activation::kTanh:
       return 1e-6 * std::abs(y) + kTiny;
+    case Activation::kRoughGelu:  // Near 0 it keeps its relative accuracy.
+      return kRoughGeluError * std::min(4 * std::abs(x), 1.0) + 1e-5 * std::abs(y) + kTiny;
   }
   std::abort();
 }
 
-void check_accuracy(const Kernels& k) {
-  const std::vector<float> in = activation_inputs();
+void check_accuracy(const Kernels& k, Activation a, const std::vector<float>& in) {
   std::vector<float> out(in.size());
-  for (const Activation a : kActivations) {
-    k.activate(a, {in.data()}, {1, std::ssize(in)}, {out.data()});
-    for (size_t i = 0; i < in.size(); ++i) {
-      describe("activation %ld of the float with bits %#lx", a.kind,
-               std::bit_cast<uint32_t>(in[i]));
-      const double want = activated(a, in[i]);
-      expect("out", i, out[i], want, allowed_error(a, in[i], want));
-    }
+  k.activate(a, {in.data()}, {1, std::ssize(in)}, {out.data()});
+  for (size_t i = 0; i < in.size(); ++i) {
+    describe("activation %ld of the float with bits %#lx", a.kind, std::bit_cast<uint32_t>(in[i]));
+    const double want = activated(a, in[i]);
+    expect("out", i, out[i], want, allowed_error(a, in[i], want));
   }
 }
 
@@ -83,8 +81,18 @@ struct Step {
 
 }  // namespace
 
+// It is the one activation that sums cannot be checked through, so kActivations lacks it.
+void check_rough_gelu(const Kernels& k) {
+  constexpr Activation kRough = {Activation::kRoughGelu};
+  std::vector<float> in = activation_inputs();
+  // Its limit at -inf is 0, and its factor for the largest float may be just over 1.
+  std::erase_if(in, [](float x) { return x == -INFINITY || x == FLT_MAX; });
+  check_accuracy(k, kRough, in);
+}
+
 void check_activate(const Kernels& k) {
-  check_accuracy(k);
+  const std::vector<float> inputs = activation_inputs();
+  for (const Activation activation : kActivations) check_accuracy(k, activation, inputs);
   for (const int64_t n : edge_lengths(k)) {
     for (const Activation activation : kActivations) {
       const Extent extent = {pick(1, 3), n};
