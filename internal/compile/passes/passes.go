@@ -83,7 +83,7 @@ func pipeline(options program.Options) []pass {
 	return slices.Concat(simplifying,
 		[]pass{channelsLast, packQuantized}, packing,
 		[]pass{replaceResampling, replaceNorms, replaceAttention, shareKeys, replaceRotations, dropDeadCode, spellOutBatchNorms},
-		[]pass{fuseResiduals, fuseActivations, fuseGains, mergeDuplicates, dropDeadCode, fuseFormulas, mergeProjections},
+		[]pass{fuseResiduals, fuseActivations, fuseGains, mergeDuplicates, dropDeadCode, fuseFormulas, roughenGELUs, mergeProjections},
 		[]pass{relaxCopies, placeParts, restoreStrides, replaceCopies, dropDeadCode, orderLoading, reuseBuffers})
 }
 
