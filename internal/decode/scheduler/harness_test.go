@@ -29,6 +29,7 @@ var (
 type digester struct {
 	fakepages.Memory
 	kinds state.Kinds
+	draft Network // for play
 	// before runs at the start of each step, on the scheduler's goroutine.
 	before func(ctx context.Context, step []Slice) error
 	lent   atomic.Int32
@@ -43,6 +44,15 @@ func digestOf(tokens []int) (sum int) {
 	}
 	return sum
 }
+
+func tokensOf(step []Slice) (tokens int) {
+	for _, slice := range step {
+		tokens += len(slice.Tokens)
+	}
+	return tokens
+}
+
+func (d *digester) Kinds() state.Kinds { return d.kinds }
 
 func (d *digester) Step(ctx context.Context, step []Slice) (logits [][]float32, release func(), err error) {
 	if err := d.before(ctx, step); err != nil {
@@ -81,6 +91,7 @@ type caller struct {
 	tokens []int
 	left   int // logits that it still wants
 	kept   int // guesses
+	prices Prices
 }
 
 func after(tokens []int) int { return digestOf(tokens) / 16 % 3 }
@@ -161,7 +172,7 @@ func play(t *testing.T, d *digester, bytes int64, steps int, g *gate.Gate, scrip
 	if d.kinds == nil {
 		d.kinds = full
 	}
-	s, number := New(d, nil, bytes, g), 0
+	s, number := New(d, d.draft, bytes, g), 0
 	d.before = func(_ context.Context, step []Slice) error {
 		number++
 		if number < steps {
@@ -174,5 +185,3 @@ func play(t *testing.T, d *digester, bytes int64, steps int, g *gate.Gate, scrip
 	assert.Zero(t, d.lent.Load())
 	return s
 }
-
-func (d *digester) Kinds() state.Kinds { return d.kinds }

@@ -20,7 +20,9 @@ import (
 // anyRequest submits a text that fits a pool, with one of the policies.
 func anyRequest(t *testing.T, s *Scheduler, r *rand.Rand, text []int, longest int) *caller {
 	c, key := newCaller(t, text, 1+r.IntN(min(60, longest-len(text)+1))), []string{"", "a", "a", "b"}[r.IntN(4)]
-	switch r.IntN(6) {
+	switch r.IntN(7) {
+	case 3, 4:
+		return c.submit(s, key, c.drafting(1+r.IntN(6), 2+r.IntN(20)))
 	case 0:
 		return c.submit(s, key, OneText(c.choose, c.guess(2+r.IntN(100))))
 	case 1:
@@ -37,8 +39,8 @@ func anyRequest(t *testing.T, s *Scheduler, r *rand.Rand, text []int, longest in
 }
 
 func TestAnyMixOfArrivalsAndCancellationsGivesEachItsOwnAnswerAndEveryPageBack(t *testing.T) {
-	var finished, cached, kept int
-	for seed := range uint64(40) {
+	var finished, cached, kept, drafted int
+	for seed := range uint64(48) {
 		synctest.Test(t, func(t *testing.T) {
 			r, g := rand.New(rand.NewPCG(seed, 0)), newGate(0)
 			d := &digester{kinds: []state.Kinds{full, {{Bytes: 1, Window: 70}}, {{Bytes: 1}, {Bytes: 2, Window: 2}}}[seed%3]}
@@ -52,6 +54,15 @@ func TestAnyMixOfArrivalsAndCancellationsGivesEachItsOwnAnswerAndEveryPageBack(t
 					return []error{errInjected, native.ErrOutOfMemory}[seed/4%2]
 				}
 				return nil
+			}
+			draft := &digester{kinds: []state.Kinds{full, {{Bytes: 1, Window: 3}}}[r.IntN(2)]}
+			draft.Unlucky, draft.Refuse = d.Unlucky, d.Refuse
+			draft.before = func(context.Context, []Slice) error {
+				drafted++
+				return d.Refuse()
+			}
+			if seed%5 > 0 {
+				d.draft = draft
 			}
 			var callers []*caller
 			s := play(t, d, bytes, 60, g, func(s *Scheduler, number int, step []Slice) error {
@@ -90,12 +101,13 @@ func TestAnyMixOfArrivalsAndCancellationsGivesEachItsOwnAnswerAndEveryPageBack(t
 			require.Zero(t, int(stats.Running+stats.Waiting+stats.BytesInUse)+running+queued)
 			require.LessOrEqual(t, stats.Bytes, bytes)
 			s.Close()
-			require.Zero(t, d.Live)
+			require.Zero(t, d.Live+draft.Live+int(draft.lent.Load()))
 		})
 	}
 	assert.Greater(t, finished, 1000)
 	assert.Positive(t, cached)
 	assert.Positive(t, kept)
+	assert.Greater(t, drafted, 1000)
 }
 
 // atFirstStep plays a scheduler in made-up time. It calls begin at the first step, and then each at the later ones.

@@ -27,13 +27,7 @@ func withMemory(g *gate.Gate, free func() int) *Scheduler {
 		return nil
 	}
 	d.Refuse = func() error { return need(10) }
-	d.before = func(_ context.Context, step []Slice) error {
-		tokens := 0
-		for _, slice := range step {
-			tokens += len(slice.Tokens)
-		}
-		return need(tokens)
-	}
+	d.before = func(_ context.Context, step []Slice) error { return need(tokensOf(step)) }
 	return New(d, nil, 1000, g)
 }
 
