@@ -13,7 +13,9 @@ const (
 	// draftModesty is by how much a draft is right more often than its own probabilities say.
 	draftModesty = 0.08
 	// draftPardon is what a draft's record keeps of its weight at each token. So one that has stopped paying is tried again now and then.
-	draftPardon = 0.995
+	draftPardon = 0.998
+	// likelyChance is how often a model is expected to end forced text with the token that spells no more than that.
+	likelyChance = 0.75
 )
 
 // guesser guesses one answer's next tokens, from its own text and from the draft. It makes a guess
@@ -24,10 +26,11 @@ type guesser struct {
 	draftLimit int // the longest text that the draft takes; 0 without one
 
 	quoter  search.Quoter
+	likely  search.Odds    // of the tokens that bonds suggest
 	draft   search.Odds    // of all its guesses
 	byGrade [5]search.Odds // of those of each confidence
 	drafted []draftGuess   // for the places to come
-	lately  forecast       // of the last steps, the older ones counting less
+	usual   float64        // the rate of the last steps, which a step of the draft must beat
 
 	chain chain
 }
@@ -48,13 +51,14 @@ type chain struct {
 	text   []int // ends with them
 	start  int
 	quoter search.Quoter
-	quote  search.Quote // for the next place
+	bond   *bond        // of the next place
+	quote  search.Quote // the best guess there that is free
 	chance float64      // that all are right
 	forecast
 }
 
 func (g *Generator) newGuesser(c chooser) *guesser {
-	q := &guesser{chooser: c, ends: g.generation.EndTokens, lately: forecast{1, 1}}
+	q := &guesser{chooser: c, ends: g.generation.EndTokens, usual: 1, chain: chain{forecast: forecast{1, 1}}}
 	if g.draft != nil {
 		q.draftLimit = g.draft.MaxTokens
 	}
@@ -62,8 +66,13 @@ func (g *Generator) newGuesser(c chooser) *guesser {
 }
 
 // learn is told each token that is chosen after a text.
-func (q *guesser) learn(text []int, token int) {
-	q.quoter.Learn(text, token)
+func (q *guesser) learn(text []int, b *bond, token int) {
+	if !b.forces() {
+		q.quoter.Learn(text, token, b.allows)
+	}
+	if likely, ok := b.suggests(); ok {
+		q.likely.Add(token == likely)
+	}
 	q.draft.Fade(draftPardon)
 	guesses := q.chain.text
 	if len(q.drafted) > 0 && q.drafted[0].after == len(text) {
@@ -77,31 +86,40 @@ func (q *guesser) learn(text []int, token int) {
 	}
 }
 
-// guess returns the guesses after a text, and a drafter if the draft is worth asking for more.
-func (q *guesser) guess(text []int, prices scheduler.Prices) ([]int, scheduler.Drafter) {
-	const memory = 0.9
-	q.lately = forecast{q.lately.tokens*memory + q.chain.tokens, q.lately.time*memory + q.chain.time}
+// guess returns the guesses after a text, and whether the draft is worth asking for more.
+func (q *guesser) guess(text []int, b *bond, prices scheduler.Prices) (guesses []int, wantsDraft bool) {
+	const steps, fastest = 10, 2 // The rate of a long quotation says nothing of the text after it.
+	q.usual += (min(q.chain.rate(), fastest) - q.usual) / steps
 	known := q.chain.start
 	q.drafted = nil
-	q.chain = chain{text: append(q.chain.text[:known], text[known:]...), start: len(text), quoter: q.quoter, chance: 1, forecast: forecast{1, 1}}
-	guesses, wantsDraft := q.extend(prices)
-	if wantsDraft {
-		return guesses, q.consult
-	}
-	return guesses, nil
+	q.chain = chain{text: append(q.chain.text[:known], text[known:]...), start: len(text), quoter: q.quoter, bond: b, chance: 1, forecast: forecast{1, 1}}
+	return q.extend(prices)
 }
 
 // extend quotes the text for as long as that pays, or until the draft is worth asking.
 func (q *guesser) extend(prices scheduler.Prices) (guesses []int, wantsDraft bool) {
 	c := &q.chain
 	for len(c.text)-c.start < prices.Room && len(c.text)+1 < q.rules.Longest {
-		c.quote = c.quoter.Guess(c.text)
+		c.quote = q.freeGuess()
 		wantsDraft = q.draftPays(prices)
 		if wantsDraft || !q.add(c.quote.Token, c.quote.Chance, prices) {
 			break
 		}
 	}
 	return c.guesses(), wantsDraft
+}
+
+// freeGuess returns the likelier of a quotation and the bond's own token.
+func (q *guesser) freeGuess() search.Quote {
+	c := &q.chain
+	if c.bond.forces() {
+		return search.Quote{Token: c.bond.token, Chance: 1}
+	}
+	quote := c.quoter.Guess(c.text, c.bond.allows)
+	if token, ok := c.bond.suggests(); ok && q.likely.Chance(likelyChance) > quote.Chance {
+		return search.Quote{Token: token, Chance: q.likely.Chance(likelyChance)}
+	}
+	return quote
 }
 
 func (c *chain) guesses() []int { return slices.Clone(c.text[c.start:]) }
@@ -112,12 +130,12 @@ func (q *guesser) draftPays(prices scheduler.Prices) bool {
 	if len(c.text) >= q.draftLimit {
 		return false
 	}
-	rate := max(c.rate(), q.lately.rate())
+	rate := max(c.rate(), q.usual)
 	quoted, gain := c.chance*c.quote.Chance, c.chance*(1-c.quote.Chance)*q.draft.Chance(draftChance)
 	return gain > rate*prices.Draft && quoted+gain > rate*(prices.Draft+prices.Guess)
 }
 
-// consult is the request's drafter.
+// consult goes on from the draft's logits for the chain's next place.
 func (q *guesser) consult(logits []float32, prices scheduler.Prices) (guesses []int, again bool) {
 	c := &q.chain
 	c.time += prices.Draft
@@ -135,19 +153,24 @@ func (q *guesser) consult(logits []float32, prices scheduler.Prices) (guesses []
 func (q *guesser) readDraft(logits []float32) (token int, chance float64) {
 	text := q.chain.text
 	q.rules.Apply(logits, text)
+	_, err := q.restrict(logits, q.chain.bond)
 	token, confidence := q.sampler.Guess(logits, q.place(text))
+	if err != nil || confidence == 0 { // The writer tells of it, if the answer gets here.
+		return 0, 0
+	}
 	odds := &q.byGrade[min(int(confidence*float64(len(q.byGrade))), len(q.byGrade)-1)]
 	q.drafted = append(q.drafted, draftGuess{len(text), token, odds})
 	return token, odds.Chance(min(confidence+draftModesty, 0.98))
 }
 
-// add reports whether a guess is worth checking. An end token is not, as nothing would read its logits.
+// add reports whether a guess is worth checking. One that ends the answer is not, as nothing would read its logits.
 func (q *guesser) add(token int, chance float64, prices scheduler.Prices) bool {
 	c := &q.chain
 	chance *= c.chance
-	if chance <= c.rate()*prices.Guess || slices.Contains(q.ends, token) {
+	if chance <= c.rate()*prices.Guess || slices.Contains(q.ends, token) || c.bond.after(token).complete() {
 		return false
 	}
+	c.bond = c.bond.after(token)
 	c.quoter.Follow(c.quote, token)
 	c.text, c.chance = append(c.text, token), chance
 	c.tokens, c.time = c.tokens+chance, c.time+prices.Guess

@@ -28,6 +28,9 @@ func (v *vocabulary) spell(token int) string {
 	if v.tokenizer == nil {
 		return ""
 	}
+	if text := v.tokenizer.TokenBytes(token); text != "" {
+		return text
+	}
 	spelling, _ := v.tokenizer.Token(token)
 	return spelling
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/pkg/errors"
+
 	"github.com/ndtorch/ndtorch/internal/decode/scheduler"
 	"github.com/ndtorch/ndtorch/internal/decode/search"
 )
@@ -18,6 +20,8 @@ type writer struct {
 	top     int  // beside those of so many others.
 
 	tokens []int     // with those of the prompt
+	bond   *bond     // of the next token
+	masked bool      // The last token could not be chosen without its mask.
 	raw    []float32 // logits as the network gave them
 	stream mailbox
 
@@ -36,6 +40,24 @@ type chooser struct {
 // place returns where in the answer the token after a text is.
 func (c chooser) place(text []int) int { return len(text) - len(c.rules.Prompt) }
 
+// restrict bans the tokens that a bond does not allow, and reports whether that took its mask.
+// A greedy choice needs none if the likeliest token is allowed.
+func (c chooser) restrict(logits []float32, b *bond) (masked bool, _ error) {
+	if !b.binds() {
+		return false, nil
+	} else if c.sampler.Greedy() {
+		if token, err := c.sampler.Choose(logits, 0); err == nil && b.allows(token) {
+			return false, nil
+		}
+	}
+	mask, err := b.mask()
+	if err != nil {
+		return false, faultf(ErrInvalidRequest, "%v", err)
+	}
+	mask.Apply(logits)
+	return true, nil
+}
+
 func (g *Generator) newWriter(ctx context.Context, r Request) (*writer, error) {
 	prompt, reply, err := g.begin(ctx, r)
 	if err != nil {
@@ -48,14 +70,19 @@ func (g *Generator) newWriter(ctx context.Context, r Request) (*writer, error) {
 	w := &writer{
 		generator: g, chooser: chooser{rules, search.New(r.sampling())}, ending: func(token int) Reason { return g.ending(r, token) },
 		scored: r.LogProbs || r.TopLogProbs > 0, top: r.TopLogProbs,
-		tokens: slices.Clone(prompt), reply: reply, result: Result{PromptTokens: len(prompt)},
+		tokens: slices.Clone(prompt), bond: g.vocabulary.firstBond(reply), masked: true, reply: reply, result: Result{PromptTokens: len(prompt)},
 	}
 	w.guesser = g.newGuesser(w.chooser)
 	return w, nil
 }
 
 func (w *writer) request(cacheKey string) scheduler.Request {
-	return scheduler.Request{Tokens: slices.Clone(w.tokens), Prompt: len(w.tokens), CacheKey: cacheKey, Next: w.next}
+	var forced []int
+	for b := w.bond; b.forces() && len(w.tokens)+len(forced)+1 < w.rules.Longest; b = b.then {
+		forced = append(forced, b.token)
+	}
+	w.prepareMasks(forced)
+	return scheduler.Request{Tokens: slices.Clone(w.tokens), Prompt: len(w.tokens), Guesses: forced, CacheKey: cacheKey, Next: w.next}
 }
 
 // next is the request's policy. It chooses each token as it would with no guesses, and a guess is kept only if it is that token.
@@ -73,7 +100,7 @@ func (w *writer) next(outcomes []scheduler.Outcome) ([]scheduler.Move, error) {
 			kept++
 			w.generator.kept.Inc()
 		}
-		w.guesser.learn(w.tokens, token)
+		w.guesser.learn(w.tokens, w.bond, token)
 		if err := w.write(token, scores); err != nil || w.result.Reason != "" {
 			return nil, err
 		}
@@ -81,22 +108,64 @@ func (w *writer) next(outcomes []scheduler.Outcome) ([]scheduler.Move, error) {
 			break
 		}
 	}
+	for w.bond.forces() && !w.scored { // A scored token needs its logits, so it goes in as a guess that cannot fail.
+		if err := w.write(w.bond.token, nil); err != nil || w.result.Reason != "" {
+			return nil, err
+		}
+	}
 	move := scheduler.Move{Kept: kept, Tokens: slices.Clone(w.tokens[start+kept:])}
-	move.Guesses, move.Drafter = w.guesser.guess(w.tokens, o.Prices)
+	guesses, wantsDraft := w.guesser.guess(w.tokens, w.bond, o.Prices)
+	if wantsDraft {
+		move.Drafter = w.consult
+	}
+	move.Guesses = guesses
+	w.prepareMasks(guesses)
 	return []scheduler.Move{move}, nil
+}
+
+// consult is the request's drafter.
+func (w *writer) consult(logits []float32, prices scheduler.Prices) (guesses []int, again bool) {
+	guesses, again = w.guesser.consult(logits, prices)
+	w.prepareMasks(guesses)
+	return guesses, again
+}
+
+// prepareMasks passes over them while a greedy model keeps to the grammar by itself, since they would take cores from the network.
+func (w *writer) prepareMasks(guesses []int) {
+	if w.masked {
+		w.bond.prepare(len(guesses))
+	}
 }
 
 // choose returns the next token, and its log-probability if that is wanted.
 func (w *writer) choose(logits []float32) (token int, scores []LogProb, err error) {
-	if w.scored {
+	if w.scored || w.bond.binds() {
 		w.raw = append(w.raw[:0], logits...)
 	}
-	w.rules.Apply(logits, w.tokens)
-	token, err = w.sampler.Choose(logits, w.place(w.tokens))
+	token, err = w.pick(logits)
 	if w.scored && err == nil {
 		scores = []LogProb{w.generator.vocabulary.logProb(w.raw, token, w.top)}
 	}
 	return token, scores, err
+}
+
+func (w *writer) pick(logits []float32) (token int, err error) {
+	if w.bond.forces() {
+		return w.bond.token, nil
+	}
+	w.rules.Apply(logits, w.tokens)
+	if w.masked, err = w.restrict(logits, w.bond); err != nil {
+		return 0, err
+	}
+	token, err = w.sampler.Choose(logits, w.place(w.tokens))
+	if errors.Is(err, search.ErrNoToken) && w.bond.binds() { // The checkpoint's bans give way to the grammar.
+		copy(logits, w.raw)
+		if _, err := w.restrict(logits, w.bond); err != nil {
+			return 0, err
+		}
+		return w.sampler.Choose(logits, w.place(w.tokens))
+	}
+	return token, err
 }
 
 // write adds a token to the answer. If that ends it, the result has a reason.
@@ -107,7 +176,11 @@ func (w *writer) write(token int, scores []LogProb) error {
 		w.result.LogProbs = append(w.result.LogProbs, score)
 	}
 	c, reason := Chunk{Tokens: []int{token}, LogProbs: scores}, w.ending(token)
+	if reason == ReasonStop && !w.bond.heedsStops() {
+		reason = ""
+	}
 	if reason == "" {
+		w.bond = w.bond.after(token)
 		certain, stopped, err := w.reply.add(token)
 		if err != nil {
 			return err
@@ -117,7 +190,10 @@ func (w *writer) write(token int, scores []LogProb) error {
 			reason = ReasonStop
 		}
 	}
-	if reason == "" && len(w.tokens) == w.rules.Longest || w.rules.ForcesEnd(len(w.tokens)) {
+	switch {
+	case w.bond.complete():
+		reason = ReasonEnd
+	case reason == "" && len(w.tokens) == w.rules.Longest, w.rules.ForcesEnd(len(w.tokens)):
 		reason = ReasonLength
 	}
 	if reason == "" {

@@ -5,13 +5,13 @@ type Odds struct{ right, made float64 }
 
 // Chance returns what the guesses so far suggest. While they are few, it is near what was expected.
 func (o *Odds) Chance(expected float64) float64 {
-	const trust = 6 // in the expectation, as a number of guesses
+	const trust = 4 // in the expectation, as a number of guesses
 	return (o.right + trust*expected) / (o.made + trust)
 }
 
-// Add counts a guess. The last fifty or so matter most.
+// Add counts a guess. The last hundred or so matter most.
 func (o *Odds) Add(right bool) {
-	o.Fade(0.98)
+	o.Fade(0.99)
 	o.made++
 	if right {
 		o.right++

@@ -1,10 +1,14 @@
 package search
 
+import "slices"
+
 const (
 	// longestMatch is how far back two places are compared.
 	longestMatch = 32
 	// sureMatch is the shortest match that shows where a text is quoting from.
 	sureMatch = 3
+	// leastEdited is the shortest match after which another token is taken for an edit, and not for the quotation's end.
+	leastEdited = 4
 	// longestEdit is how many tokens of its source a quotation may skip, as where a name was changed.
 	longestEdit = 12
 )
@@ -14,6 +18,9 @@ const (
 	disputed = iota // Others that are as long go on otherwise.
 	undisputed
 	resumed // It is just past what was quoted last.
+	// These have no length. The first replaces a token of the source as it was replaced before, and the second comes after that.
+	replacing
+	pastReplaced
 	sorts
 )
 
@@ -22,17 +29,21 @@ const (
 var (
 	matchLengths = [...]int{1, 2, 3, 5, 9, 15, longestMatch - 1, longestMatch}
 	quoteChances = [sorts][len(matchLengths)]float64{
-		disputed:   {0.08, 0.15, 0.25, 0.4, 0.5, 0.6, 0.7, 0.8},
-		undisputed: {0.18, 0.36, 0.45, 0.6, 0.8, 0.9, 0.95, 0.97},
-		resumed:    {0.5, 0.7, 0.8, 0.85, 0.87, 0.92, 0.96, 0.98},
+		disputed:     {0.08, 0.15, 0.25, 0.4, 0.5, 0.6, 0.7, 0.8},
+		undisputed:   {0.18, 0.36, 0.45, 0.6, 0.8, 0.9, 0.95, 0.97},
+		resumed:      {0.5, 0.7, 0.8, 0.85, 0.87, 0.92, 0.96, 0.98},
+		replacing:    {0.7},
+		pastReplaced: {0.7},
 	}
 )
 
-// Quoter guesses that a text goes on as it did after the longest earlier match of its end. It serves one answer,
-// and its zero value is ready. A copy can follow guesses, and leave the original as it was.
+// Quoter guesses that a text goes on as it did after the longest earlier match of its end, with the same edits.
+// It serves one answer, and its zero value is ready. A copy can follow guesses, and leave the original as it was.
 type Quoter struct {
-	source int // the place after the token that was quoted last, or 0
-	odds   [sorts][len(matchLengths)]Odds
+	source       int // the place after the token that was quoted last, or 0
+	justReplaced bool
+	replaced     map[int]int // what the answer last wrote in place of a token that it was quoting
+	odds         [sorts][len(matchLengths)]Odds
 }
 
 // Quote is a guess at a text's next token. Its Chance is 0 if there is none.
@@ -40,11 +51,28 @@ type Quote struct {
 	Token  int
 	Chance float64
 
-	place, length, sort, grade int
+	place               int // that it is taken from; 0 if there is none
+	length, sort, grade int
 }
 
-// Guess reads the whole text, which takes far less than the network's attention does.
-func (q *Quoter) Guess(text []int) (best Quote) {
+// Guess returns a token that is allowed. It reads the whole text, which takes far less than the network's attention does.
+func (q *Quoter) Guess(text []int, allowed func(token int) bool) Quote {
+	best := q.rate(q.match(text, allowed))
+	if q.justReplaced && allowed(text[q.source]) {
+		if past := q.rate(Quote{Token: text[q.source], place: q.source, sort: pastReplaced}); past.Chance > best.Chance {
+			return past
+		}
+	}
+	if token, ok := q.replaced[best.Token]; ok && q.goesOn(best) && allowed(token) {
+		return q.rate(Quote{Token: token, place: q.source, sort: replacing})
+	}
+	return best
+}
+
+// goesOn reports whether a quote follows straight on from the last.
+func (q *Quoter) goesOn(guess Quote) bool { return guess.place > 0 && guess.place == q.source }
+
+func (q *Quoter) match(text []int, allowed func(token int) bool) (best Quote) {
 	last := len(text) - 1
 	for place := last; place > 0; place-- {
 		if text[place-1] != text[last] {
@@ -55,7 +83,7 @@ func (q *Quoter) Guess(text []int) (best Quote) {
 			length++
 		}
 		switch resumes := q.source > 0 && place >= q.source && place < q.source+longestEdit; {
-		case length < best.length:
+		case length < best.length || !allowed(text[place]):
 		case resumes:
 			best = Quote{Token: text[place], place: place, length: length, sort: resumed}
 		case length > best.length:
@@ -67,26 +95,42 @@ func (q *Quoter) Guess(text []int) (best Quote) {
 			break
 		}
 	}
-	if best.length > 0 {
-		for best.length > matchLengths[best.grade] {
-			best.grade++
-		}
-		best.Chance = q.odds[best.sort][best.grade].Chance(quoteChances[best.sort][best.grade])
-	}
 	return best
+}
+
+func (q *Quoter) rate(guess Quote) Quote {
+	if guess.place > 0 {
+		guess.grade, _ = slices.BinarySearch(matchLengths[:], guess.length)
+		guess.Chance = q.odds[guess.sort][guess.grade].Chance(quoteChances[guess.sort][guess.grade])
+	}
+	return guess
 }
 
 // Follow goes on with the token that is taken to come where a quote was guessed.
 func (q *Quoter) Follow(guess Quote, token int) {
-	if guess.length >= sureMatch && token == guess.Token {
+	right := token == guess.Token
+	q.justReplaced = right && guess.sort == replacing
+	if right && (guess.length >= sureMatch || q.goesOn(guess)) {
 		q.source = guess.place + 1
 	}
 }
 
 // Learn follows the token that did come after a text. It judges what Guess would have said, so odds recover even while nothing is guessed.
-func (q *Quoter) Learn(text []int, token int) {
-	if guess := q.Guess(text); guess.length > 0 {
+func (q *Quoter) Learn(text []int, token int, allowed func(token int) bool) {
+	guess := q.Guess(text, allowed)
+	if guess.place > 0 {
 		q.odds[guess.sort][guess.grade].Add(token == guess.Token)
-		q.Follow(guess, token)
 	}
+	switch original := text[guess.place]; {
+	case token == guess.Token || !q.goesOn(guess):
+	case token == original:
+		delete(q.replaced, original)
+		guess = Quote{Token: token, place: q.source}
+	case guess.length >= leastEdited:
+		if q.replaced == nil {
+			q.replaced = map[int]int{}
+		}
+		q.replaced[original] = token
+	}
+	q.Follow(guess, token)
 }

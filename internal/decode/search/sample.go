@@ -61,6 +61,9 @@ func New(s Settings) *Sampler {
 	return &Sampler{settings: s, random: rand.New(rand.NewChaCha8(key))}
 }
 
+// Greedy reports whether the choice is the likeliest token. Then it leaves the logits as they are.
+func (s *Sampler) Greedy() bool { return s.settings.Temperature == 0 }
+
 // ErrNoToken is logits that are all banned.
 var ErrNoToken = errors.New("no token can come next: the checkpoint's settings for generation ban them all, or its weights are not finite")
 
@@ -73,7 +76,7 @@ func (s *Sampler) Choose(logits []float32, place int) (int, error) {
 	} else if !isFinite(top) {
 		return 0, errors.Errorf("the network gave a logit of %v; check that the checkpoint's weights are finite", top)
 	}
-	if s.settings.Temperature > 0 {
+	if !s.Greedy() {
 		token, _ = s.draw(logits, top, place)
 	}
 	return token, nil
@@ -86,7 +89,7 @@ func (s *Sampler) Guess(logits []float32, place int) (token int, confidence floa
 	switch token, top := largest(logits); {
 	case !isFinite(top):
 		return 0, 0
-	case s.settings.Temperature > 0:
+	case !s.Greedy():
 		return s.draw(logits, top, place)
 	default:
 		return token, 1 / totalWeight(logits, top, widest)

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"fmt"
@@ -199,4 +200,48 @@ func BenchmarkChoose(b *testing.B) {
 			})
 		}
 	}
+}
+
+func TestADraftWithTheSameLogitsGuessesEveryChoiceInAnyOrder(t *testing.T) {
+	logits := normal(100, 1)
+	for _, settings := range usual {
+		s, guesses := New(settings), make([]int, 30)
+		for place := range slices.Backward(guesses) {
+			token, confidence := s.Guess(slices.Clone(logits), place)
+			want := math.Exp(float64(LogProb(logits, token)))
+			if settings.Temperature > 0 {
+				want = s.distribution(logits)[token]
+			}
+			assert.InDelta(t, want, confidence, 1e-6)
+			guesses[place] = token
+		}
+		for place, guess := range guesses {
+			token, err := s.Choose(slices.Clone(logits), place)
+			require.NoError(t, err)
+			assert.Equal(t, guess, token)
+		}
+		_, confidence := s.Guess([]float32{float32(math.NaN())}, 0)
+		assert.Zero(t, confidence)
+	}
+}
+
+func TestLikeliestAgreesWithAStableSort(t *testing.T) {
+	logits := slices.Concat(normal(500, 2), normal(500, 2))
+	order := make([]int, len(logits))
+	for token := range order {
+		order[token] = token
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(logits[b], logits[a]) })
+	for _, count := range []int{1, 5, 20} {
+		assert.Equal(t, order[:count], Likeliest(logits, count))
+	}
+	assert.Empty(t, Likeliest(logits, 0))
+	assert.Equal(t, []int{1, 0}, Likeliest([]float32{1, 2, never}, 20))
+}
+
+func TestPresenceAndFrequencyCountOnlyTheAnswer(t *testing.T) {
+	logits := []float32{1, 1, 1, -1}
+	rules := Rules{Prompt: []int{0, 1}, Presence: 0.5, Frequency: 0.25}
+	rules.Apply(logits, []int{0, 1, 1, 3, 3, 3})
+	assert.Equal(t, []float32{1, 1 - 0.5 - 0.25, 1, -1 - 0.5 - 3*0.25}, logits)
 }
