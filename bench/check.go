@@ -18,6 +18,9 @@ func (r *runner) check(c *contest, got, want []float64) error {
 	if r.job.Prompt != "" {
 		return checkFirstToken(got)
 	}
+	if r.job.Question.Prompt != "" {
+		return r.job.Question.check(got)
+	}
 	if r.noResult {
 		want = nil
 	}

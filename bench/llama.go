@@ -13,6 +13,9 @@ const ggufFile = "model.gguf"
 
 // llamaWorker returns the command line of a worker over llama.cpp. The job's file is a type of weights, such as Q4_0.
 func (s *supplies) llamaWorker(ctx context.Context, net *network, j job) ([]string, error) {
+	if j.Question.Prompt != "" {
+		return s.llamaGuesser(ctx, net, j)
+	}
 	exported, err := s.export(ctx, net)
 	if err != nil {
 		return nil, err
@@ -96,15 +99,22 @@ func (s *supplies) convertForLlama(ctx context.Context, net *network) (string, e
 	})
 }
 
-// llamaProgram compiles a C++ file in peers against llama.cpp.
-func (s *supplies) llamaProgram(ctx context.Context, name string) (string, error) {
+// llamaProgram compiles a C++ file in peers against llama.cpp, with some files of its folder "common".
+func (s *supplies) llamaProgram(ctx context.Context, name string, common ...string) (string, error) {
 	built, err := s.buildLlama(ctx)
 	if err != nil {
 		return "", err
 	}
 	lib := filepath.Join(built, "build", "bin")
-	return s.compile(ctx, name, newRecord().CPU+" "+lib, "build_llama.sh", "-L", lib, "-Wl,-rpath,"+lib, "-lllama",
-		"-isystem", filepath.Join(built, "source", "include"), "-isystem", filepath.Join(built, "source", "ggml", "include"))
+	var flags []string
+	for _, file := range common {
+		flags = append(flags, filepath.Join(built, "source", "common", file))
+	}
+	for _, dir := range []string{"include", "ggml/include", "common"} {
+		flags = append(flags, "-isystem", filepath.Join(built, "source", dir))
+	}
+	flags = append(flags, "-L", lib, "-Wl,-rpath,"+lib, "-lllama", "-lggml-base")
+	return s.compile(ctx, name, newRecord().CPU+" "+lib, "build_llama.sh", flags...)
 }
 
 // buildLlama returns a folder with llama.cpp's source, and its build for this CPU.

@@ -24,6 +24,7 @@ func allSections(cores int) []section {
 		slimSection(),
 		embeddingSection(cores),
 		generationSection(cores),
+		speculationSection(cores),
 		startSection(cores),
 		perplexitySection(cores),
 		jobsSection(),

@@ -45,13 +45,17 @@ func starting(lm languageModel, cores int) *contest {
 	return c
 }
 
-// checkFirstToken takes the token's text as a number for each byte.
-func checkFirstToken(got []float64) error {
-	text := make([]byte, len(got))
-	for i, b := range got {
+func textOf(numbers []float64) string {
+	text := make([]byte, len(numbers))
+	for i, b := range numbers {
 		text[i] = byte(b)
 	}
-	if string(text) != nextNumber {
+	return string(text)
+}
+
+// checkFirstToken takes the token's text as a number for each byte.
+func checkFirstToken(got []float64) error {
+	if text := textOf(got); text != nextNumber {
 		return errors.Errorf("wrong result: %q instead of %q", text, nextNumber)
 	}
 	return nil

@@ -173,6 +173,9 @@ func (s *supplies) command(ctx context.Context, net *network, e entrant) ([]stri
 		return nil, err
 	}
 	j.File, j.Inputs, j.InputNames = filepath.Join(dir, j.File), filepath.Join(dir, cmp.Or(net.inputsFile, "inputs1.npz")), net.inputs
+	if err := s.findDraft(ctx, &j.Question); err != nil {
+		return nil, err
+	}
 	if e.form != nil {
 		if j.File, err = s.quantize(ctx, e.form, net, j); err != nil {
 			return nil, err

@@ -45,7 +45,8 @@ type job struct {
 	CacheBytes     int64
 	Prompt         string // whose first token a process is started for
 	FlashAttention bool
-	facts          *facts // which a Go worker keeps up to date
+	Question       question `json:",omitzero"`
+	facts          *facts   // which a Go worker keeps up to date
 }
 
 // predicting is the job of running a network's exported program.
@@ -62,6 +63,7 @@ var goJobs = map[string]func(job) (subject, error){
 	"generate": generateTokens,
 	"continue": generateTokens, // with a past, which an older worker would ignore
 	"start":    firstToken,
+	"answer":   answering,
 	"chat":     chatting,
 	"new-chat": chatting,
 	"run":      runCommand,

@@ -136,13 +136,17 @@ func guessable(prompt, answer []int) (n int) {
 // firstToken gives the text of an answer's first token, as a number for each byte.
 func firstToken(j job) (subject, error) {
 	g, err := generate.Load(j.File, generate.WithPrecision(j.Precision))
-	return func() (text []float32, _ error) {
+	return func() ([]float32, error) {
 		result, err := g.Generate(context.Background(), generate.Request{Prompt: j.Prompt, MaxTokens: 1})
-		for _, b := range []byte(result.Text) {
-			text = append(text, float32(b))
-		}
-		return text, err
+		return numbersOf(result.Text), err
 	}, err
+}
+
+func numbersOf(text string) (numbers []float32) {
+	for _, b := range []byte(text) {
+		numbers = append(numbers, float32(b))
+	}
+	return numbers
 }
 
 // chatting times a new question after a long first turn, up to the answer's first token.
