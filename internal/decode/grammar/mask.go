@@ -46,9 +46,10 @@ func (s State) Mask(mask Mask) {
 	defer w.release()
 
 	var rest []thread
-	for i := range s.threads {
-		if !w.walkText(s.threads[i : i+1]) {
-			rest = append(rest, s.threads[i])
+	threads := startFreeTexts(s.threads)
+	for i := range threads {
+		if !w.walkText(threads[i : i+1]) {
+			rest = append(rest, threads[i])
 		}
 	}
 	if len(rest) > 0 {
@@ -59,6 +60,29 @@ func (s State) Mask(mask Mask) {
 			mask.Set(token)
 		}
 	}
+}
+
+// startFreeTexts returns equivalent threads, in which each free text that may come next is already open.
+// It has no opening quote, so a walk into it would visit every token.
+func startFreeTexts(threads []thread) []thread {
+	isFree := func(p *position) bool {
+		_, free := p.leaf.(*freeText)
+		return free
+	}
+	started := slices.Clone(threads)
+	for i := range threads {
+		p, ok := threads[i].node.(*position)
+		if !ok || !slices.ContainsFunc(p.follow, isFree) {
+			continue
+		}
+		started[i].node = &position{follow: slices.DeleteFunc(slices.Clone(p.follow), isFree)}
+		for _, next := range p.follow {
+			if isFree(next) {
+				started = append(started, thread{node: next.leaf, callers: &caller{thread: thread{node: next}}})
+			}
+		}
+	}
+	return started
 }
 
 // A walker adds tokens to a mask.

@@ -2,7 +2,6 @@ package grammar
 
 import (
 	"slices"
-	"unicode/utf8"
 
 	"github.com/ndtorch/ndtorch/internal/decode/grammar/pattern"
 )
@@ -36,13 +35,13 @@ func (v *Vocabulary) reach(r reader, p place) *reach {
 	if found, ok := v.reaches.get(key); ok {
 		return found
 	}
-	s := &survey{reader: r, reach: reach{inside: v.NewMask()}, start: p}
+	s := &survey{reader: r, reach: reach{inside: v.NewMask()}, start: p, path: make([]byte, v.longest), rows: map[int32]*row{}}
 	tokens := v.all
 	if length, ok := r.plainRun(p, v.longest); ok {
 		v.setPlain(s.inside, length)
 		tokens = v.others
 	}
-	s.walk(tokens, p)
+	s.walk(tokens, 0, p)
 
 	found := &reach{s.inside, slices.Clone(s.exits)}
 	v.reaches.add(key, found, 256+8*len(found.inside)+128*len(found.exits))
@@ -92,54 +91,4 @@ func (r reader) plainRun(p place, limit int) (length int, ok bool) {
 		states = next
 	}
 	return limit, true
-}
-
-// A survey makes a reach.
-type survey struct {
-	reader
-	reach
-	start place
-	path  []byte
-}
-
-func (s *survey) walk(tokens trie, p place) {
-	for i := 0; i < len(tokens); i += int(tokens[i].size) {
-		node := &tokens[i]
-		next, _, outcome := s.read(p, node.last)
-		switch outcome {
-		case inside:
-			if node.token != noToken {
-				s.inside.Set(int(node.token))
-			}
-			if node.size > 1 {
-				s.path = append(s.path, node.last)
-				s.walk(tokens.below(i), next)
-				s.path = s.path[:len(s.path)-1]
-			}
-		case closed:
-			s.addExit(node, tokens.below(i), next)
-		}
-	}
-}
-
-func (s *survey) addExit(node *trieNode, below trie, end place) {
-	var text []byte
-	p := s.start
-	for _, b := range s.path {
-		var char rune
-		p, char, _ = s.read(p, b)
-		if char != noChar {
-			text = utf8.AppendRune(text, char)
-		}
-	}
-	quotes := 0
-	for _, n := range below {
-		if n.last == '"' {
-			quotes++
-		}
-	}
-	s.exits = append(s.exits, exit{
-		spelling: string(append(s.path, node.last)), text: string(text), label: s.Label(end.state),
-		token: node.token, below: below, mayHoldKey: quotes >= 2,
-	})
 }

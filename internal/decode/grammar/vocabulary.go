@@ -19,6 +19,10 @@ var plainSpans = []pattern.Span{
 	{Lo: ' ', Hi: '!'}, {Lo: '#', Hi: '['}, {Lo: ']', Hi: 0x2027}, {Lo: 0x202A, Hi: 0xD7FF}, {Lo: 0xE000, Hi: utf8.MaxRune},
 }
 
+func isPlain(r rune) bool {
+	return slices.ContainsFunc(plainSpans, func(s pattern.Span) bool { return s.Lo <= r && r <= s.Hi })
+}
+
 // Vocabulary is a model's tokens, arranged for making masks. It is safe to share.
 type Vocabulary struct {
 	tokens  []string
@@ -61,7 +65,7 @@ func plainLength(token string) (length int32) {
 		return 0
 	}
 	for _, r := range token {
-		if !slices.ContainsFunc(plainSpans, func(s pattern.Span) bool { return s.Lo <= r && r <= s.Hi }) {
+		if !isPlain(r) {
 			return 0
 		}
 		length++

@@ -5,7 +5,7 @@ import "github.com/pkg/errors"
 
 // Limit is the work that one grammar may take. A unit stands for a byte of memory or a few
 // nanoseconds. Work is counted, not timed, so a busy machine refuses nothing that an idle one takes.
-const Limit = 256 << 20
+const Limit = 128 << 20
 
 // ErrLimit reports that a budget ran out.
 var ErrLimit = errors.New("it is too complex to compile; use fewer alternatives, or simpler patterns with smaller counts")
