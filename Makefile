@@ -16,7 +16,7 @@ MODULES = $(dir $(call sources,go.mod))
 each-module = status=0; for module in $(MODULES); do echo "== $$module"; (cd $$module && $(1)) || status=1; done; exit $$status
 
 .PHONY: help setup demo test test-models test-zoo test-versions bench fuzz generate api format
-.PHONY: soak sweep sanitize test-cgocheck test-arm64 test-slim
+.PHONY: bench-masks soak sweep sanitize test-cgocheck test-arm64 test-slim
 .PHONY: lint lint-go lint-cpp lint-python lint-generated lint-api lint-cross
 
 help: ## List the targets
@@ -53,6 +53,9 @@ test-slim: ## Run the library's tests on a libtorch without MKL, and the Dockerf
 
 bench: ## Measure against ONNX Runtime, OpenVINO and Python, and rewrite docs/performance.md; BENCHFLAGS narrows it
 	go run -C bench . -write $(BENCHFLAGS)
+
+bench-masks: ## Check the JSON Schemas in the folder DATA, and time masks for the TOKENIZER folder beside llguidance
+	go run -C bench ./masks -python "$(or $(NDTORCH_PYTHON),python3)" -tokenizer "$(abspath $(TOKENIZER))" $(BENCHFLAGS) "$(abspath $(DATA))"
 
 soak: setup ## Ten minutes of mixed load, then long runs of the property and damage tests
 	go test ./internal/testing/stress -v -timeout 1h -run Soak -soak.time 10m -soak.requests 1000000

@@ -89,12 +89,11 @@ func checkedMask(t testing.TB, s State, context ...any) Mask {
 // sample decodes under random logits. They favour the awkward tokens, and more and more those that close things.
 func sample(t testing.TB, random *rand.Rand, s State, schema string) (text []byte, finished bool) {
 	t.Helper()
-	logits := make([]float32, len(testTokens()))
+	logits, mask := make([]float32, len(testTokens())), testVocabulary().NewMask()
 	for step := range 300 {
 		if s.MustEnd() || s.MayEnd() && random.IntN(4) == 0 {
 			return text, true
 		}
-		mask := testVocabulary().NewMask()
 		s.Mask(mask)
 		if step < 10 || step%8 == 0 {
 			checkedMask(t, s, schema, text)

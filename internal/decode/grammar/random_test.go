@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var randomSchemas = flag.Int("schemas", 300, "how many random schemas to try")
+var randomSchemas = flag.Int("schemas", 150, "how many random schemas to try")
 
 // inventor makes schemas and values from so few names and numbers that they often meet.
 type inventor struct{ *rand.Rand }

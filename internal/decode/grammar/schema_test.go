@@ -2,6 +2,7 @@ package grammar
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -45,6 +46,7 @@ var schemaCases = []struct {
 		[]string{"0." + strings.Repeat("0", 29) + "15", "2" + strings.Repeat("0", 30)}, []string{"0.1", "-"}},
 	{"draft 4's bounds", `{"type":"integer","minimum":1,"exclusiveMinimum":true,"maximum":3,"exclusiveMaximum":false}`,
 		[]string{`2`, `3`}, []string{`1`, `4`}},
+	{"a number's format", `{"type":"integer","format":"uint8"}`, []string{`255`}, []string{`256`, `-`}},
 	{"multiples", `{"type":"number","multipleOf":0.25,"maximum":1}`, []string{`0.75`, `-3.50`}, []string{`0.3`, `0.251`, `1e`}},
 	{"an enum is narrowed by the rest", `{"type":["integer","string","object"],"enum":[1.0,1.5,12,"<a>","long",null,{"b":[1],"a":2}],"maxLength":3}`,
 		[]string{`1`, `12`, `"<a>"`, `{"b": [1], "a": 2}`},
@@ -98,9 +100,13 @@ func TestSchemasAcceptJustWhatFits(t *testing.T) {
 				_, ok := start.Feed(text)
 				assert.False(t, ok, text)
 			}
-			for _, text := range append(c.accepted, c.refused...) {
+			checked := map[string]bool{}
+			for _, text := range slices.Concat(c.accepted, c.refused) {
 				for s, i, ok := start, 0, true; ok && i < len(text); i++ {
-					checkedMask(t, s, text[:i])
+					if !checked[text[:i]] {
+						checked[text[:i]] = true
+						checkedMask(t, s, text[:i])
+					}
 					s, ok = s.Feed(text[i : i+1])
 				}
 			}

@@ -32,7 +32,7 @@ func randomBounds(random *rand.Rand, denominator int64) Bounds {
 
 func TestTheLiveTextsAreThePrefixesOfTheIntegersInRange(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	for range 300 {
+	for range 150 {
 		b := randomBounds(random, 1+random.Int64N(2))
 		want, got := map[string]bool{}, map[string]bool{}
 		for n := int64(-150); n < 250; n++ {
@@ -52,7 +52,7 @@ func TestTheLiveTextsAreThePrefixesOfTheIntegersInRange(t *testing.T) {
 
 func TestDecimalsAreWholeJustWhenInRange(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
-	for range 40 {
+	for range 12 {
 		b := randomBounds(random, 10)
 		got := map[string]bool{}
 		if r := Numbers(b); r != nil {

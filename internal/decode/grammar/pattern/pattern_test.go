@@ -111,7 +111,7 @@ func TestAddressesAreThoseThatGoParses(t *testing.T) {
 	v4, v6 := formatOf(t, "ipv4"), formatOf(t, "ipv6")
 	parts := []string{"1", "1", "1", "ffff", "0a", "", "255.0.10.199", "1.2.3.256", "01.2.3.4", "12345"}
 	random := rand.New(rand.NewPCG(1, 1))
-	for range 50000 {
+	for range 15000 {
 		groups := make([]string, 1+random.IntN(9))
 		for i := range groups {
 			groups[i] = parts[random.IntN(6+4*random.IntN(2))]

@@ -13,8 +13,14 @@ import (
 
 // numberFormats has OpenAPI's formats of numbers that add a bound to ours.
 var numberFormats = map[string]number.Bounds{
-	"int32": between(math.MinInt32, math.MaxInt32),
-	"float": between(-math.MaxFloat32, math.MaxFloat32),
+	"int8":   between(math.MinInt8, math.MaxInt8),
+	"int16":  between(math.MinInt16, math.MaxInt16),
+	"int32":  between(math.MinInt32, math.MaxInt32),
+	"uint8":  between(0, math.MaxUint8),
+	"uint16": between(0, math.MaxUint16),
+	"uint32": between(0, math.MaxUint32),
+	"uint64": {Min: number.Bound{Value: new(big.Rat)}},
+	"float":  between(-math.MaxFloat32, math.MaxFloat32),
 }
 
 func between(lo, hi float64) number.Bounds {
