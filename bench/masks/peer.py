@@ -19,14 +19,20 @@ import llguidance.numpy
 
 Record = dict[str, Any]
 
+# The Test Suite gives these by its folders' names alone.
+OLD_DRAFTS = {f"draft{n}": f"http://json-schema.org/draft-0{n}/schema#" for n in (4, 6, 7)}
+
 
 def read(path: Path) -> Iterator[Record]:
     """Takes a file of MaskBench, or one of the JSON Schema Test Suite, which is a list."""
     content = json.loads(path.read_bytes())
     for index, group in enumerate(content if isinstance(content, list) else [content]):
+        schema = group["schema"]
+        if path.parent.name in OLD_DRAFTS and isinstance(schema, dict):
+            schema = {"$schema": OLD_DRAFTS[path.parent.name], **schema}
         yield {
             "name": f"{path.name}#{index}",
-            "schema": json.dumps(group["schema"]),
+            "schema": json.dumps(schema),
             "instances": [
                 {"valid": test["valid"], "text": json.dumps(test["data"], ensure_ascii=False)}
                 for test in group.get("tests", [])

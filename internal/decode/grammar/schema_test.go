@@ -165,6 +165,26 @@ func TestBadSchemasAreErrorsThatNameTheCause(t *testing.T) {
 	}
 }
 
+func TestOneOfNeedsBranchesThatExcludeEachOther(t *testing.T) {
+	for _, c := range []struct{ kind, first, apart, overlapping string }{
+		{"number", `{"maximum":5}`, `{"exclusiveMinimum":5}`, `{"minimum":5}`},
+		{"number", `{"enum":[1,2]}`, `{"minimum":3}`, `{"const":2.0}`},
+		{"boolean", `{"const":true}`, `{"const":false}`, `{"enum":[false,true]}`},
+		{"string", `{"pattern":"^a"}`, `{"pattern":"^b"}`, `{"pattern":"b$"}`},
+		{"string", `{"const":"ab"}`, `{"maxLength":1}`, `{"maxLength":2}`},
+		{"array", `{"items":{"const":1}}`, `{"items":{"const":2},"minItems":1}`, `{"items":{"const":2}}`},
+		{"object", `{"properties":{"k":{"const":1}}}`, `{"properties":{"k":{"const":2}},"required":["k"]}`, `{"properties":{"k":{"const":2}}}`},
+		{"object", `{"required":["a"]}`, `{"additionalProperties":false}`, `{"patternProperties":{"a":{}},"additionalProperties":false}`},
+	} {
+		schema := func(second string) Rule {
+			return Schema(fmt.Appendf(nil, `{"type":%q,"oneOf":[%s,%s]}`, c.kind, c.first, second))
+		}
+		compiled(t, schema(c.apart))
+		_, err := testVocabulary().Compile(schema(c.overlapping))
+		assert.ErrorContains(t, err, "may fit both", "%s and %s", c.first, c.overlapping)
+	}
+}
+
 func TestSchemasPastALimitAreRefused(t *testing.T) {
 	for _, c := range []struct{ want, schema string }{
 		{"the limit is 2097152", `{"description":"` + strings.Repeat("a", MaxBytes) + `"}`},
