@@ -28,8 +28,9 @@ def read(path: Path) -> Iterator[Record]:
     content = json.loads(path.read_bytes())
     for index, group in enumerate(content if isinstance(content, list) else [content]):
         schema = group["schema"]
-        if path.parent.name in OLD_DRAFTS and isinstance(schema, dict):
-            schema = {"$schema": OLD_DRAFTS[path.parent.name], **schema}
+        for draft in OLD_DRAFTS.keys() & path.parts:
+            if isinstance(schema, dict):
+                schema = {"$schema": OLD_DRAFTS[draft], **schema}
         yield {
             "name": f"{path.name}#{index}",
             "schema": json.dumps(schema),

@@ -31,6 +31,7 @@ var schemaCases = []struct {
 		[]string{`"bbbb"`, `"cccc"`},
 		[]string{`"a`, `"cc"`, `"ccccc`}},
 	{"a format", `{"type":"string","format":"date"}`, []string{`"2024-02-29"`}, []string{`"2023-02-29`, `"2024-13`}},
+	{"an encoding", `{"type":"string","contentEncoding":"base64","contentMediaType":"application/json"}`, []string{`"e30="`}, []string{`"e3"`, `"%`}},
 	{"an integer fits int64", `{"type":"integer"}`,
 		[]string{`9223372036854775807`, `-9223372036854775808`},
 		[]string{`9223372036854775808`, `-9223372036854775809`, `1.`, `1e`, `-0`}},
@@ -151,6 +152,8 @@ func TestBadSchemasAreErrorsThatNameTheCause(t *testing.T) {
 		`{"oneOf":[{"type":"integer"},{"type":"number"}]}`:  `an integer fits two branches of "oneOf"`,
 		`{"oneOf":[{"required":["a"]},{"required":["b"]}]}`: `may fit both branch 0 and branch 1 of "oneOf"`,
 		`{"type":"string","oneOf":[{"format":"date"},{"format":"ipv4"}]}`: "may fit both",
+
+		`{"$schema":"http://json-schema.org/draft-07/schema#","contentMediaType":"application/json"}`: `"contentMediaType" is not supported`,
 
 		`false`:       "no value fits",
 		`{"enum":[]}`: "no value fits",

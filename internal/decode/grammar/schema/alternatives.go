@@ -50,15 +50,15 @@ func (c *compiler) expand(schema *node) []alternative {
 
 // expandKeywords goes through the keywords in order, which becomes the order of the properties.
 func (c *compiler) expandKeywords(schema *node) []alternative {
-	if ref := schema.members["$ref"]; ref != nil && c.document.refStandsAlone {
+	if ref := schema.members["$ref"]; ref != nil && c.document.isOld {
 		return c.expandReference(ref)
 	}
 	own, err := readClause(schema)
 	if c.fail(err) {
 		return nil
 	}
-	if c.document.refStandsAlone && schema.members["prefixItems"] != nil && own.rest != nil {
-		c.fail(schema.errorf(`"prefixItems" is not in the draft that "$schema" names; remove "$schema"`))
+	if c.document.isOld {
+		c.fail(own.refuseForOldDrafts())
 	}
 	alternatives := unconstrained
 	if own.properties == nil {

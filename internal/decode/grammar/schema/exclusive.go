@@ -125,7 +125,7 @@ func (c *clause) constrains() (types kinds) {
 	if c.bounds.Min.Value != nil || c.bounds.Max.Value != nil || c.bounds.Step != nil {
 		types |= numeric
 	}
-	if c.length != anyCount || c.pattern != nil || c.format != nil {
+	if c.length != anyCount || c.pattern != nil || c.formats != nil {
 		types |= text
 	}
 	if c.items != anyCount || c.prefix != nil || c.rest != nil {

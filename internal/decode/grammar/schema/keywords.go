@@ -13,7 +13,7 @@ var unsupported = map[string]kinds{
 	"not": anything, "if": anything, "$dynamicRef": anything, "$recursiveRef": anything, "extends": anything, "disallow": anything,
 	"uniqueItems": array, "contains": array, "unevaluatedItems": array,
 	"dependencies": object, "dependentRequired": object, "dependentSchemas": object, "unevaluatedProperties": object,
-	"divisibleBy": numeric,
+	"divisibleBy": numeric, "contentMediaType": text,
 }
 
 var typeNames = map[string]kinds{
@@ -39,8 +39,9 @@ type clause struct {
 
 	bounds number.Bounds
 
-	length          counts
-	pattern, format *node
+	length  counts
+	pattern *node
+	formats []*node // from format and contentEncoding
 
 	items  counts
 	prefix []*node
@@ -110,7 +111,12 @@ func (c *clause) read(k *node) (err error) {
 	case "pattern":
 		c.pattern, err = k, expect(k, text, "a string")
 	case "format":
-		c.format, err = k, expect(k, text, "a string")
+		c.formats, err = append(c.formats, k), expect(k, text, "a string")
+	case "contentEncoding":
+		if k.scalar == "base64" {
+			c.formats = append(c.formats, k)
+		}
+	case "contentMediaType": // an annotation, unless refuseForOldDrafts says otherwise
 
 	case "minItems":
 		c.items.min, err = readCount(k)
@@ -157,6 +163,17 @@ func (c *clause) readUnsupported(k *node) {
 	default:
 		c.refused = append(c.refused, k)
 	}
+}
+
+// refuseForOldDrafts refuses what means something else up to draft 7.
+func (c *clause) refuseForOldDrafts() error {
+	if c.source.word("contentMediaType") == "application/json" {
+		c.refused = append(c.refused, c.source.members["contentMediaType"])
+	}
+	if c.source.members["prefixItems"] != nil && c.rest != nil {
+		return c.source.errorf(`"prefixItems" is not in the draft that "$schema" names; remove "$schema"`)
+	}
+	return nil
 }
 
 func expect(k *node, kind kinds, want string) error {

@@ -11,9 +11,9 @@ var oldDraft = regexp.MustCompile(`draft-0([3-7])`)
 // A document is a schema's text, and what its references may point at.
 type document struct {
 	root *node
-	// Up to draft 7, what stands beside a $ref does not count. Up to draft 4, $id is spelled id.
-	refStandsAlone bool
-	idKeyword      string
+	// An old draft is 7 or earlier, in which what stands beside a $ref does not count. Up to draft 4, $id is spelled id.
+	isOld     bool
+	idKeyword string
 
 	bases map[*node]*url.URL // of the schemas that have an address of their own
 	named map[string]*node   // by address, with or without an anchor
@@ -22,7 +22,7 @@ type document struct {
 func newDocument(root *node) *document {
 	d := &document{root: root, idKeyword: "$id", bases: map[*node]*url.URL{}, named: map[string]*node{}}
 	if draft := oldDraft.FindStringSubmatch(root.word("$schema")); draft != nil {
-		d.refStandsAlone = true
+		d.isOld = true
 		if draft[1] <= "4" {
 			d.idKeyword = "id"
 		}
@@ -39,7 +39,7 @@ const maxAddress = 512
 // index records the addresses and anchors in a schema.
 func (d *document) index(n *node, base *url.URL) {
 	id := n.word(d.idKeyword)
-	if id != "" && (n == d.root || !d.refStandsAlone || n.members["$ref"] == nil) {
+	if id != "" && (n == d.root || !d.isOld || n.members["$ref"] == nil) {
 		if address, err := base.Parse(id); err == nil && len(address.String()) <= maxAddress {
 			d.name(address, n)
 			if !strings.HasPrefix(id, "#") {

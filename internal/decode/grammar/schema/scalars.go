@@ -27,11 +27,16 @@ func between(lo, hi float64) number.Bounds {
 	return number.Bounds{Min: number.Bound{Value: new(big.Rat).SetFloat64(lo)}, Max: number.Bound{Value: new(big.Rat).SetFloat64(hi)}}
 }
 
-func (c *compiler) numberRange(a alternative, l limits) *number.Range {
+func (a alternative) formats() (names []*node) {
 	for _, clause := range a.clauses {
-		if clause.format != nil {
-			l.bounds = l.bounds.Intersect(numberFormats[clause.format.scalar])
-		}
+		names = append(names, clause.formats...)
+	}
+	return names
+}
+
+func (c *compiler) numberRange(a alternative, l limits) *number.Range {
+	for _, name := range a.formats() {
+		l.bounds = l.bounds.Intersect(numberFormats[name.scalar])
 	}
 	build := number.Integers
 	if a.kinds&fraction != 0 {
@@ -74,13 +79,10 @@ func (c *compiler) patterns(a alternative) (parts []*pattern.Automaton) {
 // formatted returns the strings of an alternative, or nil.
 func (c *compiler) formatted(a alternative, l limits) *pattern.Strings {
 	parts := c.patterns(a)
-	for _, clause := range a.clauses {
-		if clause.format == nil {
-			continue
-		}
-		format, known := pattern.Formats()[clause.format.scalar]
+	for _, name := range a.formats() {
+		format, known := pattern.Formats()[name.scalar]
 		if !known {
-			c.fail(clause.source.errorf(`"format" %.80q is not supported; use "pattern" in its place`, clause.format.scalar))
+			c.fail(name.parent.errorf(`"format" %.80q is not supported; use "pattern" in its place`, name.scalar))
 			return nil
 		}
 		automaton, err := format.Automaton()

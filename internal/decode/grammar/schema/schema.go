@@ -131,7 +131,7 @@ func (c *compiler) value(schemas []*node) *Value {
 // target returns what a schema that is only a $ref points at, so that all such share one value.
 func (c *compiler) target(schema *node) *node {
 	ref := schema.members["$ref"]
-	if ref == nil || len(schema.members) > 1 && !c.document.refStandsAlone || !c.spend(256+len(ref.scalar)) {
+	if ref == nil || len(schema.members) > 1 && !c.document.isOld || !c.spend(256+len(ref.scalar)) {
 		return schema
 	}
 	target, err := c.document.resolve(ref)
