@@ -1,5 +1,6 @@
 // Convolutions whose groups each lie inside a vector, a line of the output at a time.
 
+#include "cgo/kernels/bands.h"
 #include "cgo/kernels/convolution.h"
 #include "cgo/kernels/threads.h"
 
@@ -32,16 +33,23 @@ class Depthwise final : public Convolution {
 
   void run(const Convolving& job) const override {
     const Images& out = job.out;
-    // A long line, as of a sound, is cut so that threads can share it.
-    constexpr int64_t kPiece = 256;
-    const int64_t pieces = divide_up(out.width, kPiece);
-    const int64_t cycles = std::min(kPiece, out.width) * out.channels *
-                           (8 + group_ * sliding_.size[0] * sliding_.size[1]) / 16;
-    parallel(out.count * out.height * pieces, cycles, [&](int64_t begin, int64_t end) {
+    const int64_t height = job.lines.size(), lines = out.count * height;
+    if (lines == 0) return;
+    const int64_t vectors = divide_up(out.channels, kernels_.lanes);
+    const int64_t line_cycles =
+        out.width * out.channels * (8 + group_ * sliding_.size[0] * sliding_.size[1]) / 16;
+    const int64_t threads = threads_for(lines * line_cycles, 1);
+    const LinePieces cut = cut_lines(lines, out.width, vectors, threads);
+    const int64_t pieces = cut.across * cut.by_channels;
+    parallel(lines * pieces, line_cycles / pieces, [&](int64_t begin, int64_t end) {
       flushing_if(has_denormals_, [&] {
         for (int64_t i = begin; i < end; ++i) {
-          const int64_t line = i / pieces, x = i % pieces * kPiece;
-          run_line(job, line / out.height, line % out.height, {x, std::min(out.width, x + kPiece)});
+          const int64_t line = i / pieces, piece = i % pieces;
+          const Range eights =
+              Range{0, divide_up(out.width, 8)}.part(piece / cut.by_channels, cut.across);
+          run_line(job, line / height, job.lines.begin + line % height,
+                   {8 * eights.begin, std::min(out.width, 8 * eights.end)},
+                   Range{0, vectors}.part(piece % cut.by_channels, cut.by_channels));
         }
       });
     });
@@ -49,8 +57,14 @@ class Depthwise final : public Convolution {
 
  private:
   // Without a stride, the pixels that lie a dilation apart make a line that has no dilation.
-  void run_line(const Convolving& job, int64_t image, int64_t y, Range pixels) const {
-    const auto& [in, out, residual, activation, prelude] = job;
+  void run_line(const Convolving& job, int64_t image, int64_t y, Range pixels,
+                Range vectors) const {
+    const int64_t channel = vectors.begin * kernels_.lanes;
+    const int64_t channels = std::min(job.out.channels, vectors.end * kernels_.lanes) - channel;
+    const Images in = job.in.some_channels(channel, channels),
+                 out = job.out.some_channels(channel, channels),
+                 residual = job.residual.some_channels(channel, channels);
+    const int64_t vector_floats = sliding_.size[0] * line_floats_;
     const Range down = sliding_.taps(0, {y, y + 1}, in.height);
     const int64_t gap = sliding_.stride[1] == 1 ? sliding_.dilation[1] : 1;
     for (int64_t x = pixels.begin; x < std::min(pixels.end, pixels.begin + gap); ++x) {
@@ -65,11 +79,12 @@ class Depthwise final : public Convolution {
            .dilation = sliding_.dilation[1] / gap,
            .channels = out.channels,
            .group = group_,
-           .weights = {weights_.get() + down.begin * line_floats_, sliding_.size[0] * line_floats_},
-           .bias = bias_.get(),
+           .weights = {weights_.get() + vectors.begin * vector_floats + down.begin * line_floats_,
+                       vector_floats},
+           .bias = bias_.get() + channel,
            .residual = {residual.data ? residual.at(image, y, x) : nullptr,
                         gap * residual.pixel_step},
-           .activation = activation,
+           .activation = job.activation,
            .out = {out.at(image, y, x), gap * out.pixel_step},
            .width = divide_up(pixels.end - x, gap)});
     }

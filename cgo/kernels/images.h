@@ -44,6 +44,18 @@ struct Images {
             line_step,
             image_step};
   }
+  // The pixels that lie whole gaps from one.
+  Images every(Pair gaps, Pair from = {}) const {
+    if (!data) return {};
+    return {at(0, from[0], from[1]),
+            count,
+            divide_up(height - from[0], gaps[0]),
+            divide_up(width - from[1], gaps[1]),
+            channels,
+            pixel_step * gaps[1],
+            line_step * gaps[0],
+            image_step};
+  }
   Images some_channels(int64_t first, int64_t number) const {
     if (!data) return {};
     return {data + first, count, height, width, number, pixel_step, line_step, image_step};

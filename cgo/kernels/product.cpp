@@ -88,6 +88,10 @@ class Slices {
   // A single run is cut into so many slices, and others as their lengths allow.
   Slices(const Product& p, int64_t wanted) : runs_(p.runs), length_(p.run_length), piece_(length_) {
     if (wanted == 1) return;
+    if (p.weights.format->by_pixels) {  // A run ends with its scale, so it stays whole.
+      count = std::min(wanted, std::ssize(runs_));
+      return;
+    }
     if (std::ssize(runs_) > 1) {
       if (length_ <= kDepthBlock) {
         count = divide_up(std::ssize(runs_), kDepthBlock / length_);

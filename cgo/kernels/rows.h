@@ -11,14 +11,9 @@ namespace ndt::kernel {
 // denormal is 0, and bounds that are NaN give a scale that is.
 Quantization steps_for(Bounds bounds);
 
-// The bounds of the values of two, which are NaN if either's are.
-inline Bounds joined(Bounds a, Bounds b) {
-  return b.low != b.low ? b : Bounds{std::min(a.low, b.low), std::max(a.high, b.high)};
-}
-
-// A product's steps, where all the pixels of an image share theirs.
-inline Images steps_by_image(const Quantization* steps, const Images& out) {
-  return {const_cast<float*>(&steps->scale), out.count, out.height, out.width, 2, 0, 0, 2};
+// A product's steps, where all its rows share them.
+inline Images same_steps(const Quantization& steps, const Images& out) {
+  return {const_cast<float*>(&steps.scale), out.count, out.height, out.width, 2, 0};
 }
 
 // Writes rows of float32 as the words that a format multiplies, end to end. It does not rotate.

@@ -43,6 +43,8 @@ struct Activation {
     kRoughGelu  // off by up to kRoughGeluError, in half the time
   } kind = kNone;
   float low = 0, high = 0;
+  // Unless it is 0, the result is then clamped, and rounded to a whole number of such steps.
+  float step = 0;
 };
 
 inline constexpr float kRoughGeluError = 1e-4F;
@@ -112,6 +114,17 @@ struct Tiles {
   int64_t rows[kMostTileVectors];  // the most, by vectors - 1; 0 if no tile has that width
   void (*run[kMostTileRows][kMostTileVectors])(const Tile&);  // by rows - 1 and vectors - 1
 };
+
+// A convolution's pixels are rounded one by one, so that a huge one costs only its own windows
+// their precision. The channels are padded with zeros to whole blocks of kMixedChannels. Each block
+// gets the sums and differences of weights/rotation.h, which spread a large channel over it. The
+// levels then lie evenly about the middle one, and are followed by a side of words: first the
+// scale.
+//
+// For the tiles that read these, a run is one pixel. Its weights are followed by a side of words
+// too: first minus the sum of their levels, as an integer.
+inline constexpr int kMixedChannels = 16;
+inline constexpr int kMostPixelChannels = 8192;
 
 // Turns some depth of a whole panel, in a row's words, into weights that the int8 tiles read.
 using Widen = void (*)(const Word* panel, int64_t depth, Word* out);
@@ -192,6 +205,7 @@ struct Kernels {
 
   // The first three read weights that are such numbers. The others widen theirs as they read.
   Tiles float32, bfloat16, int8, bfloat16_halves, float16_halves, five_bits;
+  Tiles by_pixels;  // as kMixedChannels describes
   Widen widen_five_bits;
 
   Halves as_bfloat16, as_float16;  // The first narrows by cutting off the low bits,
@@ -204,6 +218,9 @@ struct Kernels {
   Bounds (*rotate)(const float* in, int64_t count, float* out);
   // The same, after it has multiplied each value by its factor.
   Bounds (*rotate_products)(const float* in, const float* factors, int64_t count, float* out);
+  // Writes rows as kMixedChannels describes. Before they are mixed, the channels are multiplied by
+  // the gains, which fill whole blocks. A row that is not finite gets a scale of NaN.
+  void (*round_pixels)(In in, Extent extent, const float* gains, Out out);
 
   // In these, `out` may be an input.
   void (*activate)(Activation activation, In in, Extent extent, Out out);

@@ -71,9 +71,4 @@ void share_out(int64_t threads, int64_t count, int64_t cycles, void (*body)(void
       threads, [](int64_t thread, void* f) { (*static_cast<decltype(work)*>(f))(thread); }, &work);
 }
 
-int64_t if_even(int64_t count, int64_t cycles) {
-  const int64_t threads = thread_count();
-  return count % threads == 0 || count >= 8 * threads ? cycles : 0;
-}
-
 }  // namespace ndt::kernel

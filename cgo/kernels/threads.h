@@ -46,8 +46,4 @@ void parallel(int64_t count, int64_t cycles, int64_t floats, Body body) {
   });
 }
 
-// The cycles to give `parallel` for large items that have parallel loops of their own. If they
-// cannot be shared evenly, they run in turn, and those loops get the threads.
-int64_t if_even(int64_t count, int64_t cycles);
-
 }  // namespace ndt::kernel

@@ -28,27 +28,16 @@ class Transposed final : public Convolution {
         std::copy_n(f.weights + ((j / taps * s.size[0] + y) * s.size[1] + x) * f.inputs, f.inputs,
                     weights.get() + j * f.inputs);
       }
-      std::vector<Matrix> group;
-      group.push_back(pack(format, {&kFloat32, weights.get(), taps, f.inputs}, f.outputs, f.bias));
-      phases_.push_back(direct_convolution(std::move(group), own));
+      phases_.push_back(
+          direct_convolution(format, {weights.get(), f.bias, f.outputs, f.inputs}, 1, own));
     }
   }
 
   void run(const Convolving& job) const override {
     for (int64_t i = 0; i < std::ssize(phases_); ++i) {
-      const int64_t y = i / stride_[1], x = i % stride_[1];
-      const auto phase = [&](const Images& all) -> Images {
-        if (!all.data) return {};
-        return {all.at(0, y, x),
-                all.count,
-                divide_up(all.height - y, stride_[0]),
-                divide_up(all.width - x, stride_[1]),
-                all.channels,
-                all.pixel_step * stride_[1],
-                all.line_step * stride_[0],
-                all.image_step};
-      };
-      phases_[i]->run({job.in, phase(job.out), phase(job.residual), job.activation});
+      const Pair phase = {i / stride_[1], i % stride_[1]};
+      phases_[i]->run({job.in, job.out.every(stride_, phase), job.residual.every(stride_, phase),
+                       job.activation});
     }
   }
 

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "cgo/kernels/bands.h"
 #include "cgo/kernels/convolution.h"
 #include "cgo/kernels/product.h"
 #include "cgo/kernels/threads.h"
@@ -161,21 +162,16 @@ class Winograd final : public Convolution {
              {left, std::min(left + side_, out.width)}}};
   }
 
-  // Tiles go in bands whose terms stay in the cache. Each band reads all the weights, so where
-  // those do not stay there too, it must be long enough to repay that.
   void run_tiles(const Convolving& job, int64_t tiles, bool* trusted) const {
-    constexpr int64_t kCachedWords = 200000, kShortBand = 24, kLongBand = 66;
-    const int64_t weights = terms_ * shape_.size(), threads = thread_count();
-    const int64_t most = weights <= kCachedWords ? kShortBand : kLongBand;
-    int64_t bands = divide_up(tiles, most);
-    if (2 * tiles >= threads * most) bands = round_up(bands, threads);
+    const int64_t weights = terms_ * shape_.size();
+    const auto [bands, apart] = cut_tiles(tiles, weights, thread_count());
     // The terms lie an odd number of cache lines apart, so that they fall in different cache sets.
     const auto step = [&](int64_t channels) {
       return round_up(divide_up(tiles, bands) * channels, 32) + 16;
     };
     const int64_t in_step = step(shape_.depth), out_step = step(shape_.columns);
 
-    parallel(bands, if_even(bands, tiles / bands * weights / 32), terms_ * (in_step + out_step),
+    parallel(bands, apart ? tiles / bands * weights / 32 : 0, terms_ * (in_step + out_step),
              [&](int64_t begin, int64_t end, float* scratch) {
                const Out in = {scratch, in_step}, out = {scratch + terms_ * in_step, out_step};
                std::vector<Product> products;

@@ -85,6 +85,7 @@ void set_next_columns(PackedLinear& layer, const Tensor& weight, const IValue& s
 IValue pack_linear(const IValue* args) {
   const Tensor& weight = args[0].toTensor();
   const Format& format = supported(read_format(args[2].toStringView()));
+  TORCH_CHECK(!format.by_pixels, "the format ", format.name, " is only for convolutions");
   TORCH_CHECK(weight.dim() == 2 && weight.numel() > 0, "expected a matrix of weights");
   const int64_t outputs = args[4].isNone() ? weight.size(0) : args[4].toInt();
   const int64_t inputs = args[5].isNone() ? weight.size(1) : args[5].toInt();

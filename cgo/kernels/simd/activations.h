@@ -67,7 +67,7 @@ NDT_INLINE Floats rough_gelu(Floats x) {
 
 NDT_INLINE Floats hard_sigmoid(Floats x) { return clamp(x + 3, 0, 6) * (1.F / 6); }
 
-[[gnu::noinline]] void activate(Activation activation, In in, Extent extent, Out out) {
+NDT_INLINE void apply_kind(Activation activation, In in, Extent extent, Out out) {
   const auto apply = [&](auto f) NDT_LAMBDA {
     fill(extent, out, [&](int64_t r, int64_t i, int64_t lanes) NDT_LAMBDA {
       return f(load(row(in, r) + i, lanes));
@@ -103,6 +103,19 @@ NDT_INLINE Floats hard_sigmoid(Floats x) { return clamp(x + 3, 0, 6) * (1.F / 6)
   }
 }
 
+[[gnu::noinline]] void activate(Activation activation, In in, Extent extent, Out out) {
+  const auto [kind, low, high, step] = activation;
+  if (step == 0 || kind > Activation::kClamp) {
+    apply_kind(activation, in, extent, out);
+    in = {out.first, out.step};
+  }
+  if (step == 0) return;
+  const float inverse = 1 / step;
+  fill(extent, out, [=](int64_t r, int64_t i, int64_t lanes) NDT_LAMBDA {
+    return nearest(clamp(load(row(in, r) + i, lanes), low, high) * inverse) * step;
+  });
+}
+
 // A layer applies an activation in two steps: a clamp in registers, and any other to what it has
 // just stored. That keeps one copy of the long ones.
 NDT_INLINE Floats before_store(Activation activation, Floats x) {
@@ -110,8 +123,9 @@ NDT_INLINE Floats before_store(Activation activation, Floats x) {
 }
 
 NDT_INLINE void after_store(Activation activation, Extent extent, Out out) {
-  if (activation.kind > Activation::kClamp)
+  if (activation.kind > Activation::kClamp || activation.step != 0) {
     activate(activation, {out.first, out.step}, extent, out);
+  }
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "cgo/kernels/simd/five_bits.h"
 #include "cgo/kernels/simd/halves.h"
 #include "cgo/kernels/simd/levels.h"
+#include "cgo/kernels/simd/pixels.h"
 #include "cgo/kernels/simd/reductions.h"
 #include "cgo/kernels/simd/rotation.h"
 #include "cgo/kernels/simd/tiles.h"
@@ -30,6 +31,7 @@ constexpr Kernels make_kernels(const char* name) {
                      .bfloat16_halves = make_tiles<Float32Multiplier, BFloat16Halves>(),
                      .float16_halves = make_tiles<Float32Multiplier, Float16Halves>(),
                      .five_bits = make_tiles<Int8Multiplier, FiveBits, kFewRows>(),
+                     .by_pixels = make_tiles<Int8Multiplier, PixelWords>(),
                      .widen_five_bits = widen_five_bits<Int8Multiplier>,
                      .as_bfloat16 = {narrow<BFloat16Halves>, widen<BFloat16Halves>},
                      .as_float16 = {narrow<Float16Halves>, widen<Float16Halves>},
@@ -38,6 +40,7 @@ constexpr Kernels make_kernels(const char* name) {
                      .to_levels = to_levels,
                      .rotate = rotate,
                      .rotate_products = rotate_products,
+                     .round_pixels = round_pixels<Int8Multiplier>,
                      .activate = activate,
                      .combine = combine,
                      .blend = blend,

@@ -116,8 +116,12 @@ void tile(const Tile& t) {
   const auto fetch = [](int, int, const float* at) NDT_LAMBDA { __builtin_prefetch(at); };
   each_place<Rows, Vectors>(t.out, fetch);
   if (t.residual.first) each_place<Rows, Vectors>(t.residual, fetch);
-  sum_products<Multiplier, Reader, Rows>(t, sums);
-  if constexpr (Multiplier::kNumbers == Numbers::kInt8) scale_sums<Multiplier, Rows>(t, sums);
+  if constexpr (requires { Reader::kSumsItself; }) {
+    Reader::template sum<Multiplier, Rows>(t, sums);
+  } else {
+    sum_products<Multiplier, Reader, Rows>(t, sums);
+    if constexpr (Multiplier::kNumbers == Numbers::kInt8) scale_sums<Multiplier, Rows>(t, sums);
+  }
 
   const Activation activation = t.activation;
   const Out out = t.out;

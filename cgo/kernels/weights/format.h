@@ -21,6 +21,8 @@ struct Format {
   int64_t bits;          // for each weight
   bool rotates = false;  // Rows and weights get the rotation of rotation.h.
 
+  bool by_pixels = false;  // Each run of a row has its own scale; see kMixedChannels.
+
   // These tiles read a panel as it lies. If there is `widen`, they are for few rows: many rows have
   // it turn the panel into 8-bit levels first. Both give the same bits.
   Tiles Kernels::* tiles;
@@ -48,7 +50,7 @@ struct Format {
 };
 
 extern const Format kFloat32, kBFloat16, kBFloat16Halves, kFloat16Halves, kInt8, kRotated8,
-    kRotated5;
+    kRotated5, kPixel8;
 
 // Returns null if there is no such format.
 const Format* format_named(std::string_view name);
@@ -56,6 +58,10 @@ const Format* format_named(std::string_view name);
 // The packers of the formats whose stored form is whole words.
 void pack_words(StoredColumns stored, const Panels& panel);
 void unpack_words(const Panels& panel, int64_t column, std::byte* stored);
+
+// Those of the formats whose stored form is 8-bit levels.
+void pack_levels(StoredColumns stored, const Panels& panel);
+void unpack_levels(const Panels& panel, int64_t column, std::byte* stored);
 
 // Undoes the rotation of some values, in place. They have their padding.
 void unrotate(float* values, int64_t count);

@@ -50,7 +50,9 @@ void each_word(const Panels& panel, int64_t column, Visit visit) {
   }
 }
 
-void pack(StoredColumns stored, const Panels& panel) {
+}  // namespace
+
+void pack_levels(StoredColumns stored, const Panels& panel) {
   if (panel.tiles().side == 1) return pack_words(stored, panel);
   for (int64_t column = 0; column < panel.columns; ++column, stored.first += stored.step) {
     each_word(panel, column, [&](int64_t k, Word* word) {
@@ -59,13 +61,11 @@ void pack(StoredColumns stored, const Panels& panel) {
   }
 }
 
-void unpack(const Panels& panel, int64_t column, std::byte* stored) {
+void unpack_levels(const Panels& panel, int64_t column, std::byte* stored) {
   each_word(panel, column, [&](int64_t k, const Word* word) {
     std::memcpy(stored + k * sizeof(Word), word, sizeof(Word));
   });
 }
-
-}  // namespace
 
 constinit const Format kInt8 = {.name = "int8",
                                 .numbers = Numbers::kInt8,
@@ -73,8 +73,8 @@ constinit const Format kInt8 = {.name = "int8",
                                 .tiles = &Kernels::int8,
                                 .round = round_plain,
                                 .restore = restore_plain,
-                                .pack = pack,
-                                .unpack = unpack};
+                                .pack = pack_levels,
+                                .unpack = unpack_levels};
 
 constinit const Format kRotated8 = {.name = "rotated8",
                                     .numbers = Numbers::kInt8,
@@ -83,7 +83,7 @@ constinit const Format kRotated8 = {.name = "rotated8",
                                     .tiles = &Kernels::int8,
                                     .round = round_rotated,
                                     .restore = restore_rotated,
-                                    .pack = pack,
-                                    .unpack = unpack};
+                                    .pack = pack_levels,
+                                    .unpack = unpack_levels};
 
 }  // namespace ndt::kernel

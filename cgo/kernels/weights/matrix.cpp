@@ -96,7 +96,7 @@ void Panels::fill_columns(StoredColumns stored) const {
     const Panels one = some_columns({first, first + 1});
     if (one.columns < one.width(0)) std::fill_n(one.words, one.size(), 0);
     format->pack({stored.first + first * stored.step, stored.step}, one);
-    if (totals) find_totals(one);
+    if (totals && !format->by_pixels) find_totals(one);
   }
 }
 

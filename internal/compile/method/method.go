@@ -26,52 +26,72 @@ type Convolution struct {
 	// The size of the result. Each is 0 if it is not known at load.
 	Batch int64
 	Image [2]int64
+	Depth int // how many convolutions come before it
 }
+
+// mostReducedInputs is the kernels' bound on the channels that they convert.
+const mostReducedInputs = 8192
 
 // Choose returns a method and its format, which has the precision asked for only where that is faster.
 // The method is "" for a layer that is better left to libtorch.
 func (c *Convolution) Choose(asked tensor.Precision) (string, tensor.Format) {
-	outputs, inputs, taps := c.Weights[0], c.Weights[1], float64(c.Weights[2]*c.Weights[3])
-	strides := float64(c.Stride[0] * c.Stride[1])
-	// The narrow layers at the start of a network cause nearly all of its error in 8 bits, and gain least.
-	const widestExactLayer = 64
-	if asked == tensor.InInt8 && inputs <= widestExactLayer {
-		asked = tensor.AsExported
+	how, work := c.exactMethod()
+	if how == "" || how == Depthwise { // Channels that are never summed cannot share a scale.
+		return how, tensor.Float32Weights
 	}
+	format := c.reduced(asked, how, work)
+	if format != tensor.Float32Weights && how != Transposed {
+		how = Direct
+	}
+	return how, format
+}
+
+// TakesLevels reports whether the layer should multiply the 8-bit levels that a quantised program gives it.
+func (c *Convolution) TakesLevels() bool {
+	inputs, _ := c.channels()
+	return !c.Transposed && inputs*c.Groups <= mostReducedInputs && c.fillsWords()
+}
+
+// channels returns those of one group.
+func (c *Convolution) channels() (inputs, outputs int64) {
+	if c.Transposed {
+		return c.Weights[0] / c.Groups, c.Weights[1]
+	}
+	return c.Weights[1], c.Weights[0] / c.Groups
+}
+
+// fillsWords reports whether the channels can be narrowed as they lie, and the groups are wide enough to gain.
+func (c *Convolution) fillsWords() bool {
+	const fewest, widestWord = 16, 8
+	inputs, outputs := c.channels()
+	return c.Groups == 1 || min(inputs, outputs) >= fewest && inputs%widestWord == 0
+}
+
+// exactMethod returns the fastest float32 method, and the time that it takes beside the direct one.
+func (c *Convolution) exactMethod() (string, float64) {
+	const fewestOutputs = 4 // in a group
+	inputs, outputs := c.channels()
 	switch {
 	case c.Transposed:
 		if c.Groups > 1 || c.Dilation != [2]int64{1, 1} || c.Weights[2] < c.Stride[0] || c.Weights[3] < c.Stride[1] {
-			return "", tensor.Float32Weights
+			return "", 1
 		}
-		return Transposed, reduce(asked, outputs, float64(inputs)*taps/strides, 1)
-	case c.Groups > 1:
-		return grouped(inputs, outputs/c.Groups), tensor.Float32Weights
-	}
-	how, work := c.winograd()
-	if format := reduce(asked, inputs, float64(outputs)*taps/strides, work); format != tensor.Float32Weights {
-		return Direct, format
-	}
-	return how, tensor.Float32Weights
-}
-
-// grouped chooses by the channels of one group.
-func grouped(inputs, outputs int64) string {
-	const fewestOutputs = 4
-	switch {
+		return Transposed, 1
+	case c.Groups == 1:
+		return c.winograd()
 	case inputs == outputs && bits.OnesCount64(uint64(inputs)) == 1 && inputs <= native.FewestLanes():
-		return Depthwise
+		return Depthwise, 1
 	case outputs >= fewestOutputs:
-		return Direct
+		return Direct, 1
 	}
-	return ""
+	return "", 1
 }
 
-// winograd returns the fastest float32 method, and the time that it takes beside the direct one.
-// With few channels, Winograd's transforms outweigh the products that they save. Its weights are
-// 16/9 or 4 times the size, so a layer with few tiles would spend its time waiting for them.
+// winograd is exactMethod for one group. With few channels, Winograd's transforms outweigh the products that
+// they save. Its weights are 16/9 or 4 times the size, so a layer with few tiles would spend its time waiting for them.
 func (c *Convolution) winograd() (string, float64) {
 	const fewestChannels, largestCachedLayer = 16, 128 * 128
-	outputs, inputs := c.Weights[0], c.Weights[1]
+	inputs, outputs := c.channels()
 	one := [2]int64{1, 1}
 	if c.Weights[2] != 3 || c.Weights[3] != 3 || c.Stride != one || c.Dilation != one || min(outputs, inputs) < fewestChannels {
 		return Direct, 1
@@ -79,34 +99,62 @@ func (c *Convolution) winograd() (string, float64) {
 	tiles := func(side int64) int64 {
 		return max(c.Batch, 1) * ((c.Image[0] + side - 1) / side) * ((c.Image[1] + side - 1) / side)
 	}
+	transforms := 1/float64(inputs) + 1/float64(outputs)
 	switch unknown := tiles(1) == 0; {
 	case tiles(4) >= 25 || unknown && outputs*inputs <= largestCachedLayer:
-		return Winograd4, 0.36
+		return Winograd4, 0.32 + 5*transforms
 	case tiles(2) >= 16 || unknown:
-		return Winograd2, 0.6
+		return Winograd2, 0.6 + 3*transforms
 	}
 	return Direct, 1
 }
 
+// reduced returns a precision's format if it beats a float32 method that takes `work` of the direct one's time.
+func (c *Convolution) reduced(asked tensor.Precision, how string, work float64) tensor.Format {
+	inputs, _ := c.channels()
+	switch {
+	case inputs*c.Groups > mostReducedInputs:
+	case asked == tensor.InBFloat16 && how != Winograd4 && c.fillsWords():
+		return tensor.BFloat16Weights
+	case asked == tensor.InInt8 && !c.isDelicate() && c.int8Work() < work:
+		return tensor.Pixel8
+	}
+	return tensor.Float32Weights
+}
+
+// isDelicate reports whether a layer is too narrow for 8 bits. Those at the start of a network cause nearly all
+// of its error: the first meets raw features, and a pointwise one has no neighbours to even out its rounding.
+func (c *Convolution) isDelicate() bool {
+	const widestDelicate, earlyLayers = 64, 6
+	inputs, _ := c.channels()
+	pointwise := c.Weights[2]*c.Weights[3] == 1
+	return inputs < mixedChannels || inputs <= widestDelicate && (c.Depth == 0 || pointwise && c.Depth < earlyLayers)
+}
+
+// mixedChannels is the block that the format Pixel8 pads a pixel to.
+const mixedChannels = 16
+
 // int8Speed is how many times as fast as float32 each instruction set multiplies 8-bit levels.
 // All but AVX2's figures come from counting instructions.
 var int8Speed = map[string]float64{
-	"avx2": 1.6, "avx2vnni": 3.5, "avx512": 1.3, "avx512vnni": 3.5, "neon": 0.7, "neondot": 3.5, "neoni8mm": 6,
+	"avx2": 1.6, "avx2vnni": 3.7, "avx512": 1.3, "avx512vnni": 3.7, "neon": 0.7, "neondot": 3.5, "neoni8mm": 6,
 }
 
-// reduce returns a precision's format if it beats a float32 method that takes `work` of the direct one's time.
-// Each of the inputs is converted once, and then multiplied `uses` times.
-func reduce(asked tensor.Precision, inputs int64, uses, work float64) tensor.Format {
-	const conversion = 16 // A conversion takes as long as so many multiplications.
-	switch asked {
-	case tensor.InBFloat16:
-		if work > 0.5 {
-			return tensor.BFloat16Weights
-		}
-	case tensor.InInt8:
-		if inputs >= fewestRounded && uses/int8Speed[native.KernelsFor(asked)]+conversion < work*uses {
-			return tensor.Int8Weights
-		}
-	}
-	return tensor.Float32Weights
+// int8Work returns the time that the format Pixel8 takes beside the direct float32 method.
+func (c *Convolution) int8Work() float64 {
+	// Rounding an input, and scaling the sum of a tap, take as long as so many multiplications.
+	const rounding, scaling = 14, 4
+	inputs, outputs := c.channels()
+	uses := float64(outputs*c.Weights[2]*c.Weights[3]) / float64(c.Stride[0]*c.Stride[1])
+	uses = max(uses, float64(outputs)) // An input that no window holds is not rounded.
+	padding := float64((inputs+mixedChannels-1)/mixedChannels*mixedChannels) / float64(inputs)
+	return padding*(1/int8Speed[native.KernelsFor(tensor.InInt8)]+rounding/uses) + scaling/float64(inputs)
+}
+
+// Chains reports whether a layer should take another's result a few lines at a time. That pays on either side of
+// a depthwise layer, which mostly waits for memory. `floats` is the size of one such image, or 0 if it is not known.
+func Chains(first, next string, floats int64) bool {
+	const cachedFloats = 1 << 17
+	suits := first == Direct && next == Depthwise || first == Depthwise && next == Direct
+	return suits && (floats == 0 || floats > cachedFloats)
 }

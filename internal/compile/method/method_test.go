@@ -60,18 +60,30 @@ func TestInt8IsOnlyForLayersThatGain(t *testing.T) {
 	if !native.HasKernels(tensor.InInt8) {
 		t.Skip("this CPU has no int8 kernels")
 	}
-	gains := tensor.Int8Weights
+	gains := tensor.Pixel8
 	if native.KernelsFor(tensor.InInt8) == "neon" { // Without the dot product, float32 is always faster.
 		gains = tensor.Float32Weights
 	}
 	assert.Equal(t, tensor.Rotated8, Linear(3072, 768, tensor.InInt8))
 	assert.Equal(t, tensor.Float32Weights, Linear(2, 768, tensor.InInt8), "too few outputs repay rounding the input")
 	assert.Equal(t, tensor.Float32Weights, Linear(3072, 20, tensor.InInt8), "few inputs are often raw features")
-	wide := layer(1024, 256, 1, 1, 1, 14)
-	_, format := wide.Choose(tensor.InInt8)
-	assert.Equal(t, gains, format)
-	for _, c := range []Convolution{layer(64, 3, 7, 2, 1, 112), layer(256, 64, 1, 1, 1, 56), layer(64, 1, 3, 1, 64, 56)} {
+	later := func(c Convolution) Convolution {
+		c.Depth = 6
+		return c
+	}
+	for _, c := range []Convolution{layer(1024, 256, 1, 1, 1, 14), layer(1024, 256, 1, 2, 1, 14), layer(512, 128, 3, 2, 4, 14)} {
 		_, format := c.Choose(tensor.InInt8)
-		assert.Equal(t, tensor.Float32Weights, format, c)
+		assert.Equal(t, gains, format, c)
+	}
+	for name, c := range map[string]Convolution{
+		"a stem":               layer(64, 3, 7, 2, 1, 112),
+		"a narrow first layer": layer(256, 64, 3, 2, 1, 56),
+		"depthwise":            later(layer(64, 1, 3, 1, 64, 56)),
+		"few inputs":           later(layer(256, 8, 1, 1, 1, 56)),
+		"few outputs":          later(layer(2, 256, 1, 1, 1, 56)),
+		"too many inputs":      later(layer(256, 10000, 1, 1, 1, 56)),
+	} {
+		_, format := c.Choose(tensor.InInt8)
+		assert.Equal(t, tensor.Float32Weights, format, name)
 	}
 }

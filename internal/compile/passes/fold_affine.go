@@ -18,7 +18,7 @@ func foldAffine(g *graph.Graph) {
 		x, constant := f.affineOperands(n)
 		layer := f.feeder(x)
 		weightAxis, axis, ok := channelAxes(layer)
-		if !ok || !alike(x, n.Outputs[0]) {
+		if !ok || !alike(x, n.Outputs[0]) || f.isRounded(n.Outputs[0]) {
 			return false
 		}
 		weight, bias := layer.Input("weight"), layer.Arg("bias")
@@ -58,6 +58,12 @@ func foldAffine(g *graph.Graph) {
 		layer.Outputs, f.producers[n.Outputs[0]] = n.Outputs, layer
 		return true
 	})
+}
+
+// isRounded reports whether v is rounded to whole numbers. The factor before that is a quantised
+// program's, and folding it would spoil the layer's own levels.
+func (f *facts) isRounded(v *graph.Value) bool {
+	return slices.ContainsFunc(f.uses[v], func(user *graph.Node) bool { return user != nil && user.Op == "aten::round" })
 }
 
 // affineOperands returns the tensor that a node scales or shifts, and by what, unless it is a batch norm.

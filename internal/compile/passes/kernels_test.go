@@ -30,6 +30,11 @@ var kernelChecks = map[string]func(*testing.T){
 	"convolution": eachPrecision(checkConvolution),
 	"transposed":  eachPrecision(checkTransposed),
 	"gains":       eachPrecision(checkGains),
+	"chains":      checkChains,
+	"pixel8":      checkPixel8,
+	"odd pixels":  checkOddPixelsStayInTheirWindowsInInt8,
+	"odd units":   checkChannelsMayHaveAnyUnitsInInt8,
+	"taps":        checkTheTapsOfAChannelMakeUpForEachOther,
 	"recurrence":  eachPrecision(checkRecurrence),
 	"narrow":      checkNarrowLayers,
 	"pooling":     checkPooling,
@@ -188,7 +193,7 @@ func checkBadRowSpoilsNoOther(t *testing.T, precision tensor.Precision) {
 
 func checkRowsAreIndependent(t *testing.T, precision tensor.Precision) {
 	b := newBuilder(t)
-	out := b.linear(b.conv(b.conv(b.input(7, 32, 10, 10), 32, 3), 8, 3).Flatten(1), 70)
+	out := b.linear(b.conv(b.conv(b.conv(b.input(7, 32, 10, 10), 96, 3), 96, 1), 8, 3).Flatten(1), 70)
 	batch, err := b.run(b.rewritten(all(precision), out), 1)
 	require.NoError(t, err)
 	b.inputs[0] = b.inputs[0].Slice(0, 5, 6)
@@ -204,9 +209,10 @@ func TestKernelsGiveTheSameBitsOnAnyNumberOfThreads(t *testing.T) {
 		x = build.Conv{Weight: b.weight(16, 1, 7, 7), Padding: []int{3}, Groups: 16}.Apply(x)
 		x = b.same("group_norm", x, 4).SiLU().Mul(x.Sigmoid())
 		x = build.Attention{}.Apply(b.linear(x, 200), b.linear(x, 200), x)
-		results, err := b.run(b.rewritten(all(""), x), 1)
-		require.NoError(t, err)
-		fmt.Printf("digest %x\n", sha256.Sum256(fmt.Append(nil, b.numbers(results[0]))))
+		mobile := b.depthwise(b.conv(b.invertedResidual(b.input(1, 24, 50, 50)), 400, 3), 3, 7)
+		mobile = b.conv(b.depthwise(mobile, 5, 1), 40, 3)
+		digest := sha256.Sum256(fmt.Append(nil, b.results(all(""), x), b.results(all(""), mobile), b.results(inPixel8(), mobile)))
+		fmt.Printf("digest %x\n", digest)
 		return
 	}
 	needKernels(t, tensor.AsExported)
@@ -248,6 +254,9 @@ func TestKernelsRefuseArgumentsThatDoNotFit(t *testing.T) {
 		"cannot take gates":                     {opRecurrence, b.input(2, 1, 4), linear, b.input(1, 3), nil, false, false},
 		"4 keys but 5 values":                   {opAttention, image, image, b.input(1, 3, 5, 4), nil, false, nil},
 		"index out of range":                    {opEmbedding, linear, b.inputOf(ndarray.FromSlice(b.m, []int64{-1}))},
+		"do not make a chain":                   {opPackChain, conv, conv},
+		"only for convolutions":                 {opPackLinear, b.weight(4, 3), nil, "pixel8"},
+		"not for convolutions with float":       {opPackConvolution, b.weight(4, 3, 1, 1), nil, 1, 0, 1, method.Direct, "int8"},
 		"does not suit these weights":           {opPackConvolution, b.weight(4, 3, 1, 1), nil, 1, 0, 1, method.Winograd2, "float32"},
 	} {
 		before := *b.Builder

@@ -13,13 +13,40 @@ import (
 // packQuantized gives the int8 kernels the layers whose input and weights the graph itself makes from
 // 8-bit integers, as one quantised with PT2E does. They multiply those same integers, so nothing is lost.
 func packQuantized(g *graph.Graph) {
-	if !native.TakesFullUint8() {
-		return
+	if native.TakesFullUint8() {
+		packLevels(g)
 	}
+	dequantizeAtLoad(g)
+}
+
+// dequantizeAtLoad makes the float32 weights of the convolutions that are left once, so that they can be packed.
+func dequantizeAtLoad(g *graph.Graph) {
+	f := study(g)
+	moved := map[*graph.Node]bool{}
+	var move func(v *graph.Value)
+	move = func(v *graph.Value) {
+		if n := f.producers[v]; !f.constant(v) && !moved[n] {
+			moved[n] = true
+			n.EachRead(move)
+			g.Init = append(g.Init, n)
+		}
+	}
+	for _, n := range g.Body.Nodes {
+		if _, convolves := readConvolution(n); !convolves {
+			continue
+		}
+		if w := f.dequantized(n.Input("weight")); w != nil && f.constant(w.levels, w.zero, w.scale) && !f.Written(n.Input("weight")) {
+			move(n.Input("weight"))
+		}
+	}
+	remove(g, func(n *graph.Node) bool { return moved[n] })
+}
+
+func packLevels(g *graph.Graph) {
 	f, exposed := study(g), exposedStrides(g, nil)
 	expand(g, func(n *graph.Node) []*graph.Node {
 		c, convolves := readConvolution(n)
-		convolves = convolves && c.Groups == 1 && !c.Transposed && !exposed[n.Outputs[0]]
+		convolves = convolves && c.TakesLevels() && !exposed[n.Outputs[0]]
 		if !convolves && (n.Op != "aten::linear" || len(n.Input("weight").Shape) != 2) {
 			return []*graph.Node{n}
 		}

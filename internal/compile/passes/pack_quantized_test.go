@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/ndtorch/ndtorch/internal/compile/build"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
+	"github.com/ndtorch/ndtorch/internal/compile/method"
 	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
@@ -86,4 +88,65 @@ func TestOtherQuantizedLayersStayFloat32(t *testing.T) {
 			b.expectInt8(false, build.Linear{Weight: apply(b.weightLevels(8, 8), w)}.Apply(apply(b.levels(tensor.Int8, 8, 8), x)))
 		})
 	}
+}
+
+// requantize gives x the steps of a quantised program, as the reader spells that.
+func (b *builder) requantize(x value, zero int64, step float32) value {
+	scale := float64(step)
+	levels := b.same("add.Tensor", b.same("round", b.same("mul.Tensor", x, 1/scale)), zero)
+	return b.dequantize(b.same("clamp", levels, int64(-128), int64(127)).To(tensor.Int8), zero, scale)
+}
+
+// exactConv has weights whose sums are exact in float32, so that no result may round the other way.
+func (b *builder) exactConv(x value, outputs, size, groups int) value {
+	weights := b.dequantize(b.weightLevels(outputs, shapeOf(x)[1]/groups, size, size), int64(0), 0x1p-8)
+	return build.Conv{Weight: weights, Groups: groups, Stride: []int{size/2 + 1}, Padding: []int{size / 2}}.Apply(x)
+}
+
+func TestAConvolutionRoundsItsResultAsTheProgramDoes(t *testing.T) {
+	for name, activation := range map[string]func(b *builder, x value) value{
+		"none":  func(_ *builder, x value) value { return x },
+		"relu":  func(_ *builder, x value) value { return x.ReLU() },
+		"clamp": func(b *builder, x value) value { return b.same("hardtanh", x, -0.33, 100) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newKernelBuilder(t)
+			x := b.requantize(b.input(2, 32, 60, 60), 3, 0x1p-6)
+			x = b.requantize(activation(b, b.exactConv(x, 64, 1, 1)), -7, 0x1p-5)
+			x = b.requantize(activation(b, b.exactConv(x, 64, 3, 64)), -128, 0x1p-6)
+			x = b.requantize(activation(b, b.exactConv(x, 32, 3, 2)), 11, 0.013)
+			assert.Equal(t, "ndtorch::formula ndtorch::convolution ndtorch::convolution ndtorch::contiguous", b.check(0, all(""), x))
+		})
+	}
+}
+
+func TestLargeQuantizedConvolutionsArePackedOnEveryCPU(t *testing.T) {
+	b := newKernelBuilder(t)
+	out := b.exactConv(b.requantize(b.input(1, 128, 4, 4), 0, 0x1p-3), 128, 3, 1)
+	b.expect("ndtorch::formula ndtorch::convolution ndtorch::contiguous", all(""), out)
+}
+
+func TestLevelsThatWrapOrAreShiftedKeepTheirConversions(t *testing.T) {
+	for _, c := range []struct{ most, added, subtracted int64 }{{200, 3, 3}, {127, 3, 4}} {
+		b := newKernelBuilder(t)
+		levels := b.same("add.Tensor", b.same("round", b.input(4, 50).Scale(100)), c.added)
+		out := b.dequantize(b.same("clamp", levels, int64(-128), c.most).To(tensor.Int8), c.subtracted, 0.5)
+		assert.Contains(t, b.check(0, all(""), out), " to to ")
+	}
+}
+
+// Levels of 7 bits suit every CPU's tiles.
+func TestTheInt8FormatMultipliesGivenLevelsInGroups(t *testing.T) {
+	b := newKernelBuilder(t)
+	x := b.dequantize(b.same("add.Tensor", b.input(2, 48, 9, 9).Scale(31), 64.0).To(tensor.Uint8), int64(20), 0.25)
+	levels := b.weightLevels(30, 16, 3, 3)
+	want := build.Conv{Weight: b.dequantize(levels, int64(0), 0.5), Groups: 3, Padding: []int{4}, Dilation: []int{4}}.Apply(x)
+
+	number := func(n float32) value { return b.weightOf([]float32{n}, 1) }
+	packed := &graph.Value{Kind: graph.Opaque}
+	b.Node(opPackConvolution, []*graph.Value{packed}, levels, nil, 1, 4, 4, method.Direct, string(tensor.Int8Weights), number(0.5), 3)
+	got := like(want.Value, "packed")
+	b.Node(opConvolution, []*graph.Value{got}, x, packed, nil, "", 0.0, 0.0, number(0.25), number(20))
+	difference := b.same("sub.Tensor", want, got)
+	assert.Equal(t, make([]float64, elements(shapeOf(want))), b.results(nil, difference))
 }

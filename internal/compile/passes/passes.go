@@ -29,6 +29,7 @@ const (
 	opLinears         = "ndtorch::linears"
 	opEmbedding       = "ndtorch::embedding"
 	opPackConvolution = "ndtorch::pack_convolution"
+	opPackChain       = "ndtorch::pack_chain"
 	opConvolution     = "ndtorch::convolution"
 	opRecurrence      = "ndtorch::recurrence"
 	opPool            = "ndtorch::pool"
@@ -81,10 +82,10 @@ func pipeline(options program.Options) []pass {
 		return append(simplifying, dropDeadCode, orderLoading, reuseBuffers)
 	}
 	return slices.Concat(simplifying,
-		[]pass{channelsLast, packQuantized}, packing,
+		[]pass{channelsLast, packQuantized, dropLevels}, packing,
 		[]pass{replaceResampling, replaceNorms, replaceAttention, shareKeys, replaceRotations, dropDeadCode, spellOutBatchNorms},
-		[]pass{fuseResiduals, fuseActivations, fuseGains, mergeDuplicates, dropDeadCode, fuseFormulas, roughenGELUs, mergeProjections},
-		[]pass{relaxCopies, placeParts, restoreStrides, replaceCopies, dropDeadCode, orderLoading, reuseBuffers})
+		[]pass{fuseResiduals, fuseActivations, fuseRounding, fuseGains, mergeDuplicates, dropDeadCode, fuseFormulas, roughenGELUs, mergeProjections},
+		[]pass{relaxCopies, placeParts, restoreStrides, replaceCopies, dropDeadCode, chainConvolutions, orderLoading, reuseBuffers})
 }
 
 func apply(g *graph.Graph, passes ...pass) error {

@@ -19,11 +19,14 @@ inline constexpr Activation kActivations[] = {
     {Activation::kSigmoid},
     {Activation::kTanh},
     {Activation::kRound},
+    {Activation::kNone, -1.5F, 0.75F, 0.25F},
+    {Activation::kClamp, 0, 1.25F, 0.125F},
+    {Activation::kSilu, -0.125F, 1, 0.0625F},
 };
 
 inline double logistic(double x) { return 1 / (1 + std::exp(-x)); }
 
-inline double activated(Activation a, double x) {
+inline double before_steps(Activation a, double x) {
   switch (a.kind) {
     case Activation::kNone:
       return x;
@@ -52,13 +55,19 @@ inline double activated(Activation a, double x) {
   std::abort();
 }
 
+inline double activated(Activation a, double x) {
+  x = before_steps(a, x);
+  return a.step == 0 ? x : std::nearbyint(std::clamp<double>(x, a.low, a.high) / a.step) * a.step;
+}
+
 // Activates a sum whose terms were rounded.
 inline Sum activated(Activation a, Sum sum) {
   const double value = activated(a, sum.value), slack = 1e-6 * sum.size;
   if (!std::isfinite(sum.value)) return {value, 1};
-  if (a.kind != Activation::kRound) return {value, sum.size + std::abs(value)};
+  if (a.kind != Activation::kRound && a.step == 0) return {value, sum.size + std::abs(value)};
   // Close to a tie, either neighbour will do.
-  return {value, 1.01e6 * (activated(a, sum.value + slack) - activated(a, sum.value - slack))};
+  return {value,
+          1.01e6 * std::abs(activated(a, sum.value + slack) - activated(a, sum.value - slack))};
 }
 
 inline Activation any_activation() { return kActivations[pick(0, std::size(kActivations) - 1)]; }

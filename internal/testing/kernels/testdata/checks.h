@@ -29,6 +29,10 @@ void check_to_levels(const Kernels& k);
 void check_rotate(const Kernels& k);
 void check_rotate_products(const Kernels& k);
 
+// pixels.cpp
+void check_round_pixels(const Kernels& k);
+void check_pixel_tiles(const Kernels& k);
+
 // elementwise.cpp
 void check_activate(const Kernels& k);
 void check_rough_gelu(const Kernels& k);

@@ -24,6 +24,9 @@ std::vector<float> activation_inputs() {
 // The error that an activation may have at x, where its value is y.
 double allowed_error(Activation a, double x, double y) {
   constexpr double kTiny = 1e-36;
+  if (a.step != 0 && a.kind > Activation::kClamp) {  // Close to a tie, either neighbour will do.
+    return std::abs(activated(a, x + 1e-5) - activated(a, x - 1e-5));
+  }
   switch (a.kind) {
     case Activation::kNone:
     case Activation::kClamp:
