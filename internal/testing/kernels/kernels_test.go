@@ -35,7 +35,7 @@ func built(t *testing.T, project string) string {
 // With -v it prints each model's figures.
 func TestManyThreadsGetEvenShares(t *testing.T) {
 	programs := built(t, "testdata/simulation")
-	for _, name := range []string{"products"} {
+	for _, name := range []string{"products", "convolutions"} {
 		t.Run(name, func(t *testing.T) {
 			out, err := testenv.Command(t, filepath.Join(programs, name)).CombinedOutput()
 			t.Logf("\n%s", out)

@@ -4,14 +4,11 @@
 #include <cstdio>
 #include <vector>
 
-#include "cgo/kernels/split.h"
-#include "cgo/kernels/threads.h"
+#include "shares.h"
 
 using namespace ndt::kernel;
 
 namespace {
-
-constexpr double kMostOverMean = 1.25;
 
 struct Layer {
   int64_t rows, inputs, outputs;
@@ -70,25 +67,6 @@ std::vector<Model> models() {
     all.push_back(decoder("Gemma-3-1B", rows, 1152, 1024, 256, 6912));
   }
   return all;
-}
-
-int64_t columns_of(const ProductShape& shape, Range panels) {
-  return std::min(shape.columns, panels.end * shape.width) - panels.begin * shape.width;
-}
-
-// The share of a product that its busiest thread gets.
-double busiest_share(const ProductShape& shape, const Split& split) {
-  double most = 0;
-  for (int64_t thread = 0; thread < split.threads; ++thread) {
-    const int64_t tasks = shape.panels * shape.slices();
-    const double work = split.by_slices()
-                            ? 1.0 * Range{0, tasks}.part(thread, split.threads).size() / tasks
-                            : 1.0 * split.rows(shape, thread).size() *
-                                  columns_of(shape, split.panels(shape, thread)) /
-                                  (shape.rows * shape.columns);
-    most = std::max(most, work);
-  }
-  return most;
 }
 
 // Returns the busiest thread's work over the mean of all the threads, through a model's layers.
