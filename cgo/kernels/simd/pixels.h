@@ -23,8 +23,9 @@ NDT_INLINE Ints mix_pixel(const float* in, int64_t channels, const float* gains,
     Floats x[kVectors];
     NDT_UNROLL for (int v = 0; v < kVectors; ++v) {
       const int64_t i = first + v * kLanes, lanes = count - v * kLanes;
-      x[v] = lanes > 0 ? mix_lanes(load(in + i, lanes) * load(gains + i)) : Floats{};
+      x[v] = lanes > 0 ? load(in + i, lanes) * load(gains + i) : Floats{};
     }
+    mix_lanes(x);
     mix_vectors(x);
     NDT_UNROLL for (int v = 0; v < kVectors; ++v) {
       most = greater(bits_of(absolute(x[v])), most);
