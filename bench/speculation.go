@@ -46,7 +46,7 @@ var (
     ranked = sorted(count.items(), key=lambda pair: pair[1], reverse=True)
     return ranked[:limit]` + "\n```")}
 
-	extracting = question{Expect: "Northfield", Prompt: userTurn(`Give this letter's sender, address, reference, recipient, problem and request as JSON, in its own words.
+	extracting = question{Expect: "Northfield", Prompt: userTurn(`Copy this letter's sender, address, reference, recipient, problem and request into a flat JSON object of six strings, word for word.
 
 From Northfield Garden Machinery Ltd, Unit 7, Millbrook Trading Estate, Swindon SN2 8XW. Our reference is NGM-2291-B.
 To Mrs Eleanor Whitcombe. The replacement drive belt for your ride-on mower was damaged on its way from the maker's warehouse, and cannot be fitted.

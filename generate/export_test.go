@@ -12,7 +12,7 @@ type Guessed struct {
 	DraftSteps int
 }
 
-// GenerateAt is Generate with prices that do not depend on timing. With no room in them, nothing is guessed.
+// GenerateAt is Generate with prices that do not depend on timing. With the zero value, nothing is guessed.
 func (g *Generator) GenerateAt(ctx context.Context, r Request, prices scheduler.Prices) (guessed Guessed, _ error) {
 	w, err := g.newWriter(ctx, r)
 	if err != nil {

@@ -8,6 +8,8 @@ import (
 )
 
 const (
+	// leastChance keeps out guesses that gain next to nothing even where they seem to be free.
+	leastChance = 0.05
 	// draftChance is how often a draft is expected to be right. SmolLM2-135M is so for the 1.7B, on free text.
 	draftChance = 0.7
 	// draftModesty is by how much a draft is right more often than its own probabilities say.
@@ -99,7 +101,7 @@ func (q *guesser) guess(text []int, b *bond, prices scheduler.Prices) (guesses [
 // extend quotes the text for as long as that pays, or until the draft is worth asking.
 func (q *guesser) extend(prices scheduler.Prices) (guesses []int, wantsDraft bool) {
 	c := &q.chain
-	for len(c.text)-c.start < prices.Room && len(c.text)+1 < q.rules.Longest {
+	for c.count() < len(prices.Guesses) && len(c.text)+1 < q.rules.Longest {
 		c.quote = q.freeGuess()
 		wantsDraft = q.draftPays(prices)
 		if wantsDraft || !q.add(c.quote.Token, c.quote.Chance, prices) {
@@ -122,6 +124,8 @@ func (q *guesser) freeGuess() search.Quote {
 	return quote
 }
 
+func (c *chain) count() int { return len(c.text) - c.start }
+
 func (c *chain) guesses() []int { return slices.Clone(c.text[c.start:]) }
 
 // draftPays compares the draft with the quotation, which is free, and with guessing no further.
@@ -132,7 +136,7 @@ func (q *guesser) draftPays(prices scheduler.Prices) bool {
 	}
 	rate := max(c.rate(), q.usual)
 	quoted, gain := c.chance*c.quote.Chance, c.chance*(1-c.quote.Chance)*q.draft.Chance(draftChance)
-	return gain > rate*prices.Draft && quoted+gain > rate*(prices.Draft+prices.Guess)
+	return gain > rate*prices.Draft && quoted+gain > rate*(prices.Draft+prices.Guesses[c.count()])
 }
 
 // consult goes on from the draft's logits for the chain's next place.
@@ -143,7 +147,7 @@ func (q *guesser) consult(logits []float32, prices scheduler.Prices) (guesses []
 	if c.quote.Chance > chance {
 		token, chance = c.quote.Token, c.quote.Chance
 	}
-	if !q.add(token, chance, prices) {
+	if c.count() >= len(prices.Guesses) || !q.add(token, chance, prices) { // Others may have joined, and left less room.
 		return c.guesses(), false
 	}
 	return q.extend(prices)
@@ -167,12 +171,13 @@ func (q *guesser) readDraft(logits []float32) (token int, chance float64) {
 func (q *guesser) add(token int, chance float64, prices scheduler.Prices) bool {
 	c := &q.chain
 	chance *= c.chance
-	if chance <= c.rate()*prices.Guess || slices.Contains(q.ends, token) || c.bond.after(token).complete() {
+	price := prices.Guesses[c.count()]
+	if chance <= max(c.rate()*price, leastChance) || slices.Contains(q.ends, token) || c.bond.after(token).complete() {
 		return false
 	}
 	c.bond = c.bond.after(token)
 	c.quoter.Follow(c.quote, token)
 	c.text, c.chance = append(c.text, token), chance
-	c.tokens, c.time = c.tokens+chance, c.time+prices.Guess
+	c.tokens, c.time = c.tokens+chance, c.time+price
 	return true
 }

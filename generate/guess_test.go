@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,7 +29,7 @@ const cardSchema = `{"type": "object", "additionalProperties": false, "required"
 	"état": {"type": "boolean"}}}`
 
 // usual is about what guessing costs a model of 1.7B parameters in int8, with a draft of 135M.
-var usual = scheduler.Prices{Guess: 0.06, Draft: 0.1, Room: 63}
+var usual = scheduler.Prices{Guesses: slices.Repeat([]float64{0.06}, 63), Draft: 0.1}
 
 // varied has requests of every sort. The biases make a random model repeat itself, so that quotations come true.
 func varied() []generate.Request {
@@ -126,8 +127,7 @@ func TestGuessingStopsWhereItDoesNotPay(t *testing.T) {
 	r := generate.Request{Prompt: "On", MaxTokens: tokens, IgnoreEnd: true, Temperature: 1, Seed: 1}
 	asked := must(g.GenerateAt(t.Context(), r, usual)).DraftSteps
 	stats := g.Stats()
-	assert.Less(t, float64(stats.Steps)+float64(stats.Guessed)*usual.Guess+float64(asked)*usual.Draft, 1.03*tokens)
-	t.Log(asked, stats)
+	assert.Less(t, float64(stats.Steps)+float64(stats.Guessed)*usual.Guesses[0]+float64(asked)*usual.Draft, 1.03*tokens)
 }
 
 func TestAnEarlierAnswerFeedsNoGuess(t *testing.T) {

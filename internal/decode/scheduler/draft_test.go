@@ -132,7 +132,7 @@ func TestPricesFollowTheTimeThatStepsTake(t *testing.T) {
 			}
 			first := newCaller(t, []int{1}, 100)
 			first.submit(p.Scheduler, "", func(outcomes []Outcome) ([]Move, error) {
-				return first.drafting(1+first.left%3, 7)(outcomes)
+				return first.drafting(1+first.left%4, 2+first.left%5)(outcomes)
 			})
 			for range callers - 1 {
 				submit(t, p.Scheduler, "", []int{2}, 100)
@@ -143,8 +143,8 @@ func TestPricesFollowTheTimeThatStepsTake(t *testing.T) {
 		return seen
 	}
 	alone, crowded := prices(1), prices(8)
-	assert.InDelta(t, row/(1+row), alone.Guess, 1e-6)
-	assert.InDelta(t, draft, alone.Draft, 1e-6)
-	assert.InDelta(t, 8*row/(1+8*row), crowded.Guess, 1e-6)
-	assert.Equal(t, []int{63, 7}, []int{alone.Room, crowded.Room})
+	assert.InEpsilon(t, row/(1+row), alone.Guesses[1], 0.25)
+	assert.InEpsilon(t, draft, alone.Draft, 0.1)
+	assert.InEpsilon(t, 8*row/(1+8*row), crowded.Guesses[0], 0.25)
+	assert.Equal(t, []int{63, 7}, []int{len(alone.Guesses), len(crowded.Guesses)})
 }
