@@ -18,16 +18,12 @@ import (
 // decoder is a network and its pages, as the scheduler needs them.
 type decoder struct {
 	*network.Decoder
-	owner    *ndarray.NDManager // of the pages
-	pageType tensor.DType
-	kinds    state.Kinds
+	owner *ndarray.NDManager // of the pages
+	kinds state.Kinds
 }
 
 func loadDecoder(c *network.Checkpoint, g *gate.Gate, precision model.Precision) (_ *decoder, err error) {
-	n := &decoder{pageType: tensor.Float16}
-	if precision == model.AsExported {
-		n.pageType = tensor.Float32
-	}
+	n := &decoder{}
 	if n.Decoder, err = c.LoadDecoder(g, tensor.Precision(precision)); err != nil {
 		return nil, err
 	}
@@ -37,7 +33,7 @@ func loadDecoder(c *network.Checkpoint, g *gate.Gate, precision model.Precision)
 		}
 	}()
 	for _, s := range n.States {
-		layerBytes, err := native.PageLayerBytes(n.pageType, s.KeyHeads, s.Features)
+		layerBytes, err := native.PageLayerBytes(n.PageType, s.KeyHeads, s.Features)
 		if err != nil {
 			return nil, errors.WithMessage(err, "generating text needs a CPU with AVX2")
 		}

@@ -15,8 +15,9 @@ type page struct {
 
 func (n *decoder) NewPage(kind int) (state.Page, error) {
 	p := &page{owner: (*core.Manager)(n.owner)}
+	dtype := n.PageType.Values
 	var err error
-	p.array, err = core.Build(p.owner, tensor.Type{DType: n.pageType, Shape: []int{int(n.kinds[kind].Bytes) / n.pageType.Size()}},
+	p.array, err = core.Build(p.owner, tensor.Type{DType: dtype, Shape: []int{int(n.kinds[kind].Bytes) / dtype.Size()}},
 		func(memory []byte) error {
 			clear(memory)
 			return nil

@@ -151,7 +151,6 @@ func meanGap(a, b []float32) (mean float64) {
 }
 
 // Int4 multiplies as Int8 does, so beside its own rounded weights it is allowed what Int8 is allowed.
-// Rounding only the keys and values to float16, with 11 bits, gives less than a tenth of that with 7 or 8.
 func TestEachPrecisionRoundsAsMuchAsItSaysAndNoMore(t *testing.T) {
 	const eightBits, bfloat16 = 0.1, 0.02
 	for _, name := range families {

@@ -175,20 +175,55 @@ inline constexpr float kWinogradNear = 0.625F, kWinogradFar = 1.5F;
 // of 8 times the second's.
 inline constexpr float kWinogradSpread = 117 * 8 * 8;
 
-inline constexpr float kFillsBelow = -1e30F;
+// Attention meets its keys a page at a time, with up to so many queries.
+inline constexpr int64_t kPageTokens = 64, kMostQueryRows = 96;
+inline constexpr float kFillsBelow = -1e30F, kLowestScore = -__FLT_MAX__;
+// A query or a key of 16-bit levels is a vector of this length.
+inline constexpr float kShortsLength = 32000;
+// Smaller numbers get the scale that would suit this one, so that the scale is not denormal.
+inline constexpr float kLeastPeak = 0x1p-100F;
 
-// Some keys' scores for some queries, in a softmax that meets its keys a block at a time.
+// A page's scores. Each row has room for whole vectors.
 struct Scores {
   Out rows;
   Extent extent;
   float scale;
   In mask;          // added after scaling; may be null
   int64_t visible;  // Row i sees this many keys and i more.
-  // For each row: the largest score so far, and the sum of the powers, which is relative to that.
-  // `fade` is set to the factor that brings earlier powers to the new largest score.
-  float *most, *sum, *fade;
   // Where the mask is under kFillsBelow it takes the score's place, even if that is not finite.
   bool mask_fills = false;
+};
+
+// For each row of some scores: the largest, the sum of e^(score - most), and what 1 stands for in
+// the product of its shares and the values.
+struct Softmax {
+  float *most, *sum, *step;
+};
+
+// The product of some rows and a page's keys or values. It writes whole vectors.
+struct PageProduct {
+  In rows;
+  Extent extent;  // of `out`
+  int64_t depth;  // in words
+  const Word* panels;
+  int64_t panel_columns, panel_depth;  // as they are stored; the first makes whole vectors
+  const Word* next;                    // panels to bring into the cache meanwhile; may be null
+  Out out;
+  // With `fades`, out = out * fade + product * row scale. With `column_scales`, which are for
+  // 16-bit levels, out = product * row scale * column scale. With neither, it is the product.
+  const float *row_scales = nullptr, *fades = nullptr, *column_scales = nullptr;
+};
+
+// The loops for one type of page. Where n levels of values or of shares make a word, word i has
+// the tokens i, i + kPageTokens / n and so on.
+struct PageKernels {
+  void (*multiply_keys)(const PageProduct& product);
+  void (*multiply_values)(const PageProduct& product);
+  // Stores the values of the tokens from `place` on. If they are levels, each token's scale is its
+  // largest size, and is not finite if one of its numbers is not.
+  void (*put_values)(In in, Extent extent, int64_t place, Word* panels, float* scales);
+  // Replaces the results of scale_scores by the rows that multiply the values, given `most`.
+  void (*share)(Out rows, Extent extent, const float* value_scales, Softmax softmax);
 };
 
 // One step of a recurrent layer for one sequence. The gates are the products of its input and of
@@ -238,8 +273,19 @@ struct Kernels {
   void (*transpose)(In in, Extent extent, Out out);
   // Finds each column's mean and, unless `spread` is null, its sum of squares about that.
   void (*moments)(In in, Extent extent, float* mean, float* spread);
-  // Replaces each score by e^(score - most), or by 0 if it is hidden.
-  void (*exponentiate)(const Scores& scores);
+
+  // Rounds queries or keys to 16-bit levels, in whole vectors of words. Of n words, word i has the
+  // features i and i + n. A row's scale is NaN if one of its numbers is not finite.
+  void (*to_shorts)(In in, Extent extent, Out out, float* scales);
+  // Scales and masks some scores, and sets those that are hidden to minus infinity. Finds each
+  // row's largest, which is at least kLowestScore.
+  void (*scale_scores)(const Scores& scores, float* most);
+  // Adds a page's softmax to that of all before it, whose arrays have room for whole vectors. Sets
+  // the steps of `all` and the fades to what join_mixed needs.
+  void (*join_softmax)(Softmax page, int64_t rows, Softmax all, float* fades);
+  // all = all * fade + page * step, with the bits that a PageProduct gives.
+  void (*join_mixed)(In page, const float* steps, const float* fades, Extent extent, Out all);
+  PageKernels float32_pages, int16_pages, int8_pages;
 
   void (*max_pool)(const Window& window, int64_t channels, float* out);
   void (*average_pool)(const Window& window, int64_t channels, float divisor, float* out);

@@ -7,6 +7,7 @@
 
 #include "cgo/kernels/attention/dense.h"
 #include "cgo/layers/arguments.h"
+#include "cgo/layers/page_types.h"
 #include "cgo/layers/registration.h"
 
 namespace ndt::layers {
@@ -51,15 +52,20 @@ IValue attention(const IValue* args) {
   Tensor out = at::detail::empty_strided_cpu(
       {batch, heads, queries, value_features},
       {queries * heads * value_features, value_features, heads * value_features, 1}, at::kFloat);
-  const auto view = [](const Tensor& t) {
-    return t.defined() ? Heads{floats(t), t.stride(0), t.stride(1), t.stride(2)} : Heads{};
-  };
+  std::vector<DenseText> texts;
+  texts.reserve(batch);
+  for (int64_t i = 0; i < batch; ++i) {
+    const auto view = [i](const Tensor& t) {
+      return t.defined() ? Heads{floats(t) + i * t.stride(0), t.stride(1), t.stride(2)} : Heads{};
+    };
+    texts.push_back({view(query), view(key), view(value), view(out), view(mask), queries, keys});
+  }
   const Scoring scoring = {.scale = static_cast<float>(scale.value_or(1 / std::sqrt(features))),
                            .causal = causal,
                            .blind_is_nan = blind_is_nan,
                            .mask_fills = args[8].toBool()};
-  attend({view(query), view(key), view(value), view(out), view(mask), batch, heads, queries, keys,
-          features, value_features, heads / key.size(1), scoring});
+  attend(
+      {texts, heads, features, value_features, heads / key.size(1), scoring, read_pages(args[9])});
   return out;
 }
 
@@ -71,7 +77,8 @@ TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
   define<attention>(library, "attention",
                     "(Tensor query, Tensor key, Tensor value, Tensor? mask, bool is_causal, "
                     "float? scale, bool enable_gqa=False, bool blind_is_nan=False, "
-                    "bool mask_fills=False) -> Tensor");
+                    "bool mask_fills=False, " +
+                        kPages + ") -> Tensor");
 }
 
 }  // namespace ndt::layers

@@ -2,16 +2,12 @@
 
 #include "cgo/kernels/attention/pages.h"
 
+#include "cgo/layers/page_types.h"
 #include "cgo/layers/registration.h"
 #include "cgo/layers/scoring.h"
 
 namespace ndt::layers {
 namespace {
-
-PageLayout page_layout(at::ScalarType type, int64_t key_heads, int64_t features) {
-  TORCH_CHECK(type == at::kFloat || type == at::kHalf, "pages are float32 or float16");
-  return {type == at::kHalf ? &kFloat16Halves : &kFloat32, key_heads, features};
-}
 
 IValue attend_pages(const IValue* args) {
   const Held query = as_rows(args[0].toTensor()), key = as_rows(args[1].toTensor()),
@@ -34,8 +30,8 @@ IValue attend_pages(const IValue* args) {
   held.scoring.causal = true;
 
   const at::ScalarType type = pages[0].toTensor().scalar_type();
-  const PageLayout layout = page_layout(type, key_heads, features);
-  const int64_t layer_words = key_heads * layout.head_words();
+  const PageLayout layout(page_type(type), features, features);
+  const int64_t layer_words = key_heads * layout.words;
   c10::SmallVector<float*, 64> memory;
   for (const IValue& item : pages) {
     const Tensor& page = item.toTensor();
@@ -72,6 +68,7 @@ IValue attend_pages(const IValue* args) {
           in(value),
           {floats(out), heads * features},
           heads,
+          key_heads,
           held.scoring,
           {texts.data(), texts.size()}});
   return out;
@@ -84,7 +81,7 @@ NDT_ENTRY(page_layer_bytes) {
   const auto type = static_cast<at::ScalarType>(in.integer());
   const int64_t key_heads = in.integer(), features = in.integer();
   supported(kFloat32);
-  out.integer(key_heads * page_layout(type, key_heads, features).head_words() * sizeof(Word));
+  out.integer(key_heads * PageLayout(page_type(type), features, features).words * sizeof(Word));
 }
 
 TORCH_LIBRARY_FRAGMENT(ndtorch, library) {

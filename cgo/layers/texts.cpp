@@ -8,6 +8,7 @@
 #include <functional>
 
 #include "cgo/kernels/attention/dense.h"
+#include "cgo/layers/page_types.h"
 #include "cgo/layers/registration.h"
 #include "cgo/layers/scoring.h"
 
@@ -15,44 +16,49 @@ namespace ndt::layers {
 namespace {
 
 // Has ATen do what the kernel would, for some queries of one text.
-void attend_plainly(const DenseAttention& a, Range queries) {
+void attend_plainly(const DenseAttention& a, const DenseText& text, Range queries) {
   const Scoring& scoring = a.scoring;
-  const Range keys = scoring.seen(queries, a.keys, 1);
+  const Range keys = scoring.seen(queries, text.keys, 1);
   const auto gathered = [&](const Heads& from, Range tokens, int64_t sharing) {
     const Tensor out = empty({1, a.heads, tokens.size(), a.features});
     for (int64_t row = 0; row < a.heads * tokens.size(); ++row) {
-      std::copy_n(from.at(0, row / tokens.size() / sharing, tokens.begin + row % tokens.size()),
+      std::copy_n(from.at(row / tokens.size() / sharing, tokens.begin + row % tokens.size()),
                   a.features, floats(out) + row * a.features);
     }
     return out;
   };
-  const Tensor query = gathered(a.query, queries, 1), key = gathered(a.key, keys, a.heads_per_key);
+  const Tensor query = gathered(text.query, queries, 1),
+               key = gathered(text.key, keys, a.heads_per_key);
   const Tensor added = empty({1, a.heads, queries.size(), keys.size()});
   float* to = floats(added);
   for (int64_t row = 0; row < a.heads * queries.size(); ++row) {
     const int64_t head = row / queries.size(), place = queries.begin + row % queries.size();
-    for (int64_t i = keys.begin; i < keys.end; ++i)
-      *to++ = scoring.added(head, i - place) + (a.mask.data ? a.mask.data[i] : 0);
+    for (int64_t i = keys.begin; i < keys.end; ++i, ++to) {
+      *to = scoring.added(head, i - place) + (text.mask.data ? text.mask.data[i] : 0);
+      if (scoring.causal && i > place) *to = -INFINITY;
+    }
   }
   if (scoring.cap > 0) {  // ATen has no cap, so the mask brings the whole score.
     added.add_(query.matmul(key.mT()).mul_(scoring.scale / scoring.cap).tanh_(), scoring.cap);
     query.zero_();
   }
   const Tensor out = at::_ops::scaled_dot_product_attention::call(
-                         query, key, gathered(a.value, keys, a.heads_per_key), added, 0, false,
+                         query, key, gathered(text.value, keys, a.heads_per_key), added, 0, false,
                          scoring.scale, false)
                          .contiguous();
   for (int64_t row = 0; row < a.heads * queries.size(); ++row) {
     std::copy_n(floats(out) + row * a.features, a.features,
-                a.out.at(0, row / queries.size(), queries.begin + row % queries.size()));
+                text.out.at(row / queries.size(), queries.begin + row % queries.size()));
   }
 }
 
-void attend_to_text(const DenseAttention& a) {
+void attend_to_texts(const DenseAttention& a) {
   if (kernels_for()) return attend(a);
   constexpr int64_t kBlock = 512;
-  for (int64_t first = 0; first < a.queries; first += kBlock)
-    attend_plainly(a, {first, std::min(a.queries, first + kBlock)});
+  for (const DenseText& text : a.texts) {
+    for (int64_t first = 0; first < text.queries; first += kBlock)
+      attend_plainly(a, text, {first, std::min(text.queries, first + kBlock)});
+  }
 }
 
 // Returns the lengths of texts that have so many tokens in all.
@@ -83,13 +89,14 @@ IValue attend_within(const IValue* args) {
   const Tensor by_key =
       args[5].isNone() ? Tensor() : args[5].toTensor().expand({key.size(0)}).contiguous();
   HeldScoring held = read_scoring(args + 8, heads, features);
-  if (args[7].toBool()) held.scoring.window.end = 1;
+  held.scoring.causal = args[7].toBool();
 
   const auto rows = [](const Tensor& t) { return t.stride(1) == 1 ? t : t.contiguous(); };
   const auto from = [&](const Tensor& t, int64_t first) {
-    return Heads{floats(t) + first * t.stride(0), 0, features, t.stride(0)};
+    return Heads{floats(t) + first * t.stride(0), features, t.stride(0)};
   };
   const Tensor q = rows(query), k = rows(key), v = rows(value), out = empty(query.sizes());
+  std::vector<DenseText> texts;
   Range queries = {}, keys = {};
   for (int64_t text = 0; text < lengths.numel(); ++text) {
     queries = {queries.end, queries.end + lengths.data_ptr<int64_t>()[text]};
@@ -100,20 +107,21 @@ IValue attend_within(const IValue* args) {
     }
     float* const mask = by_key.defined() ? floats(by_key) + keys.begin : nullptr;
     const bool masks = mask && std::any_of(mask, mask + keys.size(), std::identity());
-    attend_to_text({.query = from(q, queries.begin),
-                    .key = from(k, keys.begin),
-                    .value = from(v, keys.begin),
-                    .out = from(out, queries.begin),
-                    .mask = {masks ? mask : nullptr, 0, 0, 0},
-                    .batch = 1,
-                    .heads = heads,
-                    .queries = queries.size(),
-                    .keys = keys.size(),
-                    .features = features,
-                    .value_features = features,
-                    .heads_per_key = query.size(1) / key.size(1),
-                    .scoring = held.scoring});
+    texts.push_back({.query = from(q, queries.begin),
+                     .key = from(k, keys.begin),
+                     .value = from(v, keys.begin),
+                     .out = from(out, queries.begin),
+                     .mask = {masks ? mask : nullptr, 0, 0},
+                     .queries = queries.size(),
+                     .keys = keys.size()});
   }
+  attend_to_texts({.texts = texts,
+                   .heads = heads,
+                   .features = features,
+                   .value_features = features,
+                   .heads_per_key = query.size(1) / key.size(1),
+                   .scoring = held.scoring,
+                   .pages = read_pages(args[12])});
   return out;
 }
 
@@ -130,7 +138,7 @@ TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
       library, "attend_within",
       "(Tensor query, Tensor key, Tensor value, Tensor lengths, Tensor key_lengths, "
       "Tensor? by_key, int heads, bool causal, " +
-          kScoring + ") -> Tensor");
+          kScoring + ", " + kPages + ") -> Tensor");
   // Stands in for an input that the caller may leave out.
   library.def("or_filled(Tensor(a)? given, Tensor like, int fill) -> Tensor(a)", or_filled);
 }

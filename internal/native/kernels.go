@@ -50,8 +50,8 @@ func (op *Operator) Random() bool {
 }
 
 // PageLayerBytes returns how much of a page of keys and values one layer takes.
-func PageLayerBytes(dtype tensor.DType, keyHeads, features int) (int, error) {
-	reply, err := pageLayerBytes.Do(dtype, int64(keyHeads), int64(features))
+func PageLayerBytes(pages tensor.PageType, keyHeads, features int) (int, error) {
+	reply, err := pageLayerBytes.Do(pages.Values, int64(keyHeads), int64(features))
 	if err != nil {
 		return 0, err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/compile/method"
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/family"
 	"github.com/ndtorch/ndtorch/internal/family/layer"
@@ -22,6 +23,8 @@ type Decoder struct {
 	Vocabulary int
 	// States has each kind of page that the layers keep.
 	States []layer.State
+	// PageType is that of all the pages.
+	PageType tensor.PageType
 	// PlainPrompt is the longest prompt whose length leaves no mark on a text's state.
 	PlainPrompt int
 	family.Limits
@@ -31,7 +34,7 @@ type Decoder struct {
 
 // LoadDecoder loads a checkpoint that was opened for [Generation].
 func (c *Checkpoint) LoadDecoder(g *gate.Gate, precision tensor.Precision) (_ *Decoder, err error) {
-	d := &Decoder{Limits: c.Limits()}
+	d := &Decoder{Limits: c.Limits(), PageType: method.Cache(precision)}
 	d.net, err = Load(g, c.Folder.Path(), func() (*loader.Model, error) {
 		model, err := c.write(c.Graph, c.Head, layer.Step, func(g *layer.Graph, _ layer.Value) {
 			d.Vocabulary, d.States, d.PlainPrompt = g.OutputWidth(), g.States, g.PlainPrompt

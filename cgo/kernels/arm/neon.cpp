@@ -94,9 +94,20 @@ namespace {
 struct SignedBytes : ByWords {
   static constexpr Numbers kNumbers = Numbers::kInt8;
   static constexpr int kLowestLevel = -128, kHighestLevel = 127;
+
+  // The rows of a tile share the sorting of the weights into each word's first and second level.
+  static Floats add_shorts(Floats sum, Floats row, Floats weights) {
+    const int16x8_t pair = vreinterpretq_s16_f32(row);
+    const int16x8_t sorted =
+        __builtin_shuffle(vreinterpretq_s16_f32(weights), int16x8_t{0, 2, 4, 6, 1, 3, 5, 7});
+    const int32x4_t half =
+        vmlal_laneq_s16(vreinterpretq_s32_f32(sum), vget_low_s16(sorted), pair, 0);
+    return vreinterpretq_f32_s32(vmlal_high_laneq_s16(half, sorted, pair, 1));
+  }
 };
 
 struct WideningMultiplier : SignedBytes {
+  using OfWords = WideningMultiplier;
   static Floats add(Floats sum, Floats row, Floats weights) {
     const int8x16_t a = vreinterpretq_s8_f32(row), b = vreinterpretq_s8_f32(weights);
     // Two products of -128 by -128 would overflow 16 bits, so they are added in 32.
@@ -119,6 +130,7 @@ struct WideningMultiplier : SignedBytes {
 #endif
 
 struct DotMultiplier : SignedBytes {
+  using OfWords = DotMultiplier;
   static Floats add(Floats sum, Floats row, Floats weights) {
     asm(NDT_ALLOW_NEWER "sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(row), "w"(weights));
     return sum;
@@ -127,6 +139,7 @@ struct DotMultiplier : SignedBytes {
 
 // smmla multiplies 8 levels of two rows by those of two columns, and gives the four sums by rows.
 struct SquareMultiplier : SignedBytes {
+  using OfWords = DotMultiplier;
   static constexpr int kSide = 2;
 
   static Floats row(const Word* const* rows, int64_t k) {

@@ -1,118 +1,137 @@
-// Attention over dense keys. A thread packs one head's, and then takes its queries in blocks.
+// Attention over dense keys. They are laid out in pages first.
 
 #include "cgo/kernels/attention/dense.h"
 
 #include <cstring>
 
 #include "cgo/kernels/attention/driver.h"
-#include "cgo/kernels/product.h"
-#include "cgo/kernels/threads.h"
+#include "cgo/kernels/attention/tasks.h"
 
 namespace ndt::kernel {
 namespace {
 
-// One head's keys and values, packed.
-struct DenseKeys {
-  static constexpr int64_t kBlock = 512;
-
-  explicit DenseKeys(const DenseAttention& a)
-      : keys{&kFloat32, a.keys, a.features}, values{&kFloat32, a.value_features, a.keys} {}
-
-  int64_t floats() const { return keys.size() + values.size(); }
-
-  void pack(In given_keys, In given_values, float* memory) {
-    keys.words = memory;
-    values.words = memory + keys.size();
-    keys.fill_columns(given_keys);
-    values.fill_depths(given_values);
-  }
-
-  void score(Range block, Out scores) const {
-    const Product product = {keys.some_columns(block), queries, rows(scores, block.size())};
-    multiply({&product, 1});
-  }
-
-  void mix(Range block, Out shares, Out mixed, bool adds) const {
-    const Images out = rows(mixed, values.columns), start = adds ? out : Images{};
-    const Run run = {0, block.begin};
-    const Product product = {values,      rows(shares, block.size()), out, start, {}, {&run, 1},
-                             block.size()};
-    multiply({&product, 1});
-  }
-
-  Images rows(Out strip, int64_t length) const {
-    return Images::rows(strip.first, queries.width, length, strip.step);
-  }
-
-  Panels keys, values;
-  Images queries;
-};
+// With fewer queries, keys or features, rounding them takes longer than it saves.
+constexpr int64_t kFewestRoundedTokens = 48, kFewestRoundedFeatures = 32;
 
 bool all_hidden(const float* mask, int64_t count) {
   return mask[0] == -INFINITY && std::memcmp(mask, mask + 1, (count - 1) * sizeof(float)) == 0;
 }
 
-// Leaves out the whole panels of keys, at either end, that the mask hides from all of some queries.
-// One always stays.
-Range unmasked(Range seen, const Queries& queries, int64_t width) {
+bool hides(const Queries& queries, Range keys) {
   const In mask = queries.mask;
-  if (!mask.first) return seen;
-  const auto hidden = [&](int64_t first) {
-    for (int64_t i = 0; i < (mask.step == 0 ? 1 : queries.places.size()); ++i) {
-      if (!all_hidden(mask.first + i * mask.step + first, std::min(width, seen.end - first)))
-        return false;
-    }
-    return true;
-  };
-  while (seen.size() > width && hidden(seen.begin)) seen.begin += width;
-  while (seen.size() > width && hidden(round_up(seen.end, width) - width))
-    seen.end = round_up(seen.end, width) - width;
-  return seen;
+  if (!mask.first) return false;
+  for (int64_t i = 0; i < (mask.step == 0 ? 1 : queries.places.size()); ++i) {
+    if (!all_hidden(mask.first + i * mask.step + keys.begin, keys.size())) return false;
+  }
+  return true;
 }
 
-void attend_block(const DenseAttention& a, DenseKeys& keys, int64_t batch, int64_t head,
-                  Range places, float* scratch) {
-  const Kernels& kernels = *keys.keys.kernels;
-  const In mask = {a.mask.data ? a.mask.at(batch, head, places.begin) : nullptr, a.mask.token_step};
-  const Queries queries = {places, {head, head + 1}, mask};
-  keys.queries = Images::rows(a.query.at(batch, head, places.begin), places.size(), a.features,
-                              a.query.token_step);
-  const Out out = {a.out.at(batch, head, places.begin), a.out.token_step};
-  const Range seen = a.scoring.seen(places, a.keys, kernels.panel_width);
-  Driver<DenseKeys> driver(a.scoring, queries, scratch);
-  float* const sums =
-      driver.run(keys, unmasked(seen, queries, kernels.panel_width), out, a.value_features);
-  for (int64_t i = 0; i < places.size(); ++i) sums[i] = 1 / sums[i];
-  kernels.combine(Arithmetic::kMultiply, {{out.first, out.step}}, {{sums, 1}, true},
-                  {places.size(), a.value_features}, out);
-}
+// Attention for the texts that get one type of page.
+class DenseRun {
+ public:
+  DenseRun(const DenseAttention& a, const PageType& type, std::span<const DenseText* const> texts)
+      : a_(a),
+        layout_(type, a.features, a.value_features),
+        texts_(texts),
+        key_heads_(a.heads / a.heads_per_key) {
+    for (const DenseText* text : texts) {
+      sizes_.push_back({{0, text->queries}, text->keys});
+      most_pages_ = std::max(most_pages_, divide_up(text->keys, kPageTokens));
+    }
+  }
+
+  void run() const {
+    const AttentionSplit split(
+        {sizes_, a_.heads, 1, a_.features + a_.value_features, a_.scoring, false}, thread_count());
+    const int64_t rows = split.most_rows(), head_words = most_pages_ * layout_.words;
+    const int64_t floats =
+        std::max(kPageTokens * layout_.row_words,
+                 rows * layout_.value_columns + Driver::scratch_floats(layout_, rows));
+    const int64_t streams = std::ssize(texts_) * key_heads_;
+    if (split.threads() > streams) {  // They share each head, so they share its packing too.
+      const Buffer<float> pages(streams * head_words);
+      parallel(streams * most_pages_, kPageTokens * a_.features, floats,
+               [&](int64_t begin, int64_t end, float* scratch) {
+                 for (int64_t i = begin; i < end; ++i) {
+                   pack(i / most_pages_, i % most_pages_, pages.get() + i * layout_.words, scratch);
+                 }
+               });
+      return run_tasks(
+          split, floats,
+          [&](int64_t, const AttentionTask& task, const AttentionTask*, float* scratch) {
+            attend(task, pages.get() + stream(task) * head_words, scratch);
+          });
+    }
+    std::vector<int64_t> packed(split.threads(), -1);  // the stream that each thread holds
+    run_tasks(split, head_words + floats,
+              [&](int64_t thread, const AttentionTask& task, const AttentionTask*, float* pages) {
+                if (const int64_t wanted = stream(task); packed[thread] != wanted) {
+                  for (int64_t i = 0; i < divide_up(texts_[task.text]->keys, kPageTokens); ++i) {
+                    pack(wanted, i, pages + i * layout_.words, pages + head_words);
+                  }
+                  packed[thread] = wanted;
+                }
+                attend(task, pages, pages + head_words);
+              });
+  }
+
+ private:
+  // A stream is one head of one text's keys and values.
+  int64_t stream(const AttentionTask& task) const {
+    return task.text * key_heads_ + task.heads.begin / a_.heads_per_key;
+  }
+
+  void pack(int64_t stream, int64_t index, Word* page, float* scratch) const {
+    const DenseText& text = *texts_[stream / key_heads_];
+    const int64_t head = stream % key_heads_, first = index * kPageTokens;
+    const int64_t count = std::min(kPageTokens, text.keys - first);
+    if (count <= 0) return;
+    layout_.clear_keys(page, count);
+    layout_.store(page, {0, count}, {text.key.at(head, first), text.key.token_step},
+                  {text.value.at(head, first), text.value.token_step}, scratch);
+  }
+
+  void attend(const AttentionTask& task, const Word* pages, float* scratch) const {
+    const DenseText& text = *texts_[task.text];
+    const int64_t head = task.heads.begin, place = task.places.begin;
+    const Queries queries = {
+        task.places,
+        task.heads,
+        {text.query.at(head, place), text.query.token_step},
+        {text.mask.data ? text.mask.at(head, place) : nullptr, text.mask.token_step}};
+    Mixture mixture(layout_, task.rows(), scratch);
+    Driver driver(layout_, a_.scoring, queries, scratch + task.rows() * layout_.value_columns);
+    bool has_any = false;  // One page always stays, so that a query of NaN gives NaN.
+    for (int64_t first = task.keys.begin; first < task.keys.end; first += kPageTokens) {
+      const Range keys = {first, std::min(task.keys.end, first + kPageTokens)};
+      if ((has_any || keys.end < task.keys.end) && hides(queries, keys)) continue;
+      has_any = true;
+      driver.attend({pages + first / kPageTokens * layout_.words, keys}, mixture);
+    }
+    mixture.write({0, task.rows()}, a_.scoring.blind_is_nan,
+                  {text.out.at(head, place), text.out.token_step});
+  }
+
+  const DenseAttention& a_;
+  const PageLayout layout_;
+  const std::span<const DenseText* const> texts_;
+  const int64_t key_heads_;
+  std::vector<AttentionWork::Text> sizes_;
+  int64_t most_pages_ = 0;
+};
 
 }  // namespace
 
 void attend(const DenseAttention& a) {
-  // A last block of a few queries would waste its tiles, so the blocks are made even.
-  const int64_t blocks = divide_up(a.queries, kMostQueryRows);
-  const int64_t block = std::min(kMostQueryRows, round_up(divide_up(a.queries, blocks), 6));
-  const int64_t seen = std::min(a.keys, a.scoring.window.size() + block);
-  const int64_t cycles = block * seen * (a.features + a.value_features + 32) / 32;
-  const bool by_distance = a.scoring.by_distance.middle || a.scoring.window.size() < 2 * kFar;
-  const int64_t packed = DenseKeys(a).floats();
-  const int64_t floats =
-      packed + Driver<DenseKeys>::scratch_floats(block, a.mask.data && by_distance);
-  parallel(
-      a.batch * a.heads * blocks, cycles, floats, [&](int64_t begin, int64_t end, float* scratch) {
-        DenseKeys keys(a);
-        for (int64_t task = begin; task < end; ++task) {
-          const int64_t batch = task / blocks / a.heads, head = task / blocks % a.heads,
-                        first = task % blocks * block;
-          if (task == begin || (first == 0 && head % a.heads_per_key == 0)) {
-            keys.pack({a.key.at(batch, head / a.heads_per_key), a.key.token_step},
-                      {a.value.at(batch, head / a.heads_per_key), a.value.token_step}, scratch);
-          }
-          attend_block(a, keys, batch, head, {first, std::min(a.queries, first + block)},
-                       scratch + packed);
-        }
-      });
+  std::vector<const DenseText*> exact, rounded;
+  const bool may_round =
+      a.pages.has_levels() && std::min(a.features, a.value_features) >= kFewestRoundedFeatures;
+  for (const DenseText& text : a.texts) {
+    const bool rounds = may_round && std::min(text.queries, text.keys) >= kFewestRoundedTokens;
+    (rounds ? rounded : exact).push_back(&text);
+  }
+  if (!exact.empty()) DenseRun(a, kFloat32Pages, exact).run();
+  if (!rounded.empty()) DenseRun(a, a.pages, rounded).run();
 }
 
 }  // namespace ndt::kernel

@@ -2,73 +2,48 @@
 
 #pragma once
 
-#include "cgo/kernels/weights/matrix.h"
+#include "cgo/kernels/host.h"
+#include "cgo/kernels/table.h"
 
 namespace ndt::kernel {
 
-inline constexpr int64_t kPageTokens = 64;
+// How a page keeps keys and values, and so how attention multiplies. Levels have a scale for each
+// token, so no token's rounding depends on another's.
+//
+// Keys never have fewer than 16 bits. An error in a score is one in an exponent, and some models'
+// keys differ by little beside what they have in common.
+struct PageType {
+  int64_t keys_in_word, values_in_word;
+  Numbers table;  // that has the best loops for it
+  PageKernels Kernels::* loops;
 
-// A page holds some tokens' keys and then their values, for each head of each layer in turn. They
-// lie as products read them, in float32 or in kFloat16Halves. In the second case, each head ends
-// with a byte for each key and then for each value: the power of 2 that it must be multiplied by.
+  bool has_levels() const { return keys_in_word > 1; }
+};
+
+inline constexpr PageType kFloat32Pages = {1, 1, Numbers::kFloat32, &Kernels::float32_pages};
+inline constexpr PageType kInt16Pages = {2, 2, Numbers::kInt8, &Kernels::int16_pages};
+inline constexpr PageType kInt8Pages = {2, 4, Numbers::kInt8, &Kernels::int8_pages};
+
+// One head's part of a page. It has the panels of the keys, and then those of the values. With
+// levels, it ends with the scales of the keys, and then those of the values.
 struct PageLayout {
-  const Format* format;
-  int64_t key_heads, features;
+  PageLayout(const PageType& type, int64_t features, int64_t value_features);
 
-  // Both have no words yet.
-  Panels keys() const { return {format, kPageTokens, features}; }
-  Panels values() const { return {format, features, kPageTokens}; }
-  int64_t head_words() const {
-    const int64_t exponents = format != &kFloat32 ? 2 * kPageTokens / sizeof(Word) : 0;
-    return keys().size() + values().size() + exponents;
-  }
-};
+  // Stores some tokens, from a place in a page up to its end at most. `scratch` has room for as
+  // many rows of row_words.
+  void store(Word* page, Range places, In keys, In values, float* scratch) const;
+  // Readies a page that will stay part empty. Products read whole vectors of keys, and some bits
+  // would slow them.
+  void clear_keys(Word* page, int64_t first_place) const;
 
-// Some tokens in a row of one text, which follow those that its pages hold already.
-struct TextSlice {
-  int64_t first_row, start, count;
-  int64_t first_page;  // The text's earlier pages have left the window, and may be gone.
-  Word* const* pages;  // from that one on, at this layer
-};
-
-// The keys or the values of one head in one page.
-struct Stored {
-  Panels panels;
-  int8_t* exponents;  // null in float32
-
-  // Multiplies each column of some rows by the power of 2 of the token that it is for.
-  void rescale(Out rows, Extent extent) const;
-};
-
-// One head's part of a text's pages, at one layer.
-class HeadPages {
- public:
-  HeadPages(const PageLayout& layout, const TextSlice& slice, int64_t head)
-      : keys_(layout.keys()),
-        values_(layout.values()),
-        slice_(slice),
-        keys_at_(head * layout.head_words()),
-        values_at_(keys_at_ + keys_.size()),
-        exponents_at_(values_at_ + values_.size()) {}
-
-  // These give the page that holds a token.
-  Stored keys(int64_t token) const { return at(token, keys_, keys_at_, 0); }
-  Stored values(int64_t token) const { return at(token, values_, values_at_, kPageTokens); }
-
-  // `scratch` has room for the features, in whole panels.
-  void store(int64_t token, const float* key, const float* value, float* scratch) const;
-
- private:
-  Stored at(int64_t token, Panels panels, int64_t offset, int64_t first_exponent) const {
-    Word* const page = slice_.pages[token / kPageTokens - slice_.first_page];
-    panels.words = page + offset;
-    if (panels.format == &kFloat32) return {panels, nullptr};
-    return {panels, reinterpret_cast<int8_t*>(page + exponents_at_) + first_exponent};
-  }
-
-  const Panels keys_, values_;
-  const TextSlice& slice_;
-  const int64_t keys_at_, values_at_, exponents_at_;
+  const PageType& type;
+  const Kernels& kernels;
+  const PageKernels& loops;
+  const int64_t features, value_features;
+  const int64_t key_depth, value_depth;  // in words
+  // Whole vectors of a query's or a key's words, and of a value's features.
+  const int64_t row_words, value_columns;
+  const int64_t values_at, scales_at, words;
 };
 
 }  // namespace ndt::kernel

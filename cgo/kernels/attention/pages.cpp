@@ -1,174 +1,179 @@
-// Attention over pages. The heads that share keys go through them together, so a step of decoding
-// reads each page once.
+// Attention over pages. The heads that share keys go through them together, and so do a few tokens,
+// so a step of decoding reads each page once.
 
 #include "cgo/kernels/attention/pages.h"
 
 #include "cgo/kernels/attention/driver.h"
-#include "cgo/kernels/product.h"
-#include "cgo/kernels/threads.h"
+#include "cgo/kernels/attention/tasks.h"
 
 namespace ndt::kernel {
 namespace {
 
-// One head's pages, up to some token.
-class PagedKeys {
+class Step {
  public:
-  static constexpr int64_t kBlock = 4 * kPageTokens;
-
-  PagedKeys(const HeadPages& pages, int64_t end, std::span<const float* const> queries)
-      : pages_(pages), end_(end), queries_(queries.data()), rows_(std::ssize(queries)) {}
-
-  void score(Range block, Out scores) const {
-    for (int64_t first = block.begin; first < block.end; first += kPageTokens) {
-      const Stored keys = pages_.keys(first);
-      multiply(keys.panels, queries_, keys.panels.depth, kPageTokens, false, scores,
-               pages_.values(first).panels.words);
-      keys.rescale(scores, {rows_, std::min(kPageTokens, block.end - first)});
-      scores.first += kPageTokens;
+  Step(const PagedAttention& a, const AttentionSplit& split)
+      : a_(a), layout_(a.layout), split_(split), group_(a.heads / a.key_heads) {
+    int64_t floats = 0;
+    for (const AttentionTask& first : split.shared()) {
+      parts_at_.push_back(floats);
+      floats += part_count(first) * Partial::floats(layout_, first.rows());
     }
+    parts_ = Buffer<float>(floats);
   }
 
-  void mix(Range block, Out shares, Out mixed, bool adds) const {
-    const Word* rows[kMostQueryRows];
-    for (int64_t first = block.begin; first < block.end; first += kPageTokens) {
-      const Stored values = pages_.values(first);
-      const int64_t tokens = std::min(kPageTokens, block.end - first);
-      const int64_t later = first + round_up(block.size(), kPageTokens);
-      values.rescale(shares, {rows_, tokens});
-      for (int64_t r = 0; r < rows_; ++r) rows[r] = shares.first + r * shares.step;
-      multiply(values.panels, rows, tokens, values.panels.columns, adds || first > block.begin,
-               mixed, pages_.keys(later < end_ ? later : first).panels.words);
-      shares.first += kPageTokens;
+  void run() const {
+    // A task that has its pages to itself stores in them, which saves waking the threads twice.
+    if (!split_.reads_pages_once()) store_all();
+    for (int64_t i = 0; split_.threads() > 1 && i < split_.threads(); ++i) {
+      will_read(i, first_page(split_.task(i, 0)), layout_.words * sizeof(Word));
     }
+    const int64_t rows = split_.most_rows();
+    run_tasks(split_, rows * layout_.value_columns + Driver::scratch_floats(layout_, rows),
+              [&](int64_t, const AttentionTask& task, const AttentionTask* next, float* scratch) {
+                attend(task, next ? first_page(*next) : nullptr, scratch);
+              });
+    if (!split_.shared().empty()) join_parts();
   }
 
  private:
-  // out = start + rows x the first depths and columns of some weights, while `next` is fetched.
-  void multiply(const Panels& w, const Word* const* rows, int64_t depth, int64_t columns, bool adds,
-                Out out, const Word* next) const {
-    const int64_t width = w.kernels->panel_width;
-    Tile t = {};
-    t.runs = kOneRun;
-    t.run_count = 1;
-    t.run_length = depth;
-    for (int64_t column = 0; column < columns; column += width) {
-      const int64_t vectors = w.width(column) >> __builtin_ctzll(w.kernels->lanes);
-      const int32_t tiles =
-          (static_cast<int32_t>(rows_) - 1) / static_cast<int32_t>(w.tiles().rows[vectors - 1]) + 1;
-      t.panel = w.panel(column);
-      t.columns = std::min(width, columns - column);
-      t.prefetch = reinterpret_cast<const char*>(next + (t.panel - w.words));
-      t.prefetch_step =
-          static_cast<int32_t>(w.format->words(w.width(column)) * sizeof(Word)) / tiles;
-      const int32_t height = (static_cast<int32_t>(rows_) - 1) / tiles + 1;
-      for (int64_t r = 0; r < rows_; r += height, t.prefetch += depth * t.prefetch_step) {
-        t.rows = rows + r;
-        t.out = {out.first + r * out.step + column, out.step};
-        t.start = {adds ? t.out.first : nullptr, out.step};
-        w.tiles().run[std::min<int64_t>(height, rows_ - r) - 1][vectors - 1](t);
+  // One head's part of the page that holds a token.
+  Word* page(const TextSlice& slice, int64_t key_head, int64_t place) const {
+    return slice.pages[place / kPageTokens - slice.first_page] + key_head * layout_.words;
+  }
+
+  const Word* first_page(const AttentionTask& task) const {
+    return page(a_.slices[task.text], task.heads.begin / group_,
+                task.keys.begin + task.pages.begin * kPageTokens);
+  }
+
+  template <class T>
+  Strip<T> rows_at(Strip<T> all, const TextSlice& slice, int64_t place, int64_t head) const {
+    const int64_t row = slice.first_row + place - slice.start;
+    return {all.first + row * all.step + head * layout_.features, all.step};
+  }
+
+  // Stores those of a slice's tokens that lie in one page.
+  void store(const TextSlice& slice, int64_t key_head, int64_t page_start, float* scratch) const {
+    const int64_t first = std::max(slice.start, page_start);
+    const int64_t end = std::min(slice.start + slice.count, page_start + kPageTokens);
+    if (first >= end) return;
+    layout_.store(page(slice, key_head, first), {first - page_start, end - page_start},
+                  rows_at(a_.key, slice, first, key_head),
+                  rows_at(a_.value, slice, first, key_head), scratch);
+  }
+
+  void store_all() const {
+    std::vector<std::pair<const TextSlice*, int64_t>> pages;
+    int64_t tokens = 0;
+    for (const TextSlice& s : a_.slices) {
+      for (int64_t i = s.start & -kPageTokens; i < s.start + s.count; i += kPageTokens) {
+        pages.emplace_back(&s, i);
+      }
+      tokens += s.count;
+    }
+    const int64_t count = std::ssize(pages);
+    parallel(a_.key_heads * count, 4 * layout_.features * tokens / count,
+             kPageTokens * layout_.row_words, [&](int64_t begin, int64_t end, float* scratch) {
+               for (int64_t i = begin; i < end; ++i) {
+                 store(*pages[i % count].first, i / count, pages[i % count].second, scratch);
+               }
+             });
+  }
+
+  void attend(const AttentionTask& task, const Word* next, float* scratch) const {
+    const TextSlice& slice = a_.slices[task.text];
+    const int64_t key_head = task.heads.begin / group_;
+    const int64_t begin = task.keys.begin + task.pages.begin * kPageTokens;
+    const int64_t end = std::min(task.keys.end, task.keys.begin + task.pages.end * kPageTokens);
+    if (split_.reads_pages_once()) {
+      for (int64_t i = std::max(begin, slice.start & -kPageTokens); i < end; i += kPageTokens) {
+        store(slice, key_head, i, scratch);
       }
     }
-  }
-
-  const HeadPages& pages_;
-  const int64_t end_;
-  const float* const* const queries_;
-  const int64_t rows_;
-};
-
-// A task's scratch has the driver's, and then its rows of mixed values.
-int64_t driver_floats(int64_t rows) { return Driver<PagedKeys>::scratch_floats(rows, false); }
-
-// Attends for some tokens of a slice, and some of the heads that share keys.
-void attend_piece(const PagedAttention& a, const TextSlice& slice, Range tokens, Range heads,
-                  float* scratch) {
-  const int64_t features = a.layout.features;
-  const Queries queries = {{slice.start + tokens.begin, slice.start + tokens.end}, heads};
-  const float* rows[kMostQueryRows];
-  float* outs[kMostQueryRows];
-  size_t count = 0;
-  for (int64_t head = heads.begin; head < heads.end; ++head) {
-    for (int64_t token = tokens.begin; token < tokens.end; ++token, ++count) {
-      rows[count] = a.query.first + (slice.first_row + token) * a.query.step + head * features;
-      outs[count] = a.out.first + (slice.first_row + token) * a.out.step + head * features;
+    Mixture mixture(layout_, task.rows(), scratch);
+    Driver driver(
+        layout_, a_.scoring,
+        {task.places, task.heads, rows_at(a_.query, slice, task.places.begin, task.heads.begin)},
+        scratch + task.rows() * layout_.value_columns);
+    for (int64_t i = task.pages.begin, first = begin; first < end; ++i, first += kPageTokens) {
+      const int64_t after = std::min(end, first + kPageTokens);
+      const PageView view = {page(slice, key_head, first),
+                             {first, after},
+                             after < end ? page(slice, key_head, after) : next};
+      if (task.pages.begin == 0) {
+        driver.attend(view, mixture);
+      } else {
+        driver.attend(view, part(task.shared, 1 + i - split_.shared()[task.shared].pages.end));
+      }
+    }
+    if (task.shared < 0) {
+      write(task, {0, task.rows()}, mixture);
+    } else if (task.pages.begin == 0) {
+      mixture.save(part(task.shared, 0));
     }
   }
-  const HeadPages pages(a.layout, slice, heads.begin / (a.heads / a.layout.key_heads));
-  const Range seen = a.scoring.seen(queries.places, queries.places.end, kPageTokens);
-  float* const mixed = scratch + driver_floats(queries.rows());
-  Driver<PagedKeys> driver(a.scoring, queries, scratch);
-  const float* const sums =
-      driver.run(PagedKeys(pages, seen.end, {rows, count}), seen, {mixed, features}, features);
-  const auto combine = kernels_for()->combine;
-  for (size_t r = 0; r < count; ++r) {
-    combine(Arithmetic::kDivide, {{mixed + r * features}}, {{sums + r}, true}, {1, features},
-            {outs[r]});
-  }
-}
 
-void store(const PagedAttention& a, const TextSlice& slice, int64_t head, float* scratch) {
-  const HeadPages pages(a.layout, slice, head);
-  const auto at = [&](In in, int64_t i) {
-    return in.first + (slice.first_row + i) * in.step + head * a.layout.features;
-  };
-  for (int64_t i = 0; i < slice.count; ++i)
-    pages.store(slice.start + i, at(a.key, i), at(a.value, i), scratch);
-}
+  // The first of some shared tasks leaves one part, and the others leave one for each page.
+  static int64_t part_count(const AttentionTask& first) {
+    return 1 + first.page_count() - first.pages.end;
+  }
+
+  Partial part(int64_t shared, int64_t index) const {
+    const int64_t rows = split_.shared()[shared].rows();
+    return {layout_, rows,
+            parts_.get() + parts_at_[shared] + index * Partial::floats(layout_, rows)};
+  }
+
+  void join_parts() const {
+    const std::vector<AttentionTask>& shared = split_.shared();
+    const int64_t most = split_.most_rows();
+    parallel(std::ssize(shared) * most, part_count(shared[0]) * (layout_.value_columns / 2 + 16),
+             most * layout_.value_columns, [&](int64_t begin, int64_t end, float* scratch) {
+               for (int64_t i = begin / most; i * most < end; ++i) {
+                 const Range rows = {std::max<int64_t>(0, begin - i * most),
+                                     std::min(shared[i].rows(), end - i * most)};
+                 if (rows.size() <= 0) continue;
+                 Mixture mixture(layout_, rows.size(), scratch);
+                 for (int64_t j = 0; j < part_count(shared[i]); ++j) {
+                   mixture.join(part(i, j), rows.begin);
+                 }
+                 write(shared[i], rows, mixture);
+               }
+             });
+  }
+
+  // Writes the results for those of a task's rows that a mixture has.
+  void write(const AttentionTask& task, Range rows, const Mixture& mixture) const {
+    const int64_t tokens = task.places.size();
+    for (int64_t r = rows.begin, count; r < rows.end; r += count) {
+      count = std::min(tokens - r % tokens, rows.end - r);
+      mixture.write({r - rows.begin, r - rows.begin + count}, a_.scoring.blind_is_nan,
+                    rows_at(a_.out, a_.slices[task.text], task.places.begin + r % tokens,
+                            task.heads.begin + r / tokens));
+    }
+  }
+
+  const PagedAttention& a_;
+  const PageLayout& layout_;
+  const AttentionSplit& split_;
+  const int64_t group_;
+  Buffer<float> parts_;
+  std::vector<int64_t> parts_at_;  // for each shared task
+};
 
 }  // namespace
 
 void attend(const PagedAttention& a) {
-  const int64_t key_heads = a.layout.key_heads, group = a.heads / key_heads,
-                features = a.layout.features;
-  const int64_t streams = std::ssize(a.slices) * key_heads;
-  // A group's heads are parted only if that is the one way to give each thread a task.
-  const int64_t parts = std::clamp(thread_count() / std::max<int64_t>(1, streams),
-                                   divide_up(group, kMostQueryRows), group);
-  const int64_t most_tokens = kMostQueryRows / divide_up(group, parts);
-
-  struct Piece {
-    const TextSlice* slice;
-    Range tokens;
-  };
-  int64_t count = 0, tokens = 0, longest = 1, pairs = 0;
+  if (a.slices.empty()) return;
+  std::vector<AttentionWork::Text> texts;
+  texts.reserve(a.slices.size());
   for (const TextSlice& s : a.slices) {
-    count += divide_up(s.count, most_tokens);
-    tokens += s.count;
-    longest = std::max(longest, std::min(s.count, most_tokens));
-    // Reading a key is like two more queries.
-    pairs += (s.count + 2) * std::min(1 - a.scoring.window.begin, s.start + s.count);
+    texts.push_back({{s.start, s.start + s.count}, s.start + s.count});
   }
-  if (count == 0) return;
-  const Buffer<Piece> pieces(count);
-  Piece* next = pieces.get();
-  for (const TextSlice& s : a.slices) {
-    for (int64_t first = 0; first < s.count; first += most_tokens)
-      *next++ = {&s, {first, std::min(s.count, first + most_tokens)}};
-  }
-
-  // A task that has a slice and a head to itself stores them, which saves waking the threads twice.
-  const bool stores_first = count * key_heads * parts > streams;
-  const int64_t rows = longest * divide_up(group, parts);
-  const int64_t floats = driver_floats(rows) + rows * features;
-  if (stores_first) {
-    parallel(streams, 4 * features * tokens / std::ssize(a.slices), floats,
-             [&](int64_t begin, int64_t end, float* scratch) {
-               for (int64_t i = begin; i < end; ++i)
-                 store(a, a.slices[i / key_heads], i % key_heads, scratch);
-             });
-  }
-  const int64_t cycles = 2000 + pairs / count * divide_up(group, parts) * (features + 16) / 16;
-  parallel(key_heads * parts * count, cycles, floats,
-           [&](int64_t begin, int64_t end, float* scratch) {
-             for (int64_t i = begin; i < end; ++i) {
-               const Piece& piece = pieces.get()[i % count];
-               const int64_t head = i / count / parts;
-               if (!stores_first) store(a, *piece.slice, head, scratch);
-               const Range heads = {head * group, (head + 1) * group};
-               attend_piece(a, *piece.slice, piece.tokens, heads.part(i / count % parts, parts),
-                            scratch);
-             }
-           });
+  const AttentionSplit split(
+      {texts, a.key_heads, a.heads / a.key_heads, 2 * a.layout.features, a.scoring, true},
+      thread_count());
+  Step(a, split).run();
 }
 
 }  // namespace ndt::kernel

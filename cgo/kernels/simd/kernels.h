@@ -6,6 +6,7 @@
 #include "cgo/kernels/simd/five_bits.h"
 #include "cgo/kernels/simd/halves.h"
 #include "cgo/kernels/simd/levels.h"
+#include "cgo/kernels/simd/pages.h"
 #include "cgo/kernels/simd/pixels.h"
 #include "cgo/kernels/simd/reductions.h"
 #include "cgo/kernels/simd/rotation.h"
@@ -20,6 +21,7 @@ namespace {
 template <class Int8Multiplier, class... BFloat16Multiplier>
 constexpr Kernels make_kernels(const char* name) {
   static_assert(kPanelVectors <= kMostTileVectors);
+  using Shorts = PageShorts<Int8Multiplier>;
   Kernels kernels = {.name = name,
                      .lanes = kLanes,
                      .panel_width = kPanelVectors * kLanes,
@@ -48,7 +50,13 @@ constexpr Kernels make_kernels(const char* name) {
                      .normalize = normalize,
                      .transpose = transpose,
                      .moments = moments,
-                     .exponentiate = exponentiate,
+                     .to_shorts = to_shorts,
+                     .scale_scores = scale_scores,
+                     .join_softmax = join_softmax,
+                     .join_mixed = join_mixed,
+                     .float32_pages = kFloatPages,
+                     .int16_pages = kLevelPages<Shorts, Shorts>,
+                     .int8_pages = kLevelPages<Shorts, PageBytes<typename Int8Multiplier::OfWords>>,
                      .max_pool = max_pool,
                      .average_pool = average_pool,
                      .depthwise = depthwise,

@@ -1,8 +1,8 @@
-// Loops that sum along rows or columns: norms and softmax.
+// Loops that sum along rows or columns: norms.
 
 #pragma once
 
-#include "cgo/kernels/simd/activations.h"
+#include "cgo/kernels/simd/vectors.h"
 
 namespace ndt::kernel {
 namespace {
@@ -69,47 +69,6 @@ void moments(In in, Extent extent, float* mean, float* spread) {
   each_vector(extent.length - i, [&](int64_t j, int64_t lanes) NDT_LAMBDA {
     column_moments<1>(in, extent.rows, i + j, lanes, mean, spread);
   });
-}
-
-// Each pass takes some rows together, so that none waits for its own maximum.
-void exponentiate(const Scores& scores) {
-  constexpr int64_t kRows = 4;
-  const Scores s = scores;
-  const auto seen = [&](int64_t r) {
-    return s.visible + r < 0 ? 0 : least(s.extent.length, s.visible + r);
-  };
-  for (int64_t first = 0; first < s.extent.rows; first += kRows) {
-    const int64_t end = least(first + kRows, s.extent.rows);
-    float shifts[kRows];
-    for (int64_t r = first; r < end; ++r) {
-      float* const x = row(s.rows, r);
-      const auto scale_row = [&](bool fills) NDT_LAMBDA {
-        const auto scaled = [&](int64_t i, int64_t lanes) NDT_LAMBDA {
-          const Floats added = s.mask.first ? load(row(s.mask, r) + i, lanes) : Floats{};
-          Floats score = fused(load(x + i, lanes), splat(s.scale), added);
-          if (fills) score = added < kFillsBelow ? added : score;
-          store(x + i, score, lanes);
-          return score;
-        };
-        return fold(seen(r), s.most[r], scaled, larger);
-      };
-      const float most = s.mask_fills ? scale_row(true) : scale_row(false);
-      shifts[r - first] = most == -kInfinity ? 0 : most;
-      s.fade[r] = (s.most[r] - shifts[r - first]) * kLog2E;
-      s.most[r] = most;
-    }
-    store(s.fade + first, fading_power(load(s.fade + first, end - first)), end - first);
-    for (int64_t r = first; r < end; ++r) {
-      float* const x = row(s.rows, r);
-      const Floats shift = splat(shifts[r - first]);
-      s.sum[r] = s.sum[r] * s.fade[r] + sum_of(seen(r), [&](int64_t i, int64_t lanes) NDT_LAMBDA {
-                   const Floats power = fading_power((load(x + i, lanes) - shift) * kLog2E);
-                   store(x + i, power, lanes);
-                   return power;
-                 });
-      for (int64_t i = seen(r); i < s.extent.length; ++i) x[i] = 0;
-    }
-  }
 }
 
 }  // namespace

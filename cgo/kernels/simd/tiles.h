@@ -8,7 +8,9 @@ namespace ndt::kernel {
 namespace {
 
 // A multiplier says how an instruction set multiplies words. It has kNumbers and
-// add(sum, row, weights), and one for kInt8 also has kLowestLevel and kHighestLevel.
+// add(sum, row, weights), and one for kInt8 also has kLowestLevel and kHighestLevel. For
+// attention it has add_shorts, for words of two 16-bit levels, and OfWords, its like with a side
+// of 1.
 //
 // Most take one word of one row at a time, and get the rest from this. With a side of 2, an
 // instruction takes two words of two rows, and two such sums then hold a vector's columns.

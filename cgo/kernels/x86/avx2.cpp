@@ -76,6 +76,11 @@ Floats add_products_of_bytes(Floats sum, Floats row, Floats weights) {
   return sum;
 }
 
+Floats add_products_of_shorts(Floats sum, Floats row, Floats weights) {
+  asm volatile("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(row), "x"(weights));
+  return sum;
+}
+
 }  // namespace
 }  // namespace ndt::kernel
 

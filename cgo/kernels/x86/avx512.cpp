@@ -71,6 +71,11 @@ Floats add_products_of_bytes(Floats sum, Floats row, Floats weights) {
   return sum;
 }
 
+Floats add_products_of_shorts(Floats sum, Floats row, Floats weights) {
+  asm volatile("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(row), "v"(weights));
+  return sum;
+}
+
 }  // namespace
 }  // namespace ndt::kernel
 

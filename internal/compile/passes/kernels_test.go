@@ -43,7 +43,7 @@ var kernelChecks = map[string]func(*testing.T){
 	"formulas":    checkFormulas,
 	"copies":      checkCopies,
 	"denormals":   checkDenormalWeights,
-	"attention":   checkAttention,
+	"attention":   eachPrecision(checkAttention),
 	"activations": checkActivations,
 	"not finite":  checkNotFinite,
 	"huge values": checkHugeValuesStayInTheirWindows,

@@ -41,6 +41,7 @@ const (
 	opCat             = "ndtorch::cat"
 	opReshape         = "ndtorch::reshape"
 	opAttention       = "ndtorch::attention"
+	opAttendWithin    = "ndtorch::attend_within"
 	opRotate          = "ndtorch::rotate"
 )
 
@@ -70,12 +71,13 @@ func pipeline(options program.Options) []pass {
 		func(g *graph.Graph) { packLinears(g, options.Precision) },
 		func(g *graph.Graph) { packConvolutions(g, options.Precision) },
 	}
+	reducing := func(g *graph.Graph) { reduceAttention(g, options.Precision) }
 	if options.Unoptimized {
 		if options.Precision == tensor.AsExported {
 			return nil
 		}
 		// Only what it takes to find the layers and give them their precision.
-		return append(append([]pass{foldConstants, mergeDuplicates, normalize, channelsLast}, packing...), restoreStrides, mergeDuplicates, dropDeadCode)
+		return append(append([]pass{foldConstants, mergeDuplicates, normalize, channelsLast}, packing...), reducing, restoreStrides, mergeDuplicates, dropDeadCode)
 	}
 	simplifying := []pass{dropIdentities, dropChecks, dropDeadCode, removeWrites, foldConstants, mergeDuplicates, normalize, recognizeActivations, dropDeadCode, foldAffine}
 	if !native.HasKernels(tensor.AsExported) {
@@ -83,7 +85,7 @@ func pipeline(options program.Options) []pass {
 	}
 	return slices.Concat(simplifying,
 		[]pass{channelsLast, packQuantized, dropLevels}, packing,
-		[]pass{replaceResampling, replaceNorms, replaceAttention, shareKeys, replaceRotations, dropDeadCode, spellOutBatchNorms},
+		[]pass{replaceResampling, replaceNorms, replaceAttention, shareKeys, reducing, replaceRotations, dropDeadCode, spellOutBatchNorms},
 		[]pass{fuseResiduals, fuseActivations, fuseRounding, fuseGains, mergeDuplicates, dropDeadCode, fuseFormulas, roughenGELUs, mergeProjections},
 		[]pass{relaxCopies, placeParts, restoreStrides, replaceCopies, dropDeadCode, chainConvolutions, orderLoading, reuseBuffers})
 }
@@ -105,5 +107,5 @@ func reduced(g *graph.Graph) bool {
 			return true
 		}
 	}
-	return false
+	return slices.ContainsFunc(g.Body.Nodes, isReducedAttention)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/compile/build"
 	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/compile/sym"
+	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/ndarray"
 )
@@ -29,7 +30,9 @@ func (b *builder) band(queries, keys, reach int) value {
 	return b.inputOf(ndarray.FromSlice(b.m, seen, queries, keys))
 }
 
-func checkAttention(t *testing.T) {
+func checkAttention(t *testing.T, precision tensor.Precision) {
+	// Reduced shares are off by up to 0.18%, and in 8 bits also by half a level of their page's largest.
+	tolerance := map[tensor.Precision]float64{tensor.AsExported: rounding, tensor.InBFloat16: 5e-3, tensor.InInt8: 5e-2}[precision]
 	seeded(t, 90, func(b *builder) {
 		batch, heads, queries, keys, features := pick(b, 0, 1, 2, 2), pick(b, 1, 3), pick(b, 1, 7, 100, 300), pick(b, 1, 7, 70, 600, 1100), pick(b, 4, 33)
 		q := b.input(batch, queries, heads, features).Transpose(1, 2)
@@ -46,8 +49,24 @@ func checkAttention(t *testing.T) {
 			mask = b.band(queries, keys, 20)
 		}
 		out := build.Attention{Mask: mask, Causal: kind == "causal", Scale: pick(b, 0, 0.7)}.Apply(q, k, v)
-		require.Contains(b.t, b.check(rounding, all(""), out), opAttention)
+		require.Contains(b.t, b.check(tolerance, all(precision), out), opAttention)
 	})
+}
+
+func TestAReducedPrecisionReachesAttention(t *testing.T) {
+	integers := map[string]tensor.DType{"avx2": tensor.Int16, "avx2vnni": tensor.Int8, "avx512vnni": tensor.Int8}
+	b := newKernelBuilder(t)
+	x := b.input(1, 2, 50, 32)
+	out := build.Attention{}.Apply(x, x, x)
+	assert.False(t, reduced(b.rewritten(all(tensor.AsExported), out)))
+	for _, precision := range []tensor.Precision{tensor.InInt8, tensor.InInt4} {
+		g := b.rewritten(all(precision), out)
+		want, gains := integers[native.KernelsFor(precision)]
+		require.Equal(t, gains, reduced(g))
+		if gains {
+			assert.Equal(t, want, g.Body.Nodes[0].Arg("pages"))
+		}
+	}
 }
 
 func TestReplaceAttentionSharesTheMask(t *testing.T) {

@@ -1,6 +1,6 @@
 package state
 
-// PageTokens is how many tokens a page holds. cgo/kernels/attention/page.h has it too.
+// PageTokens is how many tokens a page holds. cgo/kernels/table.h has it too.
 const PageTokens = 64
 
 // PagesFor returns how many pages hold so many tokens.

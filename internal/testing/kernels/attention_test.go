@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/internal/compile/build"
+	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
@@ -19,15 +21,22 @@ import (
 )
 
 const (
-	heads, keyHeads, features = 4, 2, 24
+	heads, keyHeads, features = 4, 2, 40
 	width, keyWidth           = heads * features, keyHeads * features
 	pageTokens                = 64
-
-	// Scores stay under 16, where a float32 has steps of 1e-6. A share has its score's error, and values are under 1.
-	float32Error = 1e-5
-	// In float16, each key is off by up to 2^-11 of itself, and so is each value.
-	float16Error = 5e-3
 )
+
+// How far a result may be from its definition. Values are under 1.
+var pageErrors = map[tensor.PageType]float64{
+	// Scores stay under 16, where a float32 has steps of 1e-6. A share has its score's error.
+	tensor.Float32Pages: float32Error,
+	// Each share is off by up to 0.18% either way, and by half a level of 8,191. So is a value, of 4,095.
+	tensor.Int16Pages: 5e-3,
+	// Each of a page's 64 shares is off by up to half a level of 127. At random, that sums to 0.011 of the largest.
+	tensor.Int8Pages: 5e-2,
+}
+
+const float32Error = 1e-5
 
 // text has a row of queries for each of its tokens, and of keys and values for each of its source's.
 type text struct {
@@ -115,7 +124,7 @@ func (s scoring) reference(texts ...text) (out []float32) {
 	return out
 }
 
-func (s scoring) dense(t *testing.T, texts ...text) []float32 {
+func (s scoring) dense(t *testing.T, pages tensor.PageType, texts ...text) []float32 {
 	var all text
 	var lengths, sourceLengths []int
 	for _, x := range texts {
@@ -124,15 +133,16 @@ func (s scoring) dense(t *testing.T, texts ...text) []float32 {
 	}
 	c := newCall(t)
 	q, k, v := c.rows(all.q, width), c.rows(all.k, keyWidth), c.rows(all.v, keyWidth)
+	c.named = map[string]any{"pages": pages.Values}
 	sources := build.Texts{IDs: k, Lengths: c.ints(sourceLengths), Mask: c.ints(all.mask)}
 	return c.result(s.in(c.Builder).Across(q, k, v, build.Texts{IDs: q, Lengths: c.ints(lengths)}, sources))
 }
 
 // paged gives some texts to a second layer in steps, with slices of random sizes up to longest. The pages
 // start full of NaN. It returns the results, text by text.
-func (s scoring) paged(t *testing.T, dtype tensor.DType, longest int, texts ...text) []float32 {
+func (s scoring) paged(t *testing.T, pageType tensor.PageType, longest int, texts ...text) []float32 {
 	r, owner := rand.New(rand.NewPCG(2, 2)), newCall(t).m
-	layerBytes, err := native.PageLayerBytes(dtype, keyHeads, features)
+	layerBytes, err := native.PageLayerBytes(pageType, keyHeads, features)
 	require.NoError(t, err)
 	pages, outs := make([][]*ndarray.NDArray, len(texts)), make([][]float32, len(texts))
 	for {
@@ -146,8 +156,9 @@ func (s scoring) paged(t *testing.T, dtype tensor.DType, longest int, texts ...t
 				continue
 			}
 			for len(pages[i])*pageTokens < end {
-				nans := slices.Repeat([]float32{float32(math.NaN())}, 2*layerBytes/dtype.Size())
-				pages[i] = append(pages[i], ndarray.FromSlice(owner, nans).To(ndarray.DType(dtype.String())))
+				page := ndarray.FromSlice(owner, make([]float32, 2*layerBytes/pageType.Values.Size())).To(ndarray.DType(pageType.Values.String()))
+				copy((*core.Array)(page).Bytes(), bytes.Repeat([]byte{0xff}, 2*layerBytes))
+				pages[i] = append(pages[i], page)
 			}
 			list = append(list, pages[i][max(0, start-cmp.Or(s.Window, math.MaxInt)+1)/pageTokens:]...)
 			all.q = append(all.q, x.q[start*width:end*width]...)
@@ -182,9 +193,12 @@ func TestDenseAttentionMatchesItsDefinition(t *testing.T) {
 	for name, s := range scorings() {
 		for _, s.Causal = range []bool{false, true} {
 			t.Run(fmt.Sprint(name, ", causal ", s.Causal), func(t *testing.T) {
-				got := s.dense(t, texts...)
-				requireNear(t, s.reference(texts...), got, float32Error)
-				assert.Equal(t, got[531*width:661*width], s.dense(t, masked), "a text's neighbours changed its result")
+				want := s.reference(texts...)
+				for pages, tolerance := range pageErrors {
+					got := s.dense(t, pages, texts...)
+					requireNear(t, want, got, tolerance)
+					assert.Equal(t, got[531*width:661*width], s.dense(t, pages, masked), "a text's neighbours changed its result")
+				}
 			})
 		}
 	}
@@ -196,6 +210,96 @@ func TestDenseAttentionNeedsNoKernels(t *testing.T) {
 	}
 }
 
+func TestOnlyLongTextsAreRounded(t *testing.T) {
+	needKernels(t)
+	short, long := randomText(1, 47, 47), randomText(2, 48, 48)
+	for _, pages := range []tensor.PageType{tensor.Int16Pages, tensor.Int8Pages} {
+		assert.Equal(t, scoring{}.dense(t, tensor.Float32Pages, short), scoring{}.dense(t, pages, short))
+		assert.NotEqual(t, scoring{}.dense(t, tensor.Float32Pages, long), scoring{}.dense(t, pages, long))
+	}
+}
+
+func TestHiddenTokensLeaveNoMarkOnTheRounding(t *testing.T) {
+	needKernels(t)
+	const seen = 100
+	for _, causal := range []bool{false, true} {
+		s, x, changed := scoring{TextAttention: build.TextAttention{Causal: causal}}, randomText(1, 150, 150), randomText(1, 150, 150)
+		for _, hidden := range [][]float32{changed.q[seen*width:], changed.k[seen*keyWidth:], changed.v[seen*keyWidth:]} {
+			for i := range hidden {
+				hidden[i] = 1e6 * (hidden[i] + 1)
+			}
+		}
+		if !causal {
+			clear(x.mask[seen:])
+			clear(changed.mask[seen:])
+		}
+		for pages := range pageErrors {
+			requireNear(t, s.dense(t, pages, x)[:seen*width], s.dense(t, pages, changed)[:seen*width], 0)
+		}
+	}
+}
+
+func TestANumberThatIsNotFiniteSpoilsJustTheQueriesThatSeeIt(t *testing.T) {
+	needKernels(t)
+	const bad = 70
+	s := scoring{TextAttention: build.TextAttention{Causal: true}}
+	for _, number := range []float64{math.NaN(), math.Inf(1), math.Inf(-1)} {
+		for _, name := range []string{"query", "key", "value"} {
+			x, last := randomText(1, 100, 100), 99
+			switch name {
+			case "query":
+				x.q[bad*width+1], last = float32(number), bad
+			case "key":
+				x.k[bad*keyWidth+1] = float32(number)
+			case "value":
+				x.v[bad*keyWidth+1] = float32(number)
+			}
+			for _, pages := range []tensor.PageType{tensor.Int16Pages, tensor.Int8Pages} {
+				for _, got := range [][]float32{s.dense(t, pages, x), s.paged(t, pages, 40, x)} {
+					for token := range x.tokens() {
+						require.Equal(t, token >= bad && token <= last, math.IsNaN(float64(got[token*width+1])), "token %d, for a %s of %v", token, name, number)
+						require.False(t, math.IsNaN(float64(got[(token+1)*width-1])), "another head of token %d", token)
+					}
+				}
+			}
+		}
+	}
+}
+
+// Every score gains the same from what the keys have in common, so the right answer stays the same.
+// With keys of 8 bits, the rest would be about one level.
+func TestKeysMayHaveMuchInCommon(t *testing.T) {
+	needKernels(t)
+	s, x := scoring{TextAttention: build.TextAttention{Causal: true}}, randomText(1, 150, 150)
+	for i := 0; i < len(x.k); i += features {
+		x.k[i] = 0
+	}
+	want := s.reference(x)
+	for i := 0; i < len(x.k); i += features {
+		x.k[i] = 100
+	}
+	requireNear(t, want, s.paged(t, tensor.Int16Pages, 100, x), pageErrors[tensor.Int16Pages])
+}
+
+// The first key takes half of the attention, and each of the others under a thousandth. With one
+// scale for a row's shares, they would all round to 0.
+func TestSmallSharesCountBesideASink(t *testing.T) {
+	needKernels(t)
+	const keys = 1500
+	s, x := scoring{TextAttention: build.TextAttention{Scale: 1}}, randomText(1, 48, keys)
+	clear(x.k)
+	for i := range x.q {
+		x.q[i] = 1
+	}
+	for i := range x.v {
+		x.v[i] = 1
+	}
+	for i := range keyWidth {
+		x.k[i], x.v[i] = float32(math.Log(keys)/features), 0
+	}
+	requireNear(t, s.reference(x), s.dense(t, tensor.Int8Pages, x), pageErrors[tensor.Int16Pages])
+}
+
 func TestPagedAttentionMatchesItsDefinitionHoweverItIsSliced(t *testing.T) {
 	needKernels(t)
 	texts := []text{randomText(1, 400, 400), randomText(2, 70, 70)}
@@ -203,50 +307,51 @@ func TestPagedAttentionMatchesItsDefinitionHoweverItIsSliced(t *testing.T) {
 		s.Causal = true
 		t.Run(name, func(t *testing.T) {
 			want := s.reference(texts...)
-			for dtype, tolerance := range map[tensor.DType]float64{tensor.Float32: float32Error, tensor.Float16: float16Error} {
-				got := s.paged(t, dtype, 200, texts...)
+			for pages, tolerance := range pageErrors {
+				got := s.paged(t, pages, 200, texts...)
 				requireNear(t, want, got, tolerance)
-				requireNear(t, got, slices.Concat(s.paged(t, dtype, 6, texts[0]), s.paged(t, dtype, 1, texts[1])), 0)
+				requireNear(t, got, slices.Concat(s.paged(t, pages, 6, texts[0]), s.paged(t, pages, 1, texts[1])), 0)
 			}
 		})
 	}
 }
 
 // Each change is by powers of 2 that cancel, so the right answer stays the same.
-func TestHalfPagesHoldNumbersOutsideTheRangeOfFloat16(t *testing.T) {
+func TestPagesOfIntegersHoldNumbersOfAnySize(t *testing.T) {
 	needKernels(t)
 	s := scoring{TextAttention: build.TextAttention{Causal: true}}
 	want := s.reference(randomText(1, 150, 150))
-	for _, change := range []struct{ key, value, every int }{
-		{20, 0, 1}, {0, 20, 1}, {-30, 0, 1}, {0, -30, 1}, {90, 120, 1}, {-100, -100, 1},
-		{24, 24, features}, {-24, -24, features}, // one feature of each head
-	} {
+	for _, change := range []struct{ key, value int }{{20, 0}, {0, 20}, {-30, 0}, {0, -30}, {90, 120}, {-90, -90}} {
 		t.Run(fmt.Sprint(change), func(t *testing.T) {
 			scale := func(numbers []float32, exponent int) []float32 {
-				for i := 0; i < len(numbers); i += change.every {
+				for i := range numbers {
 					numbers[i] = float32(math.Ldexp(float64(numbers[i]), exponent))
 				}
 				return numbers
 			}
 			x := randomText(1, 150, 150)
 			x.q, x.k, x.v = scale(x.q, -change.key), scale(x.k, change.key), scale(x.v, change.value)
-			got := scale(s.paged(t, tensor.Float16, 100, x), -change.value)
-			requireNear(t, want, got, float16Error)
-			requireNear(t, got, scale(s.paged(t, tensor.Float16, 3, x), -change.value), 0)
+			for _, pages := range []tensor.PageType{tensor.Int16Pages, tensor.Int8Pages} {
+				got := scale(s.paged(t, pages, 100, x), -change.value)
+				requireNear(t, want, got, pageErrors[pages])
+				requireNear(t, got, scale(s.paged(t, pages, 3, x), -change.value), 0)
+			}
 		})
 	}
 }
 
-func TestHalfPagesAreAboutHalfTheSize(t *testing.T) {
+func TestAPageTakesItsNumbersAndTheirScales(t *testing.T) {
 	needKernels(t)
-	bytes, err := native.PageLayerBytes(tensor.Float16, 3, 64)
-	require.NoError(t, err)
-	assert.InEpsilon(t, 3*64*2*pageTokens*2, bytes, 0.01)
+	for pages, tokenBytes := range map[tensor.PageType]int{tensor.Float32Pages: 64 * 8, tensor.Int16Pages: 64*4 + 8, tensor.Int8Pages: 64*3 + 8} {
+		size, err := native.PageLayerBytes(pages, 3, 64)
+		require.NoError(t, err)
+		assert.Equal(t, 3*pageTokens*tokenBytes, size)
+	}
 }
 
 func TestAStepWithTheWrongPagesIsRefused(t *testing.T) {
 	needKernels(t)
-	layerBytes, err := native.PageLayerBytes(tensor.Float32, keyHeads, features)
+	layerBytes, err := native.PageLayerBytes(tensor.Float32Pages, keyHeads, features)
 	require.NoError(t, err)
 	for count, want := range map[int]string{1: "need more than the 1 pages", 4: "need 2 pages, but there are 4"} {
 		c, x := newCall(t), randomText(1, 1, 1)

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/internal/compile/build"
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/compile/plan"
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/ops"
@@ -22,6 +23,7 @@ type call struct {
 	t      *testing.T
 	m      *ndarray.NDManager
 	inputs []any
+	named  map[string]any // arguments to give its last operator
 }
 
 func newCall(t *testing.T) *call {
@@ -61,6 +63,10 @@ func (c *call) list(arrays []*ndarray.NDArray) build.Value {
 func (c *call) run(out build.Value) ([]float32, error) {
 	g, err := c.Finish(out)
 	require.NoError(c.t, err)
+	last := g.Body.Nodes[len(g.Body.Nodes)-1]
+	for name, value := range c.named {
+		last.Args = append(last.Args, graph.Arg{Name: name, Value: value})
+	}
 	p, err := plan.Lower(g)
 	require.NoError(c.t, err)
 	defer p.Close()

@@ -35,7 +35,7 @@ func built(t *testing.T, project string) string {
 // With -v it prints each model's figures.
 func TestManyThreadsGetEvenShares(t *testing.T) {
 	programs := built(t, "testdata/simulation")
-	for _, name := range []string{"products", "convolutions"} {
+	for _, name := range []string{"products", "convolutions", "attention"} {
 		t.Run(name, func(t *testing.T) {
 			out, err := testenv.Command(t, filepath.Join(programs, name)).CombinedOutput()
 			t.Logf("\n%s", out)
@@ -45,8 +45,13 @@ func TestManyThreadsGetEvenShares(t *testing.T) {
 }
 
 func TestEveryVariantMatchesTheReference(t *testing.T) {
-	tester := filepath.Join(built(t, "testdata"), "tester")
+	programs := built(t, "testdata")
+	runChecks(t, filepath.Join(programs, "tester"))
+	runChecks(t, filepath.Join(programs, "attention_tester"))
+}
 
+// runChecks runs each check that a program lists.
+func runChecks(t *testing.T, tester string) {
 	list, err := testenv.Command(t, tester).Output()
 	require.NoError(t, err)
 	require.NotEmpty(t, list, "the tester lists no variant")

@@ -46,7 +46,22 @@ void check_gru(const Kernels& k);
 // reductions.cpp
 void check_normalize(const Kernels& k);
 void check_moments(const Kernels& k);
-void check_exponentiate(const Kernels& k);
+
+// softmax.cpp
+void check_scale_scores(const Kernels& k);
+void check_join_softmax(const Kernels& k);
+void check_join_mixed(const Kernels& k);
+
+// pages.cpp
+void check_to_shorts(const Kernels& k);
+// These are for each type of page, by how many of its values lie in a word.
+template <int InWord>
+struct PageChecks {
+  static void multiply_keys(const Kernels& k);
+  static void multiply_values(const Kernels& k);
+  static void put_values(const Kernels& k);
+  static void share(const Kernels& k);
+};
 
 // windows.cpp
 void check_max_pool(const Kernels& k);
