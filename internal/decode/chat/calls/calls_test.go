@@ -2,6 +2,7 @@ package calls
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -57,6 +58,40 @@ func TestFieldsAreRefusedWhereTheyCouldBreakTheSchema(t *testing.T) {
 	} {
 		_, err := Qwen35.Offer([]Tool{{Name: "f", Parameters: json.RawMessage(schema)}})
 		assert.Error(t, err, schema)
+	}
+}
+
+func TestOnlyASchemaThatAsksForOtherArgumentsGetsThem(t *testing.T) {
+	for schema, want := range map[string]bool{
+		`{"properties": {"href": {}}}`:                            false,
+		`{"properties": {}}`:                                      false,
+		`{"type": "object"}`:                                      true,
+		`{"properties": {"a": {}}, "required": ["b"]}`:            true,
+		`{"properties": {"a": {}}, "additionalProperties": true}`: true,
+	} {
+		o, err := Mistral.Offer([]Tool{{Name: "f", Parameters: json.RawMessage(schema)}})
+		require.NoError(t, err)
+		start, err := grammar.NewVocabulary(nil).Compile(o.Rule(false, grammar.Literal))
+		require.NoError(t, err)
+		_, ok := start.Feed(`[TOOL_CALLS]f[ARGS]{"b": 1}`)
+		assert.Equal(t, want, ok, schema)
+	}
+}
+
+func TestManyToolsCanBeOffered(t *testing.T) {
+	var properties []string
+	for i := range 12 {
+		properties = append(properties, fmt.Sprintf(`"p%d": {"type": "%s"}`, i, []string{"string", "integer", "array"}[i%3]))
+	}
+	var many []Tool
+	for i := range 128 {
+		many = append(many, Tool{Name: fmt.Sprint("f", i), Parameters: fmt.Appendf(nil, `{"properties": {"q%d": {}, %s}}`, i, strings.Join(properties, ","))})
+	}
+	for _, f := range []*Format{Hermes, Qwen35, LFM2} {
+		o, err := f.Offer(many)
+		require.NoError(t, err)
+		_, err = grammar.NewVocabulary(nil).Compile(o.Rule(true, grammar.Literal))
+		assert.NoError(t, err)
 	}
 }
 

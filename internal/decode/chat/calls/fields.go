@@ -1,10 +1,7 @@
 package calls
 
 import (
-	"bytes"
 	"encoding/json"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,76 +17,22 @@ type field struct {
 	nullable bool // An unquoted null or None is no string.
 }
 
-// keywords are the members of a schema that constrain.
-type keywords map[string]json.RawMessage
-
-func keywordsOf(schema json.RawMessage) keywords {
-	k := maps.Collect(members(schema))
-	for _, remark := range []string{"title", "description", "default", "examples", "$comment"} {
-		delete(k, remark)
-	}
-	return k
-}
-
-// only reports whether there are no keywords but these.
-func (k keywords) only(names ...string) bool {
-	for name := range k {
-		if !slices.Contains(names, name) {
-			return false
-		}
-	}
-	return true
-}
-
-// types returns those that a schema of nothing else allows, in order, or nil.
-func (k keywords) types() (types []string) {
-	var one string
-	var branches []json.RawMessage
-	switch {
-	case len(k) != 1:
-	case json.Unmarshal(k["type"], &one) == nil:
-		types = []string{one}
-	case json.Unmarshal(k["type"], &types) == nil:
-	case json.Unmarshal(k["anyOf"], &branches) == nil && len(branches) == 2:
-		for _, branch := range branches {
-			if json.Unmarshal(keywordsOf(branch)["type"], &one) != nil || len(keywordsOf(branch)) != 1 {
-				return nil
-			}
-			types = append(types, one)
-		}
-	}
-	slices.Sort(types)
-	return types
-}
-
-var definitionRef = regexp.MustCompile(`"\$ref"\s*:\s*"#/(\$defs|definitions)/`)
-
 // of reports false unless arguments fit the schema whenever each one fits its own property.
 func (f *Fields) of(schema json.RawMessage) (fields []field, ok bool) {
-	k := keywordsOf(schema)
-	var required []string
-	switch others := string(k["additionalProperties"]); {
-	case !k.only("type", "properties", "required", "additionalProperties", "$defs", "definitions", "$schema"),
-		k["type"] != nil && string(k["type"]) != `"object"`,
-		k["required"] != nil && json.Unmarshal(k["required"], &required) != nil,
-		others != "false" && (others != "" || !bytes.HasPrefix(k["properties"], []byte("{"))),
-		bytes.Count(schema, []byte(`ref"`)) != len(definitionRef.FindAll(schema, -1)):
+	required, ok := listed(schema)
+	if !ok {
 		return nil, false
 	}
-	missing := map[string]bool{}
-	for _, name := range required {
-		missing[name] = true
-	}
+	k := keywordsOf(schema)
 	for name, property := range members(k["properties"]) {
-		if !IsName(name) {
+		if !IsName(name) || len(fields) == mostFields {
 			return nil, false
 		}
 		next := f.field(property, k)
-		next.name, next.required = name, missing[name]
+		next.name, next.required = name, slices.Contains(required, name)
 		fields = append(fields, next)
-		delete(missing, name)
 	}
-	return fields, len(missing) == 0 && len(fields) <= mostFields
+	return fields, true
 }
 
 // mostFields bounds a rule whose size is the square of their number.
@@ -116,22 +59,6 @@ func (f *Fields) field(schema json.RawMessage, root keywords) field {
 	return field{value: grammar.Sequence(grammar.Schema(alone), tail)}
 }
 
-// words returns the values of a schema that only lists some strings of one line.
-func (k keywords) words() (words []string) {
-	var values []any
-	if !k.only("type", "enum") || k["type"] != nil && string(k["type"]) != `"string"` || json.Unmarshal(k["enum"], &values) != nil {
-		return nil
-	}
-	for _, value := range values {
-		text, ok := value.(string)
-		if !ok || strings.Contains(text, "\n") || strings.Contains(text, "</") {
-			return nil
-		}
-		words = append(words, text)
-	}
-	return words
-}
-
 // end is where an unquoted string ends, even if a model leaves out the line break before it.
 func (f *Fields) end() string { return strings.TrimPrefix(f.Tail, "\n") }
 
@@ -156,6 +83,9 @@ func (f *Fields) rule(fields []field) grammar.Rule {
 		} else {
 			first, later = grammar.Choice(grammar.Sequence(alone, later), first), grammar.Sequence(grammar.Optional(following), later)
 		}
+	}
+	if f.Between == "" { // The two then match the same, and this one has each field only once.
+		return later
 	}
 	return first
 }

@@ -47,7 +47,7 @@ func (o *Offer) Rule(several bool, marker func(string) grammar.Rule) grammar.Rul
 		opens = append(opens, o.layoutRule(open, marker))
 	}
 	for _, tool := range o.tools {
-		arguments := grammar.Object(tool.Parameters)
+		arguments := grammar.Object(closed(tool.Parameters))
 		if o.Fields != nil {
 			arguments = o.Fields.rule(o.fields[tool.Name])
 		}
