@@ -31,7 +31,6 @@ func (m *maker) object(t reflect.Type) (*jsonschema.Schema, error) {
 		if err != nil {
 			return nil, errors.WithMessagef(err, "field %s", f.Name)
 		}
-		property.Description = f.Tag.Get("jsonschema")
 		s.Properties[f.name], s.PropertyOrder = property, append(s.PropertyOrder, f.name)
 		if !slices.Contains(f.options, "omitempty") && !slices.Contains(f.options, "omitzero") {
 			s.Required = append(s.Required, f.name)
@@ -81,6 +80,11 @@ var asText = map[reflect.Kind]string{
 }
 
 func (m *maker) property(f field) (*jsonschema.Schema, error) {
+	m.path = append(m.path, f.name)
+	defer func() { m.path = m.path[:len(m.path)-1] }()
+	if meaning := f.Tag.Get("jsonschema"); meaning != "" {
+		m.meanings = append(m.meanings, strings.Join(m.path, ".")+": "+meaning)
+	}
 	kind := pointee(f.Type).Kind()
 	if !slices.Contains(f.options, "string") || kind > reflect.Float64 && kind != reflect.String { // The option is only for plain values.
 		return m.schema(f.Type)

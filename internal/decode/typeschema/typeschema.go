@@ -17,27 +17,30 @@ import (
 	"github.com/pkg/errors"
 )
 
-// Of returns a type's schema, whose properties are in the order of the fields.
-func Of(t reflect.Type) (json.RawMessage, error) {
+// Of returns a type's schema, whose properties are in the order of the fields, and a line for each field that its tag describes.
+func Of(t reflect.Type) (_ json.RawMessage, meanings []string, _ error) {
 	m := &maker{open: map[reflect.Type]bool{}, names: map[reflect.Type]string{}, defs: map[string]*jsonschema.Schema{}}
 	for t.Kind() == reflect.Pointer && t.Name() == "" { // Whoever asks for a *T wants a T, and not nil.
 		t = t.Elem()
 	}
 	s, err := m.schema(t)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if len(m.defs) > 0 {
 		s.Defs = m.defs
 	}
 	data, err := json.Marshal(s)
-	return data, errors.WithStack(err)
+	return data, m.meanings, errors.WithStack(err)
 }
 
 type maker struct {
 	open  map[reflect.Type]bool   // those that the present one is a part of
 	names map[reflect.Type]string // of those that contain themselves
 	defs  map[string]*jsonschema.Schema
+
+	path     []string // the names of the fields that the present type is in
+	meanings []string
 }
 
 // schema returns one that the caller may change.

@@ -76,14 +76,14 @@ func TestASchemaHasWhatEncodingJSONReads(t *testing.T) {
 		`{"type":"array","items":{"type":["boolean","null"]}}`: []*bool{},
 		`{"type":"string","format":"date-time"}`:               &time.Time{},
 		`{"type":"integer","minimum":-128,"maximum":127}`:      int8(0),
-		`{"type":"object","properties":{"z":{"type":"string","description":"the last"},"Shared":{"type":"string"},"Won":{"type":"integer"},` +
+		`{"type":"object","properties":{"z":{"type":"string"},"Shared":{"type":"string"},"Won":{"type":"integer"},` +
 			`"Label":{"type":"string"},"Hidden":{"type":"boolean"}},"required":["z","Shared","Won","Label"],` + closed + `}`: outer{},
 		`{"type":"object","properties":{"other":{"type":"object","properties":{"Twice":{"type":"boolean"},"Won":{"type":"boolean"}},` +
 			`"required":["Twice","Won"],` + closed + `}},"required":["other"],` + closed + `}`: named{},
 		`{"$ref":"#/$defs/type1","$defs":{"type1":{"type":"object","properties":{"next":{"anyOf":[{"$ref":"#/$defs/type1"},{"type":"null"}]}},` +
 			`"required":["next"],` + closed + `}}}`: list{},
 	} {
-		got, err := typeschema.Of(reflect.TypeOf(value))
+		got, _, err := typeschema.Of(reflect.TypeOf(value))
 		require.NoError(t, err)
 		assert.Equal(t, want, string(got))
 	}
@@ -98,7 +98,7 @@ func TestATypeThatCannotBeReadIsNamed(t *testing.T) {
 			N int8 `json:",string"`
 		}{},
 	} {
-		_, err := typeschema.Of(reflect.TypeOf(value))
+		_, _, err := typeschema.Of(reflect.TypeOf(value))
 		assert.ErrorContains(t, err, want)
 	}
 }
@@ -108,8 +108,9 @@ func TestEveryTextThatFitsCanBeRead(t *testing.T) {
 	for b := range tokens {
 		tokens[b] = []byte{byte(b)}
 	}
-	schema, err := typeschema.Of(reflect.TypeFor[mixed]())
+	schema, meanings, err := typeschema.Of(reflect.TypeFor[mixed]())
 	require.NoError(t, err)
+	assert.Equal(t, []string{"Outer.z: the last"}, meanings)
 	start, err := grammar.NewVocabulary(tokens).Compile(grammar.Schema(schema))
 	require.NoError(t, err)
 
