@@ -24,12 +24,14 @@ func init() { commands = append(commands, chatCommand) }
 // maxMessageBytes is more than any context holds.
 const maxMessageBytes = 16 << 20
 
+const draftUsage = "answer sooner, and no differently, with the smaller model in `DIR` or hf://OWNER/NAME to guess tokens"
+
 var errLongMessage = errors.Errorf("standard input has a message of more than %d MiB; shorten it", maxMessageBytes>>20)
 
 func chatCommand() *cobra.Command {
 	var c conversation
 	var sampling samplingFlags
-	var prompt, precision, adapter string
+	var prompt, precision, adapter, draft string
 	cmd := &cobra.Command{
 		Use:   "chat MODEL [--prompt TEXT]",
 		Short: "Talk to a language model",
@@ -40,6 +42,7 @@ MODEL is a checkpoint's folder or hf://OWNER/NAME. Ctrl-C ends an answer, and Ct
 		Example: `  ndtorch chat hf://HuggingFaceTB/SmolLM2-135M-Instruct --precision int8
   ndtorch chat ./model --system "Answer in one sentence." --temperature 0.7
   ndtorch chat ./model --prompt "Summarise this:" < notes.txt
+  ndtorch chat ./model --schema invoice.json --prompt "Extract the fields:" < invoice.txt
   ndtorch chat hf://openai-community/gpt2 --raw --prompt "Once upon a time" --max-tokens 40`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -58,7 +61,11 @@ MODEL is a checkpoint's folder or hf://OWNER/NAME. Ctrl-C ends an answer, and Ct
 			if adapter, err = resolveModel(cmd.Context(), adapter); err != nil {
 				return err
 			}
-			if c.generator, err = generate.Load(dir, generate.WithPrecision(model.Precision(precision)), generate.WithAdapter(adapter)); err != nil {
+			if draft, err = resolveModel(cmd.Context(), draft); err != nil {
+				return err
+			}
+			c.generator, err = generate.Load(dir, generate.WithPrecision(model.Precision(precision)), generate.WithAdapter(adapter), generate.WithDraft(draft))
+			if err != nil {
 				return printableError{err}
 			}
 			defer c.generator.Close()
@@ -76,6 +83,7 @@ MODEL is a checkpoint's folder or hf://OWNER/NAME. Ctrl-C ends an answer, and Ct
 	flags.BoolVar(&c.raw, "raw", false, "continue each text by itself, with no chat template")
 	flags.StringVar(&precision, "precision", "", "quantise the weights to `int8|int4` (default float32)")
 	flags.StringVar(&adapter, "adapter", "", "merge the LoRA in `DIR` or hf://OWNER/NAME into the weights")
+	flags.StringVar(&draft, "draft", "", draftUsage)
 	sampling.addTo(cmd)
 	return cmd
 }
@@ -154,7 +162,7 @@ func (c *conversation) answerLines(ctx context.Context, in io.Reader) error {
 				continue
 			}
 			switch err := c.answerUntil(ctx, interrupts, line); {
-			case isTerminal(in) && errors.Is(err, generate.ErrInvalidRequest):
+			case isTerminal(in) && (errors.Is(err, generate.ErrInvalidRequest) || errors.As(err, new(cutShort))):
 				fmt.Fprintln(c.status, err)
 			case errors.Is(err, context.Canceled):
 				fmt.Fprintln(c.status, "[interrupted]")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/task"
 	"github.com/ndtorch/ndtorch/generate"
 )
 
@@ -70,7 +71,7 @@ func (c *conversation) requestFor(messages []generate.Message) generate.Request 
 // stream prints an answer and its speed. It returns as much of the text as it printed.
 func (c *conversation) stream(ctx context.Context, r generate.Request) (string, error) {
 	var reply strings.Builder
-	start, first, firstTokens := time.Now(), time.Time{}, 0
+	start, first, firstTokens, thinking := time.Now(), time.Time{}, 0, false
 	for chunk, err := range c.generator.Stream(ctx, r) {
 		if err != nil {
 			if !first.IsZero() {
@@ -82,6 +83,7 @@ func (c *conversation) stream(ctx context.Context, r generate.Request) (string, 
 			first, firstTokens = time.Now(), len(chunk.Tokens)
 		}
 		reply.WriteString(chunk.Text)
+		thinking = c.showThought(chunk, thinking)
 		if chunk.Result != nil {
 			chunk.Text += "\n"
 		}
@@ -100,9 +102,26 @@ func (c *conversation) stream(ctx context.Context, r generate.Request) (string, 
 			fmt.Fprintf(c.status, "[%d tokens, %.1f tokens/s%s; a prompt of %d, with %d cached, in %.2f s]\n", n, rate,
 				map[generate.Reason]string{generate.ReasonLength: ", cut short"}[result.Reason], result.PromptTokens, result.CachedTokens, first.Sub(start).Seconds())
 			c.crowded = result.PromptTokens+n > c.generator.ContextLength()*3/4
+			if r.Schema != nil && result.Reason == generate.ReasonLength {
+				return "", cutShort{task.CutShort(*result)}
+			}
 		}
 	}
 	return reply.String(), nil
+}
+
+// cutShort is an answer that does not fit its schema. A chat on a terminal goes on after one.
+type cutShort struct{ error }
+
+// showThought prints a chunk's reasoning apart from the answer. It reports whether the thought goes on.
+func (c *conversation) showThought(chunk generate.Chunk, thinking bool) bool {
+	fmt.Fprint(c.status, escapeControls(chunk.Reasoning))
+	thinking = thinking || chunk.Reasoning != ""
+	if thinking && (chunk.Text != "" || chunk.Result != nil) {
+		fmt.Fprint(c.status, "\n\n")
+		return false
+	}
+	return thinking
 }
 
 // escapeControls spells out the characters that a terminal could take for commands.

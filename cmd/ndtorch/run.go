@@ -63,6 +63,8 @@ A column named "id", or an image's file name, is carried into all but .npy.
 				return err
 			} else if f.Adapter, err = resolveModel(cmd.Context(), f.Adapter); err != nil {
 				return err
+			} else if f.Draft, err = resolveModel(cmd.Context(), f.Draft); err != nil {
+				return err
 			} else if err := f.chooseTask(cmd.Flags()); err != nil {
 				return err
 			}
@@ -100,6 +102,7 @@ A column named "id", or an image's file name, is carried into all but .npy.
 	flags.Float32SliceVar(&f.std, "std", usual.Std[:], "then divide them by `R,G,B`")
 	flags.StringVar(&f.System, "system", "", "generate with the system prompt `TEXT`")
 	flags.BoolVar(&f.Raw, "raw", false, "continue each text, with no chat template")
+	flags.StringVar(&f.Draft, "draft", "", draftUsage)
 	f.sampling.addTo(cmd)
 	return cmd
 }

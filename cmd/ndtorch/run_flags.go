@@ -2,6 +2,8 @@ package main
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -119,7 +121,7 @@ var taskFlags = map[string][]task.Name{
 	"text-column":        {task.Embed, task.Rerank, task.Classify, task.Tag, task.Generate},
 	"prefix":             {task.Embed},
 	"query query-column": {task.Rerank},
-	"system raw max-tokens stop temperature top-k top-p min-p repetition-penalty seed": {task.Generate},
+	"system raw draft schema max-tokens stop temperature top-k top-p min-p repetition-penalty seed": {task.Generate},
 }
 
 // chooseTask also refuses the flags that the task would ignore, and records the others.
@@ -141,9 +143,12 @@ func (f *runFlags) chooseTask(flags *pflag.FlagSet) (err error) {
 				err = usagef("--%s is for text, and this model takes numbers; name a checkpoint's folder or hf://OWNER/NAME", flag.Name)
 			}
 		}
-		if flag.Value.String() != flag.DefValue && !slices.Contains([]string{"input", "output", "resume", "adapter"}, flag.Name) {
+		if flag.Value.String() != flag.DefValue && !slices.Contains([]string{"input", "output", "resume", "adapter", "draft"}, flag.Name) {
 			f.Flags[flag.Name] = flag.Value.String()
 		}
 	})
+	if f.Request.Schema != nil { // A resumed job knows it by what it says, and not by its file's name.
+		f.Flags["schema"] = fmt.Sprintf("sha256:%x", sha256.Sum256(f.Request.Schema))
+	}
 	return err
 }

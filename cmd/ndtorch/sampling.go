@@ -1,6 +1,7 @@
 package main
 
 import (
+	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/ndtorch/ndtorch/generate"
@@ -12,10 +13,12 @@ type samplingFlags struct {
 	settings  sampler.Settings
 	maxTokens int
 	stop      []string
+	schema    string // a file's name
 }
 
 func (f *samplingFlags) addTo(cmd *cobra.Command) {
 	flags, s := cmd.Flags(), &f.settings
+	flags.StringVar(&f.schema, "schema", "", "answer in JSON that fits the JSON Schema in `FILE`")
 	flags.IntVar(&f.maxTokens, "max-tokens", 0, "end an answer after `N` tokens (default the checkpoint's limit, or when the context is full)")
 	flags.StringArrayVar(&f.stop, "stop", nil, "end an answer before `TEXT`; repeat it for several")
 	flags.Float64Var(&s.Temperature, "temperature", 0, "sample at temperature `T` (default the likeliest token)")
@@ -34,9 +37,13 @@ func (f *samplingFlags) request() (generate.Request, error) {
 	} else if f.maxTokens < 0 {
 		return generate.Request{}, usagef("--max-tokens cannot be negative")
 	}
+	schema, err := readSchema(f.schema)
+	if err != nil {
+		return generate.Request{}, printableError{errors.WithMessagef(err, "--schema %s", f.schema)}
+	}
 	return generate.Request{
 		CacheKey:  "ndtorch", // All the texts of one command are one user's.
-		MaxTokens: f.maxTokens, Stop: f.stop,
+		MaxTokens: f.maxTokens, Stop: f.stop, Schema: schema,
 		Temperature: s.Temperature, TopK: s.TopK, TopP: s.TopP, MinP: s.MinP, RepetitionPenalty: s.RepetitionPenalty, Seed: s.Seed,
 	}, nil
 }

@@ -16,7 +16,7 @@ import (
 func (t *Task) loadGenerator(dir string, opts Options) error {
 	// Each row is a call, so that a long answer keeps no other's place empty.
 	t.MostRows, t.LeastCalls = 1, 16
-	g, err := generate.Load(dir, generate.WithPrecision(opts.Precision), generate.WithAdapter(opts.Adapter))
+	g, err := generate.Load(dir, generate.WithPrecision(opts.Precision), generate.WithAdapter(opts.Adapter), generate.WithDraft(opts.Draft))
 	t.Closer, t.run = g, func(ctx context.Context, in Rows) ([]sink.Column, error) {
 		answers := make([]string, len(in.Numbers))
 		var calls errgroup.Group
@@ -56,10 +56,19 @@ func answer(ctx context.Context, g *generate.Generator, opts Options, text strin
 		r.Messages, r.Prompt = nil, text
 		result, err = g.Generate(ctx, r)
 	}
-	if err != nil && !errors.Is(err, generate.ErrInvalidRequest) {
+	switch {
+	case err != nil && !errors.Is(err, generate.ErrInvalidRequest):
 		return "", rows.Fatal(err)
-	} else if result.Reason == generate.ReasonLength {
+	case result.Reason == generate.ReasonLength && r.Schema != nil:
+		return "", CutShort(result)
+	case result.Reason == generate.ReasonLength:
 		countCut(ctx, row)
 	}
 	return strings.ToValidUTF8(result.Text, "\uFFFD"), err
+}
+
+// CutShort is the error for an answer that ended before it fitted its schema.
+func CutShort(result generate.Result) error {
+	return errors.Errorf("the answer was cut short after %d tokens, so it does not fit the schema; "+
+		"raise --max-tokens, or give the schema a maxLength and maxItems", len(result.Tokens))
 }

@@ -27,6 +27,7 @@ type Options struct {
 	QueryColumn string // "": "query"
 
 	Request generate.Request // without its prompt
+	Draft   string           // the folder of a model that guesses tokens, or ""
 	System  string
 	Raw     bool // Each text is continued, with no chat template.
 }
