@@ -37,7 +37,11 @@ func (s *settings) loadDraft(g *gate.Gate, v *vocabulary) (_ *draft, err error) 
 		return nil, err
 	}
 	defer c.Close()
-	small, err := loadDecoder(c, g, draftPrecision(s.precision))
+	precision := draftPrecision(s.precision)
+	if stored := c.Quantization(); stored != nil {
+		precision = model.Precision(stored.Precision)
+	}
+	small, err := loadDecoder(c, g, precision)
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/decode/state"
 	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/internal/network"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/model"
 )
 
@@ -51,6 +52,11 @@ func Load(dir string, options ...Option) (_ *Generator, err error) {
 		return nil, err
 	}
 	defer c.Close()
+	precision, err := c.Quantization().Accept(tensor.Precision(s.precision))
+	if err != nil {
+		return nil, err
+	}
+	s.precision = model.Precision(precision)
 	g := &Generator{}
 	// Each of these takes one core for some tenths of a second.
 	var reading errgroup.Group

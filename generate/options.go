@@ -18,7 +18,7 @@ type settings struct {
 }
 
 // WithPrecision trades accuracy for speed and memory. [model.Int8] and [model.Int4] round the weights
-// as they load. With any precision, the cache holds keys and values as integers of 16 or 8 bits.
+// as they load, unless `ndtorch quantize` has. With any precision, the cache holds keys and values as integers of 16 or 8 bits.
 func WithPrecision(p model.Precision) Option { return func(s *settings) { s.precision = p } }
 
 // WithCacheSize bounds the memory that holds the keys and values of all requests. It is taken as it is

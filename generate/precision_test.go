@@ -116,7 +116,7 @@ func inFiveBits(t *testing.T, name string) string {
 	for _, file := range must(filepath.Glob(filepath.Join(dir, "*.safetensors"))) {
 		files[file] = must(arrayio.Load(m, file))
 		for name, weight := range files[file] {
-			if len(weight.Shape()) != 2 || table.MatchString(name) || turned(name, weight).Shape()[1] < 32 {
+			if len(weight.Shape()) != 2 || table.MatchString(name) || slices.Min(weight.Shape()) < 32 {
 				continue
 			}
 			layers[name] = must(ndarray.ToSlice[float32](turned(name, weight).To(ndarray.Float32)))

@@ -66,7 +66,7 @@ func WithBatching(maxRows int, maxWait time.Duration) Option {
 //
 // The path may also be a checkpoint's folder, as transformers saves it. The model's inputs and
 // outputs then have the names that transformers gives them, and it computes in float32. If the
-// folder holds a model.pt2, that is the model.
+// folder holds a model.pt2, that is the model. One that `ndtorch quantize` wrote has its own precision.
 //
 // A load uses the cores that the gate can spare, and is never refused as busy.
 // With a memory limit, loads run one at a time.

@@ -92,10 +92,16 @@ var loraName = regexp.MustCompile(`^(.*)\.(lora_[AB]\.weight|lora_embedding_[AB]
 
 // Apply adds the adapter to some weights, whose names came from rename.
 func (a *Adapter) Apply(w *Weights, rename func(string) string) error {
-	stored, err := a.folder.index(adapterFiles)
+	if w.Quantization != nil {
+		return errors.New("the checkpoint is quantized, and an adapter cannot be merged into rounded weights; " +
+			"give the adapter and the original checkpoint to `ndtorch quantize --adapter`")
+	}
+	file, err := a.folder.index(adapterFiles)
 	if err != nil {
 		return errors.WithMessage(err, "the adapter")
 	}
+	stored := file.Tensors
+	w.Task = a.Task
 	alphaOf, err := a.alphas()
 	if err != nil {
 		return err
@@ -201,4 +207,13 @@ func keysInOrder(object json.RawMessage) (keys []string) {
 		}
 	}
 	return keys
+}
+
+// Changed reports whether a LoRA adds to the weight of this name.
+func (w *Weights) Changed(name string) bool {
+	if layer, isBias := strings.CutSuffix(name, ".bias"); isBias {
+		return w.Updates[layer] != nil && w.Updates[layer].Bias != nil
+	}
+	layer, isWeight := strings.CutSuffix(name, ".weight")
+	return isWeight && w.Updates[layer] != nil
 }

@@ -1,5 +1,7 @@
 package checkpoint
 
+import "slices"
+
 // The files that a folder may have. Every reader names its file from here, and package hub fetches what is listed here.
 const (
 	ConfigFile       = "config.json"
@@ -23,12 +25,20 @@ const (
 
 	AdapterConfigFile = "adapter_config.json"
 
+	// QuantizedFile has the weights that `ndtorch quantize` wrote. No other program looks for it, so none misreads it.
+	QuantizedFile = "quantized.safetensors"
+
 	// ProgramFile is the exported program that, if a folder has one, is its network.
 	ProgramFile = "model.pt2"
 )
 
 // Landmarks are files of which every model has at least one.
 var Landmarks = []string{ConfigFile, ProgramFile, ModulesFile, AdapterConfigFile}
+
+// TokenizerFiles make up a tokenizer and its chat template.
+var TokenizerFiles = []string{
+	TokenizerFile, TokenizerConfigFile, SpecialTokensFile, AddedTokensFile, WordsFile, PiecesFile, MergesFile, TemplateFile, ProcessorTemplateFile,
+}
 
 // Of each of these lists, Python reads the first file that it finds.
 var (
@@ -40,3 +50,12 @@ var (
 		"sentence_albert_config.json", "sentence_xlm-roberta_config.json", "sentence_xlnet_config.json",
 	}
 )
+
+// networkWeights returns the files that may have a network's weights, of which the first that is there counts.
+// The config may name one.
+func networkWeights(named string) []string {
+	if named != "" {
+		return []string{named, QuantizedFile}
+	}
+	return slices.Concat(weightFiles, []string{QuantizedFile})
+}

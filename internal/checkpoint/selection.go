@@ -148,14 +148,10 @@ func (s *selection) addConfigAndWeights(dir string) (config outline, err error) 
 			return config, err
 		}
 	}
-	candidates := weightFiles
-	if config.Weights != "" {
-		if !StaysInside(config.Weights) {
-			return config, errOutside(name, config.Weights)
-		}
-		candidates = []string{config.Weights}
+	if config.Weights != "" && !StaysInside(config.Weights) {
+		return config, errOutside(name, config.Weights)
 	}
-	found, err := s.addWeights(dir, candidates)
+	found, err := s.addWeights(dir, networkWeights(config.Weights))
 	switch {
 	case err != nil:
 		return config, err

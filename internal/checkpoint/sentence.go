@@ -75,6 +75,14 @@ func (f *Folder) Sentence() (*Sentence, error) {
 // Listed reports whether the folder lists its modules.
 func (s *Sentence) Listed() bool { return s.top != nil }
 
+// Folders returns the path of the folder that lists the modules, and the names in it of those that follow the network.
+func (s *Sentence) Folders() (top string, modules []string) {
+	for _, m := range s.after {
+		modules = append(modules, path.Clean(m.Path))
+	}
+	return s.top.Path(), modules
+}
+
 // Pools reports whether a module makes one vector of a text's tokens.
 func (s *Sentence) Pools() bool { return len(s.after) > 0 && s.after[0].class() == "Pooling" }
 

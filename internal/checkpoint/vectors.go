@@ -164,8 +164,7 @@ func readDense(f *Folder, m module) (d Dense, err error) {
 	if d.Activation, err = Activation(d.Activation); err != nil {
 		return d, err
 	}
-	tensors, err := f.sub(m.Path).index(weightFiles)
-	d.Weights = &Weights{Tensors: tensors}
+	d.Weights, err = f.sub(m.Path).index(weightFiles)
 	return d, errors.WithMessage(err, m.Path)
 }
 

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -14,6 +15,8 @@ type Weight struct {
 	*arrayfile.Array
 	// Adapted marks one that came from an adapter.
 	Adapted bool
+	// Rounded is set for one that was stored so. It then has no Data, and counts as float32.
+	Rounded *Rounded
 }
 
 // Weights are a network's tensors by name. Tied names have the same *Weight.
@@ -21,6 +24,10 @@ type Weights struct {
 	Tensors map[string]*Weight
 	// Updates has what an adapter adds to the weight of a layer, by the layer's name.
 	Updates map[string]*Update
+	// Task is the task_type of an adapter that was applied, or "".
+	Task string
+	// Quantization is nil unless `ndtorch quantize` wrote them.
+	Quantization *Quantization
 }
 
 // Weights lists the network's weights under the names that rename gives them. It reads only their headers.
@@ -29,18 +36,19 @@ func (f *Folder) Weights(rename func(string) string) (*Weights, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := weightFiles
-	if config != nil && config.WeightsFile != "" {
-		if !StaysInside(config.WeightsFile) {
-			return nil, errors.Errorf("%s names the weights %.200q, which are not within the checkpoint", ConfigFile, config.WeightsFile)
-		}
-		files = []string{config.WeightsFile}
+	named := ""
+	if config != nil {
+		named = config.WeightsFile
 	}
-	stored, err := f.index(files)
+	if named != "" && !StaysInside(named) {
+		return nil, errors.Errorf("%s names the weights %.200q, which are not within the checkpoint", ConfigFile, named)
+	}
+	w, err := f.index(networkWeights(named))
 	if err != nil {
 		return nil, err
 	}
-	w := &Weights{Tensors: map[string]*Weight{}, Updates: map[string]*Update{}}
+	stored := w.Tensors
+	w.Tensors = make(map[string]*Weight, len(stored))
 	for _, name := range slices.Sorted(maps.Keys(stored)) {
 		w.Tensors[rename(name)] = stored[name]
 	}
@@ -50,11 +58,11 @@ func (f *Folder) Weights(rename func(string) string) (*Weights, error) {
 // HasWeights reports whether the folder has a network's weights, or its config names some.
 func (f *Folder) HasWeights() bool {
 	config, _ := f.Config() // Reading the weights reports a mistake.
-	return config != nil && config.WeightsFile != "" || slices.ContainsFunc(weightFiles, f.Has)
+	return config != nil && config.WeightsFile != "" || slices.ContainsFunc(networkWeights(""), f.Has)
 }
 
 // index lists the tensors in the first of some files that the folder has.
-func (f *Folder) index(files []string) (map[string]*Weight, error) {
+func (f *Folder) index(files []string) (*Weights, error) {
 	i := slices.IndexFunc(files, f.Has)
 	if i < 0 {
 		return nil, errors.Errorf("the folder has no weights; it needs one of %q", files)
@@ -63,18 +71,34 @@ func (f *Folder) index(files []string) (map[string]*Weight, error) {
 	if err != nil {
 		return nil, err
 	}
+	w, err := f.indexFile(&checkedFile{ReaderAt: r}, size, files[i] == QuantizedFile)
+	return w, errors.WithMessage(err, files[i])
+}
+
+func (f *Folder) indexFile(r *checkedFile, size int64, quantized bool) (*Weights, error) {
 	file, err := arrayfile.IndexWith(r, size, f.OpenFile)
-	if err != nil {
-		return nil, errors.WithMessage(err, files[i])
+	if err != nil && quantized {
+		return nil, fmt.Errorf("%w: %w", err, ErrDamaged)
+	} else if err != nil {
+		return nil, err
 	}
-	weights := make(map[string]*Weight, len(file.Arrays))
+	w := &Weights{Tensors: make(map[string]*Weight, len(file.Arrays)), Updates: map[string]*Update{}}
 	for _, a := range file.Arrays {
 		if err := a.Data.Vouch(); err != nil {
-			return nil, errors.WithMessage(err, files[i])
+			return nil, err
 		}
-		weights[a.Name] = &Weight{Array: a}
+		w.Tensors[a.Name] = &Weight{Array: a}
 	}
-	return weights, nil
+	if !quantized && file.Metadata["format"] != quantizedFormat {
+		return w, nil
+	}
+	if w.Quantization, err = readQuantization(r, size, file.Metadata, w.Tensors); err != nil {
+		return nil, err
+	}
+	if merged := w.Quantization.Adapter; merged != nil {
+		w.Task = merged.Task
+	}
+	return w, nil
 }
 
 // Tie lets either of two names stand in for the other, where the file has only one. If it has both, they stay apart.

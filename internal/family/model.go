@@ -15,6 +15,7 @@ var ErrUnknown = errors.Errorf("ndtorch has the families %s", modelTypes(func(*f
 
 // Model is a checkpoint of a known family, from which graphs can be written. Its folder must stay open until they have loaded.
 type Model struct {
+	family  *family
 	config  *checkpoint.Config
 	towers  map[Name]tower
 	weights *checkpoint.Weights
@@ -36,7 +37,7 @@ func Open(folder *checkpoint.Folder, config *checkpoint.Config, adapter *checkpo
 	if err := cmp.Or(f.check(config), err, config.Over(f.defaults).Decode(&tying)); err != nil {
 		return nil, err
 	}
-	m := &Model{config: config, towers: towers}
+	m := &Model{family: f, config: config, towers: towers}
 	if m.weights, err = folder.Weights(f.rename); err != nil {
 		return nil, err
 	}
@@ -46,16 +47,16 @@ func Open(folder *checkpoint.Folder, config *checkpoint.Config, adapter *checkpo
 	}
 	m.weights.Tie(f.biases[0], f.biases[1])
 	if adapter != nil {
-		err = m.adapt(f, adapter)
+		if err := adapter.Apply(m.weights, f.rename); err != nil {
+			return nil, err
+		}
 	}
-	return m, err
+	return m, m.followAdapter(f)
 }
 
-func (m *Model) adapt(f *family, adapter *checkpoint.Adapter) (err error) {
-	if err := adapter.Apply(m.weights, f.rename); err != nil {
-		return err
-	}
-	m.adapted = adaptedHeads[adapter.Task]
+// followAdapter overrules the config where an adapter does, be it applied now or merged before.
+func (m *Model) followAdapter(f *family) (err error) {
+	m.adapted = adaptedHeads[m.weights.Task]
 	// One that was trained with added tokens brings a longer table.
 	if table := m.weights.Tensors[f.table+".weight"]; table != nil && table.Adapted && len(table.Shape) == 2 {
 		m.towers, err = f.read(m.config, fmt.Appendf(nil, `{"vocab_size": %d}`, table.Shape[0]))

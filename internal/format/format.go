@@ -17,11 +17,13 @@ type Format struct {
 	Name string // for users, such as "exported program"
 	// Each of this format's archives has an entry whose name, below the top folder, starts with one of these.
 	Entries []string
+	// ReadsItself says that libtorch never gets the file. Each entry is then verified as it is read, and the rest after the load.
+	ReadsItself bool
 	// Read needs no engine, and runs none of the file's code.
 	Read func(File) (Contents, error)
 }
 
-// File is a model file whose checksums have been verified. It stays open until the model has loaded.
+// File is a model file, whose checksums have been verified unless its format ReadsItself. It stays open until the model has loaded.
 type File struct {
 	io.ReaderAt
 	Name    string

@@ -210,13 +210,15 @@ func (c *Checkpoint) write(name family.Name, head family.Head, form layer.Form, 
 	if finish != nil {
 		finish(g, hidden)
 	}
-	model, err := modelOf(g)
+	model, err := modelOf(g, c.Quantization())
 	return model, c.adviseExport(err)
 }
 
-func modelOf(g *layer.Graph) (*loader.Model, error) {
+// modelOf takes a nil Quantization for weights that are not stored rounded.
+func modelOf(g *layer.Graph, q *checkpoint.Quantization) (*loader.Model, error) {
 	whole, signature, err := g.Finish()
-	return &loader.Model{Contents: format.Contents{Graph: whole, Signature: signature}, Format: "checkpoint"}, err
+	contents := format.Contents{Graph: whole, Signature: signature}
+	return &loader.Model{Contents: contents, Format: "checkpoint", Quantization: q, CheckRest: q.CheckRest}, err
 }
 
 func (c *Checkpoint) openProgram() (loader.Reader, error) {

@@ -114,7 +114,7 @@ func (e *Encoder) loadVectors(c *Checkpoint, width int) error {
 	e.vectors, err = Load(e.net.gate, e.net.name, func() (*loader.Model, error) {
 		g := layer.New(layer.Packed)
 		e.addVectors(g, modules, g.Hidden(width))
-		return modelOf(g)
+		return modelOf(g, nil)
 	}, Options{})
 	return err
 }

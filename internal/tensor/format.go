@@ -21,3 +21,12 @@ const (
 
 // Rotates reports whether the format is one of those that linear layers are rounded to.
 func (f Format) Rotates() bool { return f == Rotated8 || f == Rotated5 }
+
+// storedBits is what a weight takes in each format that a file may have.
+var storedBits = map[Format]int{Rotated8: 8, Rotated5: 5}
+
+// StoredBytes returns the size of the levels for so many inputs of one output, or 0 if no file has this format.
+func (f Format) StoredBytes(inputs int) int {
+	const block = 32
+	return (inputs + block - 1) / block * block / 8 * storedBits[f]
+}

@@ -19,3 +19,6 @@ func (p Precision) Usual() Format { return usualFormats[p] }
 
 // Known reports whether a user may ask for p.
 func (p Precision) Known() bool { return p.Usual() != "" }
+
+// Rounds reports whether p rounds weights to integers.
+func (p Precision) Rounds() bool { return p == InInt8 || p == InInt4 }

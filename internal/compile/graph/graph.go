@@ -22,6 +22,9 @@ type Graph struct {
 	// FewRows says that most calls give the layers so few rows that they wait for their weights.
 	// Its threads then stay awake through a call, for our own kernels alone.
 	FewRows bool
+	// Storable says that its weights can be stored rounded, as a checkpoint's can. They are then rounded before
+	// any other pass, so that neither the CPU nor the rest of the graph has a say in it.
+	Storable bool
 }
 
 // Block is a list of nodes that run in order. They may read the values of enclosing blocks.
@@ -114,6 +117,16 @@ type Value struct {
 type Weight struct {
 	tensor.View // its Strides are never nil
 	Storage     *Storage
+	// Rounded is set for one that was stored so. Its Storage cannot be read, and its graph needs a precision.
+	Rounded *Rounded
+}
+
+// Rounded is a weight as integers: a row of Levels and one of the Scales for each output. Balance, which may be nil,
+// has a factor for each input.
+type Rounded struct {
+	Format                  tensor.Format
+	Transposed              bool // The weight has its outputs last.
+	Levels, Scales, Balance *Value
 }
 
 // NewWeight returns the value of a stored tensor.
@@ -121,7 +134,7 @@ func NewWeight(name string, view tensor.View, storage *Storage) *Value {
 	if view.Strides == nil {
 		view.Strides = tensor.RowMajor(view.Shape)
 	}
-	return &Value{Name: name, DType: view.DType, Shape: sym.Ints(view.Shape...), Strides: sym.Ints(view.Strides...), Weight: &Weight{view, storage}}
+	return &Value{Name: name, DType: view.DType, Shape: sym.Ints(view.Shape...), Strides: sym.Ints(view.Strides...), Weight: &Weight{View: view, Storage: storage}}
 }
 
 // Storage is a run of bytes that one or more weights view. It is read when the graph is lowered,

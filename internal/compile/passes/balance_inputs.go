@@ -60,7 +60,7 @@ func surveyedRows(g *graph.Graph, weight *graph.Value) []*graph.Value {
 	const stretches, length = 4, 128
 	outputs, inputs := channelCount(weight, 0), channelCount(weight, 1)
 	if outputs < inputs || outputs <= stretches*length {
-		return partsOf(weight)
+		return []*graph.Value{weight}
 	}
 	var rows []*graph.Value
 	for i := range int64(stretches) {

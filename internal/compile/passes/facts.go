@@ -60,13 +60,7 @@ func (f *facts) feeder(v *graph.Value) *graph.Node {
 }
 
 // packing returns the node that packed a layer's weights, or nil.
-func (f *facts) packing(layer *graph.Node) *graph.Node {
-	n := f.producers[layer.Input("weights")]
-	if n != nil && n.Op == opPackMore {
-		return f.packing(n)
-	}
-	return n
-}
+func (f *facts) packing(layer *graph.Node) *graph.Node { return f.producers[layer.Input("weights")] }
 
 // atenSet returns the set of the ATen operators that are named, without overloads.
 func atenSet(names string) map[string]bool {

@@ -31,6 +31,9 @@ func foldAffine(g *graph.Graph) {
 		if isNorm && axis != 1 || !isNorm && !isPerChannel(constant, x, axis) || scales && !made[weight] && size > f.freedWith(weight)+negligibleBytes {
 			return false
 		}
+		if scales && f.restoring(weight) != nil { // Its levels are settled.
+			return false
+		}
 
 		vector := f.vectors(g, x, axis)
 		var scale, shift *graph.Value

@@ -38,7 +38,7 @@ func (b *builder) savedWeight(saved tensor.DType, shape ...int) value {
 }
 
 func forFewRows(precision tensor.Precision) []pass {
-	return append([]pass{func(g *graph.Graph) { g.FewRows = true }}, all(precision)...)
+	return append([]pass{func(g *graph.Graph) { g.FewRows, g.Storable = true, true }}, all(precision)...)
 }
 
 var narrowCases = []struct {

@@ -46,6 +46,7 @@ type Info struct {
 	Inputs, Outputs []Spec
 	Methods         []string // those besides forward
 	Stateful        bool
+	Quantized       *Quantized // nil unless its weights are stored rounded
 	// SetUp means that no operator compiles or chooses its kernels on first use, as libtorch's heavy ones do.
 	SetUp      bool
 	Parameters int64          // elements in the weights; 0 if the file does not say
@@ -59,4 +60,12 @@ type Spec struct {
 	tensor.Type
 	Example  []int // the sizes that the model was saved with, if it is safe to warm up on zeros of them
 	Optional bool  // an input that may be left out
+}
+
+// Quantized describes the weights of a checkpoint that `ndtorch quantize` wrote.
+type Quantized struct {
+	Precision tensor.Precision `json:"precision"`
+	Version   int              `json:"version"`
+	// Formats counts the weights that are stored in each.
+	Formats map[tensor.Format]int `json:"formats"`
 }

@@ -115,7 +115,7 @@ func (g *Graph) Finish() (*graph.Graph, *signature.Signature, error) {
 	if err = cmp.Or(g.refusal, errors.WithMessage(err, "the weights do not fit config.json")); err != nil {
 		return nil, nil, err
 	}
-	whole.FewRows = g.Form == Step
+	whole.FewRows, whole.Storable = g.Form == Step, true
 	var params []signature.Param
 	for i, input := range g.inputs {
 		params = append(params, signature.Param{Name: input.Name, Tree: &signature.Tree{Index: i}})

@@ -23,7 +23,8 @@ func (l Linear) To(outputs int) Linear {
 func (l Linear) Apply(m Module, x Value) Value {
 	var weight Value
 	if l.Transposed {
-		weight = m.transposedMatrix(Width(x), l.Outputs).Transpose(0, 1)
+		stored := m.transposedMatrix(Width(x), l.Outputs)
+		weight = m.AtLoad(stored.Name, func() Value { return stored.Transpose(0, 1) })
 	} else {
 		weight = m.matrix(l.Outputs, Width(x))
 	}

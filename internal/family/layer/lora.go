@@ -13,7 +13,7 @@ func (m Module) update() *checkpoint.Update {
 
 // matrix returns the module's weight, which has the outputs first, with its LoRA merged in.
 func (m Module) matrix(shape ...int) Value {
-	return m.merged(m.Weight("weight", shape...), shape)
+	return m.parameter("weight", m.merged(m.Weight("weight", shape...), shape))
 }
 
 // transposedMatrix is matrix for a weight that has the outputs last.
@@ -24,7 +24,7 @@ func (m Module) transposedMatrix(inputs, outputs int) Value {
 	}
 	turned := m.AtLoad(weight.Name, func() Value { return weight.Transpose(0, 1) })
 	merged := m.merged(turned, []int{outputs, inputs})
-	return m.AtLoad(weight.Name, func() Value { return merged.Transpose(0, 1).Contiguous() })
+	return m.parameter("weight", m.AtLoad(weight.Name, func() Value { return merged.Transpose(0, 1).Contiguous() }))
 }
 
 func (m Module) merged(weight Value, shape []int) Value {
@@ -61,10 +61,10 @@ func (m Module) bias(size int, biased bool) (bias Value) {
 		return bias
 	}
 	more := m.load(u.Bias.Name, u.Bias, size)
-	return m.AtLoad(m.path+"bias", func() Value {
+	return m.parameter("bias", m.AtLoad(m.path+"bias", func() Value {
 		if !biased {
 			return more.Scale(u.Scale)
 		}
 		return bias.Add(more.Scale(u.Scale))
-	})
+	}))
 }

@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/ndtorch/ndtorch/internal/checkpoint"
-	"github.com/ndtorch/ndtorch/internal/compile/graph"
-	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
@@ -42,7 +40,13 @@ func (m Module) Without(name string) {
 
 // Weight returns one of the module's weights, which must have that shape, as float32.
 func (m Module) Weight(name string, shape ...int) Value {
-	return m.load(m.path+name, m.weights.Tensors[m.path+name], shape...)
+	return m.parameter(name, m.load(m.path+name, m.weights.Tensors[m.path+name], shape...))
+}
+
+// parameter records the value of one of the module's weights, and returns it.
+func (m Module) parameter(name string, x Value) Value {
+	m.Parameters[m.path+name] = x.Value
+	return x
 }
 
 // Layers yields so many modules that are numbered from 0. It stops at a mistake, so a config cannot make it run for long.
@@ -54,17 +58,6 @@ func (m Module) Layers(count int) iter.Seq2[int, Module] {
 	}
 }
 
-// loader brings a checkpoint's weights into a graph, each once.
-type loader struct {
-	values   map[*checkpoint.Weight]Value
-	storages map[*arrayfile.Data]*graph.Storage
-	stacks   []Module // those whose layers were counted
-}
-
-func newLoader() loader {
-	return loader{values: map[*checkpoint.Weight]Value{}, storages: map[*arrayfile.Data]*graph.Storage{}}
-}
-
 // load leaves a weight in the dtype of its file. The compiler sees through the conversion, and packs what is stored.
 func (g *Graph) load(name string, w *checkpoint.Weight, shape ...int) Value {
 	if w == nil {
@@ -72,7 +65,7 @@ func (g *Graph) load(name string, w *checkpoint.Weight, shape ...int) Value {
 	}
 	x, loaded := g.values[w]
 	if !loaded {
-		stored := g.Adopt(graph.NewWeight(name, w.View, g.storage(w)))
+		stored := g.Adopt(g.Stored(name, w))
 		x = stored
 		if slices.Contains([]tensor.DType{tensor.Float16, tensor.BFloat16, tensor.Float64}, w.DType) {
 			x = g.AtLoad(name, func() Value { return stored.To(tensor.Float32) })
@@ -82,29 +75,21 @@ func (g *Graph) load(name string, w *checkpoint.Weight, shape ...int) Value {
 	return x.Shaped(shape...)
 }
 
-func (l *loader) storage(w *checkpoint.Weight) *graph.Storage {
-	if l.storages[w.Data] == nil {
-		s := &graph.Storage{Size: w.Data.Size, Read: func(dst []byte) error { return w.Data.ReadInto(dst, w.DType) }}
-		if w.Data.Seekable() {
-			s.ReadAt = func(dst []byte, offset int64) error { return w.Data.ReadAt(dst, offset, w.DType) }
-		}
-		l.storages[w.Data] = s
-	}
-	return l.storages[w.Data]
-}
-
 var (
 	// parameter matches the name of what training changes. Older files also have buffers, such as positions and masks.
 	parameter = regexp.MustCompile(`\.(weight|bias)$`)
 	gpt2Mask  = regexp.MustCompile(`\.attn\.bias$`)
 )
 
+// IsParameter reports whether a weight's name is that of something that training changes.
+func IsParameter(name string) bool { return parameter.MatchString(name) && !gpt2Mask.MatchString(name) }
+
 // checkNoneLeftOver finds the parameters among numbered layers that no layer has read. The graph would be only a part of the model.
 func (g *Graph) checkNoneLeftOver() {
 	for _, stack := range g.stacks {
 		for _, name := range slices.Sorted(maps.Keys(stack.weights.Tensors)) {
 			_, read := g.values[stack.weights.Tensors[name]]
-			if !read && strings.HasPrefix(name, stack.path) && parameter.MatchString(name) && !gpt2Mask.MatchString(name) {
+			if !read && strings.HasPrefix(name, stack.path) && IsParameter(name) {
 				g.Fail("the config has no use for the weight %q; it gives too few layers, or is another model's", name)
 				return
 			}

@@ -103,7 +103,7 @@ func (a *Archive) Root() string {
 	return name[:strings.IndexByte(name, '/')+1]
 }
 
-// Verify reads every entry, and so checks its size and checksum.
+// Verify reads every entry that has not been read, and so checks its size and checksum.
 func (a *Archive) Verify() error {
 	for _, e := range a.Entries {
 		if err := e.Verify(); err != nil {

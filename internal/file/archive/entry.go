@@ -10,13 +10,15 @@ import (
 	"strings"
 
 	"github.com/pkg/errors"
+	"go.uber.org/atomic"
 )
 
 // Entry is one file in an archive.
 type Entry struct {
-	Name string
-	Size int64 // once expanded
-	file *zip.File
+	Name  string
+	Size  int64 // once expanded
+	file  *zip.File
+	sound atomic.Bool // It has been read to its end, and its checksum matched.
 }
 
 // Litter reports whether the entry has the name of a file that macOS or Windows adds by itself.
@@ -86,8 +88,11 @@ func (e *Entry) Vouch() error {
 	return e.Verify()
 }
 
-// Verify reads the entry, and so checks its size and checksum.
+// Verify reads the entry, unless that has been done, and so checks its size and checksum.
 func (e *Entry) Verify() error {
+	if e.sound.Load() {
+		return nil
+	}
 	r, err := e.Open()
 	buffer := make([]byte, min(e.Size+1, 256<<10))
 	for err == nil {
@@ -128,6 +133,7 @@ func (c *checkedReader) Read(p []byte) (int, error) {
 		if want := c.entry.file.CRC32; want != 0 && want != c.sum {
 			err = zip.ErrChecksum
 		}
+		c.entry.sound.Store(err == nil)
 	}
 	if err != nil {
 		return 0, c.entry.damaged(err)

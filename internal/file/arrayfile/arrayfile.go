@@ -41,6 +41,8 @@ type File struct {
 	// LeftOut lists what else the file holds that cannot be read as an array. A caller
 	// that does not pick arrays by name must tell the user of these.
 	LeftOut []LeftOut
+	// Metadata is that of a single safetensors file, or nil.
+	Metadata map[string]string
 
 	opened []*os.File // by IndexPath
 	shards []string

@@ -50,7 +50,7 @@ func indexSafetensors(r io.ReaderAt, size int64) (*File, error) {
 	if err := readAt(r, header, 8); err != nil {
 		return nil, err
 	}
-	arrays, err := parseSafetensorsHeader(header)
+	arrays, metadata, err := parseSafetensorsHeader(header)
 	if err != nil {
 		return nil, errors.Wrap(err, "safetensors header")
 	}
@@ -59,7 +59,7 @@ func indexSafetensors(r io.ReaderAt, size int64) (*File, error) {
 	slices.SortStableFunc(arrays, func(a, b safetensor) int {
 		return cmp.Or(cmp.Compare(a.Data.start, b.Data.start), cmp.Compare(a.Data.Size, b.Data.Size))
 	})
-	f, next := &File{Kind: Safetensors}, 8+length
+	f, next := &File{Kind: Safetensors, Metadata: metadata}, 8+length
 	for _, a := range arrays {
 		a.Data.at, a.Data.start = r, a.Data.start+8+length
 		if a.Data.start != next {
@@ -86,15 +86,14 @@ type safetensor struct {
 }
 
 // parseSafetensorsHeader goes key by key, since a map would hide a repeated name.
-func parseSafetensorsHeader(header []byte) ([]safetensor, error) {
+func parseSafetensorsHeader(header []byte) (arrays []safetensor, metadata map[string]string, _ error) {
 	if !utf8.Valid(header) || !json.Valid(header) {
-		return nil, errors.New("it is not valid JSON")
+		return nil, nil, errors.New("it is not valid JSON")
 	}
 	d := json.NewDecoder(bytes.NewReader(header))
 	if _, err := d.Token(); err != nil {
-		return nil, errors.WithStack(err)
+		return nil, nil, errors.WithStack(err)
 	}
-	var arrays []safetensor
 	for d.More() {
 		key, err := d.Token()
 		var value json.RawMessage
@@ -102,21 +101,22 @@ func parseSafetensorsHeader(header []byte) ([]safetensor, error) {
 			err = d.Decode(&value)
 		}
 		if err != nil {
-			return nil, errors.WithStack(err)
+			return nil, nil, errors.WithStack(err)
 		}
 		if key == metadataKey {
+			_ = json.Unmarshal(value, &metadata) // The arrays can be read whatever it holds.
 			continue
 		}
 		name, _ := key.(string)
 		a, err := parseSafetensorsEntry(name, value)
 		if err != nil {
-			return nil, errors.Wrapf(err, "array %.200q", name)
+			return nil, nil, errors.Wrapf(err, "array %.200q", name)
 		}
 		if arrays = append(arrays, a); len(arrays) > MaxArrays {
-			return nil, errTooManyArrays
+			return nil, nil, errTooManyArrays
 		}
 	}
-	return arrays, nil
+	return arrays, metadata, nil
 }
 
 func parseSafetensorsEntry(name string, value []byte) (safetensor, error) {
@@ -144,13 +144,18 @@ func parseSafetensorsEntry(name string, value []byte) (safetensor, error) {
 // them into the order in which to write them: widest first, so that each is
 // aligned for readers that map the file.
 func SafetensorsHeader(arrays []*Array) ([]byte, error) {
+	// transformers refuses a checkpoint that does not name its framework.
+	return SafetensorsHeaderWith(map[string]string{"format": "pt"}, arrays)
+}
+
+// SafetensorsHeaderWith is [SafetensorsHeader] with other metadata.
+func SafetensorsHeaderWith(metadata map[string]string, arrays []*Array) ([]byte, error) {
 	slices.SortStableFunc(arrays, func(a, b *Array) int { return b.DType.Size() - a.DType.Size() })
 	names := map[tensor.DType]string{}
 	for name, t := range safetensorsTypes {
 		names[t] = name
 	}
-	// transformers refuses a checkpoint that does not name its framework.
-	entries := map[string]any{metadataKey: map[string]string{"format": "pt"}}
+	entries := map[string]any{metadataKey: metadata}
 	var offset int64
 	for _, a := range arrays {
 		size, err := byteSize(a.DType, a.Shape)

@@ -31,7 +31,7 @@ const (
 )
 
 // Format is the exported program.
-var Format = format.Format{Name: "exported program", Entries: []string{"models/", flatProgram}, Read: read}
+var Format = format.Format{Name: "exported program", Entries: []string{"models/", flatProgram}, ReadsItself: true, Read: read}
 
 func read(f format.File) (format.Contents, error) {
 	a := f.Archive

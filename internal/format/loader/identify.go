@@ -36,7 +36,7 @@ var impostors = []struct{ pattern, what string }{
 	{`^(\x1f\x8b|\x28\xb5\x2f\xfd|\xfd7zXZ|BZh|.{257}ustar)`, "a compressed file or a tar archive; unpack it first"},
 }
 
-// identify opens the file's archive, verifies it, and returns its format.
+// identify opens the file's archive, and returns its format.
 func identify(f *format.File) (*format.Format, error) {
 	head, err := io.ReadAll(io.NewSectionReader(f, 0, min(f.Size, 512)))
 	if err != nil {
@@ -54,8 +54,7 @@ func identify(f *format.File) (*format.Format, error) {
 		for _, start := range known.Entries {
 			prefix := f.Archive.Root() + start
 			if slices.ContainsFunc(f.Archive.Entries, func(e *archive.Entry) bool { return strings.HasPrefix(e.Name, prefix) }) {
-				// libtorch does not check the checksums, and a damaged file can crash it.
-				return known, f.Archive.Verify()
+				return known, nil
 			}
 		}
 	}

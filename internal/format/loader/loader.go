@@ -3,14 +3,17 @@
 package loader
 
 import (
+	"cmp"
 	"io"
 
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/compile"
 	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/format"
 	"github.com/ndtorch/ndtorch/internal/format/aoti"
 	"github.com/ndtorch/ndtorch/internal/format/exported"
 	"github.com/ndtorch/ndtorch/internal/format/torchscript"
+	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // formats are tried in order.
@@ -27,9 +30,17 @@ func Open(name string, r io.ReaderAt, size int64) (Reader, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !found.ReadsItself { // libtorch does not check the checksums, and a damaged file can crash it.
+		if err := file.Archive.Verify(); err != nil {
+			return nil, err
+		}
+	}
 	return func() (*Model, error) {
 		contents, err := found.Read(file)
-		return &Model{contents, found.Name}, err
+		if err != nil {
+			return nil, cmp.Or(file.Archive.Verify(), err) // Damage explains any other error.
+		}
+		return &Model{Contents: contents, Format: found.Name, CheckRest: file.Archive.Verify}, nil
 	}, nil
 }
 
@@ -37,6 +48,10 @@ func Open(name string, r io.ReaderAt, size int64) (Reader, error) {
 type Model struct {
 	format.Contents
 	Format string // as users know it
+	// Quantization is nil unless its weights are stored rounded. They then settle its precision.
+	Quantization *checkpoint.Quantization
+	// CheckRest, which may be nil, follows a load that checks all that it reads. It checks the bytes that the load had no use for.
+	CheckRest func() error
 }
 
 // Describe returns what is known of the model before Load, or nil if that is nothing.
@@ -46,13 +61,27 @@ func (m *Model) Describe() *program.Info {
 		info = compile.Describe(m.Graph, m.Signature)
 	}
 	if info != nil {
-		info.Format = m.Format
+		m.label(info)
 	}
 	return info
 }
 
+// label adds what the compiler does not know.
+func (m *Model) label(info *program.Info) {
+	info.Format = m.Format
+	if q := m.Quantization; q != nil {
+		info.Quantized = &program.Quantized{Precision: q.Precision, Version: q.Version, Formats: map[tensor.Format]int{}}
+		for _, matrix := range q.Rounded {
+			info.Quantized.Formats[matrix.Format]++
+		}
+	}
+}
+
 // Load makes the model ready to run. It may be called once, and the engine must be running.
 func (m *Model) Load(options program.Options) (p program.Program, err error) {
+	if options.Precision, err = m.Quantization.Accept(options.Precision); err != nil {
+		return nil, err
+	}
 	if m.Graph != nil {
 		p, err = compile.Compile(m.Graph, m.Signature, options)
 	} else {
@@ -61,6 +90,13 @@ func (m *Model) Load(options program.Options) (p program.Program, err error) {
 	if err != nil {
 		return nil, err
 	}
-	p.Info().Format = m.Format
+	if m.CheckRest != nil {
+		err = m.CheckRest()
+	}
+	if err != nil {
+		p.Close()
+		return nil, err
+	}
+	m.label(p.Info())
 	return p, nil
 }
