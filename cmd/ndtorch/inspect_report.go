@@ -18,14 +18,15 @@ import (
 
 // modelDescription has null, in JSON, for what the file does not say.
 type modelDescription struct {
-	Kind       string            `json:"kind"`
-	Inputs     []specDescription `json:"inputs"`
-	Outputs    []specDescription `json:"outputs"`
-	Methods    []string          `json:"methods,omitempty"`
-	Parameters *int64            `json:"parameters"`
-	Stateful   *bool             `json:"stateful"`
-	Operators  map[string]int    `json:"operators"`
-	LoadError  string            `json:"load_error,omitempty"`
+	Kind       string             `json:"kind"`
+	Quantized  *program.Quantized `json:"quantized,omitempty"`
+	Inputs     []specDescription  `json:"inputs"`
+	Outputs    []specDescription  `json:"outputs"`
+	Methods    []string           `json:"methods,omitempty"`
+	Parameters *int64             `json:"parameters"`
+	Stateful   *bool              `json:"stateful"`
+	Operators  map[string]int     `json:"operators"`
+	LoadError  string             `json:"load_error,omitempty"`
 }
 
 type specDescription struct {
@@ -45,7 +46,7 @@ func describeModel(info *program.Info, loadErr error) *modelDescription {
 		}
 		return described
 	}
-	d := &modelDescription{Kind: info.Format, Inputs: specs(info.Inputs), Outputs: specs(info.Outputs), Methods: info.Methods, Operators: info.Operators}
+	d := &modelDescription{Kind: info.Format, Quantized: info.Quantized, Inputs: specs(info.Inputs), Outputs: specs(info.Outputs), Methods: info.Methods, Operators: info.Operators}
 	if info.Parameters > 0 || info.Operators != nil {
 		d.Parameters = &info.Parameters
 	}
@@ -100,6 +101,12 @@ func (d *modelDescription) text() string {
 	}
 	s := newSheet()
 	s.line("kind", d.Kind)
+	if q := d.Quantized; q != nil {
+		s.line("quantized", fmt.Sprintf("to %s, in version %d of the format", q.Precision, q.Version))
+		for _, format := range slices.Sorted(maps.Keys(q.Formats)) {
+			s.line("", fmt.Sprintf("%d weights in %s", q.Formats[format], format))
+		}
+	}
 	s.line("parameters", parameters)
 	s.line("stateful", stateful)
 	if len(d.Methods) > 0 {

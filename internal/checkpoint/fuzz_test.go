@@ -1,7 +1,9 @@
 package checkpoint_test
 
 import (
+	"encoding/binary"
 	"encoding/json"
+	"hash/crc32"
 	"io/fs"
 	"maps"
 	"math"
@@ -71,6 +73,38 @@ func FuzzFolder(f *testing.F) {
 		weights, err := folder.Weights(rename)
 		if adapterErr == nil && err == nil && adapter.Apply(weights, rename) == nil {
 			assert.NotEmpty(t, weights.Updates)
+		}
+	})
+}
+
+// FuzzQuantized changes the description of some rounded weights, in a file whose checksums are right.
+func FuzzQuantized(f *testing.F) {
+	whole, err := os.ReadFile("../../cmd/ndtorch/testdata/quantized/version1/" + checkpoint.QuantizedFile)
+	require.NoError(f, err)
+	length := 8 + int(binary.LittleEndian.Uint64(whole))
+	body := whole[length:]
+	blocks := 1 + (len(body)+16<<10-1)/(16<<10)
+	f.Add(whole[8:length])
+	f.Fuzz(func(t *testing.T, header []byte) {
+		data := append(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header...)
+		sum := crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli))
+		data = append(data, body...)
+		binary.LittleEndian.PutUint32(data[len(data)-4*blocks:], sum)
+		folder, err := checkpoint.Open(fstest.MapFS{checkpoint.QuantizedFile: {Data: data}}, ".")
+		require.NoError(t, err)
+		defer folder.Close()
+		weights, err := folder.Weights(func(name string) string { return name })
+		if err != nil {
+			require.NotEqual(t, whole[8:length], header, err)
+			return
+		}
+		require.NoError(t, weights.Quantization.CheckRest())
+		for _, w := range weights.Tensors {
+			if r := w.Rounded; r != nil {
+				assert.LessOrEqual(t, w.Len(), 2*r.Levels.Len())
+				w = r.Levels
+			}
+			_ = w.Data.ReadInto(make([]byte, w.Data.Size), w.DType)
 		}
 	})
 }

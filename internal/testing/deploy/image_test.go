@@ -117,3 +117,24 @@ func TestTheDockerfilesStepsMakeAnImageThatRunsAlone(t *testing.T) {
 	require.Len(t, got.Embedding, 384)
 	assert.InDeltaSlice(t, want[0], got.Embedding, 1e-5)
 }
+
+func TestTheDockerfileBakesOnlyTheQuantizedCopy(t *testing.T) {
+	root := t.TempDir()
+	arguments := []string{"OUT=" + root, "MODEL=" + checkpoint, "PRECISION=int8"}
+	build := consumer{dir: testenv.Root(), env: slices.Concat(os.Environ(), instructions(t, "ARG"), arguments)}
+	for i, step := range instructions(t, "RUN") {
+		if i == 0 || strings.Contains(step, "$MODEL") { // The first builds the command.
+			build.must(t, "sh", "-c", step)
+		}
+	}
+	assert.Less(t, sizeOf(t, filepath.Join(root, "app")), int64(30e6), "the original has 91 MB")
+	require.NoError(t, filepath.Walk(filepath.Join(root, "app"), func(path string, info fs.FileInfo, err error) error {
+		if err == nil {
+			assert.NotZero(t, info.Mode().Perm()&0o004, "the user nobody cannot read %s", path)
+		}
+		return err
+	}))
+	embedder, err := pipeline.LoadEmbedder(filepath.Join(root, "app", "model"))
+	require.NoError(t, err)
+	require.NoError(t, embedder.Close())
+}
