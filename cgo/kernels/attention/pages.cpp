@@ -9,9 +9,9 @@
 namespace ndt::kernel {
 namespace {
 
-class Step {
+class PagedRun {
  public:
-  Step(const PagedAttention& a, const AttentionSplit& split)
+  PagedRun(const PagedAttention& a, const AttentionSplit& split)
       : a_(a), layout_(a.layout), split_(split), group_(a.heads / a.key_heads) {
     int64_t floats = 0;
     for (const AttentionTask& first : split.shared()) {
@@ -173,7 +173,7 @@ void attend(const PagedAttention& a) {
   const AttentionSplit split(
       {texts, a.key_heads, a.heads / a.key_heads, 2 * a.layout.features, a.scoring, true},
       thread_count());
-  Step(a, split).run();
+  PagedRun(a, split).run();
 }
 
 }  // namespace ndt::kernel

@@ -162,7 +162,10 @@ void page_tiles(const PageProduct& p, PageTiles& t) {
     NDT_EACH_SUM sums[r][v] = Floats{};
     const auto multiply = [&](int64_t k) NDT_LAMBDA {
       Floats panel[Vectors];
-      NDT_UNROLL for (int v = 0; v < Vectors; ++v) panel[v] = load(weights + v * kLanes);
+      NDT_UNROLL for (int v = 0; v < Vectors; ++v) {
+        panel[v] = load(weights + v * kLanes);
+        settle(panel[v]);  // GCC would load it again for each row.
+      }
       NDT_EACH_SUM sums[r][v] = Numbers::add(sums[r][v], splat(rows[r][k]), panel[v]);
       weights += width;
     };
