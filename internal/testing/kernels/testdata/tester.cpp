@@ -77,10 +77,10 @@ constexpr Check kChecks[] = {
 };
 
 // The tiles come first in the table. Each layout has a check of them, and each pointer after them
-// has one check.
+// has one check. `activate` has a second, for the rough GELU.
 constexpr size_t kTilesEnd = offsetof(Kernels, widen_five_bits);
 static_assert(std::size(kChecks) == (kTilesEnd - offsetof(Kernels, float32)) / sizeof(Tiles) +
-                                        (sizeof(Kernels) - kTilesEnd) / sizeof(void*),
+                                        (sizeof(Kernels) - kTilesEnd) / sizeof(void*) + 1,
               "every kernel in the table needs a check");
 
 // Returns the variants to check. Every table has the float32 kernels, even one that is listed only
