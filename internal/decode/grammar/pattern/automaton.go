@@ -12,8 +12,11 @@ import (
 	"github.com/ndtorch/ndtorch/internal/decode/grammar/work"
 )
 
-// MaxStates bounds one automaton. All of it is built at once, so none grows while it is used.
-const MaxStates = 20000
+// maxStates bounds one automaton. All of it is built at once, so none grows while it is used.
+const maxStates = 20000
+
+// ErrStates reports an automaton that would be past the limit.
+var ErrStates = errors.Errorf("it needs an automaton of over %d states; use smaller counts", maxStates)
 
 // Dead is the state after a character that no accepted string has there.
 const Dead = -1
@@ -87,6 +90,19 @@ func (a *Automaton) Run(text string) int32 {
 func (a *Automaton) Matches(text string) bool {
 	state := a.Run(text)
 	return state != Dead && a.labels[state] != 0
+}
+
+// acceptsAll reports whether a state accepts, and leads to itself on every character.
+func (a *Automaton) acceptsAll(state int32) bool {
+	return a.labels[state] != 0 && slices.Equal(a.edges[state], []Edge{{characters[0], state}, {characters[1], state}})
+}
+
+// appendCuts adds the code points at which a state's edges start and stop.
+func (a *Automaton) appendCuts(cuts []rune, state int32) []rune {
+	for _, e := range a.edges[state] {
+		cuts = append(cuts, e.Lo, e.Hi+1)
+	}
+	return cuts
 }
 
 // Size is the number of states and edges.
@@ -190,8 +206,8 @@ func explore(budget *work.Budget, m machine, start []int32) (*Automaton, error) 
 	var edges [][]Edge
 	var labels []int32
 	for i := 0; i < len(states); i++ {
-		if len(states) > MaxStates {
-			return nil, errors.Errorf("it needs an automaton of over %d states; use smaller counts", MaxStates)
+		if len(states) > maxStates {
+			return nil, ErrStates
 		}
 		cuts := append(m.cuts(states[i]), 0, characters[0].Hi+1, characters[1].Lo, unicode.MaxRune+1)
 		if err := budget.Spend(256 + 8*len(cuts)); err != nil {
@@ -214,7 +230,8 @@ func explore(budget *work.Budget, m machine, start []int32) (*Automaton, error) 
 		edges = append(edges, row)
 		labels = append(labels, int32(m.label(states[i])))
 	}
-	return trim(edges, labels), nil
+	// A machine may have cut its last answer short when the budget ran out.
+	return trim(edges, labels), budget.Spend(0)
 }
 
 // join adds an edge, or widens the last one if that does the same.

@@ -52,11 +52,8 @@ func (p *product) label(state []int32) int {
 
 func (p *product) cuts(state []int32) (cuts []rune) {
 	for i, s := range state {
-		if s == Dead {
-			continue
-		}
-		for _, e := range p.parts[i].edges[s] {
-			cuts = append(cuts, e.Lo, e.Hi+1)
+		if s != Dead {
+			cuts = p.parts[i].appendCuts(cuts, s)
 		}
 	}
 	return cuts

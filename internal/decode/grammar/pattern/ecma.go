@@ -21,16 +21,15 @@ const (
 )
 
 var (
-	aheadSyntax      = regexp.MustCompile(`^\(\?([=!])`)
-	quantifierSyntax = regexp.MustCompile(`^[*+?{]`)
-	groupSyntax      = regexp.MustCompile(`^\?(?::|<[\pL_$][\pL\d_$]*>)`)
-	countSyntax      = regexp.MustCompile(`^0*(\d+)(?:(,)(?:0*(\d+))?)?\}`)
-	openCount        = regexp.MustCompile(`^,\d+\}`)
-	propertySyntax   = regexp.MustCompile(`^\{(?:(?:Script|sc|General_Category|gc)=)?(\w+)\}`)
-	pairSyntax       = regexp.MustCompile(`^u((?i:d[89ab][[:xdigit:]]{2}))\\u((?i:d[c-f][[:xdigit:]]{2}))`)
-	codeSyntax       = regexp.MustCompile(`^(?:x([[:xdigit:]]{2})|u([[:xdigit:]]{4})|u\{([[:xdigit:]]{1,6})\})`)
-	controlSyntax    = regexp.MustCompile(`^c([A-Za-z])`)
-	nullSyntax       = regexp.MustCompile(`^0(?:\D|$)`)
+	aheadSyntax    = regexp.MustCompile(`^\?([=!])`)
+	groupSyntax    = regexp.MustCompile(`^\?(?::|P?<[\pL_$][\pL\d_$]*>)`)
+	countSyntax    = regexp.MustCompile(`^0*(\d+)(?:(,)(?:0*(\d+))?)?\}`)
+	openCount      = regexp.MustCompile(`^,\d+\}`)
+	propertySyntax = regexp.MustCompile(`^\{(?:(?:Script|sc|General_Category|gc)=)?(\w+)\}`)
+	pairSyntax     = regexp.MustCompile(`^u((?i:d[89ab][[:xdigit:]]{2}))\\u((?i:d[c-f][[:xdigit:]]{2}))`)
+	codeSyntax     = regexp.MustCompile(`^(?:x([[:xdigit:]]{2})|u([[:xdigit:]]{4})|u\{([[:xdigit:]]{1,6})\})`)
+	controlSyntax  = regexp.MustCompile(`^c([A-Za-z])`)
+	nullSyntax     = regexp.MustCompile(`^0(?:\D|$)`)
 )
 
 // translator rewrites an expression from ECMA-262's syntax to Go's.
@@ -38,58 +37,33 @@ type translator struct {
 	rest string
 	out  strings.Builder
 
-	depth    int  // of groups
-	branches bool // there was a | outside any group
+	depth      int // of groups
+	inAhead    bool
+	lookaheads []lookahead
 }
 
-// A condition is an expression in Go's syntax, and whether a string must match it or must not.
-type condition struct {
-	expression string
-	wanted     bool
-}
-
-var errLookaround = errors.New("flags and lookbehind are not supported, nor lookahead except right after a leading ^; write it without them")
-
-// translate makes a condition of each lookahead after a leading ^, as in pydantic's decimals, and one of the rest.
-func translate(expression string) (conditions []condition, err error) {
+// translate leaves an empty capture in the place of each lookahead, and makes no other captures.
+func translate(expression string) (string, []lookahead, error) {
 	t := &translator{rest: expression}
-	if !strings.HasPrefix(expression, "^") {
-		whole, err := t.terms(false)
-		return []condition{{whole, true}}, err
-	}
-	t.take()
-	for ahead := t.match(aheadSyntax); ahead != nil; ahead = t.match(aheadSyntax) {
-		inside, err := t.terms(true)
-		if err != nil {
-			return nil, err
-		}
-		conditions = append(conditions, condition{`\A(?:` + inside + `)`, ahead[1] == "="})
-	}
-	repeats := quantifierSyntax.MatchString(t.rest)
-	rest, err := t.terms(false)
-	if conditions != nil && (t.branches || repeats) {
-		return nil, errLookaround
-	}
-	return append(conditions, condition{`\A` + rest, true}), err
+	err := t.terms()
+	return t.out.String(), t.lookaheads, err
 }
 
-// terms translates up to the end of the expression, or of the group that it is in.
-func (t *translator) terms(inGroup bool) (string, error) {
-	t.out.Reset()
-	t.branches = false
+// terms translates up to the end of the expression, or of the lookahead that it is in.
+func (t *translator) terms() error {
 	for t.rest != "" {
-		if inGroup && t.depth == 0 && t.rest[0] == ')' {
+		if t.inAhead && t.depth == 0 && t.rest[0] == ')' {
 			t.take()
-			return t.out.String(), nil
+			return nil
 		}
 		if err := t.term(); err != nil {
-			return "", err
+			return err
 		}
 	}
-	if inGroup {
-		return "", errors.New("missing closing )")
+	if t.inAhead {
+		return errors.New("missing closing )")
 	}
-	return t.out.String(), nil
+	return nil
 }
 
 func (t *translator) take() rune {
@@ -115,21 +89,13 @@ func (t *translator) term() error {
 		t.out.WriteString(`\A`)
 	case '$':
 		t.out.WriteString(`\z`)
-	case '*', '+', '?':
-		t.out.WriteRune(r)
-	case '|':
-		t.branches = t.branches || t.depth == 0
+	case '*', '+', '?', '|':
 		t.out.WriteRune(r)
 	case ')':
 		t.depth--
 		t.out.WriteRune(r)
 	case '(':
-		t.depth++
-		t.match(groupSyntax)
-		if strings.HasPrefix(t.rest, "?") {
-			return errLookaround
-		}
-		t.out.WriteString("(?:")
+		return t.group()
 	case '{':
 		return t.count()
 	case '[':
@@ -141,6 +107,26 @@ func (t *translator) term() error {
 	default:
 		t.out.WriteString(character(r).text)
 	}
+	return nil
+}
+
+// group reads what follows an opening parenthesis.
+func (t *translator) group() error {
+	if aheadSyntax.MatchString(t.rest) && !t.inAhead {
+		sign := t.match(aheadSyntax)[1]
+		inside := &translator{rest: t.rest, inAhead: true}
+		err := inside.terms()
+		t.rest = inside.rest
+		t.lookaheads = append(t.lookaheads, lookahead{expression: inside.out.String(), wanted: sign == "="})
+		t.out.WriteString("()")
+		return err
+	}
+	t.match(groupSyntax)
+	if strings.HasPrefix(t.rest, "?") {
+		return errors.New("flags, lookbehind and lookahead within lookahead are not supported; write it without them")
+	}
+	t.depth++
+	t.out.WriteString("(?:")
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 	clock "time"
 
+	"github.com/dlclark/regexp2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -38,6 +39,10 @@ func TestPatternsMeanWhatECMA262Says(t *testing.T) {
 		{`^(?!ab)a`, "ac", "abc"},
 		{`^(?=.*\d)(?!.*-$)[a\d-]+$`, "a-1", "a1-"},
 		{`^(?=a|[)])(?!^a$).`, ")", "a"},
+		{`^P(?:\d+W|(?=\d|T\d)(\d+D)?(T(?=\d)(\d+H)?)?)$`, "P1DT2H", "P1DT"},
+		{`^((?!ab).)*$`, "ba", "bab"},
+		{`a(?!^)(?=b$)`, "ab", "abb"},
+		{`^(?P<n>a)$`, "a", "n"},
 	} {
 		a, err := Compile(&work.Budget{}, c.expression)
 		require.NoError(t, err, c.expression)
@@ -48,7 +53,7 @@ func TestPatternsMeanWhatECMA262Says(t *testing.T) {
 
 func TestPatternsThatWeCannotEnforceAreErrors(t *testing.T) {
 	for _, expression := range []string{
-		`a(?=b)`, `(?!a)b`, `^(?!a)b|c`, `^(?!a)*b`, `^(?!a`, `(?<=a)b`, `(?i)a`, `(a)\1`, `\bword`, `\Aa\z`, `[[:alpha:]]`, `a{,3}`,
+		`(?=a(?!b))`, `^(?!a`, `(?=a))`, `(?<=a)b`, `(?i)a`, `(a)\1`, `\bword`, `\Aa\z`, `[[:alpha:]]`, `a{,3}`,
 		`a{2,1}`, `[b-a]`, `[a`, `a\`, `*`, `a)`, `\p{Nothing}`, `\u{110000}`, `\01`, strings.Repeat("a", MaxBytes+1),
 	} {
 		_, err := Compile(&work.Budget{}, expression)
@@ -64,6 +69,34 @@ func randomExpression(random *rand.Rand, depth int) string {
 	return []string{a + b, b + a, a + "|" + b, "(" + a + ")*" + b, b + "(" + a + ")+", "(" + a + "){1,2}", "^(" + a + ")?$"}[random.IntN(7)]
 }
 
+func randomText(random *rand.Rand) string {
+	text := make([]rune, random.IntN(6))
+	for i := range text {
+		text[i] = []rune("aabéA1")[random.IntN(6)]
+	}
+	return string(text)
+}
+
+func TestLookaheadMatchesAsBacktrackingDoes(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 1))
+	part := func() string { return "(" + randomExpression(random, random.IntN(3)) + ")" }
+	ahead := func() string { return "(?" + []string{"=", "!"}[random.IntN(2)] + part() + ")" }
+	for range 500 {
+		expression := []string{
+			part() + ahead() + part(), "^" + ahead() + ahead() + part() + "|" + part() + ahead() + "$", "^(" + ahead() + ".)+" + part(),
+		}[random.IntN(3)]
+		a, err := Compile(&work.Budget{}, expression)
+		require.NoError(t, err, expression)
+		judge := regexp2.MustCompile(expression, regexp2.ECMAScript)
+		for range 40 {
+			text := randomText(random)
+			want, err := judge.MatchString(text)
+			require.NoError(t, err)
+			require.Equal(t, want, a.Matches(text), "%s on %q", expression, text)
+		}
+	}
+}
+
 // In this syntax and alphabet, Go's expressions mean what ECMA-262's do.
 func TestAutomataMatchAsGoDoes(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
@@ -73,11 +106,8 @@ func TestAutomataMatchAsGoDoes(t *testing.T) {
 		require.NoError(t, err, expression)
 		judge := regexp.MustCompile(expression)
 		for range 40 {
-			text := make([]rune, random.IntN(6))
-			for i := range text {
-				text[i] = []rune("aabéA1")[random.IntN(6)]
-			}
-			require.Equal(t, judge.MatchString(string(text)), a.Matches(string(text)), "%s on %q", expression, string(text))
+			text := randomText(random)
+			require.Equal(t, judge.MatchString(text), a.Matches(text), "%s on %q", expression, text)
 		}
 	}
 }
