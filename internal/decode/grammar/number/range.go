@@ -214,14 +214,27 @@ func (r *Range) checkExponent(text, exponent string) (live, whole bool) {
 	if digits > 0 && r.has(text) {
 		return true, true
 	}
+	if digits == exponentDigits || digits > 0 && r.isPast(text, exponent) {
+		return false, false
+	}
 	for _, b := range []byte("0123456789-") {
-		if digits < exponentDigits && Follows(text, b) {
+		if Follows(text, b) {
 			if live, _ := r.checkExponent(text+string(b), exponent+string(b)); live {
 				return true, false
 			}
 		}
 	}
 	return false, false
+}
+
+// isPast reports whether more digits in a number's exponent only take it further from the range.
+func (r *Range) isPast(text, exponent string) bool {
+	f, err := strconv.ParseFloat(text, 64)
+	limit := math.Copysign(math.Inf(1), f)
+	if exponent[0] == '-' {
+		limit = 0
+	}
+	return err != nil || f == 0 || max(f, limit) < r.lowest || min(f, limit) > r.highest
 }
 
 // has reports whether a number with an exponent is in range. Zero, and what rounds to it, is written without one.

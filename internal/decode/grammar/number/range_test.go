@@ -75,3 +75,15 @@ func TestDecimalsAreWholeJustWhenInRange(t *testing.T) {
 		}
 	}
 }
+
+// Each exponent that is tried allocates its text, and there are over 2,000.
+func TestAHopelessExponentIsGivenUpEarly(t *testing.T) {
+	r := Numbers(Bounds{Min: Bound{Value: big.NewRat(1500, 1)}, Max: Bound{Value: big.NewRat(2000, 1)}})
+	for _, text := range []string{"0e", "1e"} {
+		allocations := testing.AllocsPerRun(1, func() {
+			live, _ := r.Check(text)
+			require.False(t, live, text)
+		})
+		require.Less(t, allocations, 500.0, text)
+	}
+}
