@@ -20,6 +20,14 @@ func (m Mask) Has(token int) bool {
 // Set adds a token of the vocabulary.
 func (m Mask) Set(token int) { m[token>>6] |= 1 << (token & 63) }
 
+func (m Mask) remove(tokens trie) {
+	for _, node := range tokens {
+		if node.token != noToken {
+			m[node.token>>6] &^= 1 << (node.token & 63)
+		}
+	}
+}
+
 // Apply sets the logit of each token that is not in the set to -Inf.
 func (m Mask) Apply(logits []float32) {
 	never := float32(math.Inf(-1))
@@ -111,36 +119,63 @@ func (w *walker) add(token int32, below trie, threads []thread) {
 	w.walk(below, threads)
 }
 
-// walkText adds the tokens that one thread accepts, if it is inside a string and a reach can tell.
+// walkText adds the tokens that one thread accepts, if it is inside a string.
 func (w *walker) walkText(one []thread) bool {
 	t := &one[0]
 	switch node := t.node.(type) {
 	case *pattern.Strings:
-		w.walkReach(one, reader{Strings: node}, func(*exit) bool { return false })
+		w.walkReach(one, w.vocabulary.reach(reader{Strings: node}, t.place), func(*exit) bool { return false })
 	case *freeText:
-		w.walkReach(one, reader{Strings: node.Strings, raw: true}, func(*exit) bool { return false })
+		w.walkReach(one, w.vocabulary.reach(reader{Strings: node.Strings, raw: true}, t.place), func(*exit) bool { return false })
 	case *schema.Object:
 		if t.phase != inOtherKey {
 			return false
 		}
-		rivals := rivals(node.Others, t.names, t.text)
-		if mayRunOut(node.Others, rivals, t.place) {
-			return false
-		}
-		// What follows a name depends on it only if it is taken, or if the token goes on to another name.
-		w.walkReach(one, reader{Strings: node.Others.Names}, func(e *exit) bool {
-			return e.mayHoldKey || node.Others.Counts != nil || slices.Contains(rivals, e.text)
-		})
+		w.walkOtherKey(one, node.Others)
 	default:
 		return false
 	}
 	return true
 }
 
+// walkOtherKey is walkText for the name of an unlisted property, which must not be taken.
+func (w *walker) walkOtherKey(one []thread, others *schema.Others) {
+	t := &one[0]
+	found := w.vocabulary.reach(reader{Strings: others.Names}, t.place)
+	if mayRunOut(others, t) {
+		found = &reach{slices.Clone(found.inside), found.exits}
+		w.dropTaken(found.inside, w.vocabulary.all, one, others)
+	}
+	rivals := rivals(others, t.names, t.text)
+	for i, rest := range rivals {
+		rivals[i] = schema.Fold(rest)
+	}
+	// What follows a name depends on it only if it is taken, or if the token goes on to another name.
+	w.walkReach(one, found, func(e *exit) bool {
+		return e.mayHoldKey || others.Counts != nil || slices.Contains(rivals, e.folded)
+	})
+}
+
+// dropTaken removes the tokens that lead to taken names alone. It follows only the starts of such names.
+func (w *walker) dropTaken(inKey Mask, tokens trie, one []thread, others *schema.Others) {
+	for i := 0; i < len(tokens); i += int(tokens[i].size) {
+		if _, _, outcome := (reader{Strings: others.Names}).read(one[0].place, tokens[i].last); outcome != inside {
+			continue
+		}
+		start := len(w.threads)
+		switch next := w.step(one, symbol(tokens[i].last)); {
+		case len(next) == 0:
+			inKey.remove(tokens[i : i+int(tokens[i].size)])
+		case mayRunOut(others, &next[0]):
+			w.dropTaken(inKey, tokens.below(i), next, others)
+		}
+		w.threads = w.threads[:start]
+	}
+}
+
 // walkReach adds the tokens that stay in a string, and those that leave it.
 // The exits of one label all lead to the same threads, except those that are apart.
-func (w *walker) walkReach(one []thread, r reader, apart func(*exit) bool) {
-	found := w.vocabulary.reach(r, one[0].place)
+func (w *walker) walkReach(one []thread, found *reach, apart func(*exit) bool) {
 	for i, word := range found.inside {
 		w.mask[i] |= word
 	}

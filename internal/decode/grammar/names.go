@@ -1,9 +1,11 @@
 package grammar
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/ndtorch/ndtorch/internal/decode/grammar/pattern"
 	"github.com/ndtorch/ndtorch/internal/decode/grammar/schema"
 )
 
@@ -46,10 +48,8 @@ func isTaken(others *schema.Others, names *name, text string) bool {
 }
 
 // rivals returns the rest of each taken name that starts with a text.
-func rivals(others *schema.Others, names *name, text string) (rests []string) {
-	for _, listed := range others.ListedFrom(text) {
-		rests = append(rests, listed[len(text):])
-	}
+func rivals(others *schema.Others, names *name, text string) []string {
+	rests := others.ListedAfter(text)
 	for n := names; n != nil; n = n.before {
 		if rest, ok := strings.CutPrefix(n.text, text); ok {
 			rests = append(rests, rest)
@@ -69,7 +69,7 @@ func hasFreeName(others *schema.Others, rivals []string, p place) bool {
 			free += e.Clip(span).Len() * others.Counts[e.To]
 		}
 		for _, rest := range rivals {
-			if r, _ := utf8.DecodeRuneInString(rest); rest != "" && span.Lo <= r && r <= span.Hi {
+			if startsIn(rest, span) {
 				free--
 			}
 		}
@@ -77,13 +77,25 @@ func hasFreeName(others *schema.Others, rivals []string, p place) bool {
 	return free > 0
 }
 
-// mayRunOut reports whether some way on from a place leads to taken names alone. When unsure, it says yes.
-func mayRunOut(others *schema.Others, rivals []string, p place) bool {
+func startsIn(text string, span pattern.Span) bool {
+	r, _ := utf8.DecodeRuneInString(text)
+	return text != "" && span.Lo <= r && r <= span.Hi
+}
+
+// mayRunOut reports whether some way on from a thread in a name leads to taken names alone. When unsure, it says yes.
+func mayRunOut(others *schema.Others, t *thread) bool {
 	if others.Counts == nil {
 		return false
 	}
+	rivals := rivals(others, t.names, t.text)
+	if t.place.char.stage != between {
+		spans := reader{Strings: others.Names}.spans(t.place.char)
+		rivals = slices.DeleteFunc(rivals, func(rest string) bool {
+			return !slices.ContainsFunc(spans[:], func(span pattern.Span) bool { return startsIn(rest, span) })
+		})
+	}
 	for _, rest := range rivals {
-		state := p.state
+		state := t.place.state
 		for _, r := range rest {
 			state = others.Names.Next(state, r)
 		}

@@ -16,7 +16,7 @@ type reach struct {
 // An exit is some bytes that close the string, and the tokens that start with them.
 type exit struct {
 	spelling string
-	text     string // what it adds to the string
+	folded   string // what it adds to the string, without its case
 	label    int
 	token    int32 // that is just those bytes, or noToken
 	below    trie

@@ -2,6 +2,7 @@ package grammar
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -48,23 +49,40 @@ var schemaCases = []struct {
 	{"draft 4's bounds", `{"type":"integer","minimum":1,"exclusiveMinimum":true,"maximum":3,"exclusiveMaximum":false}`,
 		[]string{`2`, `3`}, []string{`1`, `4`}},
 	{"a number's format", `{"type":"integer","format":"uint8"}`, []string{`255`}, []string{`256`, `-`}},
+	{"a number's format holds against wider bounds and in an enum", `{"anyOf":[{"type":"integer","format":"int64","minimum":5,"maximum":1e30},{"enum":[-1,-200],"format":"int8"}]}`,
+		[]string{`9223372036854775807`, `-1`}, []string{`9223372036854775808`, `-2`}},
+	{"zod's formats name its patterns", `{"type":"string","format":"ends_with","allOf":[{"pattern":"^a.*"},{"pattern":".*b$"}]}`,
+		[]string{`"a-b"`}, []string{`"b`, `"a"`}},
+	{"Gemini's format names its enum", `{"type":"string","format":"enum","enum":["a"]}`, []string{`"a"`}, []string{`"b`}},
+	{"pydantic's formats", `{"type":"array","prefixItems":[{"type":"string","format":"uuid7"},{"type":"string","format":"ipvanyaddress"}]}`,
+		[]string{`["123e4567-e89b-72d3-a456-426614174000","::1"]`}, []string{`["123e4567-e89b-4`}},
+	{"pydantic's decimals", `{"type":"string","pattern":"^(?!^[-+.]*$)[+-]?0*(?:\\d{0,3}|(?=[\\d.]{1,6}0*$)\\d{0,3}\\.\\d{0,2}0*$)"}`,
+		[]string{`"123.45"`}, []string{`"+."`, `""`}},
 	{"multiples", `{"type":"number","multipleOf":0.25,"maximum":1}`, []string{`0.75`, `-3.50`}, []string{`0.3`, `0.251`, `1e`}},
 	{"an enum is narrowed by the rest", `{"type":["integer","string","object"],"enum":[1.0,1.5,12,"<a>","long",null,{"b":[1],"a":2}],"maxLength":3}`,
 		[]string{`1`, `12`, `"<a>"`, `{"b": [1], "a": 2}`},
 		[]string{`1.`, `"l`, `n`, `{}`, `{"b":[]`, `{"b":[1],"a":2,`}},
-	{"properties come in order", `{"type":"object","properties":{"z":{},"y":{},"x":{},"no":false},"required":["y","w"],"additionalProperties":{"type":"null"}}`,
+	{"no required property is passed over", `{"type":"object","properties":{"z":{},"y":{},"x":{},"no":false},"required":["y","w"],"additionalProperties":{"type":"null"}}`,
 		[]string{`{"z":1,"y":1,"x":1,"w":null,"v":null}`, `{"y":1,"w":null}`},
-		[]string{`{}`, `{"x`, `{"y":1,"z`, `{"y":1}`, `{"y":1,"w":1`, `{"y":1,"w":null,"no"`}},
+		[]string{`{}`, `{"x`, `{"y":1,"v`, `{"y":1}`, `{"y":1,"w":1`, `{"y":1,"w":null,"no"`}},
+	{"an optional property may come late", `{"type":"object","required":["owner","repo"],
+		"properties":{"after":{"type":"string"},"owner":{"type":"string"},"page":{"type":"integer"},"repo":{"type":"string"}}}`,
+		[]string{`{"owner":"a","repo":"b","page":2,"after":"c"}`, `{"owner":"a","after":"c","repo":"b","x":1,"page":2}`},
+		[]string{`{"owner":"a","repo":"b","page":"`, `{"owner":"a","page":2,"repo":"b","page"`, `{"after":"c","a`, `{"owner":"a","o`}},
+	{"no other key is a listed one in another case, which Go would read into its field", `{"type":"object","properties":{"aB":{"type":"null"},"Ék":false}}`,
+		[]string{`{"aB":null,"Abc":1,"c":1,"C":1}`},
+		[]string{`{"ab"`, `{"aB":null,"AB"`, `{"\u0041b"`, "{\"é\u212a\""}},
 	{"no key comes twice, however it is spelled", `{"type":"object","properties":{"é":{"type":"null"}}}`,
 		[]string{`{"é":null,"a":1,"aa":{"a":1}}`},
-		[]string{`{"\u00e9"`, `{"é":1`, `{"é":null,"é"`, `{"a":1,"\u0061"`, `{"a":1,"é"`, `{"/":1,"\/"`}},
+		[]string{`{"\u00e9"`, `{"é":1`, `{"é":null,"é"`, `{"a":1,"\u0061"`, `{"é":null,"a":1,"é"`, `{"/":1,"\/"`}},
 	{"names may run out", `{"type":"object","patternProperties":{"^(a|é|ê|ab)$":{"const":1}},"additionalProperties":false}`,
 		[]string{`{"ab":1,"é":1,"a":1,"\u00ea":1}`},
 		[]string{`{"ab":1,"a":1,"a`, "{\"é\":1,\"ê\":1,\"\xc3", `{"é":1,"ê":1,"\`, `{"ab":1,"é":1,"a":1,"ê":1,`}},
 	{"a property fits every pattern that it matches", `{"properties":{"ab":{"type":"integer"}},"patternProperties":{"^a":{"minimum":5},"b$":{"maximum":5}}}`,
 		[]string{`{"ab":5,"a":6,"b":4,"axb":5}`}, []string{`{"ab":6`, `{"b":6`, `{"a":4}`}},
 	{"counts of properties", `{"type":"object","properties":{"a":{},"b":{},"c":{}},"required":["c"],"additionalProperties":false,"minProperties":2,"maxProperties":2}`,
-		[]string{`{"a":1,"c":1}`, `{"b":1,"c":1}`}, []string{`{"c`, `{"a":1,"b`}},
+		[]string{`{"a":1,"c":1}`, `{"b":1,"c":1}`, `{"c":1,"a":1}`}, []string{`{"c":1}`, `{"a":1,"b`, `{"c":1,"a":1,`}},
+	{"additionalItems beside prefixItems", `{"prefixItems":[{}],"additionalItems":false}`, []string{`[1]`}, []string{`[1,`}},
 	{"items", `{"type":"array","prefixItems":[{"const":1},{"const":2}],"items":{"type":"null"},"minItems":1,"maxItems":3}`,
 		[]string{`[1]`, `[1, 2, null]`}, []string{`[]`, `[2`, `[1,2,null,`}},
 	{"draft 7's tuples and references", `{"$schema":"http://json-schema.org/draft-07/schema#","items":[{"$ref":"#/definitions/a~1b%20c"}],"additionalItems":false,"definitions":{"a/b c":{"const":1}}}`,
@@ -155,6 +173,14 @@ func TestBadSchemasAreErrorsThatNameTheCause(t *testing.T) {
 
 		`{"$schema":"http://json-schema.org/draft-07/schema#","contentMediaType":"application/json"}`: `"contentMediaType" is not supported`,
 
+		`{"$schema":"https://json-schema.org/draft/2019-09/schema","prefixItems":[{}],"items":false}`: `"prefixItems" is not in the draft`,
+
+		`{"format":"regex","pattern":"a"}`:                `"format" "regex" is not supported`,
+		`{"pattern":"\\p{Emoji}"}`:                        `\p{Emoji} is not supported`,
+		`{"items":{"propertyNames":{"maxLength":30000}}}`: "#/items: it needs an automaton of over 20000 states",
+
+		`{"type":"object","required":["a"],"properties":{"a":{"type":"object","required":["b"],"properties":{"b":{"type":"integer","enum":["1"]}}}}}`: `no value fits the required property "a.b"`,
+
 		`false`:       "no value fits",
 		`{"enum":[]}`: "no value fits",
 		`{"type":"integer","minimum":0.1,"maximum":0.9}`:                         "no value fits",
@@ -201,6 +227,17 @@ func TestSchemasPastALimitAreRefused(t *testing.T) {
 		_, err := testVocabulary().Compile(Schema([]byte(c.schema)))
 		assert.ErrorContains(t, err, c.want)
 	}
+}
+
+func TestAnErrorIsMadeOnceAndIsShort(t *testing.T) {
+	schema := `{"properties":{"` + strings.Repeat("a", 100_000) + `":{"allOf":[` + joined(300, `{"if":%d}`) + `]}}}`
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := NewVocabulary(nil).Compile(Schema([]byte(schema)))
+	runtime.ReadMemStats(&after)
+	require.ErrorContains(t, err, `/allOf/0: "if" is not supported`)
+	assert.Less(t, len(err.Error()), 300)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(300*100_000), "the path is written out for each keyword")
 }
 
 func TestNestedAlternativesDoNotMultiply(t *testing.T) {

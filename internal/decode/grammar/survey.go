@@ -4,6 +4,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ndtorch/ndtorch/internal/decode/grammar/pattern"
+	"github.com/ndtorch/ndtorch/internal/decode/grammar/schema"
 )
 
 // A survey makes a reach by reading each token. It may visit all of a trie, so plain characters have quick paths.
@@ -124,7 +125,7 @@ func (s *survey) addExit(spelling []byte, token int32, below trie, end place) {
 		}
 	}
 	s.exits = append(s.exits, exit{
-		spelling: string(spelling), text: string(text), label: s.Label(end.state),
+		spelling: string(spelling), folded: schema.Fold(string(text)), label: s.Label(end.state),
 		token: token, below: below, mayHoldKey: quotes >= 2,
 	})
 }

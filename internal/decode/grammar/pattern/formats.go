@@ -108,9 +108,12 @@ var Formats = sync.OnceValue(func() map[string]Format {
 		"uri":           format(Unbounded, uri),
 		"uri-reference": format(Unbounded, uri+"|"+hierarchy(`(?:`+encoded+`|@)`)),
 		"uuid":          format(Unbounded, uuid(hex, hex)),
-		"uuid4":         format(Unbounded, uuid("4", "[89abAB]")),
+		"ipvanyaddress": format(Unbounded, ipv4+"|"+ipv6()),
 		"json-pointer":  format(Unbounded, pointer),
 		"byte":          format(Unbounded, base64),
+	}
+	for _, version := range strings.Split("12345678", "") {
+		formats["uuid"+version] = format(Unbounded, uuid(version, "[89abAB]"))
 	}
 	for name, narrower := range map[string]string{
 		"idn-email": "email", "idn-hostname": "hostname", "iri": "uri", "iri-reference": "uri-reference", "url": "uri", "base64": "byte",

@@ -6,8 +6,8 @@ import (
 	"github.com/ndtorch/ndtorch/internal/decode/grammar/number"
 )
 
-// MaxAlternatives bounds the ways in which one value may fit, once anyOf and oneOf are multiplied out.
-const MaxAlternatives = 2000
+// maxAlternatives bounds the ways in which one value may fit, once anyOf and oneOf are multiplied out.
+const maxAlternatives = 2000
 
 // An alternative is one way to fit a schema: to fit all of some clauses.
 type alternative struct {
@@ -57,9 +57,7 @@ func (c *compiler) expandKeywords(schema *node) []alternative {
 	if c.fail(err) {
 		return nil
 	}
-	if c.document.isOld {
-		c.fail(own.refuseForOldDrafts())
-	}
+	c.fail(own.refuseForOldDrafts(c.document))
 	alternatives := unconstrained
 	if own.properties == nil {
 		alternatives = only(own)
@@ -121,8 +119,8 @@ func (c *compiler) both(place *node, first, second []alternative) (alternatives 
 			if a.kinds&b.kinds == 0 {
 				continue
 			}
-			if len(alternatives) == MaxAlternatives {
-				c.fail(place.errorf("a value may fit in more than %d ways; use fewer branches, or an enum", MaxAlternatives))
+			if len(alternatives) == maxAlternatives {
+				c.fail(place.errorf("a value may fit in more than %d ways; use fewer branches, or an enum", maxAlternatives))
 			}
 			if !c.spend(64 + (len(a.clauses)+len(a.branches)+8)*(len(b.clauses)+len(b.branches)+8)) {
 				return nil

@@ -15,12 +15,13 @@ const lookDepth = 8
 
 // tagged makes a discriminator's property required. OpenAPI and pydantic tell branches apart by it, even if it has a default.
 func tagged(a alternative) alternative {
+	a.clauses = slices.Clip(a.clauses)
 	for _, branch := range a.branches {
 		schema := branch.parent.parent
 		if d := schema.members["discriminator"]; d != nil && d.word("propertyName") != "" {
 			tag := newClause(schema, anything)
 			tag.required = []string{d.word("propertyName")}
-			a.clauses = append(slices.Clip(a.clauses), tag)
+			a.clauses = append(a.clauses, tag)
 		}
 	}
 	return a

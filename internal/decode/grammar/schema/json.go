@@ -16,8 +16,8 @@ import (
 	"github.com/ndtorch/ndtorch/internal/decode/grammar/work"
 )
 
-// MaxDepth bounds how deeply a schema's text nests.
-const MaxDepth = 200
+// maxDepth bounds how deeply a schema's text nests.
+const maxDepth = 200
 
 // kinds is a set of JSON's types, with numbers split in two.
 type kinds uint8
@@ -68,8 +68,8 @@ func parse(budget *work.Budget, data []byte) (*node, error) {
 }
 
 func (p parser) read(n *node, depth int) error {
-	if depth > MaxDepth {
-		return errors.Errorf("it nests more than %d deep; move parts of it to $defs", MaxDepth)
+	if depth > maxDepth {
+		return errors.Errorf("it nests more than %d deep; move parts of it to $defs", maxDepth)
 	}
 	if err := p.budget.Spend(384); err != nil {
 		return err
@@ -107,7 +107,7 @@ func (p parser) readChildren(n *node, depth int) error {
 			}
 			child.name = key.(string)
 			if n.members[child.name] != nil {
-				return n.errorf("%q is given twice; keep one", child.name)
+				return n.errorf("%.80q is given twice; keep one", child.name)
 			}
 			n.members[child.name] = child
 		}
@@ -125,12 +125,12 @@ var (
 	unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
 )
 
-// path is how a $ref would name the node.
+// path is how a $ref would name the node, with long names cut short.
 func (n *node) path() string {
 	if n.parent == nil {
 		return "#"
 	}
-	return n.parent.path() + "/" + escapePointer.Replace(n.name)
+	return fmt.Sprintf("%s/%.80s", n.parent.path(), escapePointer.Replace(n.name))
 }
 
 func (n *node) errorf(format string, args ...any) error {

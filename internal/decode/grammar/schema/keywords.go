@@ -126,6 +126,10 @@ func (c *clause) read(k *node) (err error) {
 		c.prefix, err = k.children, expect(k, array, "a list of schemas")
 	case "items":
 		return c.readItems(k)
+	case "additionalItems": // No draft has it beside prefixItems, but its meaning there is plain.
+		if c.source.members["prefixItems"] != nil && c.source.members["items"] == nil {
+			c.rest = k
+		}
 
 	case "minProperties":
 		c.size.min, err = readCount(k)
@@ -165,12 +169,12 @@ func (c *clause) readUnsupported(k *node) {
 	}
 }
 
-// refuseForOldDrafts refuses what means something else up to draft 7.
-func (c *clause) refuseForOldDrafts() error {
-	if c.source.word("contentMediaType") == "application/json" {
+// refuseForOldDrafts refuses what means something else in an earlier draft.
+func (c *clause) refuseForOldDrafts(d *document) error {
+	if d.isOld && c.source.word("contentMediaType") == "application/json" {
 		c.refused = append(c.refused, c.source.members["contentMediaType"])
 	}
-	if c.source.members["prefixItems"] != nil && c.rest != nil {
+	if d.lacksPrefixItems && c.source.members["prefixItems"] != nil && c.source.members["items"] != nil {
 		return c.source.errorf(`"prefixItems" is not in the draft that "$schema" names; remove "$schema"`)
 	}
 	return nil

@@ -106,10 +106,10 @@ func (c *compiler) settleOthers(o *Object) *Others {
 	result.Names = names
 	for _, p := range o.properties {
 		if c.has(names, p.name) {
-			result.Listed = append(result.Listed, p.name)
+			result.listed = append(result.listed, result.key(p.name))
 		}
 	}
-	slices.Sort(result.Listed)
+	slices.Sort(result.listed)
 
 	counts := automaton.Counts()
 	if slices.ContainsFunc(counts, func(count int) bool { return 0 < count && count < pattern.Unbounded }) {
@@ -117,7 +117,7 @@ func (c *compiler) settleOthers(o *Object) *Others {
 	}
 	result.spare = counts[0]
 	if result.spare < pattern.Unbounded {
-		result.spare -= len(result.Listed)
+		result.spare -= len(result.listed)
 	}
 	return &result
 }

@@ -2,12 +2,15 @@ package schema
 
 import (
 	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/decode/grammar/pattern"
 )
 
-// prune finds the values that exist, and drops every part that needs one that does not.
-func (c *compiler) prune() {
+// findExisting marks the values that something fits.
+func (c *compiler) findExisting() {
 	for changed := true; changed && c.spend(4*len(c.queue)); {
 		changed = false
 		// A value's parts mostly come after it.
@@ -17,6 +20,30 @@ func (c *compiler) prune() {
 			}
 		}
 	}
+}
+
+// whyEmpty follows the required properties of a value that does not exist, down to the one at fault.
+func whyEmpty(v *Value, allowed kinds) error {
+	const hint = "look for bounds that cross, an enum of another type, or a required property that is not allowed or must hold itself"
+	var names []string
+	for seen := map[*Value]bool{}; len(v.Objects) == 1 && !seen[v]; {
+		seen[v] = true
+		properties := v.Objects[0].properties
+		if i := slices.IndexFunc(properties, func(p property) bool { return p.required && !p.value.exists }); i >= 0 {
+			names, v = append(names, properties[i].name), properties[i].value
+		}
+	}
+	switch {
+	case names != nil:
+		return errors.Errorf("no value fits the required property %.200q; %s", strings.Join(names, "."), hint)
+	case allowed == object:
+		return errors.New("no object fits it; check its type, and " + hint)
+	}
+	return errors.New("no value fits it; " + hint)
+}
+
+// prune drops every part that needs a value that does not exist.
+func (c *compiler) prune() {
 	for _, v := range c.queue {
 		if c.err != nil {
 			return

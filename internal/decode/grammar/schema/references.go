@@ -14,6 +14,8 @@ type document struct {
 	// An old draft is 7 or earlier, in which what stands beside a $ref does not count. Up to draft 4, $id is spelled id.
 	isOld     bool
 	idKeyword string
+	// Before 2020-12, items holds for every item, whatever prefixItems says.
+	lacksPrefixItems bool
 
 	bases map[*node]*url.URL // of the schemas that have an address of their own
 	named map[string]*node   // by address, with or without an anchor
@@ -27,6 +29,7 @@ func newDocument(root *node) *document {
 			d.idKeyword = "id"
 		}
 	}
+	d.lacksPrefixItems = d.isOld || strings.Contains(root.word("$schema"), "2019-09")
 	base := &url.URL{Scheme: "schema", Path: "/"}
 	d.bases[root], d.named[base.String()] = base, root
 	d.index(root, base)
@@ -91,7 +94,7 @@ func (d *document) resolve(ref *node) (*node, error) {
 	if target := d.find(resource, ref.scalar); target != nil {
 		return target, nil
 	}
-	return nil, ref.parent.errorf(`"$ref" points at %q, which is not in this schema; put what it means under $defs`, ref.scalar)
+	return nil, ref.parent.errorf(`"$ref" points at %.200q, which is not in this schema; put what it means under $defs`, ref.scalar)
 }
 
 func (d *document) find(resource *node, ref string) *node {

@@ -2,8 +2,6 @@ package schema
 
 import (
 	"fmt"
-	"math"
-	"math/big"
 	"slices"
 	"strings"
 
@@ -11,33 +9,8 @@ import (
 	"github.com/ndtorch/ndtorch/internal/decode/grammar/pattern"
 )
 
-// numberFormats has OpenAPI's formats of numbers that add a bound to ours.
-var numberFormats = map[string]number.Bounds{
-	"int8":   between(math.MinInt8, math.MaxInt8),
-	"int16":  between(math.MinInt16, math.MaxInt16),
-	"int32":  between(math.MinInt32, math.MaxInt32),
-	"uint8":  between(0, math.MaxUint8),
-	"uint16": between(0, math.MaxUint16),
-	"uint32": between(0, math.MaxUint32),
-	"uint64": {Min: number.Bound{Value: new(big.Rat)}},
-	"float":  between(-math.MaxFloat32, math.MaxFloat32),
-}
-
-func between(lo, hi float64) number.Bounds {
-	return number.Bounds{Min: number.Bound{Value: new(big.Rat).SetFloat64(lo)}, Max: number.Bound{Value: new(big.Rat).SetFloat64(hi)}}
-}
-
-func (a alternative) formats() (names []*node) {
-	for _, clause := range a.clauses {
-		names = append(names, clause.formats...)
-	}
-	return names
-}
-
 func (c *compiler) numberRange(a alternative, l limits) *number.Range {
-	for _, name := range a.formats() {
-		l.bounds = l.bounds.Intersect(numberFormats[name.scalar])
-	}
+	l.bounds = a.withinFormats(l.bounds)
 	build := number.Integers
 	if a.kinds&fraction != 0 {
 		build = number.Numbers
@@ -74,25 +47,6 @@ func (c *compiler) patterns(a alternative) (parts []*pattern.Automaton) {
 		}
 	}
 	return parts
-}
-
-// formatted returns the strings of an alternative, or nil.
-func (c *compiler) formatted(a alternative, l limits) *pattern.Strings {
-	parts := c.patterns(a)
-	for _, name := range a.formats() {
-		format, known := pattern.Formats()[name.scalar]
-		if !known {
-			c.fail(name.parent.errorf(`"format" %.80q is not supported; use "pattern" in its place`, name.scalar))
-			return nil
-		}
-		automaton, err := format.Automaton()
-		if c.fail(err) {
-			return nil
-		}
-		parts = include(parts, automaton)
-		l.length.max = min(l.length.max, format.MaxLength)
-	}
-	return c.strings(parts, l.length)
 }
 
 type stringsKey struct {
@@ -142,6 +96,7 @@ func (c *compiler) listed(a alternative) (values []*node, listed bool) {
 // addListed adds those of an enum's values that fit the rest of the alternative.
 func (c *compiler) addListed(v *Value, a alternative, values []*node) {
 	l := c.limits(a)
+	l.bounds = a.withinFormats(l.bounds)
 	for _, value := range values {
 		if a.kinds&value.kind == 0 || !c.spend(128+8*len(a.clauses)) {
 			continue

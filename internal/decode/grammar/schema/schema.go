@@ -1,7 +1,7 @@
 // Package schema compiles a JSON Schema to a graph of the values that may stand in each place.
 //
-// Every value of the graph fits the schema, though not every spelling of one that fits is in the graph: properties
-// come in order, for one. No part of the graph is empty, so any start of a value can be finished.
+// Every value of the graph fits the schema, though not every spelling of one that fits is in the graph: required
+// properties come in order, for one. No part of the graph is empty, so any start of a value can be finished.
 package schema
 
 import (
@@ -63,16 +63,18 @@ func compile(budget *work.Budget, data []byte, allowed kinds) (*Value, error) {
 	value := c.value([]*node{root, c.invent(newClause(root, allowed))})
 	for i := 0; i < len(c.queue) && c.err == nil; i++ {
 		c.fill(c.queue[i])
+		if errors.Is(c.err, pattern.ErrStates) {
+			c.err = c.place(c.queue[i]).errorf("%v", c.err)
+		}
+	}
+	c.findExisting()
+	if !value.exists {
+		c.fail(whyEmpty(value, allowed))
 	}
 	c.prune()
 	c.checkWidth()
-	switch {
-	case c.err != nil:
+	if c.err != nil {
 		return nil, c.err
-	case !value.exists && allowed == object:
-		return nil, errors.New("no object fits it; check its type, and look for bounds that cross or a required property that is not allowed")
-	case !value.exists:
-		return nil, errors.New("no value fits it; look for bounds that cross, a required property that is not allowed, or one that must hold itself")
 	}
 	for _, v := range c.queue {
 		v.schemas, v.texts = nil, nil // They would keep the schema's text in memory.
@@ -86,6 +88,14 @@ func (c *compiler) fail(err error) bool {
 		c.err = err
 	}
 	return err != nil
+}
+
+// place returns the schema that an error about a value names.
+func (c *compiler) place(v *Value) *node {
+	if len(v.schemas) == 0 {
+		return c.document.root
+	}
+	return v.schemas[0]
 }
 
 // spend reports whether to go on.
@@ -164,6 +174,7 @@ func (c *compiler) refuse(a alternative) {
 		for _, k := range clause.refused {
 			if unsupported[k.name]&a.kinds != 0 {
 				c.fail(k.parent.errorf("%q is not supported; remove it, and check that in the answer", k.name))
+				return
 			}
 		}
 	}

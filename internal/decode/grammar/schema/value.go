@@ -1,8 +1,11 @@
 package schema
 
 import (
+	"cmp"
+	"math/big"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/ndtorch/ndtorch/internal/decode/grammar/number"
 	"github.com/ndtorch/ndtorch/internal/decode/grammar/pattern"
@@ -31,7 +34,7 @@ type Array struct {
 // Item returns what may stand at an index below Max.
 func (a *Array) Item(index int) *Value { return a.items[min(index, len(a.items)-1)] }
 
-// Object is objects whose listed properties come in order, before any others.
+// Object is objects in which no property comes before a required one that is listed ahead of it. Others count as listed last.
 type Object struct {
 	Keys   pattern.Words // of the listed properties, spelled with their quotes
 	Others *Others       // nil if there may be none
@@ -53,11 +56,10 @@ type property struct {
 // Others is the properties that an object may have beside the listed ones.
 type Others struct {
 	Names *pattern.Strings
-	// Listed is the names, in order, that Names has but that belong to listed properties.
-	Listed []string
 	// Counts is how many names each state of Names accepts. It is nil if none can run out.
 	Counts []int
 
+	listed    []string // the names, in order and by key, that Names has but that belong to listed properties
 	automaton *pattern.Automaton
 	values    []*Value // by label, from 1
 	spare     int      // how many names there are
@@ -66,25 +68,41 @@ type Others struct {
 // Value returns what a property may hold, given the state of Names that its name led to.
 func (o *Others) Value(state int32) *Value { return o.values[o.Names.Label(state)-1] }
 
+// Fold is the same for names that differ only in case.
+func Fold(name string) string {
+	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, name)
+}
+
+// key is how a name is compared with the listed ones. encoding/json reads "Total" into the field for "total",
+// so case does not count, unless the schema itself says which names there may be.
+func (o *Others) key(name string) string {
+	if o.Names.Automaton == pattern.Any {
+		return Fold(name)
+	}
+	return name
+}
+
 // IsListed reports whether a name belongs to a listed property.
 func (o *Others) IsListed(name string) bool {
-	_, found := slices.BinarySearch(o.Listed, name)
+	_, found := slices.BinarySearch(o.listed, o.key(name))
 	return found
 }
 
-// ListedFrom returns the listed names that have a prefix.
-func (o *Others) ListedFrom(prefix string) []string {
-	from, _ := slices.BinarySearch(o.Listed, prefix)
-	to := from
-	for to < len(o.Listed) && strings.HasPrefix(o.Listed[to], prefix) {
-		to++
+// ListedAfter returns the rest of each listed name that has a prefix.
+func (o *Others) ListedAfter(prefix string) (rests []string) {
+	prefix = o.key(prefix)
+	i, _ := slices.BinarySearch(o.listed, prefix)
+	for ; i < len(o.listed) && strings.HasPrefix(o.listed[i], prefix); i++ {
+		rests = append(rests, o.listed[i][len(prefix):])
 	}
-	return o.Listed[from:to:to]
+	return rests
 }
 
-// Progress is how far an object has got.
+// Progress is how far an object has got. It is immutable.
 type Progress struct {
-	next, count, others int32 // the first listed property that may still come, and how many have come
+	next          int32    // Of the listed properties before this one, only optional ones may still come.
+	count, others int32    // how many properties have come, and how many of those are Others
+	written       *big.Int // has a bit for each listed property that has come; nil if none has
 }
 
 // required returns the first required property from an index on, and how many there are.
@@ -95,44 +113,39 @@ func (o *Object) required(from int) (first, count int) {
 	return o.properties[from].firstRequired, o.properties[from].numRequired
 }
 
-func (o *Object) spare() int {
-	if o.Others == nil {
-		return 0
-	}
-	return o.Others.spare
-}
-
 // MayList reports whether the property with one of the Keys may come next.
 func (o *Object) MayList(p Progress, key int32) bool {
-	index, count := o.order[key], int(p.count)+1
-	first, _ := o.required(int(p.next))
-	if index < int(p.next) || index > first {
+	index := o.order[key]
+	first, required := o.required(int(p.next))
+	if index > first || p.written != nil && p.written.Bit(index) == 1 {
 		return false
 	}
-	_, required := o.required(index + 1)
-	return count+required <= o.size.max && count+len(o.properties)-index-1+o.spare() >= o.size.min
+	return index == first || int(p.count)+required < o.size.max
 }
 
 // List returns what the property with one of the Keys may hold, and the progress after it.
 func (o *Object) List(p Progress, key int32) (*Value, Progress) {
-	return o.properties[o.order[key]].value, Progress{next: int32(o.order[key]) + 1, count: p.count + 1}
+	index := o.order[key]
+	p.written = new(big.Int).SetBit(cmp.Or(p.written, new(big.Int)), index, 1)
+	p.next, p.count = max(p.next, int32(index)+1), p.count+1
+	return o.properties[index].value, p
 }
 
 // MayAdd reports whether one of the Others may come next.
 func (o *Object) MayAdd(p Progress) bool {
 	_, required := o.required(int(p.next))
-	left := o.spare() - int(p.others)
-	return required == 0 && left > 0 && int(p.count) < o.size.max && int(p.count)+left >= o.size.min
+	return required == 0 && o.Others != nil && int(p.others) < o.Others.spare && int(p.count) < o.size.max
 }
 
 // Add returns the progress after one of the Others.
 func (o *Object) Add(p Progress) Progress {
-	return Progress{next: int32(len(o.properties)), count: p.count + 1, others: p.others + 1}
+	p.count, p.others = p.count+1, p.others+1
+	return p
 }
 
 // MayGoOn reports whether any property may come next.
 func (o *Object) MayGoOn(p Progress) bool {
-	return int(p.count) < o.size.max && int(p.next) < len(o.properties) || o.MayAdd(p)
+	return int(p.count) < o.size.max && int(p.count-p.others) < len(o.properties) || o.MayAdd(p)
 }
 
 // MayEnd reports whether the object is whole.

@@ -7,9 +7,9 @@ import (
 	"github.com/ndtorch/ndtorch/internal/decode/grammar/pattern"
 )
 
-// MaxStrings bounds the different constraints on strings that may apply in one place.
+// maxStrings bounds the different constraints on strings that may apply in one place.
 // A mask may take a pass over the vocabulary for each.
-const MaxStrings = 128
+const maxStrings = 128
 
 // checkWidth bounds the time of a mask. Until a text tells the branches of an anyOf apart, they all go on side by side,
 // and so do the branches inside those.
@@ -55,12 +55,8 @@ func (c *compiler) checkPlace(values []*Value) {
 		}
 	}
 	c.spend(64 + 16*parts)
-	if parts > 4*MaxAlternatives || len(strings) > MaxStrings {
-		place := c.document.root
-		if schemas := values[0].schemas; len(schemas) > 0 {
-			place = schemas[0]
-		}
-		c.fail(place.errorf("over %d patterns and lengths, or %d branches, may apply here at once; use fewer branches", MaxStrings, 4*MaxAlternatives))
+	if parts > 4*maxAlternatives || len(strings) > maxStrings {
+		c.fail(c.place(values[0]).errorf("over %d patterns and lengths, or %d branches, may apply here at once; use fewer branches", maxStrings, 4*maxAlternatives))
 	}
 }
 
