@@ -1,47 +1,50 @@
 package grammar
 
 import (
-	"math"
+	"container/list"
 	"sync"
-
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
 // cache keeps the values that were used last, up to a total of their sizes. It is safe to share.
 type cache[K comparable, V any] struct {
 	mutex       sync.Mutex
-	entries     *simplelru.LRU[K, sized[V]]
+	elements    map[K]*list.Element
+	used        list.List // of entries, the latest first
 	size, limit int
 }
 
-type sized[V any] struct {
+type entry[K comparable, V any] struct {
+	key   K
 	value V
 	size  int
 }
 
 func newCache[K comparable, V any](limit int) *cache[K, V] {
-	c := &cache[K, V]{limit: limit}
-	// It fails only for a count below 1.
-	c.entries, _ = simplelru.NewLRU(math.MaxInt, func(_ K, old sized[V]) { c.size -= old.size })
-	return c
+	return &cache[K, V]{elements: map[K]*list.Element{}, limit: limit}
 }
 
-func (c *cache[K, V]) get(key K) (V, bool) {
+func (c *cache[K, V]) get(key K) (value V, ok bool) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	entry, ok := c.entries.Get(key)
-	return entry.value, ok
+	element := c.elements[key]
+	if element == nil {
+		return value, false
+	}
+	c.used.MoveToFront(element)
+	return element.Value.(*entry[K, V]).value, true
 }
 
 func (c *cache[K, V]) add(key K, value V, size int) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if size > c.limit || c.entries.Contains(key) {
+	if size > c.limit || c.elements[key] != nil {
 		return
 	}
-	c.entries.Add(key, sized[V]{value, size})
+	c.elements[key] = c.used.PushFront(&entry[K, V]{key, value, size})
 	c.size += size
 	for c.size > c.limit {
-		c.entries.RemoveOldest()
+		oldest := c.used.Remove(c.used.Back()).(*entry[K, V])
+		delete(c.elements, oldest.key)
+		c.size -= oldest.size
 	}
 }

@@ -26,7 +26,7 @@ func (v *Vocabulary) Compile(r Rule) (State, error) {
 		return start, nil
 	}
 
-	c := &compiler{}
+	c := &compiler{leaves: map[leafKey]any{}}
 	whole, err := c.compile(r)
 	if err != nil {
 		return State{}, err
@@ -56,6 +56,12 @@ type fragment struct {
 type compiler struct {
 	budget work.Budget
 	tokens []int // that Token rules name
+	leaves map[leafKey]any
+}
+
+type leafKey struct {
+	kind ruleKind
+	text string
 }
 
 func (c *compiler) compile(r Rule) (fragment, error) {
@@ -63,14 +69,10 @@ func (c *compiler) compile(r Rule) (fragment, error) {
 		return fragment{}, err
 	}
 	switch r.kind {
-	case schemaRule:
-		return leaf(schema.Compile(&c.budget, []byte(r.text)))
-	case objectRule:
-		return leaf(schema.CompileObject(&c.budget, []byte(r.text)))
+	case schemaRule, objectRule, untilRule:
+		return leaf(c.build(r))
 	case spaceRule:
 		return leaf(whitespace{}, nil)
-	case untilRule:
-		return leaf(c.until(r.text))
 	case tokenRule:
 		if r.token < 0 {
 			return fragment{}, errors.Errorf("there is no token %d", r.token)
@@ -93,6 +95,23 @@ func (c *compiler) compile(r Rule) (fragment, error) {
 func leaf(node any, err error) (fragment, error) {
 	p := &position{leaf: node}
 	return fragment{first: []*position{p}, last: []*position{p}}, err
+}
+
+// build makes a costly leaf once, however often a rule repeats it.
+func (c *compiler) build(r Rule) (built any, err error) {
+	key := leafKey{r.kind, r.text}
+	switch {
+	case c.leaves[key] != nil:
+		return c.leaves[key], nil
+	case r.kind == schemaRule:
+		built, err = schema.Compile(&c.budget, []byte(r.text))
+	case r.kind == objectRule:
+		built, err = schema.CompileObject(&c.budget, []byte(r.text))
+	default:
+		built, err = c.until(r.text)
+	}
+	c.leaves[key] = built
+	return built, err
 }
 
 func (c *compiler) until(end string) (*freeText, error) {

@@ -2,8 +2,10 @@ package grammar
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -122,7 +124,7 @@ func TestTheCacheKeepsWhatWasUsedLast(t *testing.T) {
 	c.get("a")
 	c.add("c", 3, 4)
 	c.add("too large", 4, 11)
-	assert.Equal(t, []string{"a", "c"}, c.entries.Keys())
+	assert.Equal(t, []string{"a", "c"}, slices.Sorted(maps.Keys(c.elements)))
 	assert.Equal(t, 8, c.size)
 
 	first, again := compiled(t, Schema([]byte(`{}`))), compiled(t, Schema([]byte(`{}`)))
@@ -152,4 +154,28 @@ func TestStatesAndVocabulariesAreSafeToShare(t *testing.T) {
 	for _, answer := range answers {
 		assert.Equal(t, answers[0], answer)
 	}
+}
+
+// A step in a key allocates its text, so allocations count the tokens that a mask reads.
+func TestAMaskReadsFewTokensWhenNamesMayRunOut(t *testing.T) {
+	tokens := slices.Clone(testTokens())
+	for i := range 26 * 26 * 26 {
+		tokens = append(tokens, []byte{'a' + byte(i%26), 'a' + byte(i/26%26), 'a' + byte(i/26/26)})
+	}
+	v := NewVocabulary(tokens)
+	start, err := v.Compile(Schema([]byte(`{"propertyNames":{"maxLength":3}}`)))
+	require.NoError(t, err)
+	s, mask := after(t, start, `{"abc":1,"`), v.NewMask()
+	assert.Less(t, testing.AllocsPerRun(1, func() { s.Mask(mask) }), float64(len(tokens)/4))
+	for id, token := range tokens {
+		_, ok := s.Next(id)
+		require.Equal(t, ok, mask.Has(id), "%q", token)
+	}
+}
+
+// The formats of tool calls repeat a property's schema for each property that may come first.
+func TestARepeatedSchemaIsCompiledOnce(t *testing.T) {
+	call := Sequence(Schema([]byte(`{"type":"string","pattern":"^a{1,200}$"}`)), Until("</parameter>"))
+	start := compiled(t, Sequence(slices.Repeat([]Rule{call}, 2000)...))
+	assert.True(t, accepts(start, strings.Repeat(`"a"</parameter>`, 2000)))
 }
