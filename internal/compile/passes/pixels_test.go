@@ -35,12 +35,6 @@ func inPixel8() []pass {
 	})
 }
 
-func (b *builder) results(passes []pass, out value) []float64 {
-	results, err := b.run(b.rewritten(passes, out), 1)
-	require.NoError(b.t, err)
-	return b.numbers(results[0])
-}
-
 func checkPixel8(t *testing.T) {
 	seeded(t, 60, func(b *builder) {
 		groups := pick(b, 1, 1, 3)
