@@ -31,8 +31,8 @@ func centred(out, _ *ndarray.NDArray) *ndarray.NDArray { return out.Sub(out.Mean
 
 func TestReducedPrecisionKeepsResults(t *testing.T) {
 	meanOfTokens := func(out, mask *ndarray.NDArray) *ndarray.NDArray { return out.Mul(mask.Unsqueeze(-1)).Sum(1) }
-	accuracy{"minilm", "minilm", meanOfTokens, map[model.Precision]float64{model.BFloat16: 0.9999, model.Int8: 0.99}}.check(t)
-	accuracy{"resnet50", "images", centred, map[model.Precision]float64{model.BFloat16: 0.99, model.Int8: 0.99}}.check(t)
+	accuracy{"minilm", "minilm", meanOfTokens, map[model.Precision]float64{model.BFloat16: 0.9999, model.Int8: 0.995}}.check(t)
+	accuracy{"resnet50", "images", centred, map[model.Precision]float64{model.BFloat16: 0.99, model.Int8: 0.995}}.check(t)
 }
 
 func (a accuracy) check(t *testing.T) {

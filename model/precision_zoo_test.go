@@ -10,7 +10,7 @@ import (
 )
 
 func TestReducedPrecisionKeepsResultsOfLargerModels(t *testing.T) {
-	floors := map[model.Precision]float64{model.BFloat16: 0.99, model.Int8: 0.98}
+	floors := map[model.Precision]float64{model.BFloat16: 0.99, model.Int8: 0.995}
 	fifthToken := func(out, _ *ndarray.NDArray) *ndarray.NDArray { return centred(out.Select(1, 4), nil) }
 	probabilities := func(out, _ *ndarray.NDArray) *ndarray.NDArray { return out.Softmax(-1) }
 	accuracy{"distilbert", "distilbert", probabilities, floors}.check(t)

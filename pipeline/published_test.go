@@ -35,16 +35,22 @@ func TestPublishedCheckpointsMatchPython(t *testing.T) {
 
 func TestInt8KeepsEveryVector(t *testing.T) {
 	testenv.UseSentenceTransformers(t)
-	for _, name := range []string{"sentence-transformers/all-MiniLM-L6-v2", "answerdotai/ModernBERT-base"} {
+	for name, floor := range map[string]float64{
+		"sentence-transformers/all-MiniLM-L6-v2": 0.995, "sentence-transformers/all-mpnet-base-v2": 0.995, "answerdotai/ModernBERT-base": 0.99,
+	} {
 		want := reference.PipelineResults(t, testenv.Models(t, "export/pipelines", strings.Split(name, "/")...))
 		e := open(t, pipeline.LoadEmbedder, must(hub.Fetch(t.Context(), name)), pipeline.WithPrecision(model.Int8))
+		least := 1.0
 		for i, got := range must(e.Embed(t.Context(), want.Texts)) {
 			var both, ours, theirs float64
 			for j, x := range want.Vectors[i] {
 				both, ours, theirs = both+float64(x*got[j]), ours+float64(got[j]*got[j]), theirs+float64(x*x)
 			}
-			assert.Greater(t, both/math.Sqrt(ours*theirs), 0.99, "%s: %.40q", name, want.Texts[i])
+			cosine := both / math.Sqrt(ours*theirs)
+			assert.GreaterOrEqual(t, cosine, floor, "%s: %.40q", name, want.Texts[i])
+			least = min(least, cosine)
 		}
+		t.Logf("%s: least cosine %.5f", name, least)
 	}
 }
 
