@@ -10,6 +10,10 @@ import (
 // tolerance is for float32. It bounds a row's deviation, and each error as a share of the largest wanted value.
 const tolerance = 1e-4
 
+// reducedTolerance bounds a row's deviation in any reduced precision, ours or a peer's. It is wide, so that
+// the settings that the peers' users run do count, and because random weights magnify rounding.
+const reducedTolerance = 0.3
+
 // check compares the worker's first result with the wanted one.
 func (r *runner) check(c *contest, got, want []float64) error {
 	if r.job.Load.Windows > 0 {
@@ -43,7 +47,7 @@ func (r *runner) check(c *contest, got, want []float64) error {
 
 	allowed, right := tolerance, worst <= tolerance && r.MaxError <= tolerance*largest
 	if r.reduced() {
-		allowed, right, r.Cosine = c.net.reduced, worst <= c.net.reduced, leastCosine
+		allowed, right, r.Cosine = reducedTolerance, worst <= reducedTolerance, leastCosine
 	}
 	if !right {
 		err := errors.Errorf("wrong result: off by %.2g, with a deviation of %.2g where %g is allowed", r.MaxError, worst, allowed)

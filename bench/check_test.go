@@ -47,14 +47,12 @@ func TestWrongAnswersFailInEveryPrecision(t *testing.T) {
 	noisy := func(size float64) []float64 {
 		return each(func(i int, v float64) float64 { return v + size*math.Sin(float64(i*i)) })
 	}
-	for _, net := range []*network{suite[0], paragraphs} {
-		c := &contest{net: net, rows: 2}
-		for precision, size := range rounding {
-			assert.NoError(t, checked(c, precision, noisy(size), want), "%s, %s", net.name, precision)
-			assert.Error(t, checked(c, precision, noisy(100*size), want), "%s, %s", net.name, precision)
-			for fault, got := range wrong {
-				assert.ErrorContains(t, checked(c, precision, got, want), "wrong result", "%s, %s: %s", net.name, precision, fault)
-			}
+	c := &contest{rows: 2}
+	for precision, size := range rounding {
+		assert.NoError(t, checked(c, precision, noisy(size), want), precision)
+		assert.Error(t, checked(c, precision, noisy(100*size), want), precision)
+		for fault, got := range wrong {
+			assert.ErrorContains(t, checked(c, precision, got, want), "wrong result", "%s: %s", precision, fault)
 		}
 	}
 }

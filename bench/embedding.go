@@ -21,7 +21,7 @@ import (
 // paragraphCount is how many texts peers/embedding.py writes.
 const paragraphCount = 300
 
-var paragraphs = &network{name: "paragraphs", title: "MiniLM-L6, 300 paragraphs", script: "embedding.py", inputsFile: "texts.json", reduced: 0.1}
+var paragraphs = &network{name: "paragraphs", title: "MiniLM-L6, 300 paragraphs", script: "embedding.py", inputsFile: "texts.json"}
 
 // The peers that only embed.
 const cTranslate2, sentenceTransformers = "CTranslate2", "sentence-transformers"

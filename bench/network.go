@@ -17,7 +17,6 @@ type network struct {
 	script      string
 	inputsFile  string   // "": one row in an npz file
 	inputs      []string // the arrays in that npz file
-	reduced     float64  // the most deviation allowed in any reduced precision, ours or a peer's
 
 	attends, transformer bool
 	// Whether much of its work is in convolutions, and in linear or recurrent layers.

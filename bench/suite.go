@@ -67,9 +67,8 @@ var suite = []*network{
 	recurrent("gru", "GRU, 8 × 100 steps"),
 }
 
-// Random weights magnify rounding more than trained ones, so reduced precision gets a wide allowance here.
 func ordinary(name, title string) *network {
-	return &network{name: name, title: title, script: suiteScript, inputs: oneInput, reduced: 0.3, convolves: true}
+	return &network{name: name, title: title, script: suiteScript, inputs: oneInput, convolves: true}
 }
 
 // mixed has both convolutions and linear layers.
