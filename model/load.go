@@ -24,8 +24,8 @@ const (
 	// Int8 multiplies in 8-bit integers, in the linear layers and convolutions that gain by it. Each
 	// row has its own scales, so it does not depend on the rest of its batch. On x86 it needs AVX2.
 	Int8 = Precision(tensor.InInt8)
-	// Int4 keeps the weights of linear layers in 4 bits, with a scale for each block of 32, and
-	// multiplies them as Int8 does. It saves memory, and time where a call has few rows. On x86 it needs AVX2.
+	// Int4 keeps the weights of linear layers in 5 bits each, about what other 4-bit formats take with their
+	// scales, and multiplies them as Int8 does. It saves memory, and time where a call has few rows. On x86 it needs AVX2.
 	Int4 = Precision(tensor.InInt4)
 )
 
