@@ -19,13 +19,13 @@ type Precision string
 const (
 	// AsExported, the default, keeps the file's own dtypes.
 	AsExported = Precision(tensor.AsExported)
-	// BFloat16 multiplies in bfloat16, in linear layers and convolutions. It needs AVX-512 BF16.
+	// BFloat16 multiplies in 16 bits, in linear layers, convolutions and attention. It needs AVX-512 BF16.
 	BFloat16 = Precision(tensor.InBFloat16)
-	// Int8 multiplies in 8-bit integers, in the linear layers and convolutions that gain by it. Each
+	// Int8 multiplies in integers, in the linear layers, convolutions and attention that gain by it. Each
 	// row has its own scales, so it does not depend on the rest of its batch. On x86 it needs AVX2.
 	Int8 = Precision(tensor.InInt8)
-	// Int4 keeps the weights of linear layers in 5 bits each, about what other 4-bit formats take with their
-	// scales, and multiplies them as Int8 does. It saves memory, and time where a call has few rows. On x86 it needs AVX2.
+	// Int4 keeps the weights of linear layers in 5 bits, which is what 4-bit formats take with their scales, and
+	// multiplies them as Int8 does. It saves memory, and time where a call has few rows. On x86 it needs AVX2.
 	Int4 = Precision(tensor.InInt4)
 )
 
