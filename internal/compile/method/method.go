@@ -116,19 +116,26 @@ func (c *Convolution) reduced(asked tensor.Precision, how string, work float64) 
 	case inputs*c.Groups > mostReducedInputs:
 	case asked == tensor.InBFloat16 && how != Winograd4 && c.fillsWords():
 		return tensor.BFloat16Weights
-	case asked == tensor.InInt8 && !c.isDelicate() && c.int8Work() < work:
+	case asked == tensor.InInt8 && !c.isDelicate(native.TakesFullUint8()) && c.int8Work() < work:
 		return tensor.Pixel8
 	}
 	return tensor.Float32Weights
 }
 
-// isDelicate reports whether a layer is too narrow for 8 bits. Those at the start of a network cause nearly all
+// isDelicate reports whether a layer is too narrow for integers. Those at the start of a network cause nearly all
 // of its error: the first meets raw features, and a pointwise one has no neighbours to even out its rounding.
-func (c *Convolution) isDelicate() bool {
-	const widestDelicate, earlyLayers = 64, 6
+// Where inputs have only 7 bits, all the narrow layers cost much and gain little.
+func (c *Convolution) isDelicate(hasEightBits bool) bool {
+	const narrow, earlyLayers = 64, 6
 	inputs, _ := c.channels()
-	pointwise := c.Weights[2]*c.Weights[3] == 1
-	return inputs < mixedChannels || inputs <= widestDelicate && (c.Depth == 0 || pointwise && c.Depth < earlyLayers)
+	switch pointwise := c.Weights[2]*c.Weights[3] == 1; {
+	case inputs > narrow:
+		return false
+	case inputs < mixedChannels || c.Depth == 0 || !hasEightBits:
+		return true
+	default:
+		return c.Depth < earlyLayers && (pointwise || inputs < 2*mixedChannels)
+	}
 }
 
 // mixedChannels is the block that the format Pixel8 pads a pixel to.

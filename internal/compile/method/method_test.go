@@ -87,3 +87,25 @@ func TestInt8IsOnlyForLayersThatGain(t *testing.T) {
 		assert.Equal(t, tensor.Float32Weights, format, name)
 	}
 }
+
+func TestNarrowLayersAreDelicateAtTheStartOfANetwork(t *testing.T) {
+	for _, c := range []struct {
+		inputs, size     int64
+		depth            int
+		inEight, inSeven bool
+	}{
+		{80, 1, 0, false, false},
+		{64, 3, 0, true, true},
+		{64, 3, 1, false, true},
+		{64, 1, 5, true, true},
+		{64, 1, 6, false, true},
+		{16, 3, 5, true, true},
+		{16, 3, 6, false, true},
+		{15, 3, 50, true, true},
+	} {
+		conv := layer(64, c.inputs, c.size, 1, 1, 56)
+		conv.Depth = c.depth
+		assert.Equal(t, c.inEight, conv.isDelicate(true), c)
+		assert.Equal(t, c.inSeven, conv.isDelicate(false), c)
+	}
+}

@@ -8,7 +8,7 @@ import (
 
 // keepsLayout has the operators that give a result in the layout of their arguments, or can.
 var keepsLayout = atenSet(elementwiseNames + `
-	cat concat slice narrow split split_with_sizes chunk alias contiguous clone pad constant_pad_nd
+	round cat concat slice narrow split split_with_sizes chunk alias contiguous clone pad constant_pad_nd
 	batch_norm group_norm instance_norm prelu mean adaptive_avg_pool2d _adaptive_avg_pool2d
 	max_pool1d max_pool2d max_pool2d_with_indices avg_pool1d avg_pool2d upsample_nearest2d upsample_bilinear2d`)
 

@@ -150,3 +150,9 @@ func TestTheInt8FormatMultipliesGivenLevelsInGroups(t *testing.T) {
 	difference := b.same("sub.Tensor", want, got)
 	assert.Equal(t, make([]float64, elements(shapeOf(want))), b.results(nil, difference))
 }
+
+func TestPoolingStaysWithOurKernelsInAQuantizedProgram(t *testing.T) {
+	b := newKernelBuilder(t)
+	x := b.requantize(b.exactConv(b.requantize(b.input(1, 8, 6, 6), 0, 0x1p-5), 8, 1, 1), 0, 0x1p-4)
+	assert.Contains(t, b.check(0, all(""), build.MaxPool{Size: []int{2}}.Apply(x)), opPool)
+}

@@ -1,7 +1,6 @@
 package passes
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -115,18 +114,11 @@ func checkTheTapsOfAChannelMakeUpForEachOther(t *testing.T) {
 	assert.Less(t, math.Sqrt(squares/outputs), 1.5*0.29*step)
 }
 
-func TestOnlyTheFirstNarrowLayersStayExactInInt8(t *testing.T) {
-	needKernels(t, tensor.InInt8)
+func TestDepthCountsTheConvolutionsOnTheLongestPath(t *testing.T) {
 	b := newBuilder(t)
-	x := b.input(1, 64, 4, 4)
-	for range 8 {
-		x = b.conv(x, 64, 1).ReLU()
-	}
-	last := method.Convolution{Weights: [4]int64{64, 64, 1, 1}, Stride: [2]int64{1, 1}, Groups: 1, Depth: 7}
-	_, later := last.Choose(tensor.InInt8)
-	var formats []string
-	for _, n := range b.rewritten(all(tensor.InInt8), x).Init {
-		formats = append(formats, fmt.Sprint(n.Arg("format")))
-	}
-	assert.Equal(t, append(slices.Repeat([]string{"float32"}, 6), string(later), string(later)), formats)
+	x := b.input(1, 4, 4, 4)
+	once := b.conv(x, 4, 1).ReLU()
+	sum := b.conv(b.conv(once, 4, 3), 4, 1).Add(once)
+	depths := convolutionsBefore(b.rewritten(nil, sum))
+	assert.Equal(t, []int{0, 1, 3}, []int{depths[x.Value], depths[once.Value], depths[sum.Value]})
 }
