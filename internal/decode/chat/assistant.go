@@ -133,7 +133,7 @@ func (v voice) withTools(ctx context.Context, q Question) (Turn, error) {
 		return Turn{}, err
 	}
 	h := v.habits()
-	if h.format == nil && !(q.MustCall && h.tools != "") {
+	if h.format == nil && (!q.MustCall || h.tools == "") {
 		// We could not read the calls that the template teaches, so we teach ours.
 		h = habits{system: h.system}
 	}
