@@ -64,7 +64,21 @@ func (g *Generator) newGuesser(c chooser) *guesser {
 	if g.draft != nil {
 		q.draftLimit = g.draft.MaxTokens
 	}
+	if g.vocabulary.tokenizer != nil {
+		q.quoter.Spaced = g.vocabulary.spaced
+	}
 	return q
+}
+
+// spaced returns the token that spells a space and then this one, or -1.
+func (v *vocabulary) spaced(token int) int {
+	spelling, _ := v.tokenizer.Token(token)
+	for _, space := range []string{"Ġ", "▁"} { // as byte-level vocabularies and SentencePiece spell it
+		if id, ok := v.tokenizer.ID(space + spelling); ok {
+			return id
+		}
+	}
+	return -1
 }
 
 // learn is told each token that is chosen after a text.

@@ -18,6 +18,7 @@ const (
 	disputed = iota // Others that are as long go on otherwise.
 	undisputed
 	resumed // It is just past what was quoted last.
+	gapped  // It matches all but the text's last token, as in the rows of a table or the fields of a record.
 	// These have no length. The first replaces a token of the source as it was replaced before, and the second comes after that.
 	replacing
 	pastReplaced
@@ -32,6 +33,7 @@ var (
 		disputed:     {0.08, 0.15, 0.25, 0.4, 0.5, 0.6, 0.7, 0.8},
 		undisputed:   {0.18, 0.36, 0.45, 0.6, 0.8, 0.9, 0.95, 0.97},
 		resumed:      {0.5, 0.7, 0.8, 0.85, 0.87, 0.92, 0.96, 0.98},
+		gapped:       {0.04, 0.2, 0.4, 0.4, 0.4, 0.4, 0.4, 0.4},
 		replacing:    {0.7},
 		pastReplaced: {0.7},
 	}
@@ -40,6 +42,9 @@ var (
 // Quoter guesses that a text goes on as it did after the longest earlier match of its end, with the same edits.
 // It serves one answer, and its zero value is ready. A copy can follow guesses, and leave the original as it was.
 type Quoter struct {
+	// Spaced, unless nil, returns the token that spells a space and then this one, or -1. A word that is quoted often loses its space.
+	Spaced func(token int) int
+
 	source       int // the place after the token that was quoted last, or 0
 	justReplaced bool
 	replaced     map[int]int // what the answer last wrote in place of a token that it was quoting
@@ -57,7 +62,15 @@ type Quote struct {
 
 // Guess returns a token that is allowed. It reads the whole text, which takes far less than the network's attention does.
 func (q *Quoter) Guess(text []int, allowed func(token int) bool) Quote {
-	best := q.rate(q.match(text, allowed))
+	best := q.rate(q.match(text, 0, allowed))
+	if best.length < sureMatch {
+		if other := q.match(text, 1, allowed); other.place > 0 {
+			other = q.rate(Quote{Token: other.Token, place: other.place, length: other.length, sort: gapped})
+			if other.Chance > best.Chance {
+				best = other
+			}
+		}
+	}
 	if q.justReplaced && allowed(text[q.source]) {
 		if past := q.rate(Quote{Token: text[q.source], place: q.source, sort: pastReplaced}); past.Chance > best.Chance {
 			return past
@@ -72,14 +85,18 @@ func (q *Quoter) Guess(text []int, allowed func(token int) bool) Quote {
 // goesOn reports whether a quote follows straight on from the last.
 func (q *Quoter) goesOn(guess Quote) bool { return guess.place > 0 && guess.place == q.source }
 
-func (q *Quoter) match(text []int, allowed func(token int) bool) (best Quote) {
-	last := len(text) - 1
-	for place := last; place > 0; place-- {
-		if text[place-1] != text[last] {
+// match compares a text's end, short of a gap of so many tokens, with each earlier place.
+func (q *Quoter) match(text []int, gap int, allowed func(token int) bool) (best Quote) {
+	last, spaced := len(text)-1-gap, -1
+	if last > 0 && q.Spaced != nil {
+		spaced = q.Spaced(text[last])
+	}
+	for end := last - 1; end >= 0; end-- {
+		if text[end] != text[last] && text[end] != spaced {
 			continue
 		}
-		length := 1
-		for length < min(longestMatch, place) && text[place-1-length] == text[last-length] {
+		place, length := end+1+gap, 1
+		for length < min(longestMatch, end+1) && text[end-length] == text[last-length] {
 			length++
 		}
 		switch resumes := q.source > 0 && place >= q.source && place < q.source+longestEdit; {
@@ -110,7 +127,7 @@ func (q *Quoter) rate(guess Quote) Quote {
 func (q *Quoter) Follow(guess Quote, token int) {
 	right := token == guess.Token
 	q.justReplaced = right && guess.sort == replacing
-	if right && (guess.length >= sureMatch || q.goesOn(guess)) {
+	if right && (guess.length >= sureMatch && guess.sort != gapped || q.goesOn(guess)) {
 		q.source = guess.place + 1
 	}
 }

@@ -54,6 +54,15 @@ func TestAnEditIsRepeatedUntilTheAnswerLeavesItOut(t *testing.T) {
 	assert.EqualValues(t, 'X', guessAfter(source, "abcdeYfghijYklmnoXpqrst").Token)
 }
 
+func TestWhatFollowedOneFieldIsGuessedAfterTheNext(t *testing.T) {
+	assert.EqualValues(t, ':', guessAfter(`{, "a:1, "b`, "").Token)
+}
+
+func TestAQuotationMayStartWithoutItsSpace(t *testing.T) {
+	q := Quoter{Spaced: func(token int) int { return token - 'a' + 'A' }}
+	assert.EqualValues(t, 'y', q.Guess(letters("12Xyz:x"), anyToken).Token)
+}
+
 func TestAQuoteIsOfATokenThatMayCome(t *testing.T) {
 	got := new(Quoter).Guess(letters("c2 abc1 abc"), func(token int) bool { return token != '1' })
 	assert.EqualValues(t, '2', got.Token)
