@@ -11,6 +11,8 @@ const (
 	leastEdited = 4
 	// longestEdit is how many tokens of its source a quotation may skip, as where a name was changed.
 	longestEdit = 12
+	// weakChance is how often a weak quote is right in free text.
+	weakChance = 0.12
 )
 
 // The sorts of match, from the least telling.
@@ -33,7 +35,7 @@ var (
 		disputed:     {0.08, 0.15, 0.25, 0.4, 0.5, 0.6, 0.7, 0.8},
 		undisputed:   {0.18, 0.36, 0.45, 0.6, 0.8, 0.9, 0.95, 0.97},
 		resumed:      {0.5, 0.7, 0.8, 0.85, 0.87, 0.92, 0.96, 0.98},
-		gapped:       {0.04, 0.2, 0.4, 0.4, 0.4, 0.4, 0.4, 0.4},
+		gapped:       {0.08, 0.2, 0.4, 0.4, 0.4, 0.4, 0.4, 0.4},
 		replacing:    {0.7},
 		pastReplaced: {0.7},
 	}
@@ -49,6 +51,7 @@ type Quoter struct {
 	justReplaced bool
 	replaced     map[int]int // what the answer last wrote in place of a token that it was quoting
 	odds         [sorts][len(matchLengths)]Odds
+	weak         Odds // of all weak quotes. Where they keep failing, each sort of them need not learn that by itself.
 }
 
 // Quote is a guess at a text's next token. Its Chance is 0 if there is none.
@@ -59,6 +62,9 @@ type Quote struct {
 	place               int // that it is taken from; 0 if there is none
 	length, sort, grade int
 }
+
+// weak reports whether the match may well be by chance.
+func (q Quote) weak() bool { return q.length > 0 && q.length < sureMatch && q.sort != resumed }
 
 // Guess returns a token that is allowed. It reads the whole text, which takes far less than the network's attention does.
 func (q *Quoter) Guess(text []int, allowed func(token int) bool) Quote {
@@ -118,7 +124,11 @@ func (q *Quoter) match(text []int, gap int, allowed func(token int) bool) (best 
 func (q *Quoter) rate(guess Quote) Quote {
 	if guess.place > 0 {
 		guess.grade, _ = slices.BinarySearch(matchLengths[:], guess.length)
-		guess.Chance = q.odds[guess.sort][guess.grade].Chance(quoteChances[guess.sort][guess.grade])
+		expected := quoteChances[guess.sort][guess.grade]
+		if guess.weak() {
+			expected *= min(1, q.weak.Chance(weakChance)/weakChance)
+		}
+		guess.Chance = q.odds[guess.sort][guess.grade].Chance(expected)
 	}
 	return guess
 }
@@ -137,6 +147,9 @@ func (q *Quoter) Learn(text []int, token int, allowed func(token int) bool) {
 	guess := q.Guess(text, allowed)
 	if guess.place > 0 {
 		q.odds[guess.sort][guess.grade].Add(token == guess.Token)
+	}
+	if guess.weak() {
+		q.weak.Add(token == guess.Token)
 	}
 	switch original := text[guess.place]; {
 	case token == guess.Token || !q.goesOn(guess):
