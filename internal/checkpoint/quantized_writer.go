@@ -43,7 +43,9 @@ func (q *Quantization) NewWriter(file Storage, kept map[string]tensor.Type) (*Qu
 	start := int64(len(header))
 	w := &QuantizedWriter{file: file, layout: layout{start, start}, unwritten: map[string]layout{}}
 	for _, a := range arrays[:len(arrays)-1] {
-		w.unwritten[a.Name] = layout{w.end, w.end + int64(a.Bytes())}
+		if _, isEmpty := q.Rounded[a.Name]; !isEmpty {
+			w.unwritten[a.Name] = layout{w.end, w.end + int64(a.Bytes())}
+		}
 		w.end += int64(a.Bytes())
 	}
 	_, err = file.WriteAt(header, 0)
@@ -58,6 +60,8 @@ func (q *Quantization) arrays(kept map[string]tensor.Type) (arrays []*arrayfile.
 			return nil, 0, err
 		}
 		maps.Copy(types, parts)
+		// If the file is renamed, transformers makes up any weight that is missing, but refuses one of the wrong shape.
+		types[name] = tensor.Type{DType: tensor.Float32, Shape: []int{0}}
 	}
 	for _, name := range slices.Sorted(maps.Keys(types)) {
 		arrays = append(arrays, &arrayfile.Array{Name: name, View: tensor.View{Type: types[name]}})
