@@ -3,6 +3,7 @@ package typeschema
 import (
 	"cmp"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,6 +40,9 @@ func (m *maker) object(t reflect.Type) (*jsonschema.Schema, error) {
 	return s, nil
 }
 
+// tagName matches the names that encoding/json takes from a tag. It passes over any other without a word.
+var tagName = regexp.MustCompile(`^[\pL\p{Nd}!#$%&()*+\-./:;<=>?@[\]^_{|}~ ]+$`)
+
 // fieldsOf takes the structs in which this one is embedded.
 func fieldsOf(t reflect.Type, outer []reflect.Type) (fields []field) {
 	if slices.Contains(outer, t) {
@@ -47,6 +51,7 @@ func fieldsOf(t reflect.Type, outer []reflect.Type) (fields []field) {
 	for f := range t.Fields() {
 		tag := f.Tag.Get("json")
 		parts, inner := strings.Split(tag, ","), pointee(f.Type)
+		parts[0] = tagName.FindString(parts[0])
 		embedded := f.Anonymous && inner.Kind() == reflect.Struct
 		switch {
 		case tag == "-", !f.IsExported() && (!embedded || inner != f.Type): // encoding/json cannot make what such a pointer points to.

@@ -74,6 +74,11 @@ func readsText(t reflect.Type) bool {
 	return reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }
 
+// isOpaque reports whether a struct reads JSON by itself, and has no field to tell what it reads.
+func isOpaque(t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()) && len(fieldsOf(t, nil)) == 0
+}
+
 func (m *maker) describe(t reflect.Type) (*jsonschema.Schema, error) {
 	if s, ok := known[t]; ok {
 		return &s, nil
@@ -81,6 +86,8 @@ func (m *maker) describe(t reflect.Type) (*jsonschema.Schema, error) {
 	switch kind := t.Kind(); {
 	case readsText(t):
 		return &jsonschema.Schema{Type: "string"}, nil
+	case kind == reflect.Struct && isOpaque(t):
+		return &jsonschema.Schema{}, nil
 	case kind == reflect.Struct:
 		return m.object(t)
 	case kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8 && t.Elem().PkgPath() == "":

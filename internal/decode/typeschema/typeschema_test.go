@@ -89,6 +89,42 @@ func TestASchemaHasWhatEncodingJSONReads(t *testing.T) {
 	}
 }
 
+func TestANameThatEncodingJSONIgnoresIsNotAskedFor(t *testing.T) {
+	type weather struct {
+		Heat int `json:"heat in °C"`
+		Wind int `json:"wind (km/h) en été"`
+	}
+	schema, _, err := typeschema.Of(reflect.TypeFor[weather]())
+	require.NoError(t, err)
+	var asked struct{ Required []string }
+	require.NoError(t, json.Unmarshal(schema, &asked))
+	var got weather
+	require.NoError(t, json.Unmarshal(fmt.Appendf(nil, `{%q: 1, %q: 2}`, asked.Required[0], asked.Required[1]), &got))
+	assert.Equal(t, weather{1, 2}, got)
+}
+
+// day has no field that encoding/json sees, and checked has one.
+type (
+	day     time.Time
+	checked struct{ N int }
+)
+
+func (d *day) UnmarshalJSON(data []byte) error { return (*time.Time)(d).UnmarshalJSON(data) }
+func (c *checked) UnmarshalJSON(data []byte) error {
+	return json.Unmarshal(data, &struct{ N *int }{&c.N})
+}
+
+func TestATypeThatReadsItselfIsHeldOnlyToFieldsThatItHas(t *testing.T) {
+	for want, value := range map[string]any{
+		`{"type":"array","items":true}`: []day{},
+		`{"type":"object","properties":{"N":{"type":"integer"}},"required":["N"],"additionalProperties":false}`: checked{},
+	} {
+		got, _, err := typeschema.Of(reflect.TypeOf(value))
+		require.NoError(t, err)
+		assert.Equal(t, want, string(got))
+	}
+}
+
 func TestATypeThatCannotBeReadIsNamed(t *testing.T) {
 	for want, value := range map[string]any{
 		"field C: JSON cannot be read into chan int": struct{ C chan int }{},
