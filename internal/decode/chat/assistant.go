@@ -80,6 +80,9 @@ func (a *Assistant) LayOut(ctx context.Context, q Question) (turn Turn, err erro
 	switch {
 	case len(q.Tools) > 0:
 		turn, err = a.forTools.withTools(ctx, q)
+		if err != nil && a.forTools.Template != a.plain.Template { // Some fail on a schema that they did not foresee.
+			turn, err = a.plain.withTools(ctx, q)
+		}
 	case slices.ContainsFunc(q.Messages, a.needsTools):
 		turn, err = a.plain.withTools(ctx, q)
 	default:
@@ -140,9 +143,12 @@ func (v voice) withTools(ctx context.Context, q Question) (Turn, error) {
 	q.Messages, q.argumentsAsText = h.retell(messages), h.argumentsAsText
 	turn := Turn{Format: h.callFormat()}
 	if len(q.Tools) > 0 && h.tools != "" {
+		without, _ := v.Render(ctx, q.Conversation) // It is empty if the template needs tools.
+		q.Variables = maps.Clone(q.Variables)
 		q.Variables[h.tools] = declare(q.Tools)
 		turn.Prompt, err = v.Render(ctx, q.Conversation)
-		if err != nil || strings.Contains(turn.Text, q.Tools[0].Name) { // Some show them only beside certain messages.
+		// Some show them only beside certain messages. The messages may have the name too.
+		if name := q.Tools[0].Name; err != nil || strings.Count(turn.Text, name) > strings.Count(without.Text, name) {
 			return turn, err
 		}
 	}

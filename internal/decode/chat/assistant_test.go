@@ -116,8 +116,24 @@ func TestIDsAreShortenedAlikeInCallsAndResults(t *testing.T) {
 }
 
 func TestToolsThatATemplateLeavesOutAreDescribed(t *testing.T) {
-	q := question(agent("").Tools, chat.Message{Role: "system", Content: "/system_override"}, chat.Message{Role: "user", Content: "a"})
-	assert.Regexp(t, `(?s)^<s>system\n/system_override\n\n.*"purpose".*<tool_call>\n\{`, layOut(t, "smollm3", q).Text)
+	for _, asked := range []string{"a", "Please find it."} { // The second has the tool's name.
+		q := question(agent("").Tools, chat.Message{Role: "system", Content: "/system_override"}, chat.Message{Role: "user", Content: asked})
+		assert.Regexp(t, `(?s)^<s>system\n/system_override\n\n.*"purpose".*<tool_call>\n\{`, layOut(t, "smollm3", q).Text)
+	}
+}
+
+// Hermes' own template for tools calls itself for ever on a parameter that may be null.
+func TestTheDefaultTemplateServesForToolsOnWhichTheOtherFails(t *testing.T) {
+	const messages = `{% for m in messages %}{{ m.content }}{% endfor %}`
+	const names = `{% for tool in tools %}{{ tool.function.name }}
+		{%- for p in tool.function.parameters.properties.values() %}{{ ':' + p.type }}{% endfor %}{% endfor %}<tool_call>{"name": `
+	a := chat.NewAssistant(parse(t, "plain "+messages), parse(t, names+messages), func(string) bool { return false })
+	for kind, want := range map[string]string{`"string"`: `^find:string`, `["string", "null"]`: `(?s)^plain .*"find".*"null"`} {
+		tool := calls.Tool{Name: "find", Parameters: json.RawMessage(`{"properties": {"key": {"type": ` + kind + `}}}`)}
+		turn, err := a.LayOut(t.Context(), question([]calls.Tool{tool}, chat.Message{Role: "user", Content: "a"}))
+		require.NoError(t, err)
+		assert.Regexp(t, want, turn.Text)
+	}
 }
 
 func TestAFormatThatWeCannotReadIsTaughtOnlyIfTheCallIsForced(t *testing.T) {
