@@ -40,7 +40,7 @@ func anyRequest(t *testing.T, s *Scheduler, r *rand.Rand, text []int, longest in
 
 func TestAnyMixOfArrivalsAndCancellationsGivesEachItsOwnAnswerAndEveryPageBack(t *testing.T) {
 	var finished, cached, kept, drafted int
-	for seed := range uint64(48) {
+	for seed := range uint64(72) {
 		synctest.Test(t, func(t *testing.T) {
 			r, g := rand.New(rand.NewPCG(seed, 0)), newGate(0)
 			d := &digester{kinds: []state.Kinds{full, {{Bytes: 1, Window: 70}}, {{Bytes: 1}, {Bytes: 2, Window: 2}}}[seed%3]}
