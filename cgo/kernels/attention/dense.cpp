@@ -10,8 +10,8 @@
 namespace ndt::kernel {
 namespace {
 
-// With fewer queries, keys or features, rounding them takes longer than it saves.
-constexpr int64_t kFewestRoundedTokens = 48, kFewestRoundedFeatures = 32;
+// With fewer keys or features, rounding them takes longer than it saves.
+constexpr int64_t kFewestRoundedKeys = 48, kFewestRoundedFeatures = 32;
 
 bool all_hidden(const float* mask, int64_t count) {
   return mask[0] == -INFINITY && std::memcmp(mask, mask + 1, (count - 1) * sizeof(float)) == 0;
@@ -120,6 +120,17 @@ class DenseRun {
   int64_t most_pages_ = 0;
 };
 
+// Counts the keys that are not padding, so that a text's batch cannot change how it is computed.
+// Any mask lets a real token see itself, and hides padding by -10000 or less.
+int64_t real_keys(const DenseText& text) {
+  if (!text.mask.data) return text.keys;
+  int64_t count = 0;
+  for (int64_t i = 0; i < text.keys; ++i) {
+    count += text.mask.at(0, std::min(i, text.queries - 1))[i] > -9000;
+  }
+  return count;
+}
+
 }  // namespace
 
 void attend(const DenseAttention& a) {
@@ -127,7 +138,7 @@ void attend(const DenseAttention& a) {
   const bool may_round =
       a.pages.has_levels() && std::min(a.features, a.value_features) >= kFewestRoundedFeatures;
   for (const DenseText& text : a.texts) {
-    const bool rounds = may_round && std::min(text.queries, text.keys) >= kFewestRoundedTokens;
+    const bool rounds = may_round && real_keys(text) >= kFewestRoundedKeys;
     (rounds ? rounded : exact).push_back(&text);
   }
   if (!exact.empty()) DenseRun(a, kFloat32Pages, exact).run();

@@ -219,6 +219,17 @@ func TestOnlyLongTextsAreRounded(t *testing.T) {
 	}
 }
 
+func TestPaddingDoesNotMakeATextLong(t *testing.T) {
+	needKernels(t)
+	const seen = 7
+	padded := randomText(1, 64, 64)
+	clear(padded.mask[seen:])
+	alone := text{padded.q[:seen*width], padded.k[:seen*keyWidth], padded.v[:seen*keyWidth], padded.mask[:seen]}
+	for pages := range pageErrors {
+		requireNear(t, scoring{}.dense(t, pages, alone), scoring{}.dense(t, pages, padded)[:seen*width], 0)
+	}
+}
+
 func TestHiddenTokensLeaveNoMarkOnTheRounding(t *testing.T) {
 	needKernels(t)
 	const seen = 100
