@@ -25,6 +25,9 @@ type companions struct {
 // weightsName matches a file of weights for any framework, or the index of some.
 var weightsName = regexp.MustCompile(`(?i)\.(safetensors|bin|pt|pth|pt2|ckpt|h5|msgpack|ot|onnx|onnx_data|gguf|tflite|mlmodel|npz)(\.index\.json)?$`)
 
+// snapshot matches a folder in the hub's cache, and gives that of its repository.
+var snapshot = regexp.MustCompile(`^(.*/models--[^/]+)/snapshots/`)
+
 // findCompanions takes the model's files. Where an adapter's folder has the tokenizer or the modules, it takes those from there.
 func findCompanions(model string, c *network.Checkpoint) (*companions, error) {
 	networkDir, err := filepath.Rel(model, c.Folder.Path())
@@ -64,7 +67,9 @@ func (c *companions) addModules(s *checkpoint.Sentence) error {
 		if err != nil {
 			return err
 		}
-		c.add(top, names)
+		if err := c.add(top, names); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -79,10 +84,35 @@ func (c *companions) replace(from, to string, names []string) {
 	}
 }
 
-func (c *companions) add(top string, names []string) {
+// add refuses a link that leads out of the model's folder, which could put any of the user's files in one that they publish.
+// A snapshot's links lead to its repository's blobs.
+func (c *companions) add(top string, names []string) error {
+	within, err := realPath(top)
+	if err != nil {
+		return err
+	}
+	if cached := snapshot.FindStringSubmatch(within); cached != nil {
+		within = cached[1]
+	}
 	for _, name := range names {
 		c.sources[name] = filepath.Join(top, name)
+		target, err := realPath(c.sources[name])
+		if err != nil {
+			return err
+		}
+		if !strings.HasPrefix(target, within+"/") {
+			return errors.Errorf("%s is a link to %s, outside the model's folder; remove it, or put a copy of the file in its place", c.sources[name], target)
+		}
 	}
+	return nil
+}
+
+func realPath(name string) (string, error) {
+	absolute, err := filepath.Abs(name)
+	if err == nil {
+		absolute, err = filepath.EvalSymlinks(absolute)
+	}
+	return absolute, errors.WithStack(err)
 }
 
 // addFolder adds all but a folder's weights. A subfolder with weights is another copy of the model, and is left out whole.
@@ -99,8 +129,7 @@ func (c *companions) addFolder(top, dir string) error {
 	for _, name := range names {
 		heavy[entryOf(name)] = heavy[entryOf(name)] || weightsName.MatchString(name)
 	}
-	c.add(top, slices.DeleteFunc(names, func(name string) bool { return heavy[entryOf(name)] }))
-	return nil
+	return c.add(top, slices.DeleteFunc(names, func(name string) bool { return heavy[entryOf(name)] }))
 }
 
 // filesBelow lists the files in a folder and its subfolders, but for hidden ones. A link to a file counts, as the hub's cache has only those.

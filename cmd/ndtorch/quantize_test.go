@@ -251,6 +251,8 @@ func TestQuantizeMistakesLeaveNothing(t *testing.T) {
 	require.NoError(t, os.Truncate(filepath.Join(cut, "model.safetensors"), 9000))
 	exported := copyOf(t, llama)
 	writeTree(t, exported, fakehub.Files{checkpoint.ProgramFile: ""})
+	linked := copyOf(t, llama)
+	require.NoError(t, os.Symlink(filepath.Join(cut, "config.json"), filepath.Join(linked, "NOTES.md")))
 	already := quantized(t, llama, model.Int8)
 	t.Chdir(t.TempDir())
 	before := fakehub.Files{"taken/notes.txt": "mine", "file": "mine", "hub/models--a--b/snapshots/1/config.json": "{}"}
@@ -266,6 +268,7 @@ func TestQuantizeMistakesLeaveNothing(t *testing.T) {
 		cut + " --precision int8 -o " + cut:                         "not an empty folder",
 		cut + " --precision int8 -o new":                            "cut short",
 		exported + " --precision int8 -o new":                       "model.pt2",
+		linked + " --precision int8 -o new":                         "outside the model's folder",
 		already + " --precision int4 -o new":                        "quantized already, to int8",
 		"file --precision int8 -o new":                              "only a checkpoint's folder",
 		"owner/name --precision int8 -o new":                        "hf://OWNER/NAME",
