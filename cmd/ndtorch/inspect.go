@@ -80,6 +80,12 @@ func readModel(path string) (_ *program.Info, err error) {
 	if err != nil {
 		return nil, err
 	}
+	// A damaged file is an error, and not a model that this machine cannot load.
+	if read.CheckRest != nil {
+		if err := read.CheckRest(); err != nil {
+			return nil, err
+		}
+	}
 	info := read.Describe()
 	if read.Native != nil { // Loading it would run its code.
 		return info, nil

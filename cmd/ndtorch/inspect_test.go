@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -92,13 +93,22 @@ func TestInspectSaysWhatAWrongFileIs(t *testing.T) {
 	dir := t.TempDir()
 	whole, err := os.ReadFile(exportedFixtures + "mlp.pt2")
 	require.NoError(t, err)
+	archive, err := zip.NewReader(bytes.NewReader(whole), int64(len(whole)))
+	require.NoError(t, err)
+	weight := slices.IndexFunc(archive.File, func(f *zip.File) bool { return strings.HasSuffix(f.Name, "/weight_0") })
+	offset, err := archive.File[weight].DataOffset()
+	require.NoError(t, err)
+	flipped := slices.Clone(whole)
+	flipped[offset] ^= 1
 	for name, content := range map[string]string{
-		"empty": "", "onnx": "\x08\x08\x12\x07pytorch", "half": string(whole[:len(whole)/2]), "lfs": "version https://git-lfs",
+		"flipped": string(flipped),
+		"empty":   "", "onnx": "\x08\x08\x12\x07pytorch", "half": string(whole[:len(whole)/2]), "lfs": "version https://git-lfs",
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
 	for name, want := range map[string]string{
-		"empty": "is empty", "onnx": "ONNX model", "half": "zip", "lfs": "git lfs pull", "missing": "no such file", ".": "no config.json",
+		"flipped": "damaged",
+		"empty":   "is empty", "onnx": "ONNX model", "half": "zip", "lfs": "git lfs pull", "missing": "no such file", ".": "no config.json",
 	} {
 		stdout, stderr, status := ndtorch(t, "inspect", filepath.Join(dir, name))
 		assert.Equal(t, exitFailure, status, name)
