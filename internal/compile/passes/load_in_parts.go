@@ -19,7 +19,7 @@ func loadInParts(g *graph.Graph) {
 	g.Init = nil
 	for _, n := range whole {
 		switch {
-		case n.Op == opPackLinear && readsInParts(n.Input("weight")):
+		case n.Op == opPackLinear && readsInParts(n.Input("weight")) && formatOf(n) != tensor.Int8Weights: // Those may share one scale.
 			packInParts(g, n)
 		case n.Op == opSurveyInputs && readsInParts(n.Input("weight")):
 			surveyInParts(g, n)
