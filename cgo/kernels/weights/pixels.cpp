@@ -9,12 +9,13 @@
 namespace ndt::kernel {
 namespace {
 
-using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
+using Four = float __attribute__((vector_size(16)));
 using FourInts = int32_t __attribute__((vector_size(16)));
 
 void mix_block(float* block) {
   static_assert(kMixedChannels == 16);
-  Four* const x = reinterpret_cast<Four*>(block);
+  Four x[4];
+  std::memcpy(x, block, sizeof x);
   const auto within = [](Four v) {
     v = v * Four{1, -1, 1, -1} + __builtin_shuffle(v, FourInts{1, 0, 3, 2});
     return v * Four{1, 1, -1, -1} + __builtin_shuffle(v, FourInts{2, 3, 0, 1});
@@ -24,6 +25,7 @@ void mix_block(float* block) {
   x[1] = (a - b) + (c - d);
   x[2] = (a + b) - (c + d);
   x[3] = (a - b) - (c - d);
+  std::memcpy(block, x, sizeof x);
 }
 
 // Replaces a tap's weights by what rounding leaves of them, and returns the sum of their levels.
