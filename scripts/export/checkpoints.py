@@ -3,6 +3,7 @@
 Usage: export_checkpoints.py FOLDER NAME...
 """
 
+import copy
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -114,6 +115,17 @@ RECIPES: dict[str, Callable[[], Recipe]] = {
 }
 
 
+class InDouble(torch.nn.Module):
+    """Gives a module's results as computed in float64, and then rounded once."""
+
+    def __init__(self, module: torch.nn.Module) -> None:
+        super().__init__()
+        self.module = copy.deepcopy(module).double()
+
+    def forward(self, x: torch.Tensor) -> dict[str, torch.Tensor]:
+        return {name: value.float() for name, value in self.module(x.double()).items()}
+
+
 def main() -> None:
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
@@ -121,7 +133,9 @@ def main() -> None:
         torch.manual_seed(0)
         module, calls, dynamic_shapes = RECIPES[name]()
         path = folder / f"{name}.pt2"
-        save_cases(path, module.eval(), calls)
+        module.eval()
+        # In float32, Python's own error on Whisper is 7e-5, which is most of the tolerance.
+        save_cases(path, InDouble(module) if name == "whisper" else module, calls)
         save(path, export(module, calls[0], dynamic_shapes))
 
 
