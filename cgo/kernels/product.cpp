@@ -76,6 +76,7 @@ class Part {
     const Range rows = rows_of(b);
     some.end = std::min(some.end, panels_.size());
     if (rows.size() <= 0 || some.size() <= 0) return;
+    if (rows.size() <= kBlockUnit && blocks_ == 1) return stream(rows, some, widened);
     const Cursor start = cursor(some);
     Block block;
     const Product* found = nullptr;
@@ -102,6 +103,28 @@ class Part {
   }
 
  private:
+  // Few rows stay in the cache whole, and wait for their weights. So they finish each panel before
+  // the next, which reads the weights in the order in which they lie.
+  void stream(Range rows, Range some, Word* widened) const {
+    Block block;
+    const Product* found = nullptr;
+    const Range onward = {some.begin, panels_.size()};
+    for (Cursor at = cursor(onward), next = at; some.begin++ < some.end; at = next) {
+      if (at.product != found) block.find(*(found = at.product), rows);
+      next.advance();
+      const Panels& w = at.product->weights;
+      for (int64_t s = 0; s < slices_.count; ++s) {
+        const Slices::Slice slice = slices_[s];
+        const Word* const ahead = !slice.closes   ? at.weights(slices_[s + 1].piece.depth)
+                                  : next.left > 0 ? next.weights(slices_[0].piece.depth)
+                                                  : nullptr;
+        const int64_t words =
+            w.format->words(slice.run_count * slice.run_length * w.width(at.column));
+        multiply_panel(*at.product, block, slice, at.column, {ahead, words}, widened);
+      }
+    }
+  }
+
   Range rows_of(int64_t block) const {
     const Range units = Range{0, divide_up(rows_.size(), kBlockUnit)}.part(block, blocks_);
     return {rows_.begin + units.begin * kBlockUnit,
