@@ -87,6 +87,8 @@ format: $(LINTERS)/ruff ## Format Go, C++ and Python
 
 lint: lint-go lint-cpp lint-python lint-generated lint-api lint-cross ## Run every linter
 
+# Its cache is keyed by content but holds paths, so one that another checkout filled gives false findings.
+lint-go: export GOLANGCI_LINT_CACHE = $(CURDIR)/build/lint
 lint-go: $(LINTERS)/golangci-lint
 	@$(call each-module,$(LINTERS)/golangci-lint run ./... && go mod tidy -diff)
 
