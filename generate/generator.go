@@ -49,7 +49,7 @@ func Load(dir string, options ...Option) (_ *Generator, err error) {
 	}
 	c, err := network.Open(s.source, network.Generation)
 	if err != nil {
-		return nil, err
+		return nil, network.Redirect(err, s.source, "Generator")
 	}
 	defer c.Close()
 	precision, err := c.Quantization().Accept(tensor.Precision(s.precision))

@@ -155,7 +155,7 @@ func TestALoadThatCannotWorkSaysWhy(t *testing.T) {
 		"needs a model ForTokenClassif":         errorOf(pipeline.LoadTagger(fixture("bert"))),
 		"needs a model ForImageClassif":         errorOf(pipeline.LoadImageClassifier(fixture("bert"))),
 		"gives 3 scores":                        errorOf(pipeline.LoadReranker(fixture("xlmr_classifier"))),
-		"are for an Embedder":                   errorOf(pipeline.LoadTagger(fixture("bert_tagger"), pipeline.WithDimensions(2))),
+		"these pipelines: Embedder":             errorOf(pipeline.LoadTagger(fixture("bert_tagger"), pipeline.WithDimensions(2))),
 		"do not apply to images":                errorOf(pipeline.LoadImageClassifier(fixture("vit_classifier"), pipeline.WithMaxTokens(2))),
 		"vectors have 6":                        errorOf(pipeline.LoadEmbedder(fixture("bert"), pipeline.WithDimensions(7))),
 		"takes from 1 to 160":                   errorOf(pipeline.LoadEmbedder(fixture("mpnet"), pipeline.WithMaxTokens(161))),
@@ -187,4 +187,17 @@ func TestOtherSpellingsOfAModernBERTGiveTheSameResults(t *testing.T) {
 	const name = "modernbert_classifier"
 	values := map[string]any{"position_embedding_type": "sans_pos", "local_attention": 128, "sliding_window": 3}
 	matchPython(t, edited(t, name, "config.json", values), fixture(name), 1e-5)
+}
+
+func TestAWrongPipelineNamesTheRightOne(t *testing.T) {
+	for want, err := range map[string]error{
+		"pipeline.LoadEmbedder (--task embed)": errorOf(pipeline.LoadTagger(fixture("bert"))),
+		"pipeline.LoadClassifier":              errorOf(pipeline.LoadReranker(fixture("xlmr_classifier"))),
+		"pipeline.LoadTagger":                  errorOf(pipeline.LoadImageClassifier(fixture("bert_tagger"))),
+		"pipeline.LoadImageClassifier":         errorOf(pipeline.LoadEmbedder(fixture("vit_classifier"))),
+		"generate.Load":                        errorOf(pipeline.LoadClassifier(fixture("gpt2_words"))),
+	} {
+		assert.ErrorContains(t, err, "this checkpoint is for "+want)
+	}
+	assert.NotContains(t, errorOf(pipeline.LoadEmbedder(fixture("bert"), pipeline.WithDimensions(7))).Error(), "is for")
 }

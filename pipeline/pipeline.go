@@ -16,6 +16,9 @@ package pipeline
 import (
 	"context"
 	"io/fs"
+	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
 
@@ -31,6 +34,9 @@ var ErrTooLong = errors.New("the text is too long")
 type Option func(*settings)
 
 type settings struct {
+	pipeline string // the name of the type that is being loaded
+	mistake  error  // in the options
+
 	source    network.Source
 	precision model.Precision
 	textSettings
@@ -46,6 +52,16 @@ type textSettings struct {
 type vectorSettings struct {
 	dimensions *int
 	prompts    *prompts
+}
+
+// only returns an option that all but some pipelines refuse.
+func only(pipelines []string, option string, set func(*settings)) Option {
+	return func(s *settings) {
+		set(s)
+		if !slices.Contains(pipelines, s.pipeline) {
+			s.mistake = errors.Errorf("%s is only for these pipelines: %s", option, strings.Join(pipelines, ", "))
+		}
+	}
 }
 
 // WithPrecision trades accuracy for speed, as [model.WithPrecision] does.
@@ -74,29 +90,32 @@ func OnTruncation(report func(ctx context.Context, index int)) Option {
 
 // WithDimensions has an [Embedder] keep the first n numbers of each vector, for a model that was
 // trained to allow it. As in Python, they are not normalised again.
-func WithDimensions(n int) Option { return func(s *settings) { s.dimensions = &n } }
+func WithDimensions(n int) Option {
+	return only([]string{"Embedder"}, "WithDimensions", func(s *settings) { s.dimensions = &n })
+}
 
 // WithPrompts gives an [Embedder] the words to put before each query and each document, in place of
 // the checkpoint's. E5 models need "query: " and "passage: ".
 func WithPrompts(query, document string) Option {
-	return func(s *settings) { s.prompts = &prompts{query: query, document: document} }
+	return only([]string{"Embedder"}, "WithPrompts", func(s *settings) { s.prompts = &prompts{query: query, document: document} })
 }
 
-// load applies the options, opens the checkpoint for build, and names the folder in an error.
+// load applies the options, opens the checkpoint for build, and names the folder in an error, with the right pipeline if P is not.
 func load[P any](dir string, options []Option, task network.Task, build func(*network.Checkpoint, *settings) (*P, error)) (_ *P, err error) {
 	defer func() { err = errors.Wrapf(err, "pipeline: load %q", dir) }()
-	s := settings{source: network.Source{Path: dir}}
+	s := settings{pipeline: reflect.TypeFor[P]().Name(), source: network.Source{Path: dir}}
 	for _, option := range options {
 		if option != nil {
 			option(&s)
 		}
 	}
 	switch {
-	case task.Head != family.Bare && s.vectorSettings != (vectorSettings{}):
-		return nil, errors.New("WithDimensions and WithPrompts are for an Embedder")
+	case s.mistake != nil:
+		return nil, s.mistake
 	case task.Graph != family.Text && (s.maxTokens != nil || s.refusesLong || s.onTruncation != nil):
 		return nil, errors.New("the options for tokens and truncation do not apply to images")
 	}
+	defer func() { err = network.Redirect(err, s.source, s.pipeline) }()
 	c, err := network.Open(s.source, task)
 	if err != nil {
 		return nil, err

@@ -37,7 +37,7 @@ func LoadReranker(dir string, options ...Option) (*Reranker, error) {
 		}
 		if count := r.reader.encoder.Width; count != 1 {
 			_ = r.Close()
-			return nil, errors.Errorf("the model gives %d scores for a pair, and a reranker needs one; use LoadClassifier", count)
+			return nil, errors.Errorf("the model gives %d scores for a pair, and a reranker needs one", count)
 		}
 		return r, nil
 	})

@@ -23,7 +23,8 @@ func inspectCommand() *cobra.Command {
 		Long: `Inspect prints a model's kind, inputs, outputs, parameters and operators, and whether
 it keeps state between calls. For an npy, npz, safetensors or torch.save file, or the
 index of a sharded one, it lists the arrays from the headers alone. The kind
-is read from the content. A model may be a checkpoint's folder, or hf://OWNER/NAME.`,
+is read from the content. A model may be a checkpoint's folder, or hf://OWNER/NAME;
+inspect then says which pipelines it is for, or what it lacks.`,
 		Example: `  ndtorch inspect model.pt2
   ndtorch inspect weights.safetensors --json`,
 		Args: cobra.ExactArgs(1),
@@ -52,11 +53,13 @@ type description interface{ text() string }
 
 func inspect(path string) (description, error) {
 	arrays, err := arrayfile.IndexPath(path)
-	switch stat, _ := os.Stat(path); {
+	stat, _ := os.Stat(path)
+	isFolder := stat != nil && stat.IsDir()
+	switch {
 	case err == nil:
 		defer arrays.Close()
 		return describeArrays(arrays), nil
-	case stat != nil && stat.IsDir():
+	case isFolder:
 	case !errors.Is(err, arrayfile.ErrModel) && !errors.Is(err, arrayfile.ErrUnknown):
 		return nil, errors.WithMessagef(err, "read %q", path)
 	}
@@ -64,7 +67,11 @@ func inspect(path string) (description, error) {
 	if info == nil {
 		return nil, loadErr
 	}
-	return describeModel(info, loadErr), nil
+	d := describeModel(info, loadErr)
+	if isFolder {
+		d.addUses(network.Surveyed(network.Source{Path: path}))
+	}
+	return d, nil
 }
 
 // readModel returns what a model's file says. With an error, it may still have

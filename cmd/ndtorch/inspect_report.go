@@ -13,12 +13,15 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
+	"github.com/ndtorch/ndtorch/internal/network"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
 // modelDescription has null, in JSON, for what the file does not say.
 type modelDescription struct {
 	Kind       string             `json:"kind"`
+	Uses       []useDescription   `json:"pipelines,omitempty"`
+	Lacks      string             `json:"lacks,omitempty"`
 	Quantized  *program.Quantized `json:"quantized,omitempty"`
 	Inputs     []specDescription  `json:"inputs"`
 	Outputs    []specDescription  `json:"outputs"`
@@ -27,6 +30,11 @@ type modelDescription struct {
 	Stateful   *bool              `json:"stateful"`
 	Operators  map[string]int     `json:"operators"`
 	LoadError  string             `json:"load_error,omitempty"`
+}
+
+type useDescription struct {
+	Task   string `json:"task"`
+	Loader string `json:"loader"`
 }
 
 type specDescription struct {
@@ -56,6 +64,17 @@ func describeModel(info *program.Info, loadErr error) *modelDescription {
 		d.Stateful = &info.Stateful
 	}
 	return d
+}
+
+// addUses takes an error for a folder whose network loads, and whose modules do not.
+func (d *modelDescription) addUses(s network.Survey, err error) {
+	for _, use := range s.Uses {
+		d.Uses = append(d.Uses, useDescription{use.Task, use.Loader})
+	}
+	d.Lacks = s.Lacks
+	if err != nil {
+		d.LoadError = cmp.Or(d.LoadError, err.Error())
+	}
 }
 
 // sheet lays out lines of cells in columns. It makes every cell printable.
@@ -101,6 +120,14 @@ func (d *modelDescription) text() string {
 	}
 	s := newSheet()
 	s.line("kind", d.Kind)
+	label := "for"
+	for _, use := range d.Uses {
+		s.line(label, use.Loader+", or run --task "+use.Task)
+		label = "also for"
+	}
+	if d.Lacks != "" {
+		s.line("lacks", d.Lacks)
+	}
 	if q := d.Quantized; q != nil {
 		s.line("quantized", fmt.Sprintf("to %s, in version %d of the format", q.Precision, q.Version))
 		for _, format := range slices.Sorted(maps.Keys(q.Formats)) {

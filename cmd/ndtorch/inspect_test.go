@@ -158,3 +158,24 @@ func TestNamesFromAFileStayText(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(succeed(t, "inspect", arrays, "--json")), &listed))
 	assert.Equal(t, []arrayDescription{{name, "int8", []int{2}, 2}}, listed.Arrays)
 }
+
+func TestInspectSaysWhatACheckpointIsFor(t *testing.T) {
+	const checkpoints = "../../pipeline/testdata/"
+	without := func(name, file string) string {
+		dir := t.TempDir()
+		require.NoError(t, os.CopyFS(dir, os.DirFS(checkpoints+name)))
+		require.NoError(t, os.Remove(filepath.Join(dir, file)))
+		return dir
+	}
+	for dir, pattern := range map[string]string{
+		checkpoints + "bert":                                  `for +pipeline.LoadEmbedder, or run --task embed\nparameters`,
+		checkpoints + "bert_reranker":                         `for +pipeline.LoadReranker.*\nalso for +pipeline.LoadClassifier`,
+		checkpoints + "gpt2_words":                            `for +generate.Load, or run --task generate\nparameters`,
+		checkpoints + "resnet":                                `kind +checkpoint\nlacks +a head for any task`,
+		without("bert_tagger", "tokenizer.json"):              `--task tag\nlacks +tokenizer.json`,
+		without("vit_classifier", "preprocessor_config.json"): `--task classify-images\nlacks +preprocessor_config.json`,
+	} {
+		assert.Regexp(t, pattern, succeed(t, "inspect", dir))
+	}
+	assert.Regexp(t, `"pipelines": *\[\s*\{\s*"task": *"tag",\s*"loader": *"pipeline.LoadTagger"`, succeed(t, "inspect", checkpoints+"bert_tagger", "--json"))
+}

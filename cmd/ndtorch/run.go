@@ -76,7 +76,7 @@ A column named "id", or an image's file name, is carried into all but .npy.
 	flags.StringArrayVarP(&f.inputs, "input", "i", nil, "read `[NAME=]FILE`; repeat it for a model with several inputs")
 	flags.StringVarP(&f.Output, "output", "o", "", "write `FILE`")
 	flags.BoolVar(&f.Resume, "resume", false, "keep the progress beside the output, and go on from any that is there")
-	flags.StringVar((*string)(&f.Task), "task", "", "do `TASK`: "+task.Names+" (default by the checkpoint)")
+	flags.StringVar((*string)(&f.Task), "task", "", "do `TASK`: "+task.Names()+" (default by the checkpoint)")
 	flags.StringVar(&f.TextColumn, "text-column", "", "read the texts in the column or key `NAME` (default \"text\")")
 	flags.StringVar(&f.Prefix, "prefix", "", "put `TEXT` before each text to embed")
 	flags.StringVar(&f.Query, "query", "", "rerank every text for the query `TEXT`")

@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -56,7 +55,7 @@ func (f *runFlags) parse() (err error) {
 	case len(f.Inputs) == 0 || f.Output == "":
 		return usagef("--input and --output are required")
 	case f.Task != "" && !f.Task.Known():
-		return usagef("--task is %s, not %q", task.Names, f.Task)
+		return usagef("--task is %s, not %q", task.Names(), f.Task)
 	case f.Query != "" && f.QueryColumn != "":
 		return usagef("give --query or --query-column, not both")
 	case f.BatchSize < 0 || preset.Crop < 0 || preset.Resize < 0:
@@ -115,15 +114,6 @@ func (f *runFlags) parseStreams() error {
 	return nil
 }
 
-// taskFlags lists the tasks of each flag that is not for all.
-var taskFlags = map[string][]task.Name{
-	"columns decimal dtype crop resize bicubic mean std": {task.Predict},
-	"text-column":        {task.Embed, task.Rerank, task.Classify, task.Tag, task.Generate},
-	"prefix":             {task.Embed},
-	"query query-column": {task.Rerank},
-	"system raw draft schema max-tokens stop temperature top-k top-p min-p repetition-penalty seed": {task.Generate},
-}
-
 // chooseTask also refuses the flags that the task would ignore, and records the others.
 func (f *runFlags) chooseTask(flags *pflag.FlagSet) (err error) {
 	if f.Task == "" {
@@ -136,12 +126,10 @@ func (f *runFlags) chooseTask(flags *pflag.FlagSet) (err error) {
 	}
 	f.Flags = map[string]string{}
 	flags.Visit(func(flag *pflag.Flag) {
-		for names, tasks := range taskFlags {
-			if !slices.Contains(strings.Fields(names), flag.Name) || slices.Contains(tasks, f.Task) {
-				continue
-			} else if err = usagef("--%s does not apply to the task %s", flag.Name, f.Task); f.Task == task.Predict {
-				err = usagef("--%s is for text, and this model takes numbers; name a checkpoint's folder or hf://OWNER/NAME", flag.Name)
-			}
+		if ignored := f.Task.Ignores(flag.Name); ignored && f.Task == task.Predict {
+			err = usagef("--%s is for text, and this model takes numbers; name a checkpoint's folder or hf://OWNER/NAME", flag.Name)
+		} else if ignored {
+			err = usagef("--%s does not apply to the task %s", flag.Name, f.Task)
 		}
 		if flag.Value.String() != flag.DefValue && !slices.Contains([]string{"input", "output", "resume", "adapter", "draft"}, flag.Name) {
 			f.Flags[flag.Name] = flag.Value.String()

@@ -39,7 +39,7 @@ func testJob(dir string, name task.Name, format string) Config {
 	if name == task.Predict {
 		c.Model, c.Select = filepath.Join(testenv.Root(), "cmd/ndtorch/testdata/run/centred.pt2"), []string{"output_0"}
 	} else {
-		c.Model = filepath.Join(testenv.Root(), "pipeline/testdata", map[task.Name]string{task.Embed: "bert", task.Classify: "xlmr_classifier", task.Tag: "bert_tagger"}[name])
+		c.Model = filepath.Join(testenv.Root(), "pipeline/testdata", map[task.Name]string{"embed": "bert", "classify": "xlmr_classifier", "tag": "bert_tagger"}[name])
 	}
 	return c
 }

@@ -36,12 +36,7 @@ func (w *pipelineWork) open() error {
 	// With one more call than the engine has workers, texts are ready whenever a worker is.
 	w.task, w.workers = t, max(w.workers+1, t.LeastCalls)
 	w.size.Store(1)
-	_, err = w.addFile(w.Inputs[0], func(opts source.Options) (source.Source, error) {
-		if t.Columns == nil {
-			return source.OpenImageFiles(w.Inputs[0].Value, opts)
-		}
-		return source.OpenTexts(w.Inputs[0].Value, t.Columns, opts)
-	})
+	_, err = w.addFile(w.Inputs[0], func(opts source.Options) (source.Source, error) { return t.Open(w.Inputs[0].Value, opts) })
 	if w.ids < 0 { // Each row gets its number.
 		w.idName, w.idType = "id", tensor.Int64
 	}

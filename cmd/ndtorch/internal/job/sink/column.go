@@ -27,21 +27,11 @@ type Result struct {
 // Kind is what a column's rows hold.
 type Kind string
 
-// The kinds. A row of Entities is a JSON array of [Entity].
+// The kinds that are not lists.
 const (
-	Numbers  Kind = ""
-	Text     Kind = "text"
-	Entities Kind = "entities"
+	Numbers Kind = ""
+	Text    Kind = "text"
 )
-
-// Entity is a part of a text. Start and End count characters, as Python does.
-type Entity struct {
-	Label string  `json:"label"`
-	Text  string  `json:"text"`
-	Start int64   `json:"start"`
-	End   int64   `json:"end"`
-	Score float32 `json:"score"`
-}
 
 // Column is one output for some rows.
 type Column struct {
@@ -51,7 +41,7 @@ type Column struct {
 	Texts []string // unless it is Numbers
 }
 
-// TextColumn returns a column of Text or Entities.
+// TextColumn returns a column of Text, or of lists.
 func TextColumn(name string, kind Kind, texts []string) Column {
 	return Column{Name: name, Kind: kind, Texts: texts, Dense: tensor.Dense{Type: tensor.Type{Shape: []int{len(texts)}}}}
 }

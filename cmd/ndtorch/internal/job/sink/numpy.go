@@ -59,10 +59,10 @@ func arrayFile(i int) string { return "array-" + strconv.Itoa(i) }
 
 func (z npz) encode(r *Result) error {
 	for _, c := range r.Columns {
-		switch c.Kind {
-		case Entities:
+		switch {
+		case c.Kind.isList():
 			return errors.Errorf("an array cannot hold a list of %s for each row; write .parquet, .jsonl or .csv", c.Name)
-		case Numbers:
+		case c.Kind == Numbers:
 			if _, err := arrayfile.NPYHeader(c.DType, c.Shape); err != nil {
 				return z.Wrap(err)
 			}

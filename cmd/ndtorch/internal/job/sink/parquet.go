@@ -2,8 +2,6 @@ package sink
 
 import (
 	"encoding/binary"
-	"encoding/json"
-	"math"
 	"slices"
 	"strconv"
 
@@ -24,18 +22,14 @@ const groupsFile = "groups"
 
 func (p parquet) stagedFile() string { return "rows-" + strconv.Itoa(p.state.RowGroups) }
 
-var entityFields = []parquetfile.Field{
-	{Name: "label"}, {Name: "text"}, {Name: "start", DType: tensor.Int64}, {Name: "end", DType: tensor.Int64}, {Name: "score", DType: tensor.Float32},
-}
-
 func (p parquet) fields(layouts []Layout) (fields []parquetfile.Field) {
 	if p.IDName != "" {
 		fields = append(fields, parquetfile.Field{Name: p.IDName, DType: p.IDType})
 	}
 	for _, l := range layouts {
 		f := parquetfile.Field{Name: l.Name, DType: l.DType, Lists: len(l.row())}
-		if l.Kind == Entities {
-			f.Lists, f.Fields = 1, entityFields
+		if l.Kind.isList() {
+			f.Lists, f.DType, f.Fields = 1, items[l.Kind].DType, items[l.Kind].Fields
 		}
 		fields = append(fields, f)
 	}
@@ -57,7 +51,7 @@ func (p parquet) encode(r *Result) error {
 			case c.Kind == Text:
 				b = parquetfile.StageText(b, c.Texts[i])
 			default:
-				b, err = stageEntities(b, c.Texts[i])
+				b, err = stageList(b, c.Kind, c.Texts[i])
 			}
 		}
 		ends = append(ends, len(b))
@@ -78,24 +72,6 @@ func stageID(b []byte, id source.ID, t tensor.DType) (_ []byte, err error) {
 		return b, errors.Errorf("the id %.60q is not an %s as the first row's is, and a Parquet column has one type; make the ids strings", id.Text, t)
 	}
 	return b, nil
-}
-
-func stageEntities(b []byte, text string) ([]byte, error) {
-	var entities []Entity
-	err := json.Unmarshal([]byte(text), &entities)
-	for _, stage := range []func(Entity){
-		func(e Entity) { b = parquetfile.StageText(b, e.Label) },
-		func(e Entity) { b = parquetfile.StageText(b, e.Text) },
-		func(e Entity) { b = binary.LittleEndian.AppendUint64(b, uint64(e.Start)) },
-		func(e Entity) { b = binary.LittleEndian.AppendUint64(b, uint64(e.End)) },
-		func(e Entity) { b = binary.LittleEndian.AppendUint32(b, math.Float32bits(e.Score)) },
-	} {
-		b = parquetfile.StageShape(b, len(entities))
-		for _, e := range entities {
-			stage(e)
-		}
-	}
-	return b, errors.WithStack(err)
 }
 
 func (p parquet) write(r *Result) error {

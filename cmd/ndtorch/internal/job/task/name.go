@@ -2,63 +2,77 @@ package task
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/checkpoint"
-	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
-	"github.com/ndtorch/ndtorch/internal/family"
 	"github.com/ndtorch/ndtorch/internal/network"
 )
 
 // Name is a value of --task.
 type Name string
 
-// The tasks. Predict is the network alone, from numbers to numbers, and has no [Task].
+// The tasks that a job treats in their own ways. Predict is the network alone, from numbers to numbers, and has no [Task].
 const (
-	Embed          Name = "embed"
-	Rerank         Name = "rerank"
-	Classify       Name = "classify"
-	Tag            Name = "tag"
-	ClassifyImages Name = "classify-images"
-	Generate       Name = "generate"
-	Predict        Name = "predict"
+	Generate Name = "generate"
+	Predict  Name = "predict"
 )
 
+type kind struct {
+	name  Name
+	load  func(t *Task, dir string, opts Options) error
+	flags string // those that are not for every task
+}
+
+// kinds has a row for each of [network.Uses], and one for Predict.
+var kinds = []kind{
+	{"embed", (*Task).loadEmbedder, "text-column prefix"},
+	{"rerank", (*Task).loadReranker, "text-column query query-column"},
+	{"classify", (*Task).loadClassifier, "text-column"},
+	{"tag", (*Task).loadTagger, "text-column"},
+	{"classify-images", (*Task).loadImageClassifier, ""},
+	{Generate, (*Task).loadGenerator, "text-column system raw draft schema max-tokens stop temperature top-k top-p min-p repetition-penalty seed"},
+	{Predict, nil, "columns decimal dtype crop resize bicubic mean std"},
+}
+
 // Names lists the tasks for a message.
-const Names = "embed, rerank, classify, tag, classify-images, generate or predict"
+func Names() string {
+	var names []string
+	for _, k := range kinds {
+		names = append(names, string(k.name))
+	}
+	return english.WordSeries(names, "or")
+}
+
+func (n Name) kind() kind {
+	for _, k := range kinds {
+		if k.name == n {
+			return k
+		}
+	}
+	return kind{}
+}
 
 // Known reports whether n is a task.
-func (n Name) Known() bool {
-	return slices.Contains([]Name{Embed, Rerank, Classify, Tag, ClassifyImages, Generate, Predict}, n)
+func (n Name) Known() bool { return n.kind().name != "" }
+
+// Ignores reports whether a flag is only for other tasks.
+func (n Name) Ignores(flag string) bool {
+	takes := func(k kind) bool { return slices.Contains(strings.Fields(k.flags), flag) }
+	return slices.ContainsFunc(kinds, takes) && !takes(n.kind())
 }
 
 // Of tells a checkpoint's task from the files in its folder, and in its adapter's.
 func Of(dir, adapter string) (Name, error) {
-	c, err := network.Open(network.Source{Path: dir, Adapter: adapter}, network.Task{Modules: true})
-	if err != nil {
-		return "", errors.Wrap(err, dir)
-	}
-	defer c.Close()
+	s, err := network.Surveyed(network.Source{Path: dir, Adapter: adapter})
 	switch {
-	case c.Sentence.Pools():
-		return Embed, nil
-	case c.Head == family.SequenceClassification && c.Labels() == 1:
-		return Rerank, nil
-	case c.Head == family.SequenceClassification:
-		return Classify, nil
-	case c.Head == family.TokenClassification:
-		return Tag, nil
-	case c.Head == family.ImageClassification:
-		return ClassifyImages, nil
-	case c.Sentence.Listed():
-		return Embed, nil
-	case c.Head == family.CausalLM:
-		return Generate, nil
-	case c.Config == nil && !tokenize.Present(c.TokenizerFolder):
+	case err != nil:
+		return "", errors.Wrap(err, dir)
+	case s.Plain:
 		return Predict, nil
-	case (c.Head == family.Bare || c.Head == family.MaskedLM) && c.Graph != family.Image && !c.Folder.Has(checkpoint.PreprocessorFile):
-		return Embed, nil
+	case len(s.Uses) == 0:
+		return "", errors.Errorf("%s has no head for a task that ndtorch runs; name one with --task: %s", dir, Names())
 	}
-	return "", errors.Errorf("%s has no head for a task that ndtorch runs; name one with --task: %s", dir, Names)
+	return Name(s.Uses[0].Task), nil
 }

@@ -41,7 +41,8 @@ type Rows struct {
 // Task is a loaded pipeline. It is safe to share.
 type Task struct {
 	io.Closer
-	// Columns are those that it reads. If there are none, it reads the paths of images.
+	// Open opens its input. Most tasks read the texts in Columns, and others the paths of a folder's files.
+	Open    func(path string, opts source.Options) (source.Source, error)
 	Columns []source.TextColumn
 	// MostRows is the most that it should be given at once, and LeastCalls the fewest calls that keep it busy.
 	MostRows, LeastCalls int
@@ -52,11 +53,10 @@ type Task struct {
 // Load loads a checkpoint for a task. Close it when done.
 func Load(dir string, name Name, opts Options) (*Task, error) {
 	t := &Task{MostRows: 1024, Columns: []source.TextColumn{{Name: cmp.Or(opts.TextColumn, "text"), Advice: "name the one with the texts with --text-column"}}}
-	load := map[Name]func(string, Options) error{
-		Embed: t.loadEmbedder, Rerank: t.loadReranker, Classify: t.loadClassifier, Tag: t.loadTagger,
-		ClassifyImages: t.loadImageClassifier, Generate: t.loadGenerator,
-	}[name]
-	return t, errors.Wrapf(load(dir, opts), "--task %s", name)
+	t.Open = func(path string, opts source.Options) (source.Source, error) {
+		return source.OpenTexts(path, t.Columns, opts)
+	}
+	return t, errors.Wrapf(name.kind().load(t, dir, opts), "--task %s", name)
 }
 
 // cutKey finds, in a call's context, its count of the texts that were cut.

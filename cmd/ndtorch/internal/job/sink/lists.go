@@ -1,0 +1,66 @@
+package sink
+
+import (
+	"cmp"
+	"encoding/json"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/element"
+	"github.com/ndtorch/ndtorch/internal/file/parquetfile"
+	"github.com/ndtorch/ndtorch/internal/tensor"
+)
+
+// The kinds of column whose rows are lists of any length. Each row is given as a JSON array.
+const (
+	Integers Kind = "integers"
+	Floats   Kind = "floats"
+	Entities Kind = "entities"
+)
+
+// items says what each kind lists: numbers, or objects with these members.
+var items = map[Kind]parquetfile.Field{
+	Integers: {DType: tensor.Int64},
+	Floats:   {DType: tensor.Float32},
+	Entities: {Fields: []parquetfile.Field{
+		{Name: "label"}, {Name: "text"}, {Name: "start", DType: tensor.Int64}, {Name: "end", DType: tensor.Int64}, {Name: "score", DType: tensor.Float32},
+	}},
+}
+
+func (k Kind) isList() bool { return k != Numbers && k != Text }
+
+// stageList stages one row of a column of lists.
+func stageList(b []byte, kind Kind, text string) ([]byte, error) {
+	item := items[kind]
+	if item.Fields == nil {
+		var numbers []json.RawMessage
+		err := json.Unmarshal([]byte(text), &numbers)
+		b, stageErr := stageValues(b, item.DType, numbers)
+		return b, cmp.Or(errors.WithStack(err), stageErr)
+	}
+	var objects []map[string]json.RawMessage
+	err := errors.WithStack(json.Unmarshal([]byte(text), &objects))
+	values := make([]json.RawMessage, len(objects))
+	for k := 0; k < len(item.Fields) && err == nil; k++ {
+		for i, object := range objects {
+			values[i] = object[item.Fields[k].Name]
+		}
+		b, err = stageValues(b, item.Fields[k].DType, values)
+	}
+	return b, err
+}
+
+// stageValues stages a list of numbers, or with no dtype of texts.
+func stageValues(b []byte, dtype tensor.DType, values []json.RawMessage) (_ []byte, err error) {
+	b = parquetfile.StageShape(b, len(values))
+	for i := 0; i < len(values) && err == nil; i++ {
+		if dtype != 0 {
+			b, err = element.Parse(b, dtype, string(values[i]))
+			continue
+		}
+		var text string
+		err = errors.WithStack(json.Unmarshal(values[i], &text))
+		b = parquetfile.StageText(b, text)
+	}
+	return b, err
+}

@@ -1,0 +1,41 @@
+package task
+
+import (
+	"context"
+	"image"
+
+	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/sink"
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/source"
+	"github.com/ndtorch/ndtorch/internal/file/imagefile"
+	"github.com/ndtorch/ndtorch/internal/rows"
+	"github.com/ndtorch/ndtorch/pipeline"
+	"github.com/ndtorch/ndtorch/vision"
+)
+
+func (t *Task) loadImageClassifier(dir string, opts Options) error {
+	c, err := pipeline.LoadImageClassifier(dir, opts.forPipeline()...)
+	t.Closer = c
+	t.runOnImages(func(ctx context.Context, images []image.Image) ([]sink.Column, error) {
+		return best(c.Classify(ctx, images))
+	})
+	return err
+}
+
+// runOnImages has the task read a folder of images.
+func (t *Task) runOnImages(run func(context.Context, []image.Image) ([]sink.Column, error)) {
+	t.Open, t.MostRows = source.OpenImageFiles, 2 // A decoded photo is large.
+	t.run = func(ctx context.Context, in Rows) (_ []sink.Column, err error) {
+		images := make([]image.Image, len(in.Numbers))
+		for i, path := range in.Texts[0] {
+			images[i], err = vision.Open(path)
+			if errors.As(err, new(imagefile.NoLibraries)) {
+				return nil, rows.Fatal(err)
+			} else if err != nil {
+				return nil, err
+			}
+		}
+		return run(ctx, images)
+	}
+}
