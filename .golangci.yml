@@ -16,17 +16,18 @@ linters:
             - {pkg: github.com/ndtorch/ndtorch/, desc: "imports run down; see docs/architecture.md"}
         file:
           list-mode: lax
-          files: ["${config-path}/internal/file/**", "!${config-path}/internal/file/imagefile/**", "!$test"]
+          files: ["${config-path}/internal/file/**", "!${config-path}/internal/file/imagefile/**", "!${config-path}/internal/file/soundfile/**", "!$test"]
           deny: *ours
           allow:
             - github.com/ndtorch/ndtorch/internal/tensor
             - github.com/ndtorch/ndtorch/internal/file
-        images:
+        decoders:
           list-mode: lax
-          files: ["${config-path}/internal/file/imagefile/**", "!$test"]
+          files: ["${config-path}/internal/file/imagefile/**", "${config-path}/internal/file/soundfile/**", "!$test"]
           deny: *ours
           allow:
             - github.com/ndtorch/ndtorch/internal/native
+            - github.com/ndtorch/ndtorch/internal/file$
             - github.com/ndtorch/ndtorch/internal/file/imagefile
         setup:
           list-mode: lax
@@ -155,7 +156,7 @@ linters:
             - github.com/ndtorch/ndtorch/engine
         public:
           list-mode: lax
-          files: ["${config-path}/model/**", "${config-path}/arrayio/**", "${config-path}/vision/**", "${config-path}/ndtest/**", "!$test"]
+          files: ["${config-path}/model/**", "${config-path}/arrayio/**", "${config-path}/vision/**", "${config-path}/audio/**", "${config-path}/ndtest/**", "!$test"]
           deny: *ours
           allow:
             - github.com/ndtorch/ndtorch/internal/tensor

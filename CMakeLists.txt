@@ -5,8 +5,9 @@ project(ndtorch LANGUAGES CXX)
 
 set(LIBTORCH "" CACHE PATH "An official libtorch archive, a conda prefix or Python's torch folder")
 set(IMAGE_LIBRARIES "" CACHE PATH "A prefix with libjpeg-turbo, libwebp and libtiff; else the system's")
+set(SOUND_LIBRARIES "" CACHE PATH "A prefix with libsndfile, libmpg123 and libsoxr; else the system's")
 set(NDTORCH_SOURCE_HASH "unknown" CACHE STRING "Identifies these sources to the Go side")
-option(NDTORCH_IMAGES_ONLY "Build only the library that decodes images" OFF)
+option(NDTORCH_ADDONS_ONLY "Build only the libraries that decode images and sound" OFF)
 option(NDTORCH_WERROR "Treat warnings as errors" OFF)
 
 # TorchConfig.cmake is avoided: it demands a CUDA toolkit wherever libtorch was built with one.
@@ -14,13 +15,15 @@ find_path(TORCH_INCLUDE ATen/ATen.h PATHS "${LIBTORCH}/include" NO_DEFAULT_PATH 
 find_library(TORCH_CPU torch_cpu PATHS "${LIBTORCH}/lib" NO_DEFAULT_PATH REQUIRED)
 find_library(TORCH_C10 c10 PATHS "${LIBTORCH}/lib" NO_DEFAULT_PATH REQUIRED)
 
+include(cgo/addon.cmake)
 add_subdirectory(cgo/images)
-if(NDTORCH_IMAGES_ONLY)
+add_subdirectory(cgo/sound)
+if(NDTORCH_ADDONS_ONLY)
   return()
 endif()
 add_subdirectory(cgo/kernels)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" cgo/*.cpp)
-list(FILTER sources EXCLUDE REGEX "^cgo/(images|kernels)/")
+list(FILTER sources EXCLUDE REGEX "^cgo/(images|kernels|sound)/")
 list(REMOVE_ITEM sources cgo/libtorch_wrapper.cpp)
 
 # Most of a file's time goes on libtorch's headers, so the files of a folder are compiled as one.

@@ -8,6 +8,7 @@
 //   - Make inputs, compute on arrays and read results: package ndarray.
 //   - Read and write npy, npz, safetensors and state dicts: package arrayio.
 //   - Turn images into model inputs: package vision.
+//   - Read sound files: package audio.
 //   - Choose thread counts, limits and read statistics: packages engine and threads.
 //   - Test code that uses arrays: package ndtest.
 //

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -40,8 +39,8 @@ also stripped, with binutils' strip.`,
 			} else {
 				fmt.Fprintf(cmd.OutOrStdout(), "The bundle is %s. After `ndtorch setup --slim` it is under half the size.\n", install.Full.Explained())
 			}
-			if _, err := os.Stat(home.ImageLibrary(result.Dir)); err != nil {
-				fmt.Fprintf(cmd.ErrOrStderr(), "The bundle has no image libraries. If your program reads JPEG, WebP or TIFF, %s.\n", home.ImagesAdvice)
+			for _, a := range home.MissingAddons(result.Dir) {
+				fmt.Fprintf(cmd.ErrOrStderr(), "The bundle has no %s libraries. If your program reads %s, %s.\n", a.Name, a.Formats, a.Advice())
 			}
 			if len(result.Unlicensed) > 0 {
 				fmt.Fprintf(cmd.ErrOrStderr(), "No licence text was found for %s. Add it before you distribute the bundle; "+

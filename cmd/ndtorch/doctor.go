@@ -50,7 +50,9 @@ operation. It gives each problem with its fix, and exits with status 1 if there 
 				}
 				r.line("ok", step.name, detail)
 			}
-			r.images()
+			_, err := native.OpenImages()
+			r.addon("images", home.Images, err)
+			r.addon("sound", home.Sound, native.CheckSound())
 			return nil
 		},
 	}
@@ -100,13 +102,13 @@ func (c checkup) machine() {
 	}
 }
 
-// images finds no fault, since only a program that reads such files needs the libraries.
-func (c checkup) images() {
-	if _, err := native.OpenImages(); err != nil {
-		c.line("note", "images", "JPEG, WebP and TIFF cannot be read: "+err.Error())
+// addon finds no fault, since only a program that reads such files needs the libraries.
+func (c checkup) addon(name string, a home.Addon, err error) {
+	if err != nil {
+		c.line("note", name, a.Formats+" cannot be read: "+err.Error())
 		return
 	}
-	c.line("ok", "images", "the libraries for JPEG, WebP and TIFF load")
+	c.line("ok", name, "the libraries for "+a.Formats+" load")
 }
 
 // cpuFeatures lists the extensions that decide which kernels run.

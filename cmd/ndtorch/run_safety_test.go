@@ -80,7 +80,7 @@ func TestRunSkipsNoImageForWantOfTheImageLibraries(t *testing.T) {
 	require.NoError(t, filepath.WalkDir(whole, func(path string, entry fs.DirEntry, err error) error {
 		link := filepath.Join(partial, strings.TrimPrefix(path, whole))
 		switch {
-		case err != nil || path == home.ImageLibrary(whole):
+		case err != nil || path == home.AddonLibrary(whole, "images"):
 			return err
 		case entry.IsDir():
 			return os.MkdirAll(link, 0o700)

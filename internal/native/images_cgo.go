@@ -3,23 +3,8 @@
 package native
 
 /*
-#include <dlfcn.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/auxv.h>
 #include "images/images.h"
 
-static const ndt_images* ndt_open_images(const char* path, char* why, size_t room) {
-	// dlopen would bring a second C library into a static program, which its threads do not survive.
-	if (getauxval(AT_BASE) == 0) {
-		snprintf(why, room, "a statically linked program cannot load %s", path);
-		return NULL;
-	}
-	void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-	void* get = library ? dlsym(library, "ndt_get_images") : NULL;
-	if (!get) snprintf(why, room, "%s", dlerror());
-	return get ? ((const ndt_images* (*)(void))get)() : NULL;
-}
 static bool ndt_jpeg(const ndt_images* t, const uint8_t* file, size_t length, uint8_t* pixels, uint32_t width, uint32_t height, int channels, ndt_image_error* error) {
 	return t->jpeg(file, length, pixels, width, height, channels, error);
 }
@@ -46,18 +31,6 @@ import (
 
 type imagesTable = *C.ndt_images
 
-// dlopenImages also returns the hash of the sources that the library was built from.
-func dlopenImages(path string) (imagesTable, string, error) {
-	name := C.CString(path)
-	defer C.free(unsafe.Pointer(name))
-	var why [1024]C.char
-	table := C.ndt_open_images(name, &why[0], C.size_t(len(why)))
-	if table == nil {
-		return nil, "", errors.New(C.GoString(&why[0]))
-	}
-	return table, C.GoString(table.source_hash), nil
-}
-
 func start(data []byte) *C.uint8_t { return (*C.uint8_t)(unsafe.SliceData(data)) }
 
 func imageError(ok C.bool, why *C.ndt_image_error) error {
@@ -69,7 +42,7 @@ func imageError(ok C.bool, why *C.ndt_image_error) error {
 
 // JPEG fills a new image of the file's size. Four channels come as they are stored.
 func (i *Images) JPEG(dst *image.RGBA, file []byte, channels int) error {
-	defer i.turn()()
+	defer turn()()
 	var why C.ndt_image_error
 	return imageError(C.ndt_jpeg(i.table, start(file), C.size_t(len(file)),
 		start(dst.Pix), C.uint32_t(dst.Rect.Dx()), C.uint32_t(dst.Rect.Dy()), C.int(channels), &why), &why)
@@ -77,7 +50,7 @@ func (i *Images) JPEG(dst *image.RGBA, file []byte, channels int) error {
 
 // WebP fills a new image of the file's size. Colours are not multiplied by alpha.
 func (i *Images) WebP(dst *image.RGBA, file []byte) error {
-	defer i.turn()()
+	defer turn()()
 	var why C.ndt_image_error
 	return imageError(C.ndt_webp(i.table, start(file), C.size_t(len(file)),
 		start(dst.Pix), C.uint32_t(dst.Rect.Dx()), C.uint32_t(dst.Rect.Dy()), &why), &why)
@@ -94,7 +67,7 @@ type TIFF struct {
 
 // OpenTIFF reads a file's fields. The file must not change until Close.
 func (i *Images) OpenTIFF(file []byte) (*TIFF, error) {
-	t := &TIFF{table: i.table, done: i.turn()}
+	t := &TIFF{table: i.table, done: turn()}
 	t.pinner.Pin(start(file))
 	var l C.ndt_tiff_layout
 	var why C.ndt_image_error

@@ -5,6 +5,6 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 libtorch=$(go run ./cmd/ndtorch doctor | sed -nE 's/.*, with libtorch from (.*) \(.*/\1/p')
-find cgo -name '*.cpp' | grep -Ev '^cgo/(images|kernels)/' | sort | sed 's/.*/#include "&"/' |
+find cgo -name '*.cpp' | grep -Ev '^cgo/(images|kernels|sound)/' | sort | sed 's/.*/#include "&"/' |
   "${CXX:-g++}" -x c++ -std=c++20 -fsyntax-only -fopenmp-simd -DNDTORCH_SOURCE_HASH='""' -I. \
     -isystem "$libtorch/include" -isystem "$libtorch/include/torch/csrc/api/include" -

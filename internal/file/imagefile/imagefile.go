@@ -27,11 +27,6 @@ const (
 // errShort is what a parser returns when more of the file could help.
 var errShort = io.ErrUnexpectedEOF
 
-// NoLibraries is the error for an image that this machine lacks the means to decode. The file is not at fault.
-type NoLibraries struct{ error }
-
-func (n NoLibraries) Unwrap() error { return n.error }
-
 // A picture is what a file says of its first image, before anything is decompressed.
 type picture struct {
 	size      image.Point
@@ -96,7 +91,7 @@ func Decode(r io.Reader, maxPixels int) (*image.RGBA, error) {
 	if p.inC != nil {
 		libraries, err := native.OpenImages()
 		if err != nil {
-			return nil, NoLibraries{errors.Wrapf(err, "a %s image needs the runtime's image libraries", name)}
+			return nil, errors.Wrapf(err, "a %s image needs the runtime's image libraries", name)
 		}
 		decode = func() (*image.RGBA, error) { return p.inC(libraries) }
 	}

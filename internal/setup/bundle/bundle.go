@@ -58,7 +58,7 @@ func Create(ctx context.Context, from, dir string) (Result, error) {
 		}
 		result.Bytes += size
 	}
-	for _, ours := range []string{home.Library(staged), home.ImageLibrary(staged)} {
+	for _, ours := range home.OwnLibraries(staged) {
 		if err := trimSearchPath(ours); err != nil && !errors.Is(err, os.ErrNotExist) {
 			return Result{}, err
 		}
@@ -71,7 +71,7 @@ func Create(ctx context.Context, from, dir string) (Result, error) {
 	if result.Unlicensed, err = copyLicenses(from, manifest, libraries, filepath.Join(staged, licensesDir)); err != nil {
 		return Result{}, errors.Wrap(err, "copy licences")
 	}
-	manifest.Libtorch, manifest.Fingerprint, manifest.Images = "", "", ""
+	manifest.Libtorch, manifest.Fingerprint, manifest.Addons = "", "", nil
 	if err := manifest.Write(staged); err != nil {
 		return Result{}, err
 	}

@@ -47,12 +47,7 @@ func collect(ctx context.Context, dir string, m home.Manifest) ([]library, error
 		return nil, err
 	}
 	wanted[filepath.Base(home.Library(dir))] = home.Library(dir)
-	// A runtime may lack the image library. What both load is taken from where the wrapper finds it.
-	if forImages, err := install.Linkage(ctx, home.ImageLibrary(dir)); err == nil {
-		forImages[filepath.Base(home.ImageLibrary(dir))] = home.ImageLibrary(dir)
-		maps.Copy(forImages, wanted)
-		wanted = forImages
-	}
+	addAddons(ctx, wanted, dir, libDir)
 	has := func(prefix string) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Keys(wanted)), func(name string) bool { return strings.HasPrefix(name, prefix) })
 	}
@@ -89,6 +84,30 @@ func collect(ctx context.Context, dir string, m home.Manifest) ([]library, error
 		libraries = append(libraries, library{path: path, names: names[path]})
 	}
 	return libraries, nil
+}
+
+// addAddons adds the addons that the runtime has, and what they load, to what the wrapper loads.
+func addAddons(ctx context.Context, wanted map[string]string, dir, libDir string) {
+	loaded := map[string]bool{}
+	for _, path := range wanted {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			loaded[resolved] = true
+		}
+	}
+	for _, addon := range home.OwnLibraries(dir)[1:] {
+		needed, err := install.Linkage(ctx, addon)
+		if err != nil {
+			continue
+		}
+		needed[filepath.Base(addon)] = addon
+		// What the wrapper loads too, under any name, is taken from where the wrapper finds it.
+		for name, path := range needed {
+			if shared, _ := filepath.EvalSymlinks(filepath.Join(libDir, name)); loaded[shared] {
+				path = shared
+			}
+			wanted[name] = cmp.Or(wanted[name], path)
+		}
+	}
 }
 
 func (l library) copyInto(ctx context.Context, dir string, strip bool) (int64, error) {

@@ -42,15 +42,15 @@ func copyLicenses(from string, m home.Manifest, libraries []library, dir string)
 	if len(origins) == 0 {
 		origins = []origin{pytorchOrigin(m, libraries)}
 	}
-	if m.Images != "" {
-		origins = append(origins, condaOrigins(m.Images)...)
+	for _, prefix := range m.Addons {
+		origins = append(origins, condaOrigins(prefix)...)
 	}
 	var index strings.Builder
 	found := map[string]bool{}
 	for _, lib := range libraries {
 		i := slices.IndexFunc(origins, func(o origin) bool { return slices.Contains(o.files, lib.path) })
 		switch {
-		case lib.names[0] == filepath.Base(home.Library("")), lib.names[0] == filepath.Base(home.ImageLibrary("")):
+		case slices.Contains(home.OwnLibraries(""), filepath.Join("lib", lib.names[0])):
 			fmt.Fprintf(&index, "%s: ndtorch, Apache-2.0\n", lib.names[0])
 			continue
 		case i < 0:

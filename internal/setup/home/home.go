@@ -32,13 +32,6 @@ const (
 // Library returns the path of the wrapper inside a runtime folder.
 func Library(dir string) string { return filepath.Join(dir, "lib", "libndtorch.so") }
 
-// ImagesAdvice says how to give a runtime its [ImageLibrary].
-const ImagesAdvice = "install micromamba, or else libjpeg-turbo, libwebp and libtiff 4.5 or newer " +
-	"(Debian, Ubuntu: apt install libjpeg-dev libwebp-dev libtiff-dev), run `" + SetupCommand + "`, and make any bundle again"
-
-// ImageLibrary returns the path of the library that decodes images. A runtime may lack it.
-func ImageLibrary(dir string) string { return filepath.Join(dir, "lib", "libndtorch_images.so") }
-
 // SourceHash identifies the native sources that this program was built with.
 var SourceHash = sync.OnceValue(func() string {
 	sum := sha256.New()

@@ -20,9 +20,9 @@ type Manifest struct {
 	Libtorch string `json:"libtorch,omitempty"`
 	// Fingerprint changes when libtorch is replaced in place, as pip does.
 	Fingerprint string `json:"fingerprint,omitempty"`
-	// Images is the prefix that holds the image libraries. It is empty for the system's, and in a bundle.
-	Images   string `json:"images,omitempty"`
-	CXXFlags string `json:"cxxflags,omitempty"`
+	// Addons has, by an addon's name, the prefix that holds its packages. It has none for the system's, or in a bundle.
+	Addons   map[string]string `json:"addons,omitempty"`
+	CXXFlags string            `json:"cxxflags,omitempty"`
 }
 
 // ManifestPath returns the path of the manifest inside a runtime folder.

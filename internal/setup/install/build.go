@@ -52,7 +52,7 @@ func (in *installer) build(ctx context.Context, t tools, m home.Manifest) error 
 	if err := os.Rename(built, library); err != nil {
 		return errors.WithStack(err)
 	}
-	if err := in.installImages(ctx, filepath.Dir(built)); err != nil {
+	if err := in.installAddons(ctx, filepath.Dir(built), home.Addons); err != nil {
 		return err
 	}
 	return m.Write(in.home)
@@ -69,7 +69,11 @@ func (in *installer) unpackSources() (work string, err error) {
 }
 
 func definesFor(m home.Manifest) []string {
-	return []string{"-DLIBTORCH=" + m.Libtorch, "-DIMAGE_LIBRARIES=" + m.Images, "-DNDTORCH_SOURCE_HASH=" + m.SourceHash}
+	defines := []string{"-DLIBTORCH=" + m.Libtorch, "-DNDTORCH_SOURCE_HASH=" + m.SourceHash}
+	for _, a := range home.Addons {
+		defines = append(defines, "-D"+strings.ToUpper(a.Name)+"_LIBRARIES="+m.Addons[a.Name])
+	}
+	return defines
 }
 
 // BuildProject builds the CMake project in source into work/build, with the

@@ -57,8 +57,8 @@ func Setup(ctx context.Context, opts Options) (Result, error) {
 	}
 	// Checking before the lock lets a read-only home count as up to date.
 	if m, ok := in.upToDate(); ok {
-		if m.Libtorch != "" && !exists(home.ImageLibrary(in.home)) {
-			m = in.retryImages(ctx, m)
+		if m.Libtorch != "" && len(home.MissingAddons(in.home)) > 0 {
+			m = in.retryAddons(ctx, m)
 		}
 		return Result{Manifest: m, Home: in.home}, ctx.Err()
 	}
@@ -137,9 +137,13 @@ func Check(dir string) (home.Manifest, error) {
 		problem = "was built for another version of ndtorch"
 	case m.Libtorch != "" && Fingerprint(m.Libtorch) != m.Fingerprint:
 		problem = "was built against a libtorch in " + m.Libtorch + " that has since been removed or replaced"
-	case m.Images != "" && !exists(m.Images):
-		problem = "was built against image libraries in " + m.Images + " that have since been removed"
-	default:
+	}
+	for _, a := range home.Addons {
+		if prefix := m.Addons[a.Name]; prefix != "" && !exists(prefix) {
+			problem = cmp.Or(problem, "was built against "+a.Name+" libraries in "+prefix+" that have since been removed")
+		}
+	}
+	if problem == "" {
 		return m, nil
 	}
 	fix := home.SetupCommand
@@ -165,9 +169,9 @@ func (in *installer) install(ctx context.Context) (home.Manifest, error) {
 		Slim:         torch.Slim,
 		Libtorch:     torch.Dir,
 		Fingerprint:  Fingerprint(torch.Dir),
-		Images:       in.imageLibraries(ctx),
 		CXXFlags:     os.Getenv("CXXFLAGS"),
 	}
+	in.fetchAddons(ctx, &m, home.Addons)
 	return m, in.build(ctx, tools, m)
 }
 

@@ -170,19 +170,22 @@ func TestClangIsRefusedBeforeAnythingIsFetchedOrBuilt(t *testing.T) {
 	assert.True(t, m.mustSetup(options).Built)
 }
 
-func TestImageLibrariesThatComeLaterAreTakenUp(t *testing.T) {
-	m := newMachine(t)
-	require.NoError(t, os.Rename(filepath.Join(m.dir, "images.so"), filepath.Join(m.dir, "later.so")))
-	var progress strings.Builder
-	options := Options{Libtorch: m.libtorch("mine", "2.14.0"), Progress: &progress}
-	library := home.ImageLibrary(m.mustSetup(options).Home)
-	assert.Contains(t, progress.String(), "cannot read JPEG")
-	assert.False(t, m.mustSetup(options).Built)
-	assert.NoFileExists(t, library)
+func TestAddonsThatComeLaterAreTakenUp(t *testing.T) {
+	for name, lack := range map[string]string{"images": "cannot read JPEG", "resample": "cannot read WAV"} {
+		m := newMachine(t)
+		require.NoError(t, os.Rename(filepath.Join(m.dir, name+".so"), filepath.Join(m.dir, "later.so")))
+		var progress strings.Builder
+		options := Options{Libtorch: m.libtorch("mine", "2.14.0"), Progress: &progress}
+		dir := m.mustSetup(options).Home
+		assert.Contains(t, progress.String(), lack)
+		assert.False(t, m.mustSetup(options).Built)
+		assert.NoFileExists(t, home.AddonLibrary(dir, name))
+		assert.Len(t, home.MissingAddons(dir), 1)
 
-	require.NoError(t, os.Rename(filepath.Join(m.dir, "later.so"), filepath.Join(m.dir, "images.so")))
-	assert.False(t, m.mustSetup(options).Built, "the wrapper is left as it is")
-	assert.FileExists(t, library)
+		require.NoError(t, os.Rename(filepath.Join(m.dir, "later.so"), filepath.Join(m.dir, name+".so")))
+		assert.False(t, m.mustSetup(options).Built, "the wrapper is left as it is")
+		assert.Empty(t, home.MissingAddons(dir))
+	}
 }
 
 func TestMissingCMakeIsFetched(t *testing.T) {

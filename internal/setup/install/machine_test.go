@@ -35,8 +35,9 @@ func newMachine(t *testing.T) *machine {
 	m := &machine{T: t, dir: filepath.Join(t.TempDir(), "a folder [1]"), serve: http.NotFound}
 	m.bin = filepath.Join(m.dir, "bin")
 	built := string(sharedLibrary(t, "f__cxx11"))
-	m.write("built.so", built)
-	m.write("images.so", built)
+	for _, name := range []string{"built", "images", "sound", "resample"} {
+		m.write(name+".so", built)
+	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { m.serve(w, r) }))
 	t.Cleanup(server.Close)
 	for name, value := range map[string]string{
@@ -70,7 +71,9 @@ func (m *machine) cmake(beforeBuild string) {
 --version) echo "cmake version 3.25.1";;
 --build) `+beforeBuild+`
   mkdir build && cp "$MACHINE/built.so" build/libndtorch.so
-  [ ! -e "$MACHINE/images.so" ] || cp "$MACHINE/images.so" build/libndtorch_images.so;;
+  for addon in images sound resample; do
+    [ ! -e "$MACHINE/$addon.so" ] || cp "$MACHINE/$addon.so" build/libndtorch_$addon.so
+  done;;
 esac`)
 }
 

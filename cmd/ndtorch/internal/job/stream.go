@@ -8,7 +8,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/source"
-	"github.com/ndtorch/ndtorch/internal/file/imagefile"
+	"github.com/ndtorch/ndtorch/internal/native"
 )
 
 // stream runs the rows that are left. It calls stop after an error, to end the work in flight.
@@ -126,7 +126,7 @@ const hopeless = 100
 // reportBad lists a batch's bad rows, or returns the one that ends the job.
 func (j *job) reportBad(b *batch, refused *int) error {
 	for _, bad := range b.bad {
-		if errors.As(bad.err, new(imagefile.NoLibraries)) {
+		if errors.As(bad.err, new(native.NoLibraries)) {
 			return bad.err
 		}
 		if !j.Source.SkipBadRows {

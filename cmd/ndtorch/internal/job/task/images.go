@@ -8,7 +8,7 @@ import (
 
 	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/sink"
 	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/source"
-	"github.com/ndtorch/ndtorch/internal/file/imagefile"
+	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/rows"
 	"github.com/ndtorch/ndtorch/pipeline"
 	"github.com/ndtorch/ndtorch/vision"
@@ -30,7 +30,7 @@ func (t *Task) runOnImages(run func(context.Context, []image.Image) ([]sink.Colu
 		images := make([]image.Image, len(in.Numbers))
 		for i, path := range in.Texts[0] {
 			images[i], err = vision.Open(path)
-			if errors.As(err, new(imagefile.NoLibraries)) {
+			if errors.As(err, new(native.NoLibraries)) {
 				return nil, rows.Fatal(err)
 			} else if err != nil {
 				return nil, err
