@@ -123,7 +123,7 @@ func walkMPEG(c *cursor) ([]part, error) {
 			switch {
 			case junk == 0, junk > 0 && !ok && (harmless || tagged && isZero(data[:junk])):
 				c.skip(int64(junk))
-			case len(parts) == 0, len(data) < 4 && hasPrefix(data, "\xff"):
+			case junk < 0 && len(parts) == 0, len(data) < 4 && hasPrefix(data, "\xff"):
 				return nil, errCutShort
 			case junk < 0 && (c.left() <= maxStray || c.left() <= maxJunk && (harmless || tagged || hasPrefix(data, "LYRICSBEGIN"))):
 				return parts, nil

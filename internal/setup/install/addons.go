@@ -13,9 +13,6 @@ import (
 // fetchAddons puts in the manifest a prefix that holds each addon's packages. It leaves out one
 // that cannot be fetched, and the build then looks for the system's.
 func (in *installer) fetchAddons(ctx context.Context, m *home.Manifest, addons []home.Addon) {
-	if m.Addons == nil {
-		m.Addons = map[string]string{}
-	}
 	for _, a := range addons {
 		delete(m.Addons, a.Name)
 		name := a.Name + "-libraries"
@@ -26,6 +23,9 @@ func (in *installer) fetchAddons(ctx context.Context, m *home.Manifest, addons [
 		if err != nil {
 			say(in.progress, "The %s libraries could not be fetched: %v", a.Name, err)
 			continue
+		}
+		if m.Addons == nil {
+			m.Addons = map[string]string{}
 		}
 		m.Addons[a.Name] = prefix
 	}
