@@ -15,11 +15,10 @@ type LogProb struct {
 	Top []LogProb
 }
 
-func (v *vocabulary) logProb(logits []float32, token, top int) LogProb {
-	of := search.LogProbs(logits)
-	chosen := LogProb{Token: token, Text: v.spell(token), LogProb: of(token)}
-	for _, other := range search.Likeliest(logits, top) {
-		chosen.Top = append(chosen.Top, LogProb{Token: other, Text: v.spell(other), LogProb: of(other)})
+func (v *vocabulary) logProb(logProbs []float32, token, top int) LogProb {
+	chosen := LogProb{Token: token, Text: v.spell(token), LogProb: logProbs[token]}
+	for _, other := range search.Likeliest(logProbs, top) {
+		chosen.Top = append(chosen.Top, LogProb{Token: other, Text: v.spell(other), LogProb: logProbs[other]})
 	}
 	return chosen
 }

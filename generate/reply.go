@@ -71,6 +71,19 @@ func (v *vocabulary) newReply(r Request, prompt []int, turn chat.Turn, stop []st
 	return p, nil
 }
 
+// fork returns a reply that goes on from the same place by itself. It has nothing of what this one has given.
+func (p *reply) fork() *reply {
+	fork := *p
+	fork.allText, fork.allThoughts, fork.allCalls = strings.Builder{}, strings.Builder{}, nil
+	fork.waiting, fork.bound, fork.edges.held = slices.Clone(p.waiting), slices.Clone(p.bound), slices.Clone(p.edges.held)
+	if p.text != nil {
+		text := *p.text
+		text.window = slices.Clone(text.window)
+		fork.text = &text
+	}
+	return &fork
+}
+
 // constraint returns what binds the next token, and whether anything can ever bind this answer.
 func (p *reply) constraint() (_ shape.State, binds bool) {
 	return p.state, p.plan != nil && p.plan.Binds()

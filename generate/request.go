@@ -12,8 +12,8 @@ import (
 )
 
 // Request asks for one answer. It has exactly one of Prompt, Messages and Tokens.
-// The zero values are greedy, whatever sampling the checkpoint suggests. Its other settings for generation apply,
-// such as its banned tokens, but MaxTokens, Stop and RepetitionPenalty replace its own.
+// The zero values do not sample, whatever the checkpoint suggests. Its other settings for generation apply,
+// such as its banned tokens, but MaxTokens, Stop, Beams and RepetitionPenalty replace its own.
 type Request struct {
 	// Prompt is text to continue. A special token's spelling in it becomes that token.
 	Prompt string
@@ -51,6 +51,10 @@ type Request struct {
 	Stop []string
 	// IgnoreEnd goes on past the checkpoint's end tokens.
 	IgnoreEnd bool
+
+	// Beams, up to 32, is how many texts a beam search follows at once to find a likely answer. 1 is no search.
+	// 0 is the checkpoint's own number, or 1 with a Temperature, since a search does not sample.
+	Beams int
 
 	// Temperature divides the logits. With 0, the likeliest token is taken, whatever TopK, TopP and MinP are.
 	Temperature float64
@@ -167,6 +171,10 @@ func (r Request) check() error {
 		return faultf(ErrInvalidRequest, "the limit on tokens is %d; give a positive number, or 0 for none", r.MaxTokens)
 	case r.TopLogProbs < 0 || r.TopLogProbs > maxTopLogProbs:
 		return faultf(ErrInvalidRequest, "TopLogProbs is %d; give a number from 0 to %d", r.TopLogProbs, maxTopLogProbs)
+	case r.Beams < 0 || r.Beams > maxBeams:
+		return faultf(ErrInvalidRequest, "there are %d beams; give a number from 1 to %d, or 0 for the checkpoint's own", r.Beams, maxBeams)
+	case r.Beams > 1 && r.Temperature > 0:
+		return faultf(ErrInvalidRequest, "a beam search does not sample; give either beams or a temperature")
 	case len(r.Stop) > maxStops:
 		return faultf(ErrInvalidRequest, "there are %d stop strings; give at most %d", len(r.Stop), maxStops)
 	}

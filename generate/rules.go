@@ -24,6 +24,9 @@ func (g *Generator) rules(r Request, prompt []int) (*search.Rules, error) {
 		}
 		rules.Biases = append(rules.Biases, checkpoint.Bias{Tokens: []int{token}, Amount: amount})
 	}
+	if err := g.chooseBeams(r, rules); err != nil {
+		return nil, err
+	}
 	switch most := cmp.Or(r.MaxTokens, rules.MaxNewTokens); {
 	case most > 0:
 		rules.Longest = len(prompt) + min(most, rules.Longest-len(prompt))

@@ -82,7 +82,7 @@ func TestSettingsAsPeopleSaveThemLoad(t *testing.T) {
 
 func TestASettingThatWeLackOrThatIsWrongIsAnError(t *testing.T) {
 	for name, value := range map[string]any{
-		"num_beams": 4, "penalty_alpha": 0.6, "guidance_scale": 1.5, "dola_layers": "high", "token_healing": true, "max_time": 5,
+		"early_stopping": "soon", "length_penalty": "long", "penalty_alpha": 0.6, "guidance_scale": 1.5, "dola_layers": "high", "token_healing": true, "max_time": 5,
 		"force_words_ids": [][]int{{1}}, "watermarking_config": map[string]any{}, "cache_implementation": "quantized",
 		"bad_words_ids": [][]int{{262}}, "sequence_bias": []any{[]any{[]int{}, 1.0}}, "forced_eos_token_id": -1,
 		"suppress_tokens": "all", "max_length": -1, "stop_strings": "",

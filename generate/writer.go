@@ -14,21 +14,47 @@ import (
 type writer struct {
 	generator *Generator
 	chooser
+	track
 	guesser *guesser
-	ending  func(token int) Reason
 	scored  bool // Tokens get log-probabilities,
 	top     int  // beside those of so many others.
 
 	tokens []int     // with those of the prompt
-	bond   *bond     // of the next token
 	masked bool      // The last token could not be chosen without its mask.
 	raw    []float32 // logits as the network gave them
 	stream mailbox
 
-	// The caller may read these once the job is done.
-	reply  *reply
+	// The caller may read these, and the reply, once the job is done.
 	result Result
 	last   Chunk
+}
+
+// A track follows a text's tokens, and finds where it ends.
+type track struct {
+	ending func(token int) Reason
+	bond   *bond  // of the next token
+	reply  *reply // nil where neither the text nor its stop strings matter
+}
+
+// add returns what a token makes certain, and why the text ends there, if it does. It knows no limit on the length.
+func (t *track) add(token int) (certain piece, reason Reason, err error) {
+	reason = t.ending(token)
+	if reason == ReasonStop && !t.bond.heedsStops() {
+		reason = ""
+	}
+	if reason == "" {
+		t.bond = t.bond.after(token)
+	}
+	if reason == "" && t.reply != nil {
+		var stopped bool
+		if certain, stopped, err = t.reply.add(token); stopped {
+			reason = ReasonStop
+		}
+	}
+	if t.bond.complete() {
+		reason = ReasonEnd
+	}
+	return certain, reason, err
 }
 
 // chooser is what picks a token from logits, both the network's and its draft's.
@@ -68,24 +94,31 @@ func (g *Generator) newWriter(ctx context.Context, r Request) (*writer, error) {
 		return nil, err
 	}
 	w := &writer{
-		generator: g, chooser: chooser{rules, search.New(r.sampling())}, ending: func(token int) Reason { return g.ending(r, token) },
+		generator: g, chooser: chooser{rules, search.New(r.sampling())},
+		track:  track{func(token int) Reason { return g.ending(r, token) }, g.vocabulary.firstBond(reply), reply},
 		scored: r.LogProbs || r.TopLogProbs > 0, top: r.TopLogProbs,
-		tokens: slices.Clone(prompt), bond: g.vocabulary.firstBond(reply), masked: true, reply: reply, result: Result{PromptTokens: len(prompt)},
+		tokens: slices.Clone(prompt), masked: true, result: Result{PromptTokens: len(prompt)},
 	}
 	w.guesser = g.newGuesser(w.chooser)
 	return w, nil
 }
 
 func (w *writer) request(cacheKey string) scheduler.Request {
+	request := scheduler.Request{Tokens: slices.Clone(w.tokens), Prompt: len(w.tokens), Texts: w.rules.Beams, CacheKey: cacheKey, Next: w.next}
+	if w.rules.Beams > 1 {
+		request.Next = w.newSearcher().next
+		return request
+	}
 	var forced []int
 	for b := w.bond; b.forces() && len(w.tokens)+len(forced)+1 < w.rules.Longest; b = b.then {
 		forced = append(forced, b.token)
 	}
 	w.prepareMasks(forced)
-	return scheduler.Request{Tokens: slices.Clone(w.tokens), Prompt: len(w.tokens), Guesses: forced, CacheKey: cacheKey, Next: w.next}
+	request.Guesses = forced
+	return request
 }
 
-// next is the request's policy. It chooses each token as it would with no guesses, and a guess is kept only if it is that token.
+// next is the policy of a request with one text. It chooses each token as it would with no guesses, and a guess is kept only if it is that token.
 func (w *writer) next(outcomes []scheduler.Outcome) ([]scheduler.Move, error) {
 	o, start := outcomes[0], len(w.tokens)
 	w.generator.guessed.Add(int64(len(o.Guesses)))
@@ -144,6 +177,7 @@ func (w *writer) choose(logits []float32) (token int, scores []LogProb, err erro
 	}
 	token, err = w.pick(logits)
 	if w.scored && err == nil {
+		search.LogSoftmax(w.raw)
 		scores = []LogProb{w.generator.vocabulary.logProb(w.raw, token, w.top)}
 	}
 	return token, scores, err
@@ -175,27 +209,15 @@ func (w *writer) write(token int, scores []LogProb) error {
 		score.Top = slices.Clone(score.Top) // The chunk is its reader's.
 		w.result.LogProbs = append(w.result.LogProbs, score)
 	}
-	c, reason := Chunk{Tokens: []int{token}, LogProbs: scores}, w.ending(token)
-	if reason == ReasonStop && !w.bond.heedsStops() {
-		reason = ""
+	certain, reason, err := w.add(token)
+	if err != nil {
+		return err
 	}
-	if reason == "" {
-		w.bond = w.bond.after(token)
-		certain, stopped, err := w.reply.add(token)
-		if err != nil {
-			return err
-		}
-		c.take(certain)
-		if stopped {
-			reason = ReasonStop
-		}
-	}
-	switch {
-	case w.bond.complete():
-		reason = ReasonEnd
-	case reason == "" && len(w.tokens) == w.rules.Longest, w.rules.ForcesEnd(len(w.tokens)):
+	if reason == "" && len(w.tokens) == w.rules.Longest || w.rules.ForcesEnd(len(w.tokens)) && !w.bond.complete() {
 		reason = ReasonLength
 	}
+	c := Chunk{Tokens: []int{token}, LogProbs: scores}
+	c.take(certain)
 	if reason == "" {
 		w.stream.put(c)
 		return nil

@@ -274,6 +274,12 @@ struct Kernels {
   // Finds each column's mean and, unless `spread` is null, its sum of squares about that.
   void (*moments)(In in, Extent extent, float* mean, float* spread);
 
+  // Replaces logits by the logarithms of their softmax. As in libtorch, all are NaN if one is, or
+  // if the largest is not finite.
+  void (*log_softmax)(float* logits, int64_t count);
+  // Returns the place of the first value that is above a floor or is NaN, or else `count`.
+  int64_t (*first_above)(const float* in, int64_t count, float floor);
+
   // Rounds queries or keys to 16-bit levels, in whole vectors of words. Of n words, word i has the
   // features i and i + n. A row's scale is NaN if one of its numbers is not finite.
   void (*to_shorts)(In in, Extent extent, Out out, float* scales);

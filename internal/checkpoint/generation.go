@@ -10,7 +10,7 @@ import (
 	"github.com/pkg/errors"
 )
 
-// Generation has the settings that transformers' generate applies even when it is greedy. A zero turns its setting off.
+// Generation has the settings that transformers' generate applies when it does not sample. A zero turns its setting off.
 type Generation struct {
 	EndTokens   OneOrMany[int]    `json:"eos_token_id"`
 	StopStrings OneOrMany[string] `json:"stop_strings"`
@@ -35,6 +35,40 @@ type Generation struct {
 	ForcedSecond    OneOrMany[int] `json:"forced_bos_token_id"` // follows a prompt of one token
 	ForcedLast      OneOrMany[int] `json:"forced_eos_token_id"`
 	RemoveInvalid   bool           `json:"remove_invalid_values"`
+
+	// The others of these matter only to a search with several beams.
+	Beams         int           `json:"num_beams"`
+	LengthPenalty float64       `json:"length_penalty"` // 1 unless it is set
+	EarlyStopping EarlyStopping `json:"early_stopping"`
+	Renormalize   bool          `json:"renormalize_logits"`
+
+	// Start is what the decoder of an encoder-decoder is given first. Other models ignore it, so it is not checked.
+	Start OneOrMany[int] `json:"decoder_start_token_id"`
+}
+
+// EarlyStopping says when a beam search ends, once it has as many finished texts as beams.
+type EarlyStopping int
+
+// These are Python's False, True and "never".
+const (
+	WhenUnlikely   EarlyStopping = iota // The best beam would not be among those if it ended now.
+	AtOnce                              // It looks no further.
+	WhenImpossible                      // It would not be at any length.
+)
+
+// UnmarshalJSON reads Python's value.
+func (e *EarlyStopping) UnmarshalJSON(text []byte) error {
+	switch string(text) {
+	case "false", "null":
+		*e = WhenUnlikely
+	case "true":
+		*e = AtOnce
+	case `"never"`:
+		*e = WhenImpossible
+	default:
+		return errors.Errorf(`early_stopping is %.40s, and not true, false or "never"`, text)
+	}
+	return nil
 }
 
 // OneOrMany is written as a list, or as its one item.
@@ -87,7 +121,8 @@ func (f *Folder) Generation(vocabulary int) (*Generation, error) {
 		return nil, errors.Errorf("%s sets %s, which changes the answers and which ndtorch does not implement; remove it from the file to generate without it", name, setting)
 	}
 	values.capLengths()
-	g := new(Generation)
+	values.findStart()
+	g := &Generation{LengthPenalty: 1}
 	text, _ := json.Marshal(values) // It was just read.
 	err := json.Unmarshal(text, g)
 	if err == nil {
@@ -128,6 +163,12 @@ func (s generationValues) capLengths() {
 	}
 }
 
+func (s generationValues) findStart() {
+	if first, ok := s["bos_token_id"].(float64); ok && s["decoder_start_token_id"] == nil {
+		s["decoder_start_token_id"] = first
+	}
+}
+
 // lacking names a setting that would change a greedy answer and that Generation has no field for, if there is one.
 func (s generationValues) lacking() string {
 	above := func(name string, least float64) bool {
@@ -135,8 +176,8 @@ func (s generationValues) lacking() string {
 		return number > least
 	}
 	switch {
-	case above("num_beams", 1):
-		return "num_beams"
+	case above("num_beams", 1) && above("num_beam_groups", 1):
+		return "num_beam_groups"
 	case above("penalty_alpha", 0) && (s["top_k"] == nil || above("top_k", 1)):
 		return "penalty_alpha"
 	case s["guidance_scale"] != nil && s["guidance_scale"] != 1.0:

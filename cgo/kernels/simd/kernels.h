@@ -6,6 +6,7 @@
 #include "cgo/kernels/simd/five_bits.h"
 #include "cgo/kernels/simd/halves.h"
 #include "cgo/kernels/simd/levels.h"
+#include "cgo/kernels/simd/logits.h"
 #include "cgo/kernels/simd/pages.h"
 #include "cgo/kernels/simd/pixels.h"
 #include "cgo/kernels/simd/reductions.h"
@@ -50,6 +51,8 @@ constexpr Kernels make_kernels(const char* name) {
                      .normalize = normalize,
                      .transpose = transpose,
                      .moments = moments,
+                     .log_softmax = log_softmax,
+                     .first_above = first_above,
                      .to_shorts = to_shorts,
                      .scale_scores = scale_scores,
                      .join_softmax = join_softmax,

@@ -25,6 +25,16 @@ func Longest(kinds state.Kinds, bytes int64, limit int) int {
 	})
 }
 
+// LongestOf is [Longest] for each of several texts that start with one prompt, however soon after it they part.
+func LongestOf(texts, prompt int, kinds state.Kinds, bytes int64, limit int) int {
+	// Texts that were put aside each compute the tokens of their last step, and all their tokens once a window's pages are lost.
+	var shared int64
+	if !slices.ContainsFunc(kinds, func(k state.Kind) bool { return k.Window > 0 }) {
+		shared = kinds.Need(max(0, prompt-stepTokens)/state.PageTokens*state.PageTokens, stepTokens)
+	}
+	return Longest(kinds, shared+(bytes-shared)/int64(texts), limit)
+}
+
 // admit starts each waiting job that fits beside the older running ones, and puts younger ones aside if it
 // needs their room. So a short prompt passes a long one that waits, and the long one starts no later for it.
 func (s *Scheduler) admit() {
@@ -85,7 +95,7 @@ func (s *Scheduler) preempt() {
 func (s *Scheduler) fits(jobs []*Job) bool {
 	texts := 0
 	for _, j := range jobs {
-		texts += len(j.branches)
+		texts += j.width()
 	}
 	return texts <= mostRunning && s.demand(jobs) <= s.ration.bytes
 }
@@ -94,7 +104,7 @@ func (s *Scheduler) fits(jobs []*Job) bool {
 // with other jobs. Its own texts are taken to differ only in their last pages.
 func (s *Scheduler) need(j *Job) int64 {
 	kinds, first := s.network.Kinds(), j.branches[0]
-	return kinds.Need(len(first.tokens)+len(first.guesses), stepTokens) + int64(len(j.branches)-1)*kinds.Bytes()
+	return kinds.Need(len(first.tokens)+len(first.guesses), stepTokens) + int64(j.width()-1)*kinds.Bytes()
 }
 
 // demand returns the bytes that some jobs hold, and that they have yet to take for the tokens that they have now.

@@ -22,6 +22,7 @@ type Job struct {
 	prompt   int
 	next     Policy
 	branches []*branch
+	texts    int // that of the request
 
 	started, choosing, ended bool
 	draftless                bool // There was no room for its draft's pages, and it does not try again.
@@ -105,6 +106,9 @@ func (j *Job) follow(moves []Move) {
 	}
 	j.branches = next
 }
+
+// width returns how many texts the job has, or is about to have.
+func (j *Job) width() int { return max(len(j.branches), j.texts) }
 
 func (j *Job) putAside() {
 	for _, b := range j.branches {

@@ -8,6 +8,8 @@ type Request struct {
 	Prompt int
 	// Guesses may follow them, as in a [Move].
 	Guesses []int
+	// Texts is the most that the policy will have at once, if that is more than one. They have room from the start.
+	Texts int
 	// CacheKey and Input decide which requests share state. Input identifies what else the network attends to.
 	// With no CacheKey, the request shares nothing.
 	CacheKey string

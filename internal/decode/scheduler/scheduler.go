@@ -85,7 +85,7 @@ func (s *Scheduler) Submit(ctx context.Context, r Request) (*Job, error) {
 	done := make(chan struct{})
 	j := &Job{
 		Done: done, ctx: ctx, done: done, key: state.NewKey(r.CacheKey, r.Input), prompt: r.Prompt, next: r.Next,
-		branches: []*branch{{tokens: r.Tokens, guesses: r.Guesses}},
+		branches: []*branch{{tokens: r.Tokens, guesses: r.Guesses}}, texts: r.Texts,
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -14,7 +14,8 @@ var never = float32(math.Inf(-1))
 type Rules struct {
 	checkpoint.Generation
 	Prompt  []int
-	Longest int // the most tokens in the prompt and the answer together
+	Source  []int // the encoder's tokens, or nil without one
+	Longest int   // the most tokens in the prompt and the answer together
 	// A token of the answer so far loses Presence once, and Frequency for each time that it is there, as OpenAI defines them.
 	Presence, Frequency float64
 
@@ -29,12 +30,12 @@ func (r *Rules) Apply(logits []float32, text []int) {
 		}
 	}
 	if r.PromptPenalty != 0 {
-		r.penalize(logits, r.Prompt, 1/r.PromptPenalty)
+		r.penalize(logits, r.source(), 1/r.PromptPenalty)
 	}
 	r.penalize(logits, text, r.RepetitionPenalty)
 	r.discourage(logits, text[len(r.Prompt):])
 	banRepeats(logits, text, text, r.NoRepeat)
-	banRepeats(logits, text, r.Prompt, r.NoRepeatOfPrompt)
+	banRepeats(logits, text, r.source(), r.NoRepeatOfPrompt)
 	for _, word := range r.BadWords {
 		if token, ok := completes(text, word); ok {
 			logits[token] = never
@@ -44,10 +45,10 @@ func (r *Rules) Apply(logits []float32, text []int) {
 		ban(logits, r.EndTokens)
 	}
 	if len(text) == 1 {
-		force(logits, r.ForcedSecond)
+		Force(logits, r.ForcedSecond)
 	}
 	if len(text) == r.Longest-1 {
-		force(logits, r.ForcedLast)
+		Force(logits, r.ForcedLast)
 	}
 	if r.RemoveInvalid {
 		makeFinite(logits)
@@ -57,6 +58,24 @@ func (r *Rules) Apply(logits []float32, text []int) {
 	if len(text) == r.firstFree() {
 		ban(logits, r.SuppressedFirst)
 	}
+}
+
+// Steer is Apply, for a [Guide].
+func (r *Rules) Steer(logProbs []float32, text []int) error {
+	r.Apply(logProbs, text)
+	return nil
+}
+
+// After ends a text at an end token, for a [Guide].
+func (r *Rules) After(token int) (next Guide, ends bool, _ error) {
+	return r, slices.Contains(r.EndTokens, token), nil
+}
+
+func (r *Rules) source() []int {
+	if r.Source == nil {
+		return r.Prompt
+	}
+	return r.Source
 }
 
 // ForcesEnd reports whether the token that makes a text so long is forced, and so is no sign that the answer is whole.
@@ -141,7 +160,8 @@ func ban(logits []float32, tokens []int) {
 	}
 }
 
-func force(logits []float32, tokens []int) {
+// Force bans all but some tokens, and gives those one logit. With none, it does nothing.
+func Force(logits []float32, tokens []int) {
 	if len(tokens) == 0 {
 		return
 	}

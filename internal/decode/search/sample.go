@@ -1,5 +1,6 @@
 // Package search chooses the next token from a network's logits. Its distributions are those of
-// transformers: the [Rules], then the temperature, top-k, top-p and min-p.
+// transformers: the [Rules], then the temperature, top-k, top-p and min-p. Its [Beams] are transformers' too.
+// It reads logits with the engine's vector loops, so that must have started.
 package search
 
 import (
@@ -8,6 +9,8 @@ import (
 	"math/rand/v2"
 
 	"github.com/pkg/errors"
+
+	"github.com/ndtorch/ndtorch/internal/native"
 )
 
 // Settings says how to choose. A zero turns its setting off, and with no Temperature the choice is greedy.
@@ -74,7 +77,7 @@ func (s *Sampler) Choose(logits []float32, place int) (int, error) {
 	if top == never {
 		return 0, errors.WithStack(ErrNoToken)
 	} else if !isFinite(top) {
-		return 0, errors.Errorf("the network gave a logit of %v; check that the checkpoint's weights are finite", top)
+		return 0, notFinite(top)
 	}
 	if !s.Greedy() {
 		token, _ = s.draw(logits, top, place)
@@ -85,26 +88,28 @@ func (s *Sampler) Choose(logits []float32, place int) (int, error) {
 // Guess is Choose for a draft's logits. It draws the same random number, so the two agree as far as their logits do.
 // The confidence is the draft's probability of the token, or 0 if it has no token to give.
 func (s *Sampler) Guess(logits []float32, place int) (token int, confidence float64) {
-	const widest = 8 // Tokens further down add little, and take time.
 	switch token, top := largest(logits); {
 	case !isFinite(top):
 		return 0, 0
 	case !s.Greedy():
 		return s.draw(logits, top, place)
 	default:
-		return token, 1 / totalWeight(logits, top, widest)
+		return token, math.Exp(float64(LogProb(logits, token)))
 	}
+}
+
+func notFinite(logit float32) error {
+	return errors.Errorf("the network gave a logit of %v; check that the checkpoint's weights are finite", logit)
 }
 
 func isFinite(logit float32) bool { return math.Abs(float64(logit)) <= math.MaxFloat32 }
 
 // largest returns the first of the largest logits, or the first NaN.
 func largest(logits []float32) (token int, top float32) {
-	top = float32(math.Inf(-1))
-	for i := nextAbove(logits, 0, top); i < len(logits) && !math.IsNaN(float64(top)); i = nextAbove(logits, i+1, top) {
-		token, top = i, logits[i]
+	if found := native.Largest(make([]int, 0, 1), logits, 1); len(found) > 0 {
+		return found[0], logits[found[0]]
 	}
-	return token, top
+	return 0, never
 }
 
 // nextAbove returns the first index from start whose logit is above floor or NaN, or else len(logits).

@@ -67,7 +67,7 @@ func TestDistributionsAreThoseOfTransformers(t *testing.T) {
 	require.Len(t, rows, 3)
 	for _, row := range rows {
 		for token, want := range row.LogProbs {
-			assert.InDelta(t, want, LogProb(row.Logits, token), 2e-6)
+			assert.InDelta(t, want, LogProb(slices.Clone(row.Logits), token), 2e-6)
 		}
 		for _, c := range row.Cases {
 			require.NoError(t, c.Settings.Check())
@@ -208,7 +208,7 @@ func TestADraftWithTheSameLogitsGuessesEveryChoiceInAnyOrder(t *testing.T) {
 		s, guesses := New(settings), make([]int, 30)
 		for place := range slices.Backward(guesses) {
 			token, confidence := s.Guess(slices.Clone(logits), place)
-			want := math.Exp(float64(LogProb(logits, token)))
+			want := math.Exp(float64(LogProb(slices.Clone(logits), token)))
 			if settings.Temperature > 0 {
 				want = s.distribution(logits)[token]
 			}

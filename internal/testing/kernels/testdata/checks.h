@@ -47,6 +47,10 @@ void check_gru(const Kernels& k);
 void check_normalize(const Kernels& k);
 void check_moments(const Kernels& k);
 
+// logits.cpp
+void check_log_softmax(const Kernels& k);
+void check_first_above(const Kernels& k);
+
 // softmax.cpp
 void check_scale_scores(const Kernels& k);
 void check_join_softmax(const Kernels& k);

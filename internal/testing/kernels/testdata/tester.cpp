@@ -48,6 +48,8 @@ constexpr Check kChecks[] = {
     {"normalize", check_normalize},
     {"transpose", check_transpose},
     {"moments", check_moments},
+    {"log_softmax", check_log_softmax},
+    {"first_above", check_first_above},
     {"to_shorts", check_to_shorts},
     {"scale_scores", check_scale_scores},
     {"join_softmax", check_join_softmax},
