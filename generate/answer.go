@@ -38,7 +38,7 @@ func (g *Generator) answer(ctx context.Context, r Request, read func(Chunk) bool
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	job, err := g.submit(ctx, w.request(r.CacheKey))
+	job, err := g.decoding.Submit(ctx, w.request(r.CacheKey))
 	if err != nil {
 		return Result{}, err
 	}

@@ -24,10 +24,10 @@ func (g *Generator) chooseBeams(r Request, rules *search.Rules) error {
 		rules.LengthPenalty = 0
 	}
 	prompt := len(rules.Prompt)
-	rules.Longest = scheduler.LongestOf(rules.Beams, prompt, g.decoder.kinds, g.cacheLimit, rules.Longest)
+	rules.Longest = g.decoding.Room(rules.Beams, prompt)
 	if rules.Longest <= prompt {
 		return faultf(ErrTooLong, "the prompt is too long: the cache has no room for %d beams after its %d tokens; "+
-			"shorten it, ask for fewer beams, or give WithCacheSize more than %d bytes", rules.Beams, prompt, g.cacheLimit)
+			"shorten it, ask for fewer beams, or give WithCacheSize more than %d bytes", rules.Beams, prompt, g.decoding.CacheLimit)
 	}
 	return nil
 }

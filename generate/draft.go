@@ -22,7 +22,7 @@ const chooseAnotherDraft = "choose a smaller model of the same family, with the 
 // draft is a small decoder that takes the tokens of a large one, and gives as many logits. The two may
 // pad their vocabularies to different sizes, as those of Qwen2.5 do.
 type draft struct {
-	*decoder
+	*network.Decoder
 	logits int
 }
 
@@ -41,12 +41,12 @@ func (s *settings) loadDraft(g *gate.Gate, v *vocabulary) (_ *draft, err error) 
 	if stored := c.Quantization(); stored != nil {
 		precision = model.Precision(stored.Precision)
 	}
-	small, err := loadDecoder(c, g, precision)
+	small, err := c.LoadDecoder(g, tensor.Precision(precision))
 	if err != nil {
 		return nil, err
 	}
-	if err := v.checkDraft(c.TokenizerFolder, small.Vocabulary); err != nil {
-		small.close()
+	if err := v.checkDraft(c.TokenizerFolder, small); err != nil {
+		small.Close()
 		return nil, err
 	}
 	return &draft{small, v.size}, nil
@@ -63,8 +63,12 @@ func draftPrecision(of model.Precision) model.Precision {
 	return of
 }
 
-// checkDraft compares the vocabulary of a draft with so many logits. If a tokenizer is missing, only the sizes can tell.
-func (v *vocabulary) checkDraft(folder *checkpoint.Folder, size int) error {
+// checkDraft compares the vocabulary of a draft. If a tokenizer is missing, only the sizes can tell.
+func (v *vocabulary) checkDraft(folder *checkpoint.Folder, small *network.Decoder) error {
+	if small.Encodes() || v.sources > 0 {
+		return errors.New("an encoder-decoder can neither have a draft nor be one; load the model without it")
+	}
+	size := small.Vocabulary
 	wrongSize := errors.Errorf("its vocabulary has %d tokens, and the model's has %d; %s", size, v.size, chooseAnotherDraft)
 	if v.tokenizer == nil || !tokenize.Present(folder) {
 		if size != v.size {
@@ -95,7 +99,7 @@ func (d *draft) Step(ctx context.Context, texts []scheduler.Slice) (logits [][]f
 			texts[i].Tokens[at] = min(token, d.Vocabulary-1)
 		}
 	}
-	logits, release, err = d.decoder.Step(ctx, texts)
+	logits, release, err = d.Decoder.Step(ctx, texts)
 	for i, row := range logits {
 		if lacking := d.logits - len(row); lacking > 0 {
 			row = slices.Concat(row, slices.Repeat([]float32{float32(math.Inf(-1))}, lacking))

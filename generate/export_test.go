@@ -31,7 +31,7 @@ func (g *Generator) GenerateAt(ctx context.Context, r Request, prices scheduler.
 		}
 		return moves, err
 	}
-	job, err := g.submit(ctx, request)
+	job, err := g.decoding.Submit(ctx, request)
 	if err != nil {
 		return guessed, err
 	}

@@ -3,7 +3,6 @@ package generate
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"sync"
 
 	"github.com/pkg/errors"
@@ -12,10 +11,8 @@ import (
 
 	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/checkpoint"
-	"github.com/ndtorch/ndtorch/internal/decode/chat"
 	"github.com/ndtorch/ndtorch/internal/decode/scheduler"
 	"github.com/ndtorch/ndtorch/internal/decode/search"
-	"github.com/ndtorch/ndtorch/internal/decode/state"
 	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/internal/network"
 	"github.com/ndtorch/ndtorch/internal/tensor"
@@ -24,15 +21,13 @@ import (
 
 var errNoGenerator = errors.New("nil or zero-value Generator; get one from Load")
 
-// Generator is a loaded language model. It is safe to share.
+// Generator is a loaded language model, or an encoder-decoder such as T5. It is safe to share.
 type Generator struct {
 	vocabulary *vocabulary
 	generation *checkpoint.Generation
-	decoder    *decoder
+	decoder    *network.Decoder
 	draft      *draft // nil without one
-	scheduler  *scheduler.Scheduler
-	cacheLimit int64
-	longest    int // the limit on a text in that cache
+	decoding   *network.Decoding
 	closing    sync.Once
 
 	guessed, kept atomic.Int64
@@ -68,7 +63,7 @@ func Load(dir string, options ...Option) (_ *Generator, err error) {
 	if err := cmp.Or(reading.Wait(), err); err != nil {
 		return nil, err
 	}
-	if g.decoder, err = loadDecoder(c, gate.Of(e), s.precision); err != nil {
+	if g.decoder, err = c.LoadDecoder(gate.Of(e), precision); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -80,86 +75,52 @@ func Load(dir string, options ...Option) (_ *Generator, err error) {
 		return nil, err
 	} else if len(g.generation.StopStrings) > 0 && g.vocabulary.tokenizer == nil {
 		return nil, errors.New("the checkpoint has stop_strings, which need a tokenizer.json")
+	} else if err := g.checkStart(); err != nil {
+		return nil, err
 	}
+	g.vocabulary.sources = g.decoder.SourceVocabulary
 	g.vocabulary.serve(g.decoder.Vocabulary, g.generation.EndTokens)
 	if g.draft, err = s.loadDraft(gate.Of(e), g.vocabulary); err != nil {
 		return nil, err
 	}
-	if err := g.schedule(e, &s); err != nil {
+	var draft scheduler.Network
+	if g.draft != nil {
+		draft = g.draft
+	}
+	if g.decoding, err = network.NewDecoding(g.decoder, draft, s.cacheBytes); err != nil {
 		return nil, err
 	}
 	return g, nil
 }
 
-// schedule makes the cache and the scheduler, once the networks have loaded.
-func (g *Generator) schedule(e *engine.Engine, s *settings) (err error) {
-	var draft scheduler.Network
-	var draftKinds state.Kinds
-	if g.draft != nil {
-		draft, draftKinds = g.draft, g.draft.kinds
-	}
-	if g.cacheLimit, err = s.cacheLimit(e, g.decoder.kinds, draftKinds); err != nil {
-		return err
-	}
-	g.longest = scheduler.Longest(g.decoder.kinds, g.cacheLimit, g.decoder.MaxTokens)
-	g.scheduler = scheduler.New(g.decoder, draft, g.cacheLimit, gate.Of(e))
-	return nil
-}
-
 func (g *Generator) closeNetworks() {
-	g.decoder.close()
+	g.decoder.Close()
 	if g.draft != nil {
-		g.draft.close()
+		g.draft.Close()
 	}
 }
 
-func (g *Generator) valid() bool { return g != nil && g.scheduler != nil }
+func (g *Generator) valid() bool { return g != nil && g.decoding != nil }
 
 // ContextLength returns the most tokens in a prompt and its answer together. That is the model's
-// own limit, or less if the cache is smaller.
+// own limit, or less if the cache is smaller. For an encoder-decoder it is the most in the prompt alone.
 func (g *Generator) ContextLength() int {
 	if !g.valid() {
 		return 0
 	}
-	return g.longest
-}
-
-// prompt checks a request, and returns its tokens in a slice of their own. They leave room for `more` in the context.
-func (g *Generator) prompt(ctx context.Context, r Request, more int) (tokens []int, turn chat.Turn, err error) {
-	if !g.valid() {
-		return nil, turn, errors.WithStack(errNoGenerator)
-	} else if ctx == nil {
-		return nil, turn, errors.New("the context is nil; use context.Background()")
-	} else if err := r.check(); err != nil {
-		return nil, turn, err
-	}
-	tokens, turn, err = g.vocabulary.prompt(ctx, r, g.ContextLength()-more)
-	if errors.Is(err, ErrTooLong) && g.ContextLength() < g.decoder.MaxTokens {
-		return nil, turn, faultf(ErrTooLong, "%v; the model takes %d, but the cache holds fewer, so give WithCacheSize more than %d bytes",
-			err, g.decoder.MaxTokens, g.cacheLimit)
-	} else if err != nil {
-		return nil, turn, err
-	}
-	return tokens, turn, errors.WithStack(ctx.Err())
-}
-
-func (g *Generator) submit(ctx context.Context, r scheduler.Request) (*scheduler.Job, error) {
-	if r.Prompt > g.decoder.PlainPrompt { // Its state serves only prompts of the same length.
-		r.Input = fmt.Append(nil, r.Prompt)
-	}
-	job, err := g.scheduler.Submit(ctx, r)
-	if errors.Is(err, scheduler.ErrClosed) {
-		err = errors.WithStack(model.ErrClosed)
-	}
-	return job, err
+	return cmp.Or(g.decoding.LongestSource, g.decoding.Longest)
 }
 
 // LogProbs returns the natural logarithm of the probability of each token after the first, given those before it.
 func (g *Generator) LogProbs(ctx context.Context, tokens []int) (_ []float32, err error) {
 	defer func() { err = errors.WithMessage(err, "generate") }()
-	if tokens, _, err = g.prompt(ctx, Request{Tokens: tokens}, 0); err != nil {
+	p, err := g.prompt(ctx, Request{Tokens: tokens}, 0)
+	if err != nil {
 		return nil, err
+	} else if p.source != nil {
+		return nil, faultf(ErrInvalidRequest, "an encoder-decoder gives no probability to a text without a source; set Request.LogProbs to score its answers")
 	}
+	tokens = p.tokens
 	scores := make([]float32, 0, len(tokens)-1)
 	if len(tokens) == 1 {
 		return scores, nil
@@ -171,7 +132,7 @@ func (g *Generator) LogProbs(ctx context.Context, tokens []int) (_ []float32, er
 		return token, len(scores) < len(tokens)-1, nil
 	}
 	rest := func(int) []int { return tokens[len(scores)+1 : len(tokens)-1] }
-	job, err := g.submit(ctx, scheduler.Request{Tokens: []int{tokens[0]}, Prompt: len(tokens), Guesses: rest(0), Next: scheduler.OneText(score, rest)})
+	job, err := g.decoding.Submit(ctx, scheduler.Request{Tokens: []int{tokens[0]}, Prompt: len(tokens), Guesses: rest(0), Next: scheduler.OneText(score, rest)})
 	if err != nil {
 		return nil, err
 	}
@@ -204,11 +165,11 @@ func (g *Generator) Stats() Stats {
 	if !g.valid() {
 		return Stats{}
 	}
-	s, kept := g.scheduler.Stats(), g.kept.Load() // Kept is read first, so that it never exceeds Guessed.
+	s, kept := g.decoding.Stats(), g.kept.Load() // Kept is read first, so that it never exceeds Guessed.
 	return Stats{
 		Running: s.Running, Waiting: s.Waiting, Steps: s.Steps, Tokens: s.Tokens, CachedTokens: s.CachedTokens,
 		Guessed: g.guessed.Load(), Kept: kept,
-		CacheBytes: s.Bytes, CacheBytesInUse: s.BytesInUse, CacheLimit: g.cacheLimit,
+		CacheBytes: s.Bytes, CacheBytesInUse: s.BytesInUse, CacheLimit: g.decoding.CacheLimit,
 	}
 }
 
@@ -219,7 +180,7 @@ func (g *Generator) Close() error {
 		return errors.WithMessage(errNoGenerator, "generate")
 	}
 	g.closing.Do(func() {
-		g.scheduler.Close()
+		g.decoding.Close()
 		g.closeNetworks()
 	})
 	return nil

@@ -75,22 +75,22 @@ func TestEveryInstructionSetGenerates(t *testing.T) {
 func TestLoadSaysWhatItCannotDo(t *testing.T) {
 	with := func(name string, values set) string { return changed(t, fixture(name), "config.json", values) }
 	for want, dir := range map[string]string{
-		"hub.Fetch":                    "owner/name",
-		"this is a file":               filepath.Join(fixture("llama"), "config.json"),
-		"no config.json":               t.TempDir(),
-		"generates text with gemma3, ": with("llama", set{"model_type": "bert"}),
-		"partial_rotary_factor":        with("llama", set{"partial_rotary_factor": 0.5}),
-		"rope's factor":                with("llama", set{"rope_scaling": set{"type": "linear"}}),
-		"sees those after it":          with("qwen2", set{"is_causal": false}),
-		"quantization_config":          with("qwen2", set{"quantization_config": set{"bits": 4}}),
-		"sliding_window to 0":          with("mistral", set{"sliding_window": 0}),
-		"layer_types":                  with("mistral", set{"layer_types": []string{"linear_attention"}}),
-		"add_cross_attention":          with("gpt2", set{"add_cross_attention": true}),
-		"do not make 3 heads":          with("gpt2", set{"n_head": 3}),
-		"too few layers":               with("gpt2", set{"n_layer": 0}),
-		`k_proj.weight" has`:           with("qwen2", set{"num_key_value_heads": 4}),
-		"do not make 4 heads":          with("qwen2", set{"head_dim": 1 << 40}),
-		`"lm_head.weight" is`:          with("llama", set{"tie_word_embeddings": false}),
+		"hub.Fetch":                  "owner/name",
+		"this is a file":             filepath.Join(fixture("llama"), "config.json"),
+		"no config.json":             t.TempDir(),
+		"generates text with bart, ": with("llama", set{"model_type": "bert"}),
+		"partial_rotary_factor":      with("llama", set{"partial_rotary_factor": 0.5}),
+		"rope's factor":              with("llama", set{"rope_scaling": set{"type": "linear"}}),
+		"sees those after it":        with("qwen2", set{"is_causal": false}),
+		"quantization_config":        with("qwen2", set{"quantization_config": set{"bits": 4}}),
+		"sliding_window to 0":        with("mistral", set{"sliding_window": 0}),
+		"layer_types":                with("mistral", set{"layer_types": []string{"linear_attention"}}),
+		"add_cross_attention":        with("gpt2", set{"add_cross_attention": true}),
+		"do not make 3 heads":        with("gpt2", set{"n_head": 3}),
+		"too few layers":             with("gpt2", set{"n_layer": 0}),
+		`k_proj.weight" has`:         with("qwen2", set{"num_key_value_heads": 4}),
+		"do not make 4 heads":        with("qwen2", set{"head_dim": 1 << 40}),
+		`"lm_head.weight" is`:        with("llama", set{"tie_word_embeddings": false}),
 	} {
 		_, err := generate.Load(dir)
 		assert.ErrorContains(t, err, want)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/decode/chat"
 	"github.com/ndtorch/ndtorch/internal/decode/typeschema"
 )
 
@@ -40,9 +39,9 @@ func (g *Generator) into(ctx context.Context, r Request, target any) error {
 		return faultf(ErrInvalidRequest, "%v; use another type, or tag the field `json:\"-\"`", err)
 	}
 	r.Schema, r.Messages = schema, explain(r.Messages, meanings)
-	var continued chat.Turn
+	var continued prompt
 	if r.Continue {
-		if _, continued, err = g.prompt(ctx, r, 1); err != nil {
+		if continued, err = g.prompt(ctx, r, 1); err != nil {
 			return err
 		}
 	}
@@ -53,7 +52,7 @@ func (g *Generator) into(ctx context.Context, r Request, target any) error {
 	case result.Reason != ReasonEnd:
 		return faultf(ErrCutShort, "the answer was cut short after %d tokens; raise MaxTokens, or shorten the prompt", len(result.Tokens))
 	}
-	return errors.Wrap(json.Unmarshal([]byte(continued.Start+result.Text), target), "the type refuses the answer")
+	return errors.Wrap(json.Unmarshal([]byte(continued.turn.Start+result.Text), target), "the type refuses the answer")
 }
 
 // explain puts the meanings of fields before the user's last message, where requests that differ in their texts share them

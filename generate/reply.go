@@ -37,12 +37,12 @@ type piece struct {
 }
 
 // begin checks a request, and returns its prompt and the reader of its answer.
-func (g *Generator) begin(ctx context.Context, r Request) ([]int, *reply, error) {
-	prompt, turn, err := g.prompt(ctx, r, 1)
+func (g *Generator) begin(ctx context.Context, r Request) (prompt, *reply, error) {
+	prompt, err := g.prompt(ctx, r, 1)
 	if err != nil {
-		return nil, nil, err
+		return prompt, nil, err
 	}
-	p, err := g.vocabulary.newReply(r, prompt, turn, g.generation.StopStrings)
+	p, err := g.vocabulary.newReply(r, prompt.context(), prompt.turn, g.generation.StopStrings)
 	return prompt, p, err
 }
 

@@ -15,9 +15,10 @@ import (
 // The zero values do not sample, whatever the checkpoint suggests. Its other settings for generation apply,
 // such as its banned tokens, but MaxTokens, Stop, Beams and RepetitionPenalty replace its own.
 type Request struct {
-	// Prompt is text to continue. A special token's spelling in it becomes that token.
+	// Prompt is text to continue, or an encoder-decoder's source text. A special token's spelling in it becomes that token.
 	Prompt string
-	// Messages is a conversation, which the checkpoint's chat template lays out.
+	// Messages is a conversation, which the checkpoint's chat template lays out. An encoder-decoder
+	// that has none takes one message from the user as its source.
 	Messages []Message
 	// Tokens is a prompt that is already tokenized. Nothing is added to it.
 	Tokens []int

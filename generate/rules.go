@@ -11,8 +11,9 @@ import (
 )
 
 // rules returns the checkpoint's settings for a prompt, with the request's own in their place.
-func (g *Generator) rules(r Request, prompt []int) (*search.Rules, error) {
-	rules := &search.Rules{Generation: *g.generation, Prompt: prompt, Longest: g.ContextLength()}
+func (g *Generator) rules(r Request, p prompt) (*search.Rules, error) {
+	prompt := p.tokens
+	rules := &search.Rules{Generation: *g.generation, Prompt: prompt, Source: p.source, Longest: g.decoding.Longest}
 	rules.RepetitionPenalty = cmp.Or(r.RepetitionPenalty, rules.RepetitionPenalty)
 	rules.Presence, rules.Frequency = r.PresencePenalty, r.FrequencyPenalty
 	rules.Biases = slices.Clip(rules.Biases) // The checkpoint's list is shared.

@@ -37,7 +37,7 @@ func (v *vocabulary) plan(r Request, turn chat.Turn) (*shape.Plan, error) {
 	if wish.Free() {
 		return nil, nil
 	}
-	wish.Spaced = len(r.Messages) == 0 || v.tokenizer.DropsFirstSpace()
+	wish.Spaced = len(r.Messages) == 0 && v.sources == 0 || v.tokenizer.DropsFirstSpace()
 	plan, err := v.shapes.Plan(wish)
 	if err != nil {
 		return nil, faultf(ErrInvalidRequest, "%v", err)

@@ -1,6 +1,7 @@
 package generate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -19,6 +20,7 @@ type vocabulary struct {
 	tokenizer *tokenize.Tokenizer // nil if the folder has none
 	special   map[int]bool
 	size      int               // of the network's vocabulary; 0 if it is not known
+	sources   int               // how many tokens its encoder knows; 0 without one
 	shapes    *shape.Vocabulary // nil until the network is known, and without a tokenizer
 
 	assistant   *chat.Assistant
@@ -66,6 +68,9 @@ func (v *vocabulary) prompt(ctx context.Context, r Request, limit int) (tokens [
 	case r.Prompt != "":
 		tokens, err = v.encode(ctx, r.Prompt, limit, tokenize.Options{})
 		return tokens, turn, err
+	case v.sources > 0 && errors.Is(v.templateErr, ErrNoChatTemplate):
+		tokens, err = v.encodeAlone(ctx, r, limit)
+		return tokens, turn, err
 	case v.templateErr != nil:
 		return nil, turn, v.templateErr
 	}
@@ -74,6 +79,17 @@ func (v *vocabulary) prompt(ctx context.Context, r Request, limit int) (tokens [
 	}
 	tokens, err = v.encode(ctx, turn.Text, limit, turn.Options())
 	return tokens, turn, err
+}
+
+// encodeAlone takes a user's message as an encoder's source.
+func (v *vocabulary) encodeAlone(ctx context.Context, r Request, limit int) ([]int, error) {
+	if len(r.Messages) > 1 || r.Messages[0].Role != "user" || len(r.Tools)+len(r.TemplateArgs)+len(r.Messages[0].ToolCalls) > 0 {
+		return nil, faultf(ErrNoChatTemplate, "the checkpoint is an encoder-decoder with no chat template, which reads one text; "+
+			`give that as Prompt, or as one message of the role "user", with no tools`)
+	} else if r.Messages[0].Content == "" {
+		return nil, faultf(ErrInvalidRequest, "the message is empty; give it some text")
+	}
+	return v.encode(ctx, r.Messages[0].Content, limit, tokenize.Options{SpecialAsText: true})
 }
 
 func (v *vocabulary) encode(ctx context.Context, text string, limit int, o tokenize.Options) ([]int, error) {
@@ -107,9 +123,10 @@ func takeTurn(ctx context.Context) (done func(), err error) {
 }
 
 func (v *vocabulary) checkTokens(tokens []int) error {
+	size := cmp.Or(v.sources, v.size)
 	for i, token := range tokens {
-		if token < 0 || v.size > 0 && token >= v.size {
-			return faultf(ErrInvalidRequest, "token %d of the prompt is %d, and the network knows only 0 to %d; use its own tokenizer", i, token, v.size-1)
+		if token < 0 || size > 0 && token >= size {
+			return faultf(ErrInvalidRequest, "token %d of the prompt is %d, and the network knows only 0 to %d; use its own tokenizer", i, token, size-1)
 		}
 	}
 	return nil

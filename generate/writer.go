@@ -97,14 +97,17 @@ func (g *Generator) newWriter(ctx context.Context, r Request) (*writer, error) {
 		generator: g, chooser: chooser{rules, search.New(r.sampling())},
 		track:  track{func(token int) Reason { return g.ending(r, token) }, g.vocabulary.firstBond(reply), reply},
 		scored: r.LogProbs || r.TopLogProbs > 0, top: r.TopLogProbs,
-		tokens: slices.Clone(prompt), masked: true, result: Result{PromptTokens: len(prompt)},
+		tokens: slices.Clone(prompt.tokens), masked: true, result: Result{PromptTokens: prompt.length()},
 	}
 	w.guesser = g.newGuesser(w.chooser)
 	return w, nil
 }
 
 func (w *writer) request(cacheKey string) scheduler.Request {
-	request := scheduler.Request{Tokens: slices.Clone(w.tokens), Prompt: len(w.tokens), Texts: w.rules.Beams, CacheKey: cacheKey, Next: w.next}
+	request := scheduler.Request{
+		Tokens: slices.Clone(w.tokens), Prompt: len(w.tokens), Source: w.generator.source(w.rules.Source),
+		Texts: w.rules.Beams, CacheKey: cacheKey, Next: w.next,
+	}
 	if w.rules.Beams > 1 {
 		request.Next = w.newSearcher().next
 		return request

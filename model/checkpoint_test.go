@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"testing/fstest"
 
@@ -26,9 +27,12 @@ func TestCheckpointsMatchTransformers(t *testing.T) {
 	require.NoError(t, err)
 	decoders, err := filepath.Glob("../generate/testdata/checkpoints/*/network.cases.json")
 	require.NoError(t, err)
+	translators, err := filepath.Glob("../generate/testdata/translators/*/network.cases.json")
+	require.NoError(t, err)
 	require.NotEmpty(t, paths)
+	require.NotEmpty(t, translators)
 	require.NotEmpty(t, decoders)
-	for _, path := range append(paths, decoders...) {
+	for _, path := range slices.Concat(paths, decoders, translators) {
 		dir := filepath.Dir(path)
 		if dir == checkpointPath("electra") {
 			continue
@@ -96,7 +100,7 @@ func TestACheckpointThatWeCannotComputeIsRefused(t *testing.T) {
 		{"resnet", set{"depths": []int{1, 1}}, `no use for the weight "encoder.stages.1.layers.1.`},
 		{"resnet", set{"depths": []int{1}}, `no use for the weight "encoder.stages.1.layers.0.`},
 		{"bert", set{"hidden_size": "eight"}, "not as transformers writes it"},
-		{"bert", set{"model_type": "bart"}, `the model_type is "bart": ndtorch has the families bert,`},
+		{"bert", set{"model_type": "pegasus"}, `the model_type is "pegasus": ndtorch has the families `},
 		{"modernbert_words", set{"rope_parameters": set{"full_attention": set{"rope_type": "longrope"}}}, `rope_type to "longrope"`},
 		{"modernbert_words", set{"layer_types": []string{"linear_attention"}}, "sets layer_types"},
 		{"modernbert_words", set{"local_attention": -1}, "sets local_attention to -1"},

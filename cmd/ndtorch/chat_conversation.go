@@ -40,6 +40,9 @@ func (c *conversation) answer(ctx context.Context, text string) error {
 		switch {
 		case errors.Is(err, generate.ErrTooLong) && len(kept) > 0:
 			continue
+		case errors.Is(err, generate.ErrNoChatTemplate) && len(kept) > 0: // An encoder-decoder takes each message alone.
+			kept, c.turns = nil, nil
+			continue
 		case errors.Is(err, generate.ErrNoChatTemplate):
 			return errors.New("this model has no chat template; use one that was tuned for chat, or add --raw to have it continue your text")
 		case !c.raw && (err == nil || reply != ""):

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pkg/errors"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/generate"
@@ -56,7 +57,8 @@ func widened(t *testing.T, dir string, times float64) string {
 		if text, ok := config["text_config"].(map[string]any); ok {
 			config = text
 		}
-		for _, key := range strings.Fields("hidden_size n_embd dim intermediate_size hidden_dim n_inner embedding_size pooler_output_size") {
+		for _, key := range strings.Fields("hidden_size n_embd dim intermediate_size hidden_dim n_inner embedding_size pooler_output_size " +
+			"d_model d_kv d_ff encoder_ffn_dim decoder_ffn_dim") {
 			if width, ok := config[key].(float64); ok {
 				config[key] = width * times
 			}
@@ -66,6 +68,9 @@ func widened(t *testing.T, dir string, times float64) string {
 			stages[i] = width.(float64) * times * 2
 		}
 		config["vocab_size"] = 1100
+		if config["decoder_vocab_size"] != nil {
+			config["decoder_vocab_size"] = 1200
+		}
 	})
 	writeRandom(t, filepath.Join(dir, "model.safetensors"), neededTypes(t, dir))
 	return dir
@@ -180,7 +185,7 @@ func outcomesOf(t *testing.T, dir, adapter string, p model.Precision) outcomes {
 	record(t, o, "generate", func() (*generate.Generator, error) {
 		return generate.Load(dir, generate.WithPrecision(p), generate.WithAdapter(adapter))
 	},
-		func(g *generate.Generator) ([]float32, error) { return g.LogProbs(ctx, []int{5, 40, 7, 33, 12}) })
+		func(g *generate.Generator) ([]float32, error) { return scoresOf(t, g) })
 	for name, option := range map[string]model.Option{"model": nil, "unoptimized": model.WithoutOptimization()} {
 		record(t, o, name, func() (*model.Model, error) {
 			return model.Load(dir, model.WithPrecision(p), model.WithAdapter(adapter), option)
@@ -191,13 +196,31 @@ func outcomesOf(t *testing.T, dir, adapter string, p model.Precision) outcomes {
 	return o
 }
 
+// scoresOf scores a text, or an encoder-decoder's answer to it.
+func scoresOf(t *testing.T, g *generate.Generator) ([]float32, error) {
+	text := []int{5, 40, 7, 33, 12}
+	scores, err := g.LogProbs(t.Context(), text)
+	if !errors.Is(err, generate.ErrInvalidRequest) {
+		return scores, err
+	}
+	result, err := g.Generate(t.Context(), generate.Request{Tokens: text, MaxTokens: 4, LogProbs: true})
+	for _, score := range result.LogProbs {
+		scores = append(scores, score.LogProb)
+	}
+	return scores, err
+}
+
 func predictions(t *testing.T, net *model.Model) (map[string][]float32, error) {
 	m := ndtest.NewManager(t)
 	input := ndarray.FromSlice(m, []int64{5, 40, 7, 33, 12, 9}, 2, 3)
 	if net.Signature().Inputs[0].Name == "pixel_values" {
 		input = m.Ones(ndarray.Float32, 1, 3, 12, 12)
 	}
-	out, err := net.Predict(t.Context(), m, input)
+	inputs := []any{input}
+	if specs := net.Signature().Inputs; len(specs) > 2 && specs[2].Name == "decoder_input_ids" {
+		inputs = append(inputs, nil, input)
+	}
+	out, err := net.Predict(t.Context(), m, inputs...)
 	results := map[string][]float32{}
 	for _, key := range out.Keys() {
 		if err == nil {

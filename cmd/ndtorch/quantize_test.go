@@ -42,7 +42,7 @@ func requireSameAsAtLoad(t *testing.T, dir, adapter string, precision model.Prec
 }
 
 // mayStayWhole matches the wide matrices of the fixtures that no graph rounds: tables of positions, and a tower that none reads.
-var mayStayWhole = regexp.MustCompile(`position_embeddings|wpe|vision_tower|embedder\.`)
+var mayStayWhole = regexp.MustCompile(`position_embeddings|embed_positions|wpe|vision_tower|embedder\.`)
 
 func assertNoWideFloats(t *testing.T, dir string) {
 	file, err := arrayfile.IndexPath(filepath.Join(dir, checkpoint.QuantizedFile))
@@ -55,7 +55,7 @@ func assertNoWideFloats(t *testing.T, dir string) {
 }
 
 func TestAQuantizedFolderGivesWhatRoundingAtLoadDoes(t *testing.T) {
-	widths := map[string]float64{"pipeline/testdata/*": 5, "generate/testdata/checkpoints/*": 2}
+	widths := map[string]float64{"pipeline/testdata/*": 5, "generate/testdata/checkpoints/*": 2, "generate/testdata/translators/*": 3}
 	used := map[string]bool{}
 	for pattern, times := range widths {
 		configs, _ := filepath.Glob(filepath.Join(fixture(pattern), checkpoint.ConfigFile))

@@ -45,7 +45,7 @@ func (o outline) purpose() purpose {
 		return reranks
 	case has("Classification", "QuestionAnswering"):
 		return classifies
-	case has("CausalLM", "HeadModel", "ConditionalGeneration"):
+	case has("CausalLM", "HeadModel", "ConditionalGeneration", "MarianMTModel"):
 		return generates
 	}
 	return embeds

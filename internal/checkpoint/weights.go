@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -101,12 +102,14 @@ func (f *Folder) indexFile(r *checkedFile, size int64, quantized bool) (*Weights
 	return w, nil
 }
 
-// Tie lets either of two names stand in for the other, where the file has only one. If it has both, they stay apart.
+// Tie lets either of two names stand in for the other, where the file has only one. If it has both, they stay apart,
+// unless they are the same bytes of it, as torch.save writes them.
 func (w *Weights) Tie(a, b string) {
-	switch {
-	case w.Tensors[a] == nil && w.Tensors[b] != nil:
-		w.Tensors[a] = w.Tensors[b]
-	case w.Tensors[b] == nil && w.Tensors[a] != nil:
-		w.Tensors[b] = w.Tensors[a]
+	switch first, second := w.Tensors[a], w.Tensors[b]; {
+	case first == nil && second != nil:
+		w.Tensors[a] = second
+	case first == nil:
+	case second == nil, first.Data != nil && first.Data == second.Data && reflect.DeepEqual(first.View, second.View):
+		w.Tensors[b] = first
 	}
 }

@@ -25,6 +25,9 @@ type family struct {
 	// table and words are the layers that tie_word_embeddings ties, and biases has two names for one bias of words.
 	table, words string
 	biases       [2]string
+	// shared are other names of table: its own, and an encoder's. alwaysTied disregards the config's word on tying.
+	shared     []string
+	alwaysTied bool
 
 	section  string   // of the config that has the settings; "" for the top
 	defaults string   // JSON, for what a config may leave out
@@ -73,6 +76,7 @@ var families = map[string]*family{
 	"camembert": &robertaFamily, "mpnet": &mpnetFamily, "modernbert": &modernBERTFamily,
 	"vit": &vitFamily, "resnet": &resnetFamily,
 	"llama": &llamaFamily, "mistral": &mistralFamily, "qwen2": &qwen2Family, "qwen3": &qwen3Family, "gpt2": &gpt2Family,
+	"t5": &t5Family, "mt5": &mt5Family, "bart": &bartFamily, "mbart": &mbartFamily, "marian": &marianFamily, "m2m_100": &m2mFamily,
 	"gemma3_text": &gemma3Family, "gemma3": &gemma3WholeFamily,
 }
 
@@ -90,6 +94,18 @@ func (f *family) savedBare(weights *checkpoint.Weights) bool {
 		}
 	}
 	return true
+}
+
+// tie lets each name of the table, and the layer of words if it is tied, stand in for those that the file lacks.
+func (f *family) tie(weights *checkpoint.Weights, tied bool) {
+	names := slices.Clone(f.shared)
+	if tied || f.alwaysTied { // An encoder's table may be another language's, so it is the last resort.
+		names = slices.Insert(names, min(1, len(names)), f.words)
+	}
+	for _, name := range slices.Concat(names, names) { // The first round may only find the table.
+		weights.Tie(f.table+".weight", name+".weight")
+	}
+	weights.Tie(f.biases[0], f.biases[1])
 }
 
 var oldNames = strings.NewReplacer("LayerNorm.gamma", "LayerNorm.weight", "LayerNorm.beta", "LayerNorm.bias")

@@ -44,7 +44,7 @@ func NamedHead(config *checkpoint.Config) Head {
 	switch at := strings.LastIndex(class, "For"); {
 	case strings.HasSuffix(class, "ForPreTraining"): // Its heads serve no user of a model.
 		return Bare
-	case class == "GPT2LMHeadModel", class == "Gemma3ForConditionalGeneration":
+	case class == "GPT2LMHeadModel", class == "T5WithLMHeadModel", class == "MarianMTModel", strings.HasSuffix(class, "ForConditionalGeneration"):
 		return CausalLM
 	case at > 0:
 		return Head(class[at:])

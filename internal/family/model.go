@@ -42,10 +42,7 @@ func Open(folder *checkpoint.Folder, config *checkpoint.Config, adapter *checkpo
 		return nil, err
 	}
 	m.savedBare = f.savedBare(m.weights) || config.Class() == "Gemma3Model" // That class stores prefixes too.
-	if tying.Tied {
-		m.weights.Tie(f.table+".weight", f.words+".weight")
-	}
-	m.weights.Tie(f.biases[0], f.biases[1])
+	f.tie(m.weights, tying.Tied)
 	if adapter != nil {
 		if err := adapter.Apply(m.weights, f.rename); err != nil {
 			return nil, err
@@ -76,6 +73,9 @@ func TextLimits(config *checkpoint.Config) Limits {
 	return upTo(s.Positions)
 }
 
+// Limits returns those of one graph's texts.
+func (m *Model) Limits(name Name) Limits { return m.towers[name].Limits }
+
 // Main returns the graph that transformers' class of the model runs.
 func (m *Model) Main() Name {
 	if _, ok := m.towers[Text]; ok {
@@ -103,7 +103,7 @@ func (m *Model) Write(name Name, head Head, form layer.Form) (*layer.Graph, laye
 		return nil, value{}, checkpoint.Unimplemented("architectures", m.config.Architectures)
 	}
 	g := layer.New(form)
-	g.MaxTokens, g.Labels = t.MaxTokens, m.config.LabelCount()
+	g.MaxTokens, g.Labels, g.Generates = t.MaxTokens, m.config.LabelCount(), head == CausalLM
 	root := g.Root(m.weights)
 	x := t.trunk(root)
 	if form == layer.Step {

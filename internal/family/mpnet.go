@@ -1,11 +1,6 @@
 package family
 
-import (
-	"math"
-
-	"github.com/ndtorch/ndtorch/internal/family/layer"
-	"github.com/ndtorch/ndtorch/internal/tensor"
-)
+import "github.com/ndtorch/ndtorch/internal/family/layer"
 
 // transformers fixes these, whatever the config says.
 const mpnetPad, mpnetBuckets, mpnetReach = 1, 32, 128
@@ -34,8 +29,8 @@ func (s *mpnet) trunk(m module) value {
 	x = s.norm().Apply(m.At("embeddings.LayerNorm"), x)
 
 	attention := s.attention(layer.Projections{Query: "attention.attn.q", Key: "attention.attn.k", Value: "attention.attn.v", Out: "attention.attn.o"})
-	buckets := m.Constant("buckets", distanceBuckets(), 2*mpnetReach+1).To(tensor.Int64)
-	attention.ByDistance = layer.Embedding{Rows: s.Buckets, Width: s.Heads}.Apply(m.At("encoder.relative_attention_bias"), buckets).Transpose(0, 1)
+	distances := layer.Distances{Heads: s.Heads, Buckets: mpnetBuckets, Reach: mpnetReach, Rows: s.Buckets}
+	attention.ByDistance = distances.Scores(m.At("encoder.relative_attention_bias"))
 	block := layer.PostNorm{
 		Attention: attention, MLP: s.mlp("intermediate.dense", "output.dense"),
 		Norm: s.norm(), AfterAttention: "attention.LayerNorm", AfterMLP: "output.LayerNorm",
@@ -44,21 +39,4 @@ func (s *mpnet) trunk(m module) value {
 		x = block.Apply(m, x)
 	}
 	return x
-}
-
-// distanceBuckets returns the bucket of each distance from a query to a key. Half are for each direction.
-// Near keys have one each, and far ones share them by the logarithm.
-func distanceBuckets() (buckets []float32) {
-	const side, exact = mpnetBuckets / 2, mpnetBuckets / 4
-	for distance := -mpnetReach; distance <= mpnetReach; distance++ {
-		bucket := max(distance, -distance)
-		if bucket >= exact {
-			bucket = min(side-1, exact+int(math.Log2(float64(bucket)/exact)/math.Log2(mpnetReach/exact)*(side-exact)))
-		}
-		if distance > 0 {
-			bucket += side
-		}
-		buckets = append(buckets, float32(bucket))
-	}
-	return buckets
 }

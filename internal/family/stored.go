@@ -32,7 +32,7 @@ func (m *Model) Graphs() iter.Seq[*layer.Graph] {
 					if head == Bare && form != layer.Padded {
 						g.Output("hidden", hidden)
 					}
-					if !yield(g) {
+					if !yield(g) || g.Encoder != nil && !yield(g.Encoder) {
 						return
 					}
 				}

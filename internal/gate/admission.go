@@ -39,5 +39,14 @@ func (g *Gate) BeginWait() error {
 	return nil
 }
 
+// BeginWaitIn is BeginWait for a call that may be [Admitted] already.
+func (g *Gate) BeginWaitIn(ctx context.Context) error {
+	if !isAdmitted(ctx) {
+		return g.BeginWait()
+	}
+	g.elsewhere.Inc()
+	return nil
+}
+
 // EndWait undoes that many calls of BeginWait.
 func (g *Gate) EndWait(calls int) { g.elsewhere.Sub(int64(calls)) }

@@ -80,7 +80,7 @@ func (c *Checkpoint) open(source Source) (err error) {
 		return c.chooseExportedHead()
 	case c.Config == nil:
 		return errNoConfig
-	case c.Head == family.CausalLM:
+	case c.Task == Generation:
 		if err := family.CheckGenerates(c.Config); err != nil {
 			return err
 		}

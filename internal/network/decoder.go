@@ -8,6 +8,7 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/compile/method"
 	"github.com/ndtorch/ndtorch/internal/core"
+	"github.com/ndtorch/ndtorch/internal/decode/scheduler"
 	"github.com/ndtorch/ndtorch/internal/family"
 	"github.com/ndtorch/ndtorch/internal/family/layer"
 	"github.com/ndtorch/ndtorch/internal/format/loader"
@@ -15,58 +16,99 @@ import (
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
-// Generation is the task of a [Decoder].
+// Generation is the task of a [Decoder] of text.
 var Generation = Task{Graph: family.Text, Head: family.CausalLM}
 
-// Decoder is a network that generates text, a step at a time. It is safe to share.
+// Decoder is a network that generates text, a step at a time, and any encoder that it has. A [Decoding] runs it.
 type Decoder struct {
 	Vocabulary int
-	// States has each kind of page that the layers keep.
-	States []layer.State
-	// PageType is that of all the pages.
-	PageType tensor.PageType
-	// PlainPrompt is the longest prompt whose length leaves no mark on a text's state.
-	PlainPrompt int
+	// SourceVocabulary is how many tokens its encoder knows, or 0.
+	SourceVocabulary int
+	// Limits hold for a source and for an answer, each.
 	family.Limits
 
-	net *Network
+	paged
+	encoder *sourceEncoder // nil without one
+	// plainPrompt is the longest prompt whose length leaves no mark on a text's state.
+	plainPrompt int
 }
 
-// LoadDecoder loads a checkpoint that was opened for [Generation].
-func (c *Checkpoint) LoadDecoder(g *gate.Gate, precision tensor.Precision) (_ *Decoder, err error) {
-	d := &Decoder{Limits: c.Limits(), PageType: method.Cache(precision)}
-	d.net, err = Load(g, c.Folder.Path(), func() (*loader.Model, error) {
-		model, err := c.write(c.Graph, c.Head, layer.Step, func(g *layer.Graph, _ layer.Value) {
-			d.Vocabulary, d.States, d.PlainPrompt = g.OutputWidth(), g.States, g.PlainPrompt
-		})
-		if err == nil && (d.MaxTokens < 1 || len(d.States) == 0) {
-			err = errors.Errorf("config.json gives the model %d positions, or no layers", d.MaxTokens)
+// LoadDecoder loads a checkpoint that was opened for the head that generates.
+func (c *Checkpoint) LoadDecoder(g *gate.Gate, precision tensor.Precision) (*Decoder, error) {
+	step, _, err := c.model.Write(c.Graph, c.Head, layer.Step)
+	if err != nil {
+		return nil, c.adviseExport(err)
+	}
+	d := &Decoder{Vocabulary: step.OutputWidth(), Limits: c.model.Limits(c.Graph), plainPrompt: step.PlainPrompt}
+	graphs, into := []*layer.Graph{step}, []*paged{&d.paged}
+	if e := step.Encoder; e != nil {
+		d.SourceVocabulary, d.encoder = e.Vocabulary, &sourceEncoder{fixedKeys: e.FixedKeys}
+		graphs, into = []*layer.Graph{e, step}, []*paged{&d.encoder.paged, &d.paged}
+	}
+	models := make([]*loader.Model, len(graphs))
+	for i, graph := range graphs { // A mistake in either is found before any weight is read.
+		if models[i], err = modelOf(graph, c.Quantization()); err != nil {
+			return nil, c.adviseExport(err)
+		} else if d.MaxTokens < 1 && (d.MaxTokens < 0 || d.encoder == nil) || len(graph.States) == 0 {
+			return nil, errors.Errorf("config.json gives the model %d positions, or no layers", d.MaxTokens)
 		}
-		return model, err
-	}, Options{Precision: precision})
-	return d, err
+	}
+	for i, p := range into {
+		p.net, err = Load(g, c.Folder.Path(), func() (*loader.Model, error) { return models[i], nil }, Options{Precision: precision})
+		if err == nil {
+			err = p.declare(g, graphs[i].States, method.Cache(precision))
+		}
+		if err != nil {
+			d.Close()
+			return nil, err
+		}
+	}
+	return d, nil
 }
 
-// Step is the next tokens of some texts, which lie end to end.
-type Step struct {
-	Tokens, Positions []int
-	// Prompts has, for each token, the length of its text's prompt.
-	Prompts []int
-	// Slices has two numbers for each text: how many of its tokens came before, and how many it has here.
-	Slices []int
-	// Picks lists the tokens whose logits are wanted.
-	Picks []int
-	// Pages has, for each of the decoder's States, the *core.Array pages of each text in turn, from the first page that one of
-	// its tokens sees.
-	Pages [][]any
+// Encodes reports whether the decoder has an encoder, so that each request needs a source.
+func (d *Decoder) Encodes() bool { return d.encoder != nil }
+
+// step is the next tokens of some texts, end to end, as [layer.Graph.Tokens] takes them.
+type step struct {
+	tokens, positions, slices, picks, prompts []int
+	pages                                     [][]any // for each kind
+
+	sourceSlices []int
+	sourcePages  []any
 }
 
-// Run writes a step's keys and values to its pages. Unless it fails, it lends a row of logits for each pick, until release.
-func (d *Decoder) Run(ctx context.Context, step Step) (logits [][]float32, release func(), err error) {
-	// The caller may keep its place at the gate, which any operator on the result must then use too.
-	call := call{core.NewManager(d.net.gate, core.Options{Context: ctx})}
-	args := []any{call.ints(step.Tokens), call.ints(step.Positions), call.ints(step.Slices, len(step.Slices)/2, 2), call.ints(step.Picks), call.ints(step.Prompts)}
-	for _, pages := range step.Pages {
+func (s *step) add(text scheduler.Slice) {
+	s.tokens, s.slices = append(s.tokens, text.Tokens...), append(s.slices, text.Start, len(text.Tokens))
+	for i := range text.Tokens {
+		s.positions, s.prompts = append(s.positions, text.Start+i), append(s.prompts, text.Prompt)
+	}
+	for i := range text.Logits {
+		s.picks = append(s.picks, len(s.tokens)-text.Logits+i)
+	}
+	for kind, pages := range text.Pages {
+		s.pages[kind] = appendArrays(s.pages[kind], pages)
+	}
+	if source := text.Source; source != nil {
+		s.sourceSlices, s.sourcePages = append(s.sourceSlices, source.Length, 0), appendArrays(s.sourcePages, source.Pages[0])
+	}
+	if last := len(s.sourceSlices) - 1; last > 0 {
+		s.sourceSlices[last] += len(text.Tokens)
+	}
+}
+
+// Step is that of a [scheduler.Network].
+func (d *Decoder) Step(ctx context.Context, texts []scheduler.Slice) (logits [][]float32, release func(), err error) {
+	s := step{pages: make([][]any, len(d.kinds))}
+	for _, text := range texts {
+		s.add(text)
+	}
+	call := d.net.beginAt(ctx)
+	args := []any{call.ints(s.tokens), call.ints(s.positions), call.ints(s.slices, len(texts), 2), call.ints(s.picks), call.ints(s.prompts)}
+	if d.Encodes() {
+		args = append(args, call.ints(s.sourceSlices, len(s.sourceSlices)/2, 2), s.sourcePages)
+	}
+	for _, pages := range s.pages {
 		args = append(args, pages)
 	}
 	rows, err := call.run(ctx, d.net, "logits", args)
@@ -77,5 +119,15 @@ func (d *Decoder) Run(ctx context.Context, step Step) (logits [][]float32, relea
 	return slices.Collect(slices.Chunk(floatsOf(rows), d.Vocabulary)), call.end, nil
 }
 
-// Close waits for the steps in flight, and frees the network.
-func (d *Decoder) Close() error { return d.net.Close() }
+// beginAt is begin for a caller that keeps its place at the gate, which any operator on the result must then use too.
+func (n *Network) beginAt(ctx context.Context) call {
+	return call{core.NewManager(n.gate, core.Options{Context: ctx})}
+}
+
+// Close waits for the steps in flight, and frees the graphs and their pages.
+func (d *Decoder) Close() {
+	d.close()
+	if d.Encodes() {
+		d.encoder.close()
+	}
+}

@@ -9,41 +9,14 @@
 namespace ndt::kernel {
 namespace {
 
-class PagedRun {
+// Where the slices' tokens lie, among the rows and in the pages.
+class Slices {
  public:
-  PagedRun(const PagedAttention& a, const AttentionSplit& split)
-      : a_(a), layout_(a.layout), split_(split), group_(a.heads / a.key_heads) {
-    int64_t floats = 0;
-    for (const AttentionTask& first : split.shared()) {
-      parts_at_.push_back(floats);
-      floats += part_count(first) * Partial::floats(layout_, first.rows());
-    }
-    parts_ = Buffer<float>(floats);
-  }
+  explicit Slices(const PagedAttention& a) : a_(a), layout_(a.layout) {}
 
-  void run() const {
-    // A task that has its pages to itself stores in them, which saves waking the threads twice.
-    if (!split_.reads_pages_once()) store_all();
-    for (int64_t i = 0; split_.threads() > 1 && i < split_.threads(); ++i) {
-      will_read(i, first_page(split_.task(i, 0)), layout_.words * sizeof(Word));
-    }
-    const int64_t rows = split_.most_rows();
-    run_tasks(split_, rows * layout_.value_columns + Driver::scratch_floats(layout_, rows),
-              [&](int64_t, const AttentionTask& task, const AttentionTask* next, float* scratch) {
-                attend(task, next ? first_page(*next) : nullptr, scratch);
-              });
-    if (!split_.shared().empty()) join_parts();
-  }
-
- private:
   // One head's part of the page that holds a token.
   Word* page(const TextSlice& slice, int64_t key_head, int64_t place) const {
     return slice.pages[place / kPageTokens - slice.first_page] + key_head * layout_.words;
-  }
-
-  const Word* first_page(const AttentionTask& task) const {
-    return page(a_.slices[task.text], task.heads.begin / group_,
-                task.keys.begin + task.pages.begin * kPageTokens);
   }
 
   template <class T>
@@ -80,12 +53,49 @@ class PagedRun {
              });
   }
 
+ protected:
+  const PagedAttention& a_;
+  const PageLayout& layout_;
+};
+
+class PagedRun : Slices {
+ public:
+  PagedRun(const PagedAttention& a, const AttentionSplit& split)
+      : Slices(a), split_(split), group_(a.heads / a.key_heads) {
+    int64_t floats = 0;
+    for (const AttentionTask& first : split.shared()) {
+      parts_at_.push_back(floats);
+      floats += part_count(first) * Partial::floats(layout_, first.rows());
+    }
+    parts_ = Buffer<float>(floats);
+  }
+
+  void run() const {
+    // A task that has its pages to itself stores in them, which saves waking the threads twice.
+    if (a_.key.first && !split_.reads_pages_once()) store_all();
+    for (int64_t i = 0; split_.threads() > 1 && i < split_.threads(); ++i) {
+      will_read(i, first_page(split_.task(i, 0)), layout_.words * sizeof(Word));
+    }
+    const int64_t rows = split_.most_rows();
+    run_tasks(split_, rows * layout_.value_columns + Driver::scratch_floats(layout_, rows),
+              [&](int64_t, const AttentionTask& task, const AttentionTask* next, float* scratch) {
+                attend(task, next ? first_page(*next) : nullptr, scratch);
+              });
+    if (!split_.shared().empty()) join_parts();
+  }
+
+ private:
+  const Word* first_page(const AttentionTask& task) const {
+    return page(a_.slices[task.text], task.heads.begin / group_,
+                task.keys.begin + task.pages.begin * kPageTokens);
+  }
+
   void attend(const AttentionTask& task, const Word* next, float* scratch) const {
     const TextSlice& slice = a_.slices[task.text];
     const int64_t key_head = task.heads.begin / group_;
     const int64_t begin = task.keys.begin + task.pages.begin * kPageTokens;
     const int64_t end = std::min(task.keys.end, task.keys.begin + task.pages.end * kPageTokens);
-    if (split_.reads_pages_once()) {
+    if (a_.key.first && split_.reads_pages_once()) {
       for (int64_t i = std::max(begin, slice.start & -kPageTokens); i < end; i += kPageTokens) {
         store(slice, key_head, i, scratch);
       }
@@ -153,8 +163,6 @@ class PagedRun {
     }
   }
 
-  const PagedAttention& a_;
-  const PageLayout& layout_;
   const AttentionSplit& split_;
   const int64_t group_;
   Buffer<float> parts_;
@@ -163,12 +171,16 @@ class PagedRun {
 
 }  // namespace
 
+void store(const PagedAttention& a) {
+  if (!a.slices.empty()) Slices(a).store_all();
+}
+
 void attend(const PagedAttention& a) {
   if (a.slices.empty()) return;
   std::vector<AttentionWork::Text> texts;
   texts.reserve(a.slices.size());
   for (const TextSlice& s : a.slices) {
-    texts.push_back({{s.start, s.start + s.count}, s.start + s.count});
+    texts.push_back({{s.start, s.start + s.count}, s.keys});
   }
   const AttentionSplit split(
       {texts, a.key_heads, a.heads / a.key_heads, 2 * a.layout.features, a.scoring, true},

@@ -58,7 +58,18 @@ func (a TextAttention) Across(q, k, v Value, texts, sources Texts) Value {
 	return a.call("ndtorch::attend_within", q, k, v, texts.Lengths, sources.Lengths, byKey, a.Heads, a.Causal)
 }
 
-// call adds the operands that say how to score, which come last in both operators.
+// Store writes all the keys and values of sources of some lengths to the Pages. It returns the lengths, which the graph must use.
+func (a TextAttention) Store(k, v, lengths Value) Value {
+	return k.b.Op("ndtorch::store_source", lengths.DType, lengths.Shape, k, v, lengths, a.Pages, a.Layer, a.Heads).rowMajorIf(true)
+}
+
+// ToSources is Across for a step of generation, whose Pages are those that Store wrote. slices has two numbers for each
+// source: how many keys it has, and how many of the rows attend to it.
+func (a TextAttention) ToSources(q, slices Value) Value {
+	return a.call("ndtorch::attend_source", q, slices, a.Pages, a.Layer, a.Heads)
+}
+
+// call adds the operands that say how to score, which come last in each operator.
 func (a TextAttention) call(op string, q Value, operands ...any) Value {
 	return q.b.Op(op, q.DType, q.Shape, append(append([]any{q}, operands...), a.Scale, a.SoftCap, a.ByDistance, a.Window)...).rowMajorIf(true)
 }
@@ -67,8 +78,12 @@ func (a TextAttention) check(q, k, v Value, texts, sources Texts) {
 	heads := int64(a.Heads)
 	width, _ := q.Size(-1).Fixed()
 	keys, _ := k.Size(-1).Fixed()
+	rows := k.Size(0)
+	if sources.IDs.Value != nil { // A source of sound has no tokens.
+		rows = sources.IDs.Size(0)
+	}
 	fits := equal(q.Shape, []*sym.Expr{texts.IDs.Size(0), sym.Int(width)}) &&
-		equal(k.Shape, []*sym.Expr{sources.IDs.Size(0), sym.Int(keys)}) && equal(k.Shape, v.Shape)
+		equal(k.Shape, []*sym.Expr{rows, sym.Int(keys)}) && equal(k.Shape, v.Shape)
 	fits = fits && heads > 0 && width > 0 && keys > 0 && width%heads == 0 && width%keys == 0 && keys%(width/heads) == 0
 	q.b.expect(fits, "attention: %v, %v and %v do not make %d heads for each token", q, k, v, heads)
 	valid := math.Abs(a.Scale) <= math.MaxFloat32 && a.SoftCap >= 0 && a.SoftCap <= math.MaxFloat32 && a.Window >= 0

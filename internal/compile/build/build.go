@@ -13,6 +13,7 @@ package build
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -82,11 +83,19 @@ func (b *Builder) AtLoad(name string, compute func() Value) Value {
 
 // Constant returns a float32 weight with these values.
 func (b *Builder) Constant(name string, values []float32, shape ...int) Value {
-	storage := &graph.Storage{Size: int64(4 * len(values)), Read: func(dst []byte) error {
-		_, err := binary.Encode(dst, binary.NativeEndian, values)
-		return errors.WithStack(err)
+	return b.Computed(name, func(i int) float32 { return values[i] }, shape...)
+}
+
+// Computed is Constant for values that are worked out only if the graph is loaded.
+func (b *Builder) Computed(name string, element func(i int) float32, shape ...int) Value {
+	t := tensor.Type{DType: tensor.Float32, Shape: shape}
+	storage := &graph.Storage{Size: int64(t.Bytes()), Read: func(dst []byte) error {
+		for i := range t.Len() {
+			binary.NativeEndian.PutUint32(dst[4*i:], math.Float32bits(element(i)))
+		}
+		return nil
 	}}
-	return Value{Value: graph.NewWeight(name, tensor.View{Type: tensor.Type{DType: tensor.Float32, Shape: shape}}, storage), b: b}
+	return Value{Value: graph.NewWeight(name, tensor.View{Type: t}, storage), b: b}
 }
 
 // Fail records a mistake of the caller's own.

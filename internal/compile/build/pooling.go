@@ -19,8 +19,19 @@ func (t Texts) First(x Value) Value { return x.Rows(t.Starts()) }
 func (t Texts) Last(x Value) Value { return x.Rows(t.Lengths.same("cumsum", 0).same("sub.Scalar", 1)) }
 
 // LastBut returns the row of each text's last token whose id is not pad, or else of its first.
-func (t Texts) LastBut(pad int, x Value) Value {
-	places := t.Positions().Mul(x.b.Op("ne.Scalar", tensor.Bool, t.IDs.Shape, t.IDs, pad).To(tensor.Int64))
+func (t Texts) LastBut(pad int, x Value) Value { return t.last("ne.Scalar", pad, x) }
+
+// LastOf returns the row of each text's last token that has an id, or else of its first.
+func (t Texts) LastOf(id int, x Value) Value { return t.last("eq.Scalar", id, x) }
+
+// LastUnpadded is LastBut as it would be if each text's padding were all at its end.
+func (t Texts) LastUnpadded(pad int, x Value) Value {
+	counted := x.b.Op("ne.Scalar", tensor.Bool, t.IDs.Shape, t.IDs, pad).To(tensor.Int64)
+	return x.Rows(t.Starts().same("index_add", 0, t.owners(), counted).same("sub.Scalar", 1).same("maximum", t.Starts()))
+}
+
+func (t Texts) last(comparison string, id int, x Value) Value {
+	places := t.Positions().Mul(x.b.Op(comparison, tensor.Bool, t.IDs.Shape, t.IDs, id).To(tensor.Int64))
 	return x.Rows(t.Starts().Add(t.Lengths.same("zeros_like").same("scatter_reduce.two", 0, t.owners(), places, "amax")))
 }
 

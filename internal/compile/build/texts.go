@@ -36,10 +36,24 @@ func (t Texts) Positions() Value {
 	return t.count(t.IDs.same("ones_like")).same("sub.Scalar", 1)
 }
 
+// PositionsFrom numbers them from another start.
+func (t Texts) PositionsFrom(first int) Value { return t.Positions().same("add.Scalar", first) }
+
 // PositionsAfter numbers each text's tokens from pad + 1. One whose id is pad is passed over, and gets that number.
 func (t Texts) PositionsAfter(pad int) Value {
 	counts := t.IDs.b.Op("ne.Scalar", tensor.Bool, t.IDs.Shape, t.IDs, pad).To(tensor.Int64)
+	if t.Step != nil { // transformers counts all that its cache holds.
+		return t.PositionsFrom(1).Mul(counts).same("add.Scalar", pad)
+	}
 	return t.count(counts).Mul(counts).same("add.Scalar", pad)
+}
+
+// Each returns one id for each text.
+func (t Texts) Each(id int) Value { return t.Lengths.same("full_like", id) }
+
+// Shifted returns the id before each token's. first has one for the start of each text.
+func (t Texts) Shifted(first Value) Value {
+	return t.IDs.same("roll", []int{1}, []int{0}).same("index_copy", 0, t.Starts(), first)
 }
 
 // count returns the running sum of a number for each token, which starts again in each text.

@@ -24,7 +24,7 @@ func (s *Signature) Accept(args ops.Arguments) ([]any, error) {
 		}
 	}
 	var buffer [16]float64
-	sizes := buffer[:0]
+	sizes, required := buffer[:0], 0 // The second is where the last required tensor's begin.
 	for i, leaf := range leaves {
 		input := &s.Inputs[i]
 		switch a, isArray := leaf.(*core.Array); {
@@ -33,7 +33,7 @@ func (s *Signature) Accept(args ops.Arguments) ([]any, error) {
 				return nil, errors.Errorf("input %q: expected %s, to which export fixed it, got %s", input.Name, ops.Describe(input.Fixed), ops.Describe(leaf))
 			}
 		case input.Optional && leaf == nil:
-			sizes = append(sizes, sizes[:len(input.Value.Shape)]...)
+			sizes = append(sizes, sizes[required:][:len(input.Value.Shape)]...)
 		case input.Value.Kind == graph.List: // Only our own graphs take one, and their operators check it.
 		case input.Value.Kind == graph.Int:
 			n, ok := leaf.(int64)
@@ -44,6 +44,9 @@ func (s *Signature) Accept(args ops.Arguments) ([]any, error) {
 		case !isArray || a.DType() != input.Value.DType || len(a.Shape()) != len(input.Value.Shape):
 			return nil, s.mismatch(i, leaf, "")
 		default:
+			if !input.Optional {
+				required = len(sizes)
+			}
 			for _, n := range a.Shape() {
 				sizes = append(sizes, float64(n))
 			}

@@ -34,7 +34,7 @@ type Input struct {
 	Fixed any          // what it was fixed to: nil, bool, int64, float64 or string
 
 	// Optional marks a tensor that may be left out, which the graph then gets as None. It has the
-	// shape of the first input.
+	// shape of the last required input before it.
 	Optional bool
 	Example  []int // the shape that export saw; nil if unknown
 }

@@ -71,12 +71,13 @@ func (s *Scheduler) tryToStart(j *Job) bool {
 	older := s.running[:place(s.running, j)]
 	first := j.branches[0]
 	first.open(s.pool, j.key)
+	j.source.open(s.pool, j.key)
 	if len(older) > 0 && (s.ration.stalled || !s.fits(append(slices.Clip(older), j))) {
 		j.putAside()
 		return false
 	}
 	if !j.started {
-		j.Cached = first.text.Len()
+		j.Cached = first.text.Len() + j.source.held()
 		s.counts.CachedTokens += int64(j.Cached)
 	}
 	s.start(j)
@@ -104,7 +105,11 @@ func (s *Scheduler) fits(jobs []*Job) bool {
 // with other jobs. Its own texts are taken to differ only in their last pages.
 func (s *Scheduler) need(j *Job) int64 {
 	kinds, first := s.network.Kinds(), j.branches[0]
-	return kinds.Need(len(first.tokens)+len(first.guesses), stepTokens) + int64(j.width()-1)*kinds.Bytes()
+	bytes := kinds.Need(len(first.tokens)+len(first.guesses), stepTokens) + int64(j.width()-1)*kinds.Bytes()
+	if j.source.Source != nil {
+		bytes += s.encoder.Kinds().Need(j.source.Length, j.source.Length)
+	}
+	return bytes
 }
 
 // demand returns the bytes that some jobs hold, and that they have yet to take for the tokens that they have now.
@@ -117,18 +122,21 @@ func (s *Scheduler) demand(jobs []*Job) (bytes int64) {
 				texts = append(texts, b.text)
 			}
 		}
+		if j.source.text != nil {
+			texts = append(texts, j.source.text)
+		}
 		bytes += max(0, s.need(j)-s.pool.Held(texts[first:]...))
 	}
 	return bytes + s.pool.Held(texts...)
 }
 
-// willCompute reports whether an older job with the same key has yet to compute a page or more of a job's tokens,
-// as when several callers come with one system prompt. Waiting for it is quicker than computing them twice.
+// willCompute reports whether an older job with the same key has yet to compute a job's source, or a page or more of its
+// tokens, as when several callers come with one system prompt. Waiting for it is quicker than computing them twice.
 func (s *Scheduler) willCompute(j *Job) bool {
 	tokens := j.branches[0].tokens
 	return slices.ContainsFunc(s.running[:place(s.running, j)], func(other *Job) bool {
 		b := other.branches[0]
-		return other.key == j.key && b.left() >= state.PageTokens &&
-			state.Shared(b.tokens, tokens[:len(tokens)-1]) >= len(b.tokens)-b.left()+state.PageTokens
+		return other.key == j.key && (other.source.lacking() || b.left() >= state.PageTokens &&
+			state.Shared(b.tokens, tokens[:len(tokens)-1]) >= len(b.tokens)-b.left()+state.PageTokens)
 	})
 }

@@ -9,27 +9,6 @@ import (
 // A draft is a small network that guesses for the large one. Its steps come between the other's. Its pages share the
 // pool, but admission does not count them, and they are the first to go: no job waits, or fails, for lack of them.
 
-// bothMemories makes the pages of a network's kinds, and then of its draft's.
-type bothMemories struct{ network, draft Network }
-
-func (m bothMemories) NewPage(kind int) (state.Page, error) {
-	if own := len(m.network.Kinds()); kind >= own {
-		return m.draft.NewPage(kind - own)
-	}
-	return m.network.NewPage(kind)
-}
-
-func newPool(network, draft Network, bytes int64) *state.Pool {
-	kinds := slices.Clone(network.Kinds())
-	if draft != nil {
-		for _, k := range draft.Kinds() {
-			k.Draft = true
-			kinds = append(kinds, k)
-		}
-	}
-	return state.NewPool(kinds, bytes, bothMemories{network, draft})
-}
-
 // askingDraft returns the jobs that want a step of the draft, and may have it. The others go on with the guesses that they have.
 func (s *Scheduler) askingDraft() (jobs []*Job) {
 	for _, j := range s.running {
@@ -38,7 +17,7 @@ func (s *Scheduler) askingDraft() (jobs []*Job) {
 			continue
 		}
 		if b.draft == nil && s.hasRoomForDraft(j) {
-			b.draft = s.pool.Open(j.key.OfDraft(), b.tokens[:len(b.tokens)-1])
+			b.draft = s.pool.Open(j.key.As(state.Draft), b.tokens[:len(b.tokens)-1])
 		}
 		if b.draft == nil {
 			b.drafter, j.draftless = nil, true

@@ -55,7 +55,7 @@ func newPair(pages int64) *pair {
 			return nil
 		}
 	}
-	p.Scheduler = New(p.network, p.draft, pages, newGate(0))
+	p.Scheduler = New(Networks{Main: p.network, Draft: p.draft}, pages, newGate(0))
 	return p
 }
 

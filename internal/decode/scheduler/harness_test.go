@@ -29,7 +29,9 @@ var (
 type digester struct {
 	fakepages.Memory
 	kinds state.Kinds
-	draft Network // for play
+	// These are for play.
+	draft   Network
+	encoder Encoder
 	// before runs at the start of each step, on the scheduler's goroutine.
 	before func(ctx context.Context, step []Slice) error
 	lent   atomic.Int32
@@ -172,7 +174,7 @@ func play(t *testing.T, d *digester, bytes int64, steps int, g *gate.Gate, scrip
 	if d.kinds == nil {
 		d.kinds = full
 	}
-	s, number := New(d, d.draft, bytes, g), 0
+	s, number := New(Networks{Main: d, Draft: d.draft, Encoder: d.encoder}, bytes, g), 0
 	d.before = func(_ context.Context, step []Slice) error {
 		number++
 		if number < steps {

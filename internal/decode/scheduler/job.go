@@ -12,7 +12,7 @@ type Job struct {
 	Done <-chan struct{} // closed at its end, when its pages are back
 	// These may be read after that.
 	Err    error
-	Cached int // how many tokens were found in the cache when it first ran
+	Cached int // how many tokens, its source's too, were found in the cache when it first ran
 
 	ctx      context.Context
 	unwatch  func() bool // stops watching ctx
@@ -23,6 +23,7 @@ type Job struct {
 	next     Policy
 	branches []*branch
 	texts    int // that of the request
+	source   source
 
 	started, choosing, ended bool
 	draftless                bool // There was no room for its draft's pages, and it does not try again.
@@ -114,6 +115,7 @@ func (j *Job) putAside() {
 	for _, b := range j.branches {
 		b.putAside()
 	}
+	j.source.putAside()
 }
 
 func (j *Job) end(err error) { j.ended, j.Err = true, err }

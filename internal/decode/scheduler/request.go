@@ -10,7 +10,9 @@ type Request struct {
 	Guesses []int
 	// Texts is the most that the policy will have at once, if that is more than one. They have room from the start.
 	Texts int
-	// CacheKey and Input decide which requests share state. Input identifies what else the network attends to.
+	// Source is what they all attend to. A request has one if, and only if, the network has an encoder.
+	Source *Source
+	// CacheKey and Input decide which requests share state. Input identifies all else that decides it, such as the source.
 	// With no CacheKey, the request shares nothing.
 	CacheKey string
 	Input    []byte

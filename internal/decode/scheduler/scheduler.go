@@ -17,25 +17,7 @@ import (
 // ErrClosed is a request that came after Close.
 var ErrClosed = errors.New("scheduler: closed")
 
-// Network is a decoder, and the memory of its pages. Its methods are called one at a time.
-type Network interface {
-	Kinds() state.Kinds
-	state.Memory
-	// Step writes the slices' keys and values to their pages, and returns the logits that they ask for,
-	// in order. Those are valid until release. It takes the gate with ctx. A step that fails may be tried again.
-	Step(ctx context.Context, slices []Slice) (logits [][]float32, release func(), err error)
-}
-
-// Slice is some tokens in a row of one text.
-type Slice struct {
-	Tokens []int
-	Start  int            // how many came before them
-	Prompt int            // that of the request
-	Pages  [][]state.Page // for each kind, from the first that they see
-	Logits int            // for how many of the last tokens logits are wanted
-}
-
-// Stats has a scheduler's figures. The draft's steps and tokens are not among them.
+// Stats has a scheduler's figures. The draft's steps and tokens are not among them. The encoder's tokens are.
 type Stats struct {
 	Running, Waiting            int64
 	Steps, Tokens, CachedTokens int64
@@ -46,6 +28,7 @@ type Stats struct {
 type Scheduler struct {
 	network Network
 	draft   Network // nil without one
+	encoder Encoder // nil without one
 	gate    *gate.Gate
 	loop    sync.WaitGroup
 	chosen  chan choice
@@ -60,6 +43,7 @@ type Scheduler struct {
 	choosing         int           // jobs whose policies are running
 	latest           *loan         // the logits of the last step
 	pace             time.Duration // of the last step
+	encoded          bool          // The encoder has run since then, so the next pass is not its own.
 	meter            meter
 	ration           ration
 	counts           Stats
@@ -71,27 +55,27 @@ type Scheduler struct {
 	stats        Stats
 }
 
-// New returns a scheduler that may make so many bytes of pages, for a network and for its draft, which may be nil.
+// New returns a scheduler that may make so many bytes of pages, for all the networks together.
 // Requests that have not started count as waiting at the gate.
-func New(network, draft Network, bytes int64, g *gate.Gate) *Scheduler {
+func New(n Networks, bytes int64, g *gate.Gate) *Scheduler {
 	return &Scheduler{
-		network: network, draft: draft, gate: g, seat: g.NewSeat(), pool: newPool(network, draft, bytes), meter: newMeter(),
+		network: n.Main, draft: n.Draft, encoder: n.Encoder, gate: g, seat: g.NewSeat(), pool: n.newPool(bytes), meter: newMeter(),
 		chosen: make(chan choice, mostRunning), stirred: make(chan struct{}, 1),
 	}
 }
 
-// Submit accepts a request, whose tokens must fit the pool. When ctx ends, so does the job, before its next step.
+// Submit accepts a request, whose tokens and source must fit the pool. When ctx ends, so does the job, before its next step.
 func (s *Scheduler) Submit(ctx context.Context, r Request) (*Job, error) {
 	done := make(chan struct{})
 	j := &Job{
 		Done: done, ctx: ctx, done: done, key: state.NewKey(r.CacheKey, r.Input), prompt: r.Prompt, next: r.Next,
-		branches: []*branch{{tokens: r.Tokens, guesses: r.Guesses}}, texts: r.Texts,
+		branches: []*branch{{tokens: r.Tokens, guesses: r.Guesses}}, texts: r.Texts, source: source{Source: r.Source},
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		return nil, errors.WithStack(ErrClosed)
-	} else if err := s.gate.BeginWait(); err != nil {
+	} else if err := s.gate.BeginWaitIn(ctx); err != nil {
 		return nil, err
 	}
 	s.submitted++
@@ -122,11 +106,13 @@ func (s *Scheduler) run() {
 		}
 		s.admit()
 		s.report()
-		switch ready, asking := s.ready(), s.askingDraft(); {
+		switch ready, asking, unread := s.ready(), s.askingDraft(), s.unencoded(); {
+		case len(unread) > 0 && (len(ready) == 0 || !s.encoded):
+			s.advance(s.planEncoding(unread))
 		case len(asking) > 0:
 			s.advanceDraft(asking)
 		case len(ready) > 0:
-			s.advance(ready)
+			s.advance(s.planStep(ready))
 		case s.choosing > 0:
 			s.awaitNews()
 		}
@@ -134,9 +120,9 @@ func (s *Scheduler) run() {
 	}
 }
 
-// ready returns the running jobs that are not choosing.
+// ready returns the running jobs that have their sources, and are not choosing.
 func (s *Scheduler) ready() []*Job {
-	return slices.DeleteFunc(slices.Clone(s.running), func(j *Job) bool { return j.choosing })
+	return slices.DeleteFunc(slices.Clone(s.running), func(j *Job) bool { return j.choosing || j.source.lacking() })
 }
 
 // exchange takes the new jobs, and reports whether there is work.

@@ -32,17 +32,24 @@ func isOutOfMemory(err error) bool { return errors.Is(err, native.ErrOutOfMemory
 
 func isShortage(err error) bool { return isOutOfMemory(err) || errors.Is(err, state.ErrFull) }
 
-// advance takes one step, or makes a change with which the next try needs less memory or finds more.
+// An attempt is one pass of the network, or of its encoder, for some jobs. One that fails leaves them as they were.
+type attempt struct {
+	run  func() error
+	jobs []*Job
+	// tokens is how much of the ration it takes, or 0 if a smaller ration would not make it smaller.
+	tokens int
+}
+
+// advance makes an attempt, or a change with which the next try needs less memory or finds more.
 // So a job fails for lack of memory only if its smallest step does not fit an engine that does nothing else.
 // Tokens are checked before they come here, so any other error is no one job's fault.
-func (s *Scheduler) advance(jobs []*Job) {
-	parts := s.plan(jobs)
-	err := s.step(parts)
-	if isShortage(err) && (dropDrafts(s.running) || s.askForLess(parts, err)) {
+func (s *Scheduler) advance(a attempt) {
+	err := a.run()
+	if isShortage(err) && (dropDrafts(s.running) || s.askForLess(a.tokens, err)) {
 		return
 	}
 	if isOutOfMemory(err) {
-		s.seat.Alone(func() { err = s.step(parts) })
+		s.seat.Alone(func() { err = a.run() })
 	}
 	switch {
 	case err == nil:
@@ -53,21 +60,17 @@ func (s *Scheduler) advance(jobs []*Job) {
 		s.preempt()
 		s.turn = s.seat.HoldAll()
 	default:
-		for _, p := range parts {
-			p.job.end(err)
+		for _, j := range a.jobs {
+			j.end(err)
 		}
 	}
 }
 
 // askForLess reports false if all that is left is the smallest step of one job.
-func (s *Scheduler) askForLess(parts []part, err error) bool {
-	tokens := 0
-	for _, p := range parts {
-		tokens += len(p.slice.Tokens)
-	}
+func (s *Scheduler) askForLess(tokens int, err error) bool {
 	crowded, lacksPage := len(s.running) > 1, errors.As(err, new(noPage))
 	switch {
-	case tokens > len(parts) && s.ration.tokens > 1 && (!crowded || !lacksPage):
+	case tokens > 0 && s.ration.tokens > 1 && (!crowded || !lacksPage):
 		s.ration.tokens = max(1, min(tokens, s.ration.tokens)/2)
 	case crowded:
 		s.preempt()

@@ -28,7 +28,7 @@ func withMemory(g *gate.Gate, free func() int) *Scheduler {
 	}
 	d.Refuse = func() error { return need(10) }
 	d.before = func(_ context.Context, step []Slice) error { return need(tokensOf(step)) }
-	return New(d, nil, 1000, g)
+	return New(Networks{Main: d}, 1000, g)
 }
 
 func TestEveryRequestWhoseSmallestStepFitsEndsWell(t *testing.T) {
@@ -102,7 +102,7 @@ func TestAShortPromptPassesALongOneThatWaitsForMemory(t *testing.T) {
 // rivals returns two schedulers at one gate. The first has no memory while the second has a page in use, or logits on loan.
 func rivals(g *gate.Gate) (needy, other *Scheduler) {
 	d := &digester{kinds: full, before: func(context.Context, []Slice) error { return nil }}
-	other = New(d, nil, 1000, g)
+	other = New(Networks{Main: d}, 1000, g)
 	needy = withMemory(g, func() int { return 100 - 100*(int(other.Stats().BytesInUse)+int(d.lent.Load())) })
 	return needy, other
 }

@@ -39,6 +39,18 @@ type part struct {
 	slice Slice
 }
 
+// planStep returns a step of some jobs.
+func (s *Scheduler) planStep(jobs []*Job) attempt {
+	parts, tokens := s.plan(jobs), 0
+	for _, p := range parts {
+		tokens += len(p.slice.Tokens)
+	}
+	if tokens == len(parts) {
+		tokens = 0
+	}
+	return attempt{func() error { return s.step(parts) }, jobs, tokens}
+}
+
 // plan returns parts for each of some jobs. Those of a job are together.
 func (s *Scheduler) plan(jobs []*Job) (parts []part) {
 	wants := make([]int, len(jobs))
@@ -98,6 +110,9 @@ func (s *Scheduler) compute(network Network, parts []part) (_ pass, err error) {
 		}
 		plan[i] = p.slice
 		plan[i].Prompt, plan[i].Pages = p.job.prompt, p.into.Pages(end)
+		if i == 0 || parts[i-1].job != p.job {
+			plan[i].Source = p.job.source.pages()
+		}
 	}
 	s.report()
 	began := time.Now()
@@ -123,7 +138,7 @@ func (s *Scheduler) step(parts []part) error {
 		return err
 	}
 	defer done.lent.giveBack()
-	s.pace = done.took
+	s.pace, s.encoded = done.took, false
 	s.meter.noteStep(done.timing)
 	s.counts.Steps++
 	s.counts.Tokens += int64(done.tokens)

@@ -10,7 +10,7 @@ import (
 type Key struct {
 	caller, input [sha256.Size]byte
 	private       bool
-	draft         bool
+	role          Role
 }
 
 // NewKey returns the key of a caller's texts that attend to some other input, or to none.
@@ -22,9 +22,9 @@ func NewKey(caller string, input []byte) Key {
 	return Key{caller: sha256.Sum256([]byte(caller)), input: sha256.Sum256(input)}
 }
 
-// OfDraft returns the key of the same texts in the draft network.
-func (k Key) OfDraft() Key {
-	k.draft = true
+// As returns the key of the same request's texts in another role.
+func (k Key) As(role Role) Key {
+	k.role = role
 	return k
 }
 

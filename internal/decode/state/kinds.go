@@ -6,11 +6,24 @@ const PageTokens = 64
 // PagesFor returns how many pages hold so many tokens.
 func PagesFor(tokens int) int { return (tokens + PageTokens - 1) / PageTokens }
 
+// Role is what a text is to its request. The texts of each role have their own kinds of pages.
+type Role int
+
+const (
+	// Answer is a text that the network writes, with its prompt.
+	Answer Role = iota
+	// Draft is the same text in the draft network.
+	Draft
+	// Source is another input that the answers attend to. An encoder writes all its pages at once.
+	Source
+	roles
+)
+
 // Kind is the pages of those layers that have the same window.
 type Kind struct {
 	Bytes  int64 // of a page
 	Window int   // A token sees at most so many, itself included. With 0 it sees all.
-	Draft  bool  // The draft network's texts have such pages, and no others.
+	Role   Role  // of the texts that have such pages
 }
 
 // firstPage returns the first page that the token at a place sees.
@@ -21,7 +34,7 @@ func (k Kind) firstPage(place int) int {
 	return max(0, place-k.Window+1) / PageTokens
 }
 
-// Kinds are a network's, whose texts have pages of each. A pool may also have those of a draft network.
+// Kinds are a network's, whose texts have pages of each. A pool may also have those of its draft and its encoder.
 type Kinds []Kind
 
 // Bytes returns the size of one page of each kind.

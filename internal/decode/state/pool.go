@@ -62,7 +62,7 @@ func NewPool(kinds Kinds, limit int64, memory Memory) *Pool {
 func (p *Pool) kindsOf(key Key) iter.Seq2[int, Kind] {
 	return func(yield func(int, Kind) bool) {
 		for kind, k := range p.kinds {
-			if k.Draft == key.draft && !yield(kind, k) {
+			if k.Role == key.role && !yield(kind, k) {
 				return
 			}
 		}
@@ -95,10 +95,10 @@ func (p *Pool) Held(texts ...*Text) (bytes int64) {
 	return bytes
 }
 
-// Forget frees what is kept, also by the draft, for a key that no open text has.
+// Forget frees what is kept, in any role, for a key that no open text has.
 func (p *Pool) Forget(key Key) {
-	for _, key := range []Key{key, key.OfDraft()} {
-		if root := p.roots[key]; root != nil {
+	for role := range roles {
+		if root := p.roots[key.As(role)]; root != nil {
 			p.freeBelow(root)
 		}
 	}

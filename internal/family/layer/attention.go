@@ -14,6 +14,8 @@ type Projections struct {
 	Out    string
 	// QueryNorm and KeyNorm are for an attention with a HeadNorm.
 	QueryNorm, KeyNorm string
+	// NoKeyBias says that Key lacks the bias that the others have.
+	NoKeyBias bool
 }
 
 // Attention has several heads, with its projections. Only Names and Heads are required.
@@ -44,7 +46,7 @@ type Attention struct {
 // Apply lets each token attend to those of its text, or each patch to those of its image. In a step, the layer
 // declares that it keeps its keys and values.
 func (a Attention) Apply(m Module, x Value) Value {
-	q, k, v := a.project(m, x, x)
+	q, k, v := a.project(m, x)
 	if m.Err() != nil { // The sizes can be trusted only now.
 		return x
 	}
@@ -78,15 +80,6 @@ func (g *Graph) narrows(window int) bool {
 	return window != 0 && (g.MaxTokens == 0 || window < g.MaxTokens)
 }
 
-// Across lets each text attend to another input, such as what an encoder made of its source.
-func (a Attention) Across(m Module, x, source Value, sources build.Texts) Value {
-	q, k, v := a.project(m, x, source)
-	if m.Err() != nil {
-		return x
-	}
-	return a.out(m, x, a.core(m).Across(q, k, v, m.Texts, sources))
-}
-
 func (a *Attention) core(m Module) build.TextAttention {
 	core := build.TextAttention{Heads: a.Heads, Scale: a.Scale, SoftCap: a.SoftCap, ByDistance: a.ByDistance, Causal: a.Causal}
 	if m.narrows(a.Window) {
@@ -95,8 +88,8 @@ func (a *Attention) core(m Module) build.TextAttention {
 	return core
 }
 
-// project also fills in the sizes that were left out.
-func (a *Attention) project(m Module, x, source Value) (q, k, v Value) {
+// measure fills in the sizes that were left out, and reports whether they fit.
+func (a *Attention) measure(m Module, x Value) bool {
 	const most = 1 << 16
 	a.KeyHeads = cmp.Or(a.KeyHeads, a.Heads)
 	if a.Features == 0 && a.Heads > 0 && Width(x)%a.Heads == 0 {
@@ -104,22 +97,39 @@ func (a *Attention) project(m Module, x, source Value) (q, k, v Value) {
 	}
 	if min(a.Heads, a.KeyHeads, a.Features) < 1 || max(a.Heads, a.KeyHeads, a.Features) > most {
 		m.Fail("%d features do not make %d heads, with %d for keys", Width(x), a.Heads, a.KeyHeads)
+		return false
+	}
+	return true
+}
+
+// project also measures.
+func (a *Attention) project(m Module, x Value) (q, k, v Value) {
+	if !a.measure(m, x) {
 		return x, x, x
 	}
-	queries, keys := a.Heads*a.Features, a.KeyHeads*a.Features
-	if a.Names.Joined != "" {
+	if queries, keys := a.Heads*a.Features, a.KeyHeads*a.Features; a.Names.Joined != "" {
 		parts := a.In.To(queries+2*keys).Apply(m.At(a.Names.Joined), x).Split(queries, keys, keys)
 		q, k, v = parts[0], parts[1], parts[2]
 	} else {
-		q = a.In.To(queries).Apply(m.At(a.Names.Query), x)
-		k = a.In.To(keys).Apply(m.At(a.Names.Key), source)
-		v = a.In.To(keys).Apply(m.At(a.Names.Value), source)
+		q = a.queries(m, x)
+		k, v = a.keys(m, x)
 	}
 	if a.HeadNorm != nil {
 		q = a.HeadNorm.Apply(m.At(a.Names.QueryNorm), q.Reshape(-1, a.Heads, a.Features)).Flatten(1)
 		k = a.HeadNorm.Apply(m.At(a.Names.KeyNorm), k.Reshape(-1, a.KeyHeads, a.Features)).Flatten(1)
 	}
 	return q, k, v
+}
+
+func (a *Attention) queries(m Module, x Value) Value {
+	return a.In.To(a.Heads*a.Features).Apply(m.At(a.Names.Query), x)
+}
+
+func (a *Attention) keys(m Module, x Value) (k, v Value) {
+	values := a.In.To(a.KeyHeads * a.Features)
+	keys := values
+	keys.Biased = keys.Biased && !a.Names.NoKeyBias
+	return keys.Apply(m.At(a.Names.Key), x), values.Apply(m.At(a.Names.Value), x)
 }
 
 func (a *Attention) out(m Module, x, mixed Value) Value {

@@ -122,10 +122,13 @@ func TestARopeMayTurnOnlyTheFirstFeatures(t *testing.T) {
 
 func TestKeysMayComeFromAnotherInput(t *testing.T) {
 	m := root(t, layer.Packed)
+	source := m.Encode(func(m layer.Module) layer.Value {
+		m.Texts = build.Texts{IDs: m.Constant("ids", []float32{0, 1}, 2).To(tensor.Int64), Lengths: m.Constant("lengths", []float32{2}, 1).To(tensor.Int64)}
+		return embed(m, m.Texts.IDs)
+	})
 	x := embed(m, m.Tokens())
-	source := build.Texts{IDs: m.Constant("ids", []float32{0, 1}, 2).To(tensor.Int64), Lengths: m.Constant("lengths", []float32{2}, 1).To(tensor.Int64)}
 	want := mixed(2, func(q, k int) float64 { return dot(rows[q], rows[k]) / 2 })
-	assert.InDeltaSlice(t, want, run(t, m.Graph, plain.Across(m, x, embed(m, source.IDs), source)), 1e-5)
+	assert.InDeltaSlice(t, want, run(t, m.Graph, plain.Across(m, x, source)), 1e-5)
 }
 
 func TestLayersWithOneWindowShareTheirPages(t *testing.T) {

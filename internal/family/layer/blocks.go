@@ -4,11 +4,17 @@ package layer
 type PostNorm struct {
 	Attention, MLP, Norm     Layer
 	AfterAttention, AfterMLP string // the names of its norms
+	// Cross, unless nil, attends to a source between the other two.
+	Cross      Layer
+	AfterCross string
 }
 
 // Apply keeps the shape of x.
 func (b PostNorm) Apply(m Module, x Value) Value {
 	x = b.Norm.Apply(m.At(b.AfterAttention), x.Add(b.Attention.Apply(m, x)))
+	if b.Cross != nil {
+		x = b.Norm.Apply(m.At(b.AfterCross), x.Add(b.Cross.Apply(m, x)))
+	}
 	return b.Norm.Apply(m.At(b.AfterMLP), x.Add(b.MLP.Apply(m, x)))
 }
 
@@ -16,10 +22,16 @@ func (b PostNorm) Apply(m Module, x Value) Value {
 type PreNorm struct {
 	Attention, MLP, Norm       Layer
 	BeforeAttention, BeforeMLP string // the names of its norms
+	// Cross, unless nil, attends to a source between the other two.
+	Cross       Layer
+	BeforeCross string
 }
 
 // Apply keeps the shape of x.
 func (b PreNorm) Apply(m Module, x Value) Value {
 	x = x.Add(b.Attention.Apply(m, b.Norm.Apply(m.At(b.BeforeAttention), x)))
+	if b.Cross != nil {
+		x = x.Add(b.Cross.Apply(m, b.Norm.Apply(m.At(b.BeforeCross), x)))
+	}
 	return x.Add(b.MLP.Apply(m, b.Norm.Apply(m.At(b.BeforeMLP), x)))
 }

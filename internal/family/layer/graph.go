@@ -52,17 +52,29 @@ type Graph struct {
 	States []State
 	// PlainPrompt is the longest prompt whose length leaves no mark on a text's state.
 	PlainPrompt int
+	// Vocabulary is the number of rows in the table of its tokens.
+	Vocabulary int
+
+	// Generates says that the head will predict the next token.
+	Generates bool
+	// Encoder is the graph that writes the pages of a step's sources, or nil. It is Packed, and takes their pages last.
+	Encoder *Graph
+	// FixedKeys is how many keys an encoder makes of each input that is not a text.
+	FixedKeys int
 
 	refusal   error // of the config, which comes before any mistake in the graph
 	inputs    []signature.Input
 	names     []string
 	outputs   []Value
+	matrix    Value // of ids, in the Padded form
 	types     Value
 	picks     Value
 	prompts   Value
 	pages     []Value // for each of States
 	rotations map[rotation]build.Rotation
 	loader
+
+	sourceSlices, sourcePages Value
 }
 
 // New returns an empty graph.
@@ -99,7 +111,7 @@ func (g *Graph) OutputWidth() int {
 // TokenOutput is Output for a value that may have a row for each token. The Padded form gives each text its own matrix.
 func (g *Graph) TokenOutput(name string, x Value) {
 	if g.Form == Padded && g.Texts.IDs.Value != nil && g.Err() == nil {
-		sizes := []build.Size{Batch, length}
+		sizes := []build.Size{Batch, g.matrix.Size(1)}
 		if len(x.Shape) == 2 {
 			sizes = append(sizes, x.Size(1))
 		}
@@ -125,8 +137,9 @@ func (g *Graph) Finish() (*graph.Graph, *signature.Signature, error) {
 		result.Children = append(result.Children, &signature.Tree{Index: i})
 	}
 	ranges := map[string]sym.Range{}
-	if g.Form == Padded && g.MaxTokens > 0 {
+	if g.matrix.Value != nil && g.MaxTokens > 0 {
 		ranges[length.Name()] = sym.Range{Min: 1, Max: int64(g.MaxTokens)}
+		ranges[g.matrix.Size(1).Name()] = ranges[length.Name()]
 	}
 	return whole, signature.New(params, g.inputs, result, ranges, nil), nil
 }

@@ -1,6 +1,8 @@
 package layer
 
 import (
+	"cmp"
+
 	"github.com/ndtorch/ndtorch/internal/compile/build"
 	"github.com/ndtorch/ndtorch/internal/compile/sym"
 	"github.com/ndtorch/ndtorch/internal/tensor"
@@ -18,14 +20,17 @@ var length = sym.Symbol("length")
 //	Step    input_ids, position_ids and slices, as [build.Step] has them; picks, which lists the rows whose
 //	        logits are wanted; prompts, the length of each token's prompt; and then a list of pages for each
 //	        of [Graph.States]
-func (g *Graph) Tokens() Value {
-	vector := func(name string, size build.Size) Value { return g.input(name, tensor.Int64, false, nil, size) }
+func (g *Graph) Tokens() Value { return g.tokens("", length) }
+
+// tokens gives each of the inputs' names a prefix.
+func (g *Graph) tokens(prefix string, length *sym.Expr) Value {
+	vector := func(name string, size build.Size) Value { return g.input(prefix+name, tensor.Int64, false, nil, size) }
 	switch g.Form {
 	case Padded:
-		ids := g.input("input_ids", tensor.Int64, false, g.example(), Batch, length)
-		g.Texts.IDs = ids.Flatten(0)
-		g.Texts.Mask = g.optional("attention_mask", 1)
-		g.Texts.Lengths = g.Op("full", tensor.Int64, []*sym.Expr{Batch}, []*sym.Expr{Batch}, length, tensor.Int64)
+		g.matrix = g.input(prefix+"input_ids", tensor.Int64, false, g.example(), Batch, length)
+		g.Texts.IDs = g.matrix.Flatten(0)
+		g.Texts.Mask = g.optional(prefix+"attention_mask", 1)
+		g.Texts.Lengths = g.filled(length)
 	case Packed:
 		g.Texts.IDs = vector("input_ids", length)
 		g.types = vector("token_type_ids", length)
@@ -37,6 +42,11 @@ func (g *Graph) Tokens() Value {
 		g.prompts = vector("prompts", length)
 	}
 	return g.Texts.IDs
+}
+
+// filled returns one length for each of the batch.
+func (g *Graph) filled(length *sym.Expr) Value {
+	return g.Op("full", tensor.Int64, []*sym.Expr{Batch}, []*sym.Expr{Batch}, length, tensor.Int64)
 }
 
 // TokenTypes returns the type of each of the graph's tokens.
@@ -62,12 +72,11 @@ func (g *Graph) inPrompt(plain int) Value {
 	return g.Texts.Positions().Less(g.prompts)
 }
 
-func (g *Graph) example() []int { return []int{1, min(32, g.MaxTokens)} }
+func (g *Graph) example() []int { return []int{1, min(32, cmp.Or(g.MaxTokens, 32))} }
 
 // optional adds an input with a number for each token, which the caller may leave out.
 func (g *Graph) optional(name string, otherwise int) Value {
-	ids := g.Adopt(g.inputs[0].Value)
-	return g.input(name, tensor.Int64, true, g.example(), Batch, length).OrFilled(ids, otherwise).Flatten(0)
+	return g.input(name, tensor.Int64, true, g.example(), Batch, g.matrix.Size(1)).OrFilled(g.matrix, otherwise).Flatten(0)
 }
 
 // Picked returns the rows of x whose logits a step wants.

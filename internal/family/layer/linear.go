@@ -8,6 +8,8 @@ type Linear struct {
 	Biased  bool
 	// Transposed is for GPT-2's Conv1D, which stores its inputs first.
 	Transposed bool
+	// Apart is optional. It is a bias, of any shape, that is not among the module's weights.
+	Apart Value
 }
 
 // Dense returns a Linear with a bias.
@@ -28,7 +30,16 @@ func (l Linear) Apply(m Module, x Value) Value {
 	} else {
 		weight = m.matrix(l.Outputs, Width(x))
 	}
-	return build.Linear{Weight: weight, Bias: m.bias(l.Outputs, l.Biased)}.Apply(x)
+	bias := m.bias(l.Outputs, l.Biased)
+	if own := bias; l.Apart.Value != nil {
+		bias = m.AtLoad(l.Apart.Name, func() Value {
+			if own.Value == nil {
+				return l.Apart.Flatten(0)
+			}
+			return l.Apart.Flatten(0).Add(own)
+		})
+	}
+	return build.Linear{Weight: weight, Bias: bias}.Apply(x)
 }
 
 // Embedding is torch.nn.Embedding.
@@ -36,6 +47,9 @@ type Embedding struct{ Rows, Width int }
 
 // Apply gives the row of each id.
 func (e Embedding) Apply(m Module, ids Value) Value {
+	if ids.Value == m.Texts.IDs.Value {
+		m.Vocabulary = e.Rows
+	}
 	return build.Embedding{Weight: m.transposedMatrix(e.Rows, e.Width)}.Apply(ids)
 }
 

@@ -88,11 +88,15 @@ func IsParameter(name string) bool { return parameter.MatchString(name) && !gpt2
 func (g *Graph) checkNoneLeftOver() {
 	for _, stack := range g.stacks {
 		for _, name := range slices.Sorted(maps.Keys(stack.weights.Tensors)) {
-			_, read := g.values[stack.weights.Tensors[name]]
-			if !read && strings.HasPrefix(name, stack.path) && IsParameter(name) {
+			if !g.hasRead(stack.weights.Tensors[name]) && strings.HasPrefix(name, stack.path) && IsParameter(name) {
 				g.Fail("the config has no use for the weight %q; it gives too few layers, or is another model's", name)
 				return
 			}
 		}
 	}
+}
+
+func (g *Graph) hasRead(w *checkpoint.Weight) bool {
+	_, read := g.values[w]
+	return read || g.Encoder != nil && g.Encoder.hasRead(w)
 }

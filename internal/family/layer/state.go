@@ -3,8 +3,6 @@ package layer
 import (
 	"fmt"
 	"slices"
-
-	"github.com/ndtorch/ndtorch/internal/compile/signature"
 )
 
 // State is what some layers keep of a text between steps: pages of keys and values. The layers that
@@ -24,9 +22,7 @@ func (g *Graph) keep(kind State) (pages Value, layer int) {
 	})
 	if i < 0 {
 		i = len(g.States)
-		name := fmt.Sprint("pages_", i)
-		g.States, g.pages = append(g.States, kind), append(g.pages, g.ListInput(name))
-		g.inputs = append(g.inputs, signature.Input{Name: name, Value: g.pages[i].Value})
+		g.States, g.pages = append(g.States, kind), append(g.pages, g.listInput(fmt.Sprint("pages_", i)))
 	}
 	g.States[i].Layers++
 	return g.pages[i], g.States[i].Layers - 1
