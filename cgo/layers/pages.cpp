@@ -6,6 +6,7 @@
 #include "cgo/layers/page_types.h"
 #include "cgo/layers/registration.h"
 #include "cgo/layers/scoring.h"
+#include "cgo/torch/values.h"
 
 namespace ndt::layers {
 namespace {
@@ -74,7 +75,7 @@ void each_slice(const IValue& given, Visit visit) {
   }
 }
 
-In in(const Held& x) { return {x.images.data, x.images.pixel_step}; }
+In rows_of(const Held& x) { return {x.images.data, x.images.pixel_step}; }
 
 // Returns the features in each of so many heads.
 int64_t features_of(const Held& x, int64_t heads) {
@@ -102,9 +103,9 @@ IValue attend_pages(const IValue* args) {
 
   const Tensor out = empty(query.tensor.sizes());
   attend({pages.layout,
-          in(query),
-          in(key),
-          in(value),
+          rows_of(query),
+          rows_of(key),
+          rows_of(value),
           {floats(out), heads * features},
           heads,
           key_heads,
@@ -123,8 +124,15 @@ IValue store_source(const IValue* args) {
     TORCH_CHECK(length > 0 && length < kFar, "a source cannot have ", length, " keys");
     pages.add({0, length}, length, {});
   }
-  store(
-      {pages.layout, {}, in(key), in(value), {}, heads, heads, {}, pages.texts(key.images.width)});
+  store({pages.layout,
+         {},
+         rows_of(key),
+         rows_of(value),
+         {},
+         heads,
+         heads,
+         {},
+         pages.texts(key.images.width)});
   return lengths;
 }
 
@@ -141,7 +149,7 @@ IValue attend_source(const IValue* args) {
 
   const Tensor out = empty(query.tensor.sizes());
   attend({pages.layout,
-          in(query),
+          rows_of(query),
           {},
           {},
           {floats(out), heads * features},
@@ -151,6 +159,16 @@ IValue attend_source(const IValue* args) {
           pages.texts(query.images.width)});
   return out;
 }
+
+// Calls visit(layout, offset) for each head of each layer in a page.
+template <class Visit>
+void each_head(const Tensor& page, int64_t features, Visit visit) {
+  const PageLayout layout(page_type(page.scalar_type()), features, features);
+  const auto words = static_cast<int64_t>(page.nbytes() / sizeof(Word));
+  for (int64_t at = 0; at + layout.words <= words; at += layout.words) visit(layout, at);
+}
+
+Word* words_of(const Tensor& page) { return static_cast<Word*>(page.data_ptr()); }
 
 // Part of a signature: the pages of some texts in turn, and which part of each is this layer's.
 const std::string kPlaces = "Tensor[] pages, int layer";
@@ -163,6 +181,26 @@ NDT_ENTRY(page_layer_bytes) {
   const int64_t key_heads = in.integer(), features = in.integer();
   supported(kFloat32);
   out.integer(key_heads * PageLayout(page_type(type), features, features).words * sizeof(Word));
+}
+
+// a new page, its heads' features ->
+NDT_ENTRY(page_clear) {
+  const Tensor page = read_tensor(in);
+  Word* const words = words_of(page);
+  each_head(page, in.integer(),
+            [&](const PageLayout& layout, int64_t at) { layout.clear(words + at); });
+}
+
+// a page, another of its kind to copy from, the first token and the end, their heads' features ->
+NDT_ENTRY(page_copy) {
+  const Tensor page = read_tensor(in), other = read_tensor(in);
+  const Range places = {in.integer(), in.integer()};
+  TORCH_CHECK(page.nbytes() == other.nbytes() && 0 <= places.begin && places.begin <= places.end &&
+                  places.end <= kPageTokens,
+              "the pages or their tokens do not fit");
+  Word *const to = words_of(page), *const from = words_of(other);
+  each_head(page, in.integer(),
+            [&](const PageLayout& layout, int64_t at) { layout.copy(to + at, from + at, places); });
 }
 
 TORCH_LIBRARY_FRAGMENT(ndtorch, library) {

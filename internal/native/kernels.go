@@ -9,7 +9,6 @@ import (
 
 var (
 	kernelsFor       = NewEntry("kernels_for")
-	pageLayerBytes   = NewEntry("page_layer_bytes")
 	operatorIsRandom = NewEntry("operator_is_random")
 )
 
@@ -47,13 +46,4 @@ func TakesFullUint8() bool {
 func (op *Operator) Random() bool {
 	reply, err := operatorIsRandom.Do(op.Name, op.Overload)
 	return err != nil || reply.Bool()
-}
-
-// PageLayerBytes returns how much of a page of keys and values one layer takes.
-func PageLayerBytes(pages tensor.PageType, keyHeads, features int) (int, error) {
-	reply, err := pageLayerBytes.Do(pages.Values, int64(keyHeads), int64(features))
-	if err != nil {
-		return 0, err
-	}
-	return int(reply.Int()), nil
 }

@@ -14,16 +14,18 @@ import (
 // paged is a loaded graph, and the memory of the pages that it writes.
 type paged struct {
 	net      *Network
-	kinds    state.Kinds
+	states   []layer.State
+	kinds    state.Kinds // for each of those
 	pageType tensor.PageType
 	owner    *core.Manager // of the pages
 }
 
 // page is native memory for keys and values. It is an array while it is in use, and else a spare.
 type page struct {
-	owner *core.Manager
-	array *core.Array
-	spare *core.Spare
+	owner    *core.Manager
+	array    *core.Array
+	spare    *core.Spare
+	features int // of each head
 }
 
 // declare takes the kinds of page that the graph's layers keep.
@@ -35,7 +37,7 @@ func (p *paged) declare(g *gate.Gate, states []layer.State, pageType tensor.Page
 		}
 		p.kinds = append(p.kinds, state.Kind{Bytes: int64(s.Layers * layerBytes), Window: s.Window})
 	}
-	p.pageType, p.owner = pageType, core.NewManager(g, core.Options{})
+	p.states, p.pageType, p.owner = states, pageType, core.NewManager(g, core.Options{})
 	return nil
 }
 
@@ -45,12 +47,16 @@ func (p *paged) Kinds() state.Kinds { return p.kinds }
 // NewPage returns a page of one of those kinds.
 func (p *paged) NewPage(kind int) (state.Page, error) {
 	dtype := p.pageType.Values
-	array, err := core.Build(p.owner, tensor.Type{DType: dtype, Shape: []int{int(p.kinds[kind].Bytes) / dtype.Size()}},
-		func(memory []byte) error {
-			clear(memory)
-			return nil
-		})
-	return &page{owner: p.owner, array: array}, err
+	array, err := core.Build(p.owner, tensor.Type{DType: dtype, Shape: []int{int(p.kinds[kind].Bytes) / dtype.Size()}}, func([]byte) error { return nil })
+	if err != nil {
+		return nil, err
+	}
+	features := p.states[kind].Features
+	if err := native.ClearPage(array.Handle(), features); err != nil {
+		array.Close()
+		return nil, err
+	}
+	return &page{owner: p.owner, array: array, features: features}, nil
 }
 
 // close frees whatever has loaded.
@@ -71,7 +77,11 @@ func appendArrays(list []any, pages []state.Page) []any {
 	return list
 }
 
-func (p *page) CopyFrom(other state.Page) { copy(p.array.Bytes(), other.(*page).array.Bytes()) }
+func (p *page) CopyFrom(other state.Page, first, end int) {
+	if err := native.CopyPage(p.array.Handle(), other.(*page).array.Handle(), first, end, p.features); err != nil {
+		panic(err) // It allocates nothing, so only a mistake of the pool's can fail it.
+	}
+}
 
 func (p *page) Offer() { p.array, p.spare = nil, core.Offer(p.array) }
 

@@ -3,6 +3,7 @@
 #include "cgo/kernels/attention/page.h"
 
 #include <cmath>
+#include <cstring>
 
 namespace ndt::kernel {
 
@@ -43,6 +44,32 @@ void PageLayout::store(Word* page, Range places, In keys, In values, float* scra
     kernels.transpose({keys.first + (first - places.begin) * keys.step, keys.step},
                       {key_depth, count}, {page + (first - lane) * key_depth + lane, width});
   }
+}
+
+void PageLayout::copy(Word* page, const Word* from, Range places) const {
+  constexpr int64_t kTogether = 4;
+  const int64_t width = kernels.panel_width;
+  for (int64_t first = places.begin & -kTogether; first < places.end; first += kTogether) {
+    const int64_t lane = first & (width - 1), start = (first - lane) * key_depth + lane;
+    for (int64_t at = start; at < start + key_depth * width; at += width) {
+      std::memcpy(page + at, from + at, kTogether * sizeof(Word));
+    }
+  }
+  for (int64_t panel = 0; panel < value_columns; panel += width) {
+    const int64_t columns = std::min(width, value_columns - panel);
+    for (int64_t i = places.begin; i < std::min(places.end, places.begin + value_depth); ++i) {
+      const int64_t at = values_at + panel * value_depth + (i & (value_depth - 1)) * columns;
+      std::memcpy(page + at, from + at, columns * sizeof(Word));
+    }
+  }
+  for (int64_t at = scales_at + places.begin; at < words; at += kPageTokens) {
+    std::memcpy(page + at, from + at, places.size() * sizeof(Word));
+  }
+}
+
+void PageLayout::clear(Word* page) const {
+  std::fill(page + (type.has_levels() ? scales_at : 0),
+            page + (type.has_levels() ? words : values_at), 0);
 }
 
 void PageLayout::clear_keys(Word* page, int64_t first_place) const {

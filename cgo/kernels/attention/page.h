@@ -32,9 +32,13 @@ struct PageLayout {
   // Stores some tokens, from a place in a page up to its end at most. `scratch` has room for as
   // many rows of row_words.
   void store(Word* page, Range places, In keys, In values, float* scratch) const;
+  // Copies some tokens of another page. It may copy their neighbours too.
+  void copy(Word* page, const Word* from, Range places) const;
   // Readies a page that will stay part empty. Products read whole vectors of keys, and some bits
   // would slow them.
   void clear_keys(Word* page, int64_t first_place) const;
+  // Does that for a new page, however it will be filled.
+  void clear(Word* page) const;
 
   const PageType& type;
   const Kernels& kernels;

@@ -67,11 +67,15 @@ func (b *branch) closeDraft() {
 	}
 }
 
-// fork copies the tokens too. The guesses are only read.
-func (b *branch) fork() *branch {
+// fork copies the tokens too. The guesses are only read. It may take the text of a branch that has ended.
+func (b *branch) fork(ended *branch) *branch {
 	fork := &branch{tokens: slices.Clone(b.tokens), guesses: b.guesses}
-	if b.text != nil {
+	switch {
+	case b.text == nil:
+	case ended == nil || ended.text == nil:
 		fork.text = b.text.Fork()
+	default:
+		fork.text, ended.text = b.text.ForkOver(ended.text), nil
 	}
 	return fork
 }
@@ -91,16 +95,26 @@ func (b *branch) follow(m Move) {
 func (j *Job) follow(moves []Move) {
 	next, taken := make([]*branch, len(moves)), make([]bool, len(j.branches))
 	for i, m := range moves {
-		next[i] = j.branches[m.From]
-		if taken[m.From] {
-			next[i] = next[i].fork()
+		if !taken[m.From] {
+			next[i], taken[m.From] = j.branches[m.From], true
 		}
-		taken[m.From] = true
 	}
+	var ended []*branch
 	for i, b := range j.branches {
 		if !taken[i] {
-			b.putAside()
+			ended = append(ended, b)
 		}
+	}
+	spare := ended
+	for i, m := range moves {
+		if next[i] == nil && len(spare) == 0 {
+			next[i] = j.branches[m.From].fork(nil)
+		} else if next[i] == nil {
+			next[i], spare = j.branches[m.From].fork(spare[0]), spare[1:]
+		}
+	}
+	for _, b := range ended {
+		b.putAside()
 	}
 	for i, m := range moves {
 		next[i].follow(m)

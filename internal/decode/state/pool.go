@@ -22,7 +22,8 @@ type Memory interface {
 // Page is the memory for some tokens. From Offer until Claim, the rest of the process may take it away,
 // and takes pages in the order in which they were offered.
 type Page interface {
-	CopyFrom(other Page)
+	// CopyFrom copies the tokens from first up to end. Those before them are the same already, and those after do not matter.
+	CopyFrom(other Page, first, end int)
 	Offer()
 	// Kept reports whether an offered page is still there.
 	Kept() bool

@@ -149,6 +149,30 @@ func TestForksShareAllButTheirLastPageAndTruncatingCopiesNothing(t *testing.T) {
 	assert.Equal(t, 3+3, b.memory.Live)
 }
 
+func TestAForkOverAnEndedTextTakesItsLastPage(t *testing.T) {
+	for _, kinds := range []state.Kinds{full, mixed} {
+		b, r := newBench(t, kinds, 1000), rand.New(rand.NewPCG(1, 0))
+		texts, tokens := []*state.Text{b.Open(alice, nil), b.Open(alice, nil), b.Open(alice, nil)}, make([][]int, 3)
+		made := 0
+		b.memory.Refuse = func() error {
+			made++
+			return nil
+		}
+		for range 4 * size {
+			for i, text := range texts {
+				tokens[i] = append(slices.Clip(tokens[i]), r.IntN(2))
+				require.NoError(t, b.compute(text, tokens[i]))
+				text.Settle()
+			}
+			if from := r.IntN(12); from < 3 {
+				ended := (from + 1 + r.IntN(2)) % 3
+				texts[ended], tokens[ended] = texts[from].ForkOver(texts[ended]), tokens[from]
+			}
+		}
+		assert.Equal(t, 3*4*len(kinds), made)
+	}
+}
+
 // mix is a pool with some open texts, on which it acts at random.
 type mix struct {
 	*bench
@@ -202,12 +226,16 @@ func (m *mix) act() {
 		m.open()
 		return
 	}
-	switch text := m.texts[i]; m.random.IntN(12) {
+	switch text := m.texts[i]; m.random.IntN(13) {
 	case 0, 1, 2:
 		text.Close()
 		m.texts = slices.Delete(m.texts, i, i+1)
 	case 3:
 		m.texts = append(m.texts, &openText{text.Fork(), text.key, text.settled, text.tokens[:text.Len()]})
+	case 7:
+		if other := m.texts[m.random.IntN(len(m.texts))]; other != text && other.key == text.key {
+			*other = openText{text.ForkOver(other.Text), text.key, text.settled, text.tokens[:text.Len()]}
+		}
 	case 4:
 		text.Truncate(text.settled + m.random.IntN(text.Len()-text.settled+1))
 		text.tokens = text.tokens[:text.Len()]

@@ -75,6 +75,29 @@ func (t *Text) Fork() *Text {
 	return &fork
 }
 
+// ForkOver is Fork, and closes another text of the same key. If that one ends in a page of its own, at the same place in
+// the text, the fork takes it as its copy. The beams of a search differ in a few tokens, so only those are copied.
+func (t *Text) ForkOver(ended *Text) *Text {
+	defer ended.Close()
+	fork, index, count := t.Fork(), t.length/PageTokens, t.length%PageTokens
+	if count == 0 || ended.length != t.length || len(ended.blocks) != index+1 {
+		return fork
+	}
+	spare, same := ended.blocks[index], 0
+	if spare.texts > 1 || len(spare.children) > 0 {
+		return fork
+	} else if from := t.blocks[index]; spare.parent == from.parent {
+		same = Shared(spare.tokens, from.tokens[:count])
+	}
+	pages := slices.Collect(ended.heldFrom(index))
+	for _, pg := range pages {
+		t.pool.detach(pg)
+	}
+	ended.cutWith(index, nil)
+	fork.moveLastBlock(pages, same)
+	return fork
+}
+
 // Reserve makes the text ready to grow to a length. It must come before each write. Its error is ErrFull or the memory's.
 func (t *Text) Reserve(length int) error {
 	if err := t.ownLastBlock(); err != nil {
@@ -137,13 +160,20 @@ func (t *Text) ownLastBlock() error {
 		from.tokens = from.tokens[:count]
 		return nil
 	}
+	t.moveLastBlock(pages, 0)
+	return nil
+}
+
+// moveLastBlock gives the tokens of the last block some pages of their own, which have the first few already.
+func (t *Text) moveLastBlock(pages []*page, same int) {
+	index, count := t.length/PageTokens, t.length%PageTokens
+	from := t.blocks[index]
 	for _, pg := range pages {
-		pg.CopyFrom(from.pages[pg.kind].Page)
+		pg.CopyFrom(from.pages[pg.kind].Page, same, count)
 	}
 	tokens := slices.Clone(from.tokens[:count])
 	t.cut(index)
 	t.add(pages).tokens = tokens
-	return nil
 }
 
 // Pages returns, for each kind, the pages that the tokens up to a reserved length are written to, after those that they see.

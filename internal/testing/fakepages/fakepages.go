@@ -67,7 +67,9 @@ func (p *Page) use() *[state.PageTokens]int {
 	return p.places
 }
 
-func (p *Page) CopyFrom(other state.Page) { *p.use() = *other.(*Page).use() }
+func (p *Page) CopyFrom(other state.Page, first, end int) {
+	copy(p.use()[first:end], other.(*Page).use()[first:])
+}
 
 func (p *Page) Offer() {
 	p.use()
