@@ -23,6 +23,7 @@ func allSections(cores int) []section {
 		reducedSection(cores),
 		slimSection(),
 		embeddingSection(cores),
+		encodersSection(cores),
 		generationSection(cores),
 		speculationSection(cores),
 		startSection(cores),

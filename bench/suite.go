@@ -105,6 +105,15 @@ func (net *network) peers() []string {
 	return []string{openVINO, onnxRuntime}
 }
 
+// peersOn returns the names under which they enter with a setting.
+func (net *network) peersOn(setting string) []string {
+	peers := net.peers()
+	for i := range peers {
+		peers[i] += setting
+	}
+	return peers
+}
+
 func suiteSection(cores int) section {
 	s := section{name: "suite", tables: suiteTables, verdicts: suiteVerdicts}
 	for _, net := range suite {
@@ -167,11 +176,7 @@ func standings(all records) (list []standing) {
 			continue
 		}
 		overPeers := func(setting string) float64 {
-			peers := net.peers()
-			for i := range peers {
-				peers[i] += setting
-			}
-			return rec.ratio(quickness, oursFloat32+setting, peers...)
+			return rec.ratio(quickness, oursFloat32+setting, net.peersOn(setting)...)
 		}
 		const ours = oursFloat32 + oneThread
 		list = append(list, standing{

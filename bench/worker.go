@@ -58,15 +58,17 @@ func predicting(config threads.Config) job {
 type subject func() ([]float32, error)
 
 var goJobs = map[string]func(job) (subject, error){
-	"predict":  predict,
-	"embed":    embed,
-	"generate": generateTokens,
-	"continue": generateTokens, // with a past, which an older worker would ignore
-	"start":    firstToken,
-	"answer":   answering,
-	"chat":     chatting,
-	"new-chat": chatting,
-	"run":      runCommand,
+	"predict":       predict,
+	"embed":         embed,
+	"encode-texts":  encodeTexts,
+	"encode-images": encodeImages,
+	"generate":      generateTokens,
+	"continue":      generateTokens, // with a past, which an older worker would ignore
+	"start":         firstToken,
+	"answer":        answering,
+	"chat":          chatting,
+	"new-chat":      chatting,
+	"run":           runCommand,
 }
 
 // work is the whole life of a Go worker.

@@ -43,6 +43,10 @@ func TestTakesOnlyTheFilesThatAreRead(t *testing.T) {
 		}},
 		"only an exported program": {want: fakehub.Files{exportedFile: "graph"}},
 		"modules":                  {embedder, fakehub.Files{"2_Dense/pytorch_model.bin": "old", "4_Unused/config.json": "{}"}},
+		"CLIP in a module": {want: fakehub.Files{
+			modulesFile:               `[{"path": "0_CLIPModel", "type": "sentence_transformers.models.CLIPModel"}]`,
+			"0_CLIPModel/config.json": "{}", "0_CLIPModel/tokenizer.json": "a", "0_CLIPModel/preprocessor_config.json": "{}", "0_CLIPModel/model.safetensors": "both",
+		}},
 		"a network in a module": {want: fakehub.Files{
 			modulesFile:                 `[{"path": "0_Transformer", "type": "sentence_transformers.models.Transformer"}]`,
 			"0_Transformer/config.json": "{}", "0_Transformer/vocab.txt": "a", "0_Transformer/pytorch_model.bin": "old",

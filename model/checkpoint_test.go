@@ -34,7 +34,7 @@ func TestCheckpointsMatchTransformers(t *testing.T) {
 	require.NotEmpty(t, decoders)
 	for _, path := range slices.Concat(paths, decoders, translators) {
 		dir := filepath.Dir(path)
-		if dir == checkpointPath("electra") {
+		if dir == checkpointPath("albert") {
 			continue
 		}
 		t.Run(filepath.Base(dir), func(t *testing.T) {
@@ -105,6 +105,16 @@ func TestACheckpointThatWeCannotComputeIsRefused(t *testing.T) {
 		{"modernbert_words", set{"layer_types": []string{"linear_attention"}}, "sets layer_types"},
 		{"modernbert_words", set{"local_attention": -1}, "sets local_attention to -1"},
 		{"vit", set{"head_dim": 2}, `query.weight" has the shape [8, 8], but the model needs [4, 8]`},
+		{"deberta_convolved", set{"conv_groups": 2}, "sets conv_groups to 2"},
+		{"deberta_convolved", set{"position_buckets": 8}, `"encoder.rel_embeddings.weight" has the shape [32, 8]`},
+		{"deberta_convolved", set{"max_relative_positions": 9}, "sets position_buckets"},
+		{"deberta_words", set{"share_att_key": true}, `no use for the weight "encoder.layer.0.attention.self.pos_key_proj`},
+		{"nomic", set{"prenorm": true}, "sets prenorm to true"},
+		{"nomic", set{"moe_every_n_layers": 2}, "sets moe_every_n_layers to 2"},
+		{"nomic", set{"rotary_emb_interleaved": true}, "sets rotary_emb_interleaved"},
+		{"nomic", set{"activation_function": "gelu"}, `sets activation_function to "gelu"`},
+		{"dinov2", set{"image_size": 16}, `"embeddings.position_embeddings" has the shape [1, 26, 8]`},
+		{"siglip", set{"vision_config": set{"vision_use_head": false}}, "the weights do not fit"},
 		{"resnet", set{"layer_type": "wide"}, `layer_type to "wide"`},
 	} {
 		_, err := model.LoadFS(checkpointWith(t, c.name, c.values), "m")
@@ -144,6 +154,10 @@ func TestAConfigThatPythonWouldReadPastGivesTheSameModel(t *testing.T) {
 		{"llama_stretched", named("LlamaForChat")},
 		{"qwen3_reranker", named("Qwen3ForCausalLM")},
 		{"vit_classifier", named("ViTModel")},
+		{"deberta_reranker", set{"pos_att_type": "P2C | c2p", "architectures": nil}},
+		{"deberta_new_words", set{"legacy": nil}},
+		{"nomic_classifier", set{"n_embd": 768, "rotary_emb_base": 10, "rotary_scaling_factor": 2, "max_trained_positions": 2}},
+		{"clip_classifier", named("CLIPModel")},
 		{"qwen3_reranker", set{"rope_scaling": set{"type": "dynamic", "factor": 2}}},
 	} {
 		net, err := model.LoadFS(checkpointWith(t, c.name, c.values), "m")
@@ -198,7 +212,8 @@ func TestACheckpointIsAModelLikeAnyOther(t *testing.T) {
 
 func FuzzCheckpointConfig(f *testing.F) {
 	names := []string{"bert_tagger", "distilbert_words", "roberta_tagger", "mpnet", "modernbert_classifier", "vit_classifier", "resnet_classifier",
-		"gemma3_embedder", "gemma3_whole", "qwen2_both_ways", "llama_tagger", "gpt2_classifier"}
+		"gemma3_embedder", "gemma3_whole", "qwen2_both_ways", "llama_tagger", "gpt2_classifier",
+		"deberta_convolved", "deberta_words", "electra_words", "nomic", "dinov2_classifier", "clip", "clip_text", "siglip", "siglip_classifier"}
 	for i, name := range names {
 		f.Add(uint8(i), checkpointWith(f, name, nil)["m/config.json"].Data)
 	}

@@ -23,7 +23,7 @@ type Embedder struct {
 type prompts struct{ plain, query, document string }
 
 // LoadEmbedder reads a folder that sentence-transformers saved, or any checkpoint of a text encoder,
-// whose tokens are then averaged. Close the embedder when done.
+// whose tokens are then averaged. CLIP and SigLIP give the vectors of get_text_features. Close the embedder when done.
 func LoadEmbedder(dir string, options ...Option) (*Embedder, error) {
 	task := network.Task{Graph: family.Text, Head: family.Bare, Modules: true}
 	return load(dir, options, task, func(c *network.Checkpoint, s *settings) (_ *Embedder, err error) {
@@ -34,14 +34,22 @@ func LoadEmbedder(dir string, options ...Option) (*Embedder, error) {
 		if e.reader, err = newReader(c, s); err != nil {
 			return nil, err
 		}
-		whole := e.reader.encoder.Width
-		e.dimensions = *cmp.Or(s.dimensions, new(min(whole, cmp.Or(max(c.Sentence.Dimensions, 0), whole))))
-		if e.dimensions < 1 || e.dimensions > whole {
-			_ = e.Close()
-			return nil, errors.Errorf("WithDimensions(%d): the model's vectors have %d", e.dimensions, whole)
+		if e.dimensions, err = chooseDimensions(c, s, e.reader.runner); err != nil {
+			return nil, err
 		}
 		return e, nil
 	})
+}
+
+// chooseDimensions returns how many of a vector's numbers to keep. After an error, it has closed the runner.
+func chooseDimensions(c *network.Checkpoint, s *settings, r *runner) (int, error) {
+	whole := r.encoder.Width
+	kept := *cmp.Or(s.dimensions, new(min(whole, cmp.Or(max(c.Sentence.Dimensions, 0), whole))))
+	if kept < 1 || kept > whole {
+		_ = r.close()
+		return 0, errors.Errorf("WithDimensions(%d): the model's vectors have %d", kept, whole)
+	}
+	return kept, nil
 }
 
 func choosePrompts(all *checkpoint.Sentence, given *prompts) (prompts, error) {

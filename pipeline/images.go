@@ -1,65 +1,50 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"image"
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/family"
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/network"
 )
 
-// imageTokens is what an image counts for in a batch.
-const imageTokens = batchTokens / 2
+// usualImageTokens is for a network that makes no fixed number of tokens of an image.
+const usualImageTokens = batchTokens / 2
 
-// ImageClassifier labels images, as transformers' pipeline("image-classification") does.
-type ImageClassifier struct {
-	runner       *runner
+// viewer runs images, with its preprocessor.
+type viewer struct {
+	*runner
 	preprocessor *preprocessor
-	classes      classes
+	tokens       int // what an image counts for in a batch
 }
 
-// LoadImageClassifier reads a checkpoint for image classification. Close the classifier when done.
-func LoadImageClassifier(dir string, options ...Option) (*ImageClassifier, error) {
-	task := network.Task{Graph: family.Image, Head: family.ImageClassification}
-	return load(dir, options, task, func(c *network.Checkpoint, s *settings) (*ImageClassifier, error) {
-		p, err := readPreprocessor(c.Folder, c.Config.ModelType)
-		if err != nil {
-			return nil, err
-		}
-		trial, err := p.apply(image.NewRGBA(image.Rect(0, 0, 1, 1)))
-		if err != nil {
-			return nil, err
-		}
-		r, err := newRunner(c, s, trial)
-		if err != nil {
-			return nil, err
-		}
-		return &ImageClassifier{r, p, classesOf(c, r)}, nil
-	})
+func newViewer(c *network.Checkpoint, s *settings) (v viewer, err error) {
+	v.tokens = cmp.Or(c.ImageTokens(), usualImageTokens)
+	if v.preprocessor, err = readPreprocessor(c.Folder, cmp.Or(c.Config, &checkpoint.Config{}).ModelType); err != nil {
+		return v, err
+	}
+	trial, err := v.preprocessor.apply(image.NewRGBA(image.Rect(0, 0, 1, 1)))
+	if err == nil {
+		v.runner, err = newRunner(c, s, trial)
+	}
+	return v, err
 }
 
-// Classify returns all the labels for each image, the best first. It prepares the images as the
-// checkpoint says. [vision.Open] reads a file as Python would.
-func (c *ImageClassifier) Classify(ctx context.Context, images []image.Image) ([][]Label, error) {
-	c = orZero(c)
-	labels := make([][]Label, len(images))
-	err := c.runner.each(ctx, len(images), func(i int, add func(input, int) error) error {
-		in, err := c.preprocessor.apply(images[i])
+// view runs some images through a viewer, and returns what finish makes of each one's row.
+func view[T any](ctx context.Context, v *viewer, images []image.Image, finish func([]float32) T) ([]T, error) {
+	results := make([]T, len(images))
+	err := v.each(ctx, len(images), func(i int, add func(input, int) error) error {
+		in, err := v.preprocessor.apply(images[i])
 		if err != nil {
 			return errors.WithMessagef(err, "image %d", i)
 		}
-		return add(input{Input: in, done: func(logits []float32) { labels[i] = c.classes.labels(logits) }}, imageTokens)
+		return add(input{Input: in, done: func(row []float32) { results[i] = finish(row) }}, v.tokens)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return labels, nil
+	return results, nil
 }
-
-// Stats returns the figures now. It works after Close too.
-func (c *ImageClassifier) Stats() Stats { return orZero(c).runner.stats() }
-
-// Close refuses new calls, waits for those in flight, and frees the model. Closing again does nothing.
-func (c *ImageClassifier) Close() error { return orZero(c).runner.close() }

@@ -71,6 +71,16 @@ func assertLabels(t *testing.T, want, got [][]pipeline.Label, tolerance float64)
 // matchPython runs the checkpoint in dir through each pipeline that has results in another folder.
 func matchPython(t *testing.T, dir, results string, tolerance float64) {
 	want, ctx := reference.PipelineResults(t, results), t.Context()
+	var images []image.Image
+	for _, name := range want.Images {
+		images = append(images, must(vision.Open(filepath.Join(results, name))))
+	}
+	if want.ImageVectors != nil {
+		e := open(t, pipeline.LoadImageEmbedder, dir)
+		all := slices.Concat(want.ImageVectors...) // They are not normalised, so the tolerance is a share of the largest.
+		assertClose(t, want.ImageVectors, must(e.Embed(ctx, images)), tolerance*float64(max(slices.Max(all), -slices.Min(all))))
+		assert.Equal(t, len(want.ImageVectors[0]), e.Dimensions())
+	}
 	switch {
 	case want.Vectors != nil:
 		e := open(t, pipeline.LoadEmbedder, dir)
@@ -91,11 +101,8 @@ func matchPython(t *testing.T, dir, results string, tolerance float64) {
 				assert.Equal(t, entity, got[i][j])
 			}
 		}
+	case want.ImageVectors != nil:
 	case want.Images != nil:
-		var images []image.Image
-		for _, name := range want.Images {
-			images = append(images, must(vision.Open(filepath.Join(results, name))))
-		}
 		assertLabels(t, want.Labels, must(open(t, pipeline.LoadImageClassifier, dir).Classify(ctx, images)), tolerance)
 	default:
 		require.NotEmpty(t, want.Labels)
@@ -111,7 +118,7 @@ func TestEveryFamilyMatchesPython(t *testing.T) {
 	paths := must(filepath.Glob(fixture("*/want.json")))
 	require.NotEmpty(t, paths)
 	for _, path := range paths {
-		if dir := filepath.Dir(path); dir != fixture("electra") {
+		if dir := filepath.Dir(path); dir != fixture("albert") {
 			t.Run(filepath.Base(dir), func(t *testing.T) { matchPython(t, dir, dir, 1e-5) })
 		}
 	}
@@ -121,7 +128,7 @@ func TestEveryFamilyMatchesPythonOnOtherCPUs(t *testing.T) {
 	for _, capability := range []string{"avx2", "default"} {
 		t.Run(capability, func(t *testing.T) {
 			if testenv.ChildWithCapability(t, capability) {
-				for _, name := range []string{"bert", "mpnet", "modernbert_classifier", "resnet_classifier"} {
+				for _, name := range []string{"bert", "mpnet", "modernbert_classifier", "resnet_classifier", "deberta_convolved", "siglip"} {
 					matchPython(t, fixture(name), fixture(name), 1e-5)
 				}
 			}
@@ -151,7 +158,7 @@ func TestALoadThatCannotWorkSaysWhy(t *testing.T) {
 		"call hub.Fetch":                        errorOf(pipeline.LoadEmbedder("owner/name")),
 		"this is a file":                        errorOf(pipeline.LoadTagger(fixture("bert/config.json"))),
 		"has no config.json":                    errorOf(pipeline.LoadEmbedder(t.TempDir())),
-		"torch.export.save":                     errorOf(pipeline.LoadEmbedder(fixture("electra"))),
+		"torch.export.save":                     errorOf(pipeline.LoadEmbedder(fixture("albert"))),
 		"needs a model ForTokenClassif":         errorOf(pipeline.LoadTagger(fixture("bert"))),
 		"needs a model ForImageClassif":         errorOf(pipeline.LoadImageClassifier(fixture("bert"))),
 		"gives 3 scores":                        errorOf(pipeline.LoadReranker(fixture("xlmr_classifier"))),

@@ -8,7 +8,7 @@
 // An [Embedder] gives vectors, a [Reranker] scores documents for a query, a [Classifier] and an
 // [ImageClassifier] give labels, and a [Tagger] finds entities.
 //
-// Each is safe to share, and returns plain Go values in the order given. Texts are never padded. A
+// Each is safe to share, and returns plain Go values in the order given. Texts are not padded, except SigLIP's. A
 // long list is split over the cores, and calls that are waiting are merged; neither changes a result.
 // A call whose context ends returns at once. A call after Close returns [model.ErrClosed].
 package pipeline
@@ -88,10 +88,10 @@ func OnTruncation(report func(ctx context.Context, index int)) Option {
 	return func(s *settings) { s.onTruncation = report }
 }
 
-// WithDimensions has an [Embedder] keep the first n numbers of each vector, for a model that was
+// WithDimensions has an [Embedder] or an [ImageEmbedder] keep the first n numbers of each vector, for a model that was
 // trained to allow it. As in Python, they are not normalised again.
 func WithDimensions(n int) Option {
-	return only([]string{"Embedder"}, "WithDimensions", func(s *settings) { s.dimensions = &n })
+	return only([]string{"Embedder", "ImageEmbedder"}, "WithDimensions", func(s *settings) { s.dimensions = &n })
 }
 
 // WithPrompts gives an [Embedder] the words to put before each query and each document, in place of

@@ -73,6 +73,7 @@ func TestEveryPipelineComputesInReducedPrecision(t *testing.T) {
 	}
 	tagger := widened(t, "bert_tagger", set{"id2label": set{"0": "0", "1": "1", "2": "2", "3": "3", "4": "4"}})
 	reranker, vit := widened(t, "bert_reranker", set{}), widened(t, "vit_classifier", set{})
+	deberta := widened(t, "deberta_reranker", set{})
 	// Each returns what gives a row of numbers for each of some inputs. Those, or the logits behind them, are of about the size 1.
 	pipelines := map[string]func(pipeline.Option) func(from, to int) [][]float32{
 		"embed": func(o pipeline.Option) func(int, int) [][]float32 {
@@ -97,6 +98,19 @@ func TestEveryPipelineComputesInReducedPrecision(t *testing.T) {
 				}
 				return rows
 			}
+		},
+		"relative positions": func(o pipeline.Option) func(int, int) [][]float32 {
+			p := open(t, pipeline.LoadEmbedder, deberta, o)
+			return func(from, to int) (rows [][]float32) {
+				for _, word := range words[from:to] { // A text must be long for its attention to be rounded.
+					rows = append(rows, must(p.Embed(ctx, []string{strings.Repeat(word+" in the ", 20)}))...)
+				}
+				return rows
+			}
+		},
+		"embed images": func(o pipeline.Option) func(int, int) [][]float32 {
+			p := open(t, pipeline.LoadImageEmbedder, vit, o)
+			return func(from, to int) [][]float32 { return must(p.Embed(ctx, images[from:to])) }
 		},
 		"images": func(o pipeline.Option) func(int, int) [][]float32 {
 			p := open(t, pipeline.LoadImageClassifier, vit, o)

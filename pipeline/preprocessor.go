@@ -21,6 +21,7 @@ type preprocessor struct {
 
 	Resizes  step      `json:"do_resize"`
 	Size     imageSize `json:"size"`
+	Squares  bool      `json:"use_square_size"`
 	Resample int       `json:"resample"`
 	Share    float64   `json:"crop_pct"` // of the shorter side that ConvNeXt's keeps
 	Crops    step      `json:"do_center_crop"`
@@ -87,9 +88,16 @@ var processorDefaults = map[string]string{
 	"ViT":      `{"size": 224, "resample": 2}`,
 	"DeiT":     `{"size": 256, "resample": 3, "do_center_crop": true, "crop_size": 224}`,
 	"ConvNext": `{"size": 384, "resample": 3, "crop_pct": 0.875}`,
-	"Bit": `{"size": 224, "resample": 3, "do_center_crop": true, "crop_size": 224,
-		"image_mean": [0.48145466, 0.4578275, 0.40821073], "image_std": [0.26862954, 0.26130258, 0.27577711]}`,
+	"Bit":      clipDefaults,
+	"CLIP":     clipDefaults,
+	"Siglip":   `{"size": [224, 224], "resample": 3}`,
 }
+
+const clipDefaults = `{"size": 224, "resample": 3, "do_center_crop": true, "crop_size": 224,
+	"image_mean": [0.48145466, 0.4578275, 0.40821073], "image_std": [0.26862954, 0.26130258, 0.27577711]}`
+
+// usualProcessors are the classes for the files that name none, by the config's model_type.
+var usualProcessors = map[string]string{"vit": "ViT", "resnet": "ConvNext", "dinov2": "Bit", "clip": "CLIP", "siglip": "Siglip"}
 
 var processorSuffix = regexp.MustCompile(`(ImageProcessor|FeatureExtractor)(Fast|Pil)?$`)
 
@@ -105,8 +113,8 @@ func readPreprocessor(folder *checkpoint.Folder, modelType string) (*preprocesso
 		return nil, errors.WithMessagef(err, "%s is not as transformers writes it", name)
 	}
 	class := processorSuffix.ReplaceAllString(cmp.Or(p.Processor, p.Extractor), "")
-	if class == "" { // transformers then goes by the model.
-		class = map[string]string{"vit": "ViT", "resnet": "ConvNext"}[modelType]
+	if class == "" {
+		class = usualProcessors[modelType]
 	}
 	if json.Unmarshal([]byte(processorDefaults[class]), p) != nil {
 		return nil, errors.Errorf("%s names the processor %.60q, which ndtorch does not implement", name, cmp.Or(p.Processor, p.Extractor))
@@ -117,13 +125,16 @@ func readPreprocessor(folder *checkpoint.Folder, modelType string) (*preprocesso
 
 // prepare reduces the settings to a size, crops, a filter and levels.
 func (p *preprocessor) prepare(class string) error {
-	if n := p.Size.number; n != 0 && (class == "ConvNext" || class == "Bit") {
+	if n := p.Size.number; n != 0 && class != "ViT" && class != "DeiT" {
 		p.Size.Short = n
 	} else if n != 0 {
 		p.Size.Height, p.Size.Width = n, n
 	}
 	if n := p.Crop.number; n != 0 {
 		p.Crop.Height, p.Crop.Width = n, n
+	}
+	if class == "CLIP" && p.Squares {
+		p.Size = imageSize{Height: 224, Width: 224} // transformers disregards the file's own size.
 	}
 	const warpedFrom = 384
 	if side := p.Size.Short; class == "ConvNext" && side >= warpedFrom {

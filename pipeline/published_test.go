@@ -33,6 +33,12 @@ func TestPublishedCheckpointsMatchPython(t *testing.T) {
 	}
 }
 
+func TestDINOv2MatchesPython(t *testing.T) {
+	testenv.UseSentenceTransformers(t)
+	// Its vectors have numbers of up to about 10, so this holds each within 1e-4.
+	matchPython(t, must(hub.Fetch(t.Context(), "facebook/dinov2-small")), testenv.Models(t, "export/pipelines", "facebook", "dinov2-small"), 1e-5)
+}
+
 func TestInt8KeepsEveryVector(t *testing.T) {
 	testenv.UseSentenceTransformers(t)
 	for name, floor := range map[string]float64{
@@ -55,7 +61,7 @@ func TestInt8KeepsEveryVector(t *testing.T) {
 }
 
 func TestThePythonInTheErrorMakesAnUnknownFamilyWork(t *testing.T) {
-	for _, name := range []string{"electra", "bert", "mpnet", "distilbert_classifier", "roberta_tagger", "resnet_classifier"} {
+	for _, name := range []string{"albert", "bert", "mpnet", "distilbert_classifier", "roberta_tagger", "resnet_classifier"} {
 		t.Run(name, func(t *testing.T) {
 			dir := edited(t, name, "config.json", map[string]any{"auto_map": map[string]string{"AutoModelForCausalLM": "own.BidirectionalModel"}})
 			_, err := model.Load(dir)

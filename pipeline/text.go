@@ -22,6 +22,7 @@ type reader struct {
 	limit     int // on a text's tokens
 	// messenger is nil unless the texts go through a chat template.
 	messenger *messenger
+	padding   *padding // nil unless the model needs it
 }
 
 func newReader(c *network.Checkpoint, s *settings) (r reader, err error) {
@@ -76,7 +77,7 @@ func read[T any](ctx context.Context, r *reader, all job, finish func([]float32)
 		}
 		in := input{Input: r.input(e), done: func(row []float32) { results[i] = finish(row) }}
 		in.Prompt = all.prompt
-		return add(in, len(e.IDs))
+		return add(in, len(in.IDs))
 	})
 	if err != nil {
 		return nil, err

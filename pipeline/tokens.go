@@ -25,6 +25,9 @@ func (r *reader) readTokenizer(c *network.Checkpoint) (err error) {
 	if module.Lowers {
 		r.tokenizer.Lowercase()
 	}
+	if r.padding, err = paddingOf(r.tokenizer, limits); err != nil {
+		return err
+	}
 	const none = math.MaxInt32
 	positions := cmp.Or(max(limits.MaxTokens, 0), none)
 	own := cmp.Or(r.tokenizer.Limit, none)
@@ -33,7 +36,7 @@ func (r *reader) readTokenizer(c *network.Checkpoint) (err error) {
 	}
 	r.limit = min(positions, cmp.Or(module.MaxTokens, own))
 	if r.limit == none {
-		r.limit = usualTokens
+		r.limit = cmp.Or(limits.Positions, usualTokens)
 	}
 	if r.maxTokens != nil {
 		r.limit = *r.maxTokens
@@ -45,7 +48,9 @@ func (r *reader) readTokenizer(c *network.Checkpoint) (err error) {
 }
 
 func (r *reader) input(e tokenize.Encoding) network.Input {
-	if !r.tokenizer.Typed {
+	if r.padding != nil {
+		return r.padding.apply(e.IDs)
+	} else if !r.tokenizer.Typed {
 		clear(e.TypeIDs)
 	}
 	return network.Input{IDs: e.IDs, Types: e.TypeIDs}

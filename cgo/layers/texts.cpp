@@ -6,6 +6,7 @@
 #include <ATen/ops/scaled_dot_product_attention_ops.h>
 
 #include <functional>
+#include <numeric>
 
 #include "cgo/kernels/attention/dense.h"
 #include "cgo/layers/page_types.h"
@@ -35,6 +36,13 @@ void attend_plainly(const DenseAttention& a, const DenseText& text, Range querie
     const int64_t head = row / queries.size(), place = queries.begin + row % queries.size();
     for (int64_t i = keys.begin; i < keys.end; ++i, ++to) {
       *to = scoring.added(head, i - place) + (text.mask.data ? text.mask.data[i] : 0);
+      if (const RelativePositions& r = a.relative; r.keys) {
+        const int64_t at = r.offset(head, i - place, a.features);
+        const float *const q = text.query.at(head, place),
+                           *const k = text.key.at(head / a.heads_per_key, i);
+        *to = std::inner_product(q, q + a.features, r.keys + at, *to);
+        *to = std::inner_product(k, k + a.features, r.queries + at, *to);
+      }
       if (scoring.causal && i > place) *to = -INFINITY;
     }
   }
@@ -71,6 +79,25 @@ Tensor read_lengths(const IValue& given, int64_t tokens) {
   }
   TORCH_CHECK(left == 0, "the texts have fewer than the ", tokens, " tokens");
   return lengths;
+}
+
+// Reads the three arguments that describe them, which must outlive the result.
+RelativePositions read_relative(const IValue* args, int64_t heads, int64_t features) {
+  if (args[0].isNone() && args[1].isNone() && args[2].isNone()) return {};
+  const Tensor &keys = args[0].toTensor(), &queries = args[1].toTensor();
+  const Tensor& buckets = args[2].toTensor();
+  TORCH_CHECK(keys.dim() == 3 && keys.size(0) == heads && keys.size(2) == features &&
+                  queries.sizes() == keys.sizes() && buckets.dim() == 1 && buckets.numel() % 2 == 1,
+              "the relative positions have the shapes ", keys.sizes(), ", ", queries.sizes(),
+              " and ", buckets.sizes(), ", for ", heads, " heads of ", features, " features");
+  TORCH_CHECK(keys.is_contiguous() && queries.is_contiguous() && buckets.is_contiguous(),
+              "the relative positions are not contiguous");
+  const std::span<const int64_t> all(buckets.data_ptr<int64_t>(), buckets.numel());
+  const auto [least, most] = std::ranges::minmax(all);
+  TORCH_CHECK(least >= 0 && most < keys.size(1), "a distance is in none of the ", keys.size(1),
+              " buckets");
+  const int64_t reach = buckets.numel() / 2;
+  return {floats(keys), floats(queries), keys.size(1), all.data() + reach, reach};
 }
 
 IValue attend_within(const IValue* args) {
@@ -121,7 +148,8 @@ IValue attend_within(const IValue* args) {
                    .value_features = features,
                    .heads_per_key = query.size(1) / key.size(1),
                    .scoring = held.scoring,
-                   .pages = read_pages(args[12])});
+                   .pages = read_pages(args[15]),
+                   .relative = read_relative(args + 12, heads, features)});
   return out;
 }
 
@@ -133,12 +161,15 @@ Tensor or_filled(const std::optional<Tensor>& given, const Tensor& like, int64_t
 
 TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
   // Each row is a token. The queries of each text attend to the keys of the text with the same
-  // number, which may have fewer heads. `by_key` has a score to add for each key.
+  // number, which may have fewer heads. `by_key` has a score to add for each key. The last
+  // three tensors are RelativePositions.
   define<attend_within, Needs::kNothing>(
       library, "attend_within",
       "(Tensor query, Tensor key, Tensor value, Tensor lengths, Tensor key_lengths, "
       "Tensor? by_key, int heads, bool causal, " +
-          kScoring + ", " + kPages + ") -> Tensor");
+          kScoring +
+          ", Tensor? relative_keys=None, Tensor? relative_queries=None, Tensor? buckets=None, " +
+          kPages + ") -> Tensor");
   // Stands in for an input that the caller may leave out.
   library.def("or_filled(Tensor(a)? given, Tensor like, int fill) -> Tensor(a)", or_filled);
 }

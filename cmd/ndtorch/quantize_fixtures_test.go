@@ -54,13 +54,16 @@ func widened(t *testing.T, dir string, times float64) string {
 	dir = copyOf(t, dir)
 	_ = os.Remove(filepath.Join(dir, checkpoint.ModulesFile))
 	editJSON(t, filepath.Join(dir, checkpoint.ConfigFile), func(config map[string]any) {
+		images, _ := config["vision_config"].(map[string]any)
 		if text, ok := config["text_config"].(map[string]any); ok {
 			config = text
 		}
-		for _, key := range strings.Fields("hidden_size n_embd dim intermediate_size hidden_dim n_inner embedding_size pooler_output_size " +
+		for _, key := range strings.Fields("hidden_size n_embd dim intermediate_size hidden_dim n_inner embedding_size pooler_output_size projection_size " +
 			"d_model d_kv d_ff encoder_ffn_dim decoder_ffn_dim") {
-			if width, ok := config[key].(float64); ok {
-				config[key] = width * times
+			for _, tower := range []map[string]any{config, images} {
+				if width, ok := tower[key].(float64); ok {
+					tower[key] = width * times
+				}
 			}
 		}
 		stages, _ := config["hidden_sizes"].([]any)
@@ -182,6 +185,10 @@ func outcomesOf(t *testing.T, dir, adapter string, p model.Precision) outcomes {
 		func(c *pipeline.ImageClassifier) ([][]pipeline.Label, error) {
 			return c.Classify(ctx, []image.Image{image.NewGray(image.Rect(0, 0, 20, 20))})
 		})
+	record(t, o, "embed images", func() (*pipeline.ImageEmbedder, error) { return pipeline.LoadImageEmbedder(dir, options...) },
+		func(e *pipeline.ImageEmbedder) ([][]float32, error) {
+			return e.Embed(ctx, []image.Image{image.NewGray(image.Rect(0, 0, 20, 20))})
+		})
 	record(t, o, "generate", func() (*generate.Generator, error) {
 		return generate.Load(dir, generate.WithPrecision(p), generate.WithAdapter(adapter))
 	},
@@ -212,13 +219,13 @@ func scoresOf(t *testing.T, g *generate.Generator) ([]float32, error) {
 
 func predictions(t *testing.T, net *model.Model) (map[string][]float32, error) {
 	m := ndtest.NewManager(t)
-	input := ndarray.FromSlice(m, []int64{5, 40, 7, 33, 12, 9}, 2, 3)
-	if net.Signature().Inputs[0].Name == "pixel_values" {
-		input = m.Ones(ndarray.Float32, 1, 3, 12, 12)
-	}
-	inputs := []any{input}
-	if specs := net.Signature().Inputs; len(specs) > 2 && specs[2].Name == "decoder_input_ids" {
-		inputs = append(inputs, nil, input)
+	var inputs []any
+	for _, spec := range net.Signature().Inputs {
+		if spec.Name == "pixel_values" {
+			inputs = append(inputs, ndarray.Kw(spec.Name, m.Ones(ndarray.Float32, 1, 3, 12, 12)))
+		} else if strings.HasSuffix(spec.Name, "input_ids") {
+			inputs = append(inputs, ndarray.Kw(spec.Name, ndarray.FromSlice(m, []int64{5, 40, 7, 33, 12, 9}, 2, 3)))
+		}
 	}
 	out, err := net.Predict(t.Context(), m, inputs...)
 	results := map[string][]float32{}

@@ -41,8 +41,8 @@ func requireSameAsAtLoad(t *testing.T, dir, adapter string, precision model.Prec
 	return out, results
 }
 
-// mayStayWhole matches the wide matrices of the fixtures that no graph rounds: tables of positions, and a tower that none reads.
-var mayStayWhole = regexp.MustCompile(`position_embeddings|embed_positions|wpe|vision_tower|embedder\.`)
+// mayStayWhole matches the wide matrices of the fixtures that no graph rounds: tables of positions, the layers that read only those, and a tower that none reads.
+var mayStayWhole = regexp.MustCompile(`position_embedding|rel_embeddings|pos_(key|query)_proj|embed_positions|wpe|vision_tower|embedder\.`)
 
 func assertNoWideFloats(t *testing.T, dir string) {
 	file, err := arrayfile.IndexPath(filepath.Join(dir, checkpoint.QuantizedFile))
@@ -60,7 +60,7 @@ func TestAQuantizedFolderGivesWhatRoundingAtLoadDoes(t *testing.T) {
 	for pattern, times := range widths {
 		configs, _ := filepath.Glob(filepath.Join(fixture(pattern), checkpoint.ConfigFile))
 		for i, config := range configs {
-			if strings.Contains(config, "electra") { // It has no family.
+			if strings.Contains(config, "albert") { // It has no family.
 				continue
 			}
 			t.Run(filepath.Base(filepath.Dir(config)), func(t *testing.T) {
@@ -73,7 +73,7 @@ func TestAQuantizedFolderGivesWhatRoundingAtLoadDoes(t *testing.T) {
 			})
 		}
 	}
-	assert.Len(t, used, 8, "every loader took some")
+	assert.Len(t, used, 9, "every loader took some")
 }
 
 func TestWeightsThatAreReadInPartsAreQuantizedAlike(t *testing.T) {
@@ -362,4 +362,10 @@ func TestResumeKnowsAQuantizedFolder(t *testing.T) {
 	assert.Contains(t, d.resume(1, line), "the model changed")
 	d.write(path, before)
 	d.resume(0, line+" --skip-bad-rows")
+}
+
+func TestLayersThatAlsoRunAtLoadAreQuantizedAlike(t *testing.T) {
+	adapter := randomLoRA(t, map[string][2]int{"deberta.encoder.layer.0.attention.self.query_proj": {40, 40}})
+	out, _ := requireSameAsAtLoad(t, widened(t, fixture("pipeline/testdata/deberta_reranker"), 5), adapter, model.Int8)
+	assertNoWideFloats(t, out)
 }

@@ -286,3 +286,18 @@ func TestRunMergesAnAdapter(t *testing.T) {
 	}
 	assert.Contains(t, d.run(1, adapter+" -i x.jsonl -o y.jsonl"), `load its base model, "pipeline/testdata/bert", and give this folder to WithAdapter or --adapter`)
 }
+
+func TestTheInputSaysWhichTowerEmbeds(t *testing.T) {
+	d := newTaskDir(t)
+	want := d.want("clip")
+	for i, row := range d.results("clip -i x.jsonl", len(want.Texts)) {
+		assert.InDeltaSlice(t, want.Vectors[i], row.Embedding, 1e-5)
+	}
+	for _, name := range []string{"clip", "dinov2"} {
+		want := reference.PipelineResults(t, filepath.Join(d.models, name))
+		require.NoError(t, os.CopyFS("photos_"+name, os.DirFS(filepath.Join(d.models, name))))
+		for i, row := range d.results(name+" -i photos_"+name, len(want.Images)) {
+			assert.InDeltaSlice(t, want.ImageVectors[i], row.Embedding, 1e-5)
+		}
+	}
+}

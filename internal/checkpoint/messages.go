@@ -39,8 +39,8 @@ func readMessages(f *Folder, name string) (*Messages, error) {
 		return nil, err
 	}
 	for _, kind := range slices.Sorted(maps.Keys(c.Modalities)) {
-		if kind != "text" && kind != "message" || !c.Modalities[kind].runsNetwork() {
-			return nil, errors.Errorf("%s sets a modality_config other than text or messages, which ndtorch does not implement", name)
+		if !c.Modalities[kind].runsNetwork(kind) {
+			return nil, errors.Errorf("%s sets a modality_config other than text, messages or the features of CLIP, which ndtorch does not implement", name)
 		}
 	}
 	m := defaultMessages()
@@ -66,8 +66,11 @@ type modality struct {
 	Format *string
 }
 
-func (m modality) runsNetwork() bool {
-	return m.Method == "forward" && (m.Output == "last_hidden_state" || m.Output == "logits")
+func (m modality) runsNetwork(kind string) bool {
+	if m.Method == "get_"+kind+"_features" {
+		return (kind == "text" || kind == "image") && (m.Output == "pooler_output" || m.Output == nil)
+	}
+	return (kind == "text" || kind == "message") && m.Method == "forward" && (m.Output == "last_hidden_state" || m.Output == "logits")
 }
 
 func (m *Messages) readProcessing(kind string, object json.RawMessage) error {

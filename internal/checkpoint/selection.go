@@ -246,7 +246,7 @@ func (s *selection) addModules() error {
 			err = s.addTransformerSettings(dir)
 		case !StaysInside(dir):
 			err = errOutside(ModulesFile, module.Path)
-		case class == "Transformer": // Older models keep the network and its tokenizer in 0_Transformer.
+		case class == "Transformer", class == "CLIPModel": // Older models keep the network and its tokenizer in 0_Transformer.
 			err = s.addTransformer(dir)
 		default:
 			err = s.addStep(dir, class)

@@ -43,6 +43,9 @@ func (m module) class() string {
 	return m.Type
 }
 
+// isNetwork reports whether the module is a folder that transformers saved.
+func (m module) isNetwork() bool { return m.class() == "Transformer" || m.class() == "CLIPModel" }
+
 func (m module) unimplemented() error {
 	return errors.Errorf("%s has the module %.100s at a place where ndtorch does not implement it", ModulesFile, m.Type)
 }
@@ -62,7 +65,7 @@ func (f *Folder) Sentence() (*Sentence, error) {
 	}
 	if len(list) == 0 {
 		return nil, errors.Errorf("%s lists no modules", ModulesFile)
-	} else if list[0].class() != "Transformer" {
+	} else if !list[0].isNetwork() {
 		return nil, list[0].unimplemented()
 	}
 	if _, err := f.ReadJSON(SentenceConfigFile, s); err != nil {

@@ -21,36 +21,52 @@ type bert struct {
 func (s *bert) graphs() map[Name]tower {
 	trunk := func(m module) value {
 		ids := m.Tokens()
-		return s.encode(m, ids, m.Texts.Positions())
+		return s.encode(m, s.embed(m, ids, m.Texts.Positions(), s.Width))
 	}
-	return map[Name]tower{Text: {trunk, encoderHeads(nil, map[Head]layer.Func{
+	return map[Name]tower{Text: {trunk, s.heads(), upTo(s.Positions)}}
+}
+
+func (s *bert) heads() map[Head]layer.Func {
+	return encoderHeads(nil, map[Head]layer.Func{
 		Bare: pooler,
 		SequenceClassification: func(m module, x value) value {
 			return layer.Classifier{}.Apply(m.At("classifier"), layer.Pooler{}.Apply(m.At("pooler.dense"), x))
 		},
-		MaskedLM: func(m module, x value) value {
-			x = s.transform("dense", "LayerNorm", s.Activation).Apply(m.At("cls.predictions.transform"), x)
-			return layer.Dense(s.Vocabulary).Apply(m.At("cls.predictions.decoder"), x)
-		},
-	}), upTo(s.Positions)}}
+		MaskedLM: s.guessWords(s.Width),
+	})
 }
 
-func (s *bert) encode(m module, ids, positions value) value {
-	x := s.table(s.Vocabulary).Apply(m.At(wordTable), ids).
-		Add(s.table(s.Types).Apply(m.At("embeddings.token_type_embeddings"), m.TokenTypes())).
-		Add(s.table(s.Positions).Apply(m.At("embeddings.position_embeddings"), positions))
-	x = s.norm().Apply(m.At("embeddings.LayerNorm"), x)
-	block := layer.PostNorm{
-		Attention: s.attention(layer.Projections{
-			Query: "attention.self.query", Key: "attention.self.key", Value: "attention.self.value", Out: "attention.output.dense",
-		}),
-		MLP:  s.mlp("intermediate.dense", "output.dense"),
-		Norm: s.norm(), AfterAttention: "attention.output.LayerNorm", AfterMLP: "output.LayerNorm",
+// guessWords returns the head for masked words, whose embeddings have some width.
+func (s *bert) guessWords(width int) layer.Func {
+	transform := s.transform("dense", "LayerNorm", s.Activation)
+	transform.Linear.Outputs = width
+	return func(m module, x value) value {
+		return layer.Dense(s.Vocabulary).Apply(m.At("cls.predictions.decoder"), transform.Apply(m.At("cls.predictions.transform"), x))
 	}
+}
+
+func (s *bert) embed(m module, ids, positions value, width int) value {
+	x := layer.Embedding{Rows: s.Vocabulary, Width: width}.Apply(m.At(wordTable), ids).
+		Add(layer.Embedding{Rows: s.Types, Width: width}.Apply(m.At("embeddings.token_type_embeddings"), m.TokenTypes())).
+		Add(layer.Embedding{Rows: s.Positions, Width: width}.Apply(m.At("embeddings.position_embeddings"), positions))
+	return s.norm().Apply(m.At("embeddings.LayerNorm"), x)
+}
+
+func (s *bert) encode(m module, x value) value {
+	block := s.block(s.attention(layer.Projections{
+		Query: "attention.self.query", Key: "attention.self.key", Value: "attention.self.value", Out: "attention.output.dense",
+	}))
 	for _, m := range m.At("encoder.layer").Layers(s.Layers) {
 		x = block.Apply(m, x)
 	}
 	return x
+}
+
+func (s *bert) block(attention layer.Layer) layer.PostNorm {
+	return layer.PostNorm{
+		Attention: attention, MLP: s.mlp("intermediate.dense", "output.dense"),
+		Norm: s.norm(), AfterAttention: "attention.output.LayerNorm", AfterMLP: "output.LayerNorm",
+	}
 }
 
 // BERT's layers, which other families have under other names.

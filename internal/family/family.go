@@ -32,6 +32,8 @@ type family struct {
 	section  string   // of the config that has the settings; "" for the top
 	defaults string   // JSON, for what a config may leave out
 	ignored  []string // settings that change the arithmetic only in other families
+	// fixed has settings of its own that change the arithmetic, as implemented does.
+	fixed map[string]any
 	// settings returns the struct that takes them.
 	settings func() architecture
 }
@@ -46,6 +48,8 @@ type Name string
 const (
 	Text  Name = "text"
 	Image Name = "image"
+	// Pair runs the two above, and compares their vectors. Its trunk adds its outputs, and gives no hidden state.
+	Pair Name = "pair"
 )
 
 // tower is one graph: a trunk, which adds the inputs and gives the last hidden state, and the heads that may follow it.
@@ -60,6 +64,8 @@ type tower struct {
 type Limits struct {
 	// Positions is the config's own number, and MaxTokens the longest text that the graph takes.
 	Positions, MaxTokens int
+	// Padded says that a text must be padded to MaxTokens, as it was in training.
+	Padded bool
 }
 
 // upTo returns the limits of a model that learns so many positions.
@@ -74,7 +80,10 @@ func stretched(positions int, rope *layer.Rope) Limits {
 var families = map[string]*family{
 	"bert": &bertFamily, "distilbert": &distilBERTFamily, "roberta": &robertaFamily, "xlm-roberta": &robertaFamily,
 	"camembert": &robertaFamily, "mpnet": &mpnetFamily, "modernbert": &modernBERTFamily,
-	"vit": &vitFamily, "resnet": &resnetFamily,
+	"deberta-v2": &debertaFamily, "electra": &electraFamily, "nomic_bert": &nomicFamily,
+	"vit": &vitFamily, "resnet": &resnetFamily, "dinov2": &dinov2Family, "dinov2_with_registers": &dinov2RegistersFamily,
+	"clip": &clipFamily, "clip_text_model": &clipTextFamily, "clip_vision_model": &clipImageFamily,
+	"siglip": &siglipFamily, "siglip_text_model": &siglipTextFamily, "siglip_vision_model": &siglipImageFamily,
 	"llama": &llamaFamily, "mistral": &mistralFamily, "qwen2": &qwen2Family, "qwen3": &qwen3Family, "gpt2": &gpt2Family,
 	"t5": &t5Family, "mt5": &mt5Family, "bart": &bartFamily, "mbart": &mbartFamily, "marian": &marianFamily, "m2m_100": &m2mFamily,
 	"gemma3_text": &gemma3Family, "gemma3": &gemma3WholeFamily,

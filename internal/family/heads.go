@@ -22,6 +22,10 @@ const (
 	TokenClassification    Head = "ForTokenClassification"
 	QuestionAnswering      Head = "ForQuestionAnswering"
 	ImageClassification    Head = "ForImageClassification"
+	// Discriminator is ELECTRA's, which says of each token whether it was replaced.
+	Discriminator Head = "ForPreTraining"
+	// Features is the model's own vector for a whole text or image, as from get_image_features. It gives nothing if there is none.
+	Features Head = "WithProjection"
 )
 
 var (
@@ -42,6 +46,8 @@ func (h Head) Known() bool {
 func NamedHead(config *checkpoint.Config) Head {
 	class := config.Class()
 	switch at := strings.LastIndex(class, "For"); {
+	case class == "ElectraForPreTraining":
+		return Discriminator
 	case strings.HasSuffix(class, "ForPreTraining"): // Its heads serve no user of a model.
 		return Bare
 	case class == "GPT2LMHeadModel", class == "T5WithLMHeadModel", class == "MarianMTModel", strings.HasSuffix(class, "ForConditionalGeneration"):
@@ -63,6 +69,9 @@ func (m *Model) Heads() []Head {
 	}
 	if own := m.fitting(trained...); len(own) > 0 {
 		return m.choose(own, cmp.Or(m.adapted, named))
+	}
+	if strings.HasSuffix(m.config.Class(), string(Features)) && m.HasFeatures(m.Main()) {
+		return []Head{Features}
 	}
 	// Where words are tied, any decoder has the weights to predict them. Where a head that is listed
 	// below lacks its weights, writing its graph says which.
@@ -108,6 +117,20 @@ func (m *Model) fitting(heads ...Head) []Head {
 		g, _, err := m.Write(m.Main(), head, layer.Packed)
 		return err != nil || g.Err() != nil
 	})
+}
+
+// HasFeatures reports whether a graph makes its own vector of an input.
+func (m *Model) HasFeatures(name Name) bool {
+	g, hidden, err := m.Write(name, Bare, layer.Packed)
+	return err == nil && m.Features(name, g, hidden).Value != nil
+}
+
+// Features adds that vector to a graph that has been written up to its last hidden state. It returns nothing if there is none.
+func (m *Model) Features(name Name, g *layer.Graph, hidden layer.Value) layer.Value {
+	if features := m.towers[name].heads[Features]; features != nil {
+		return features(g.Root(m.weights), hidden)
+	}
+	return value{}
 }
 
 // encoderHeads adds the heads that label tokens, which every encoder has under the same names. Each begins with first.

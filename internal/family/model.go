@@ -78,11 +78,17 @@ func (m *Model) Limits(name Name) Limits { return m.towers[name].Limits }
 
 // Main returns the graph that transformers' class of the model runs.
 func (m *Model) Main() Name {
-	if _, ok := m.towers[Text]; ok {
-		return Text
+	switch {
+	case m.Has(Pair) && m.weights.Tensors[textPath+"final_layer_norm.weight"] != nil: // A classifier of images is saved without that tower.
+		return Pair
+	case m.Has(Image):
+		return Image
 	}
-	return Image
+	return Text
 }
+
+// Has reports whether the family has a graph.
+func (m *Model) Has(name Name) bool { return m.towers[name].trunk != nil }
 
 // CheckGenerates returns an error unless a config's family can generate text.
 func CheckGenerates(config *checkpoint.Config) error {
@@ -106,13 +112,17 @@ func (m *Model) Write(name Name, head Head, form layer.Form) (*layer.Graph, laye
 	g.MaxTokens, g.Labels, g.Generates = t.MaxTokens, m.config.LabelCount(), head == CausalLM
 	root := g.Root(m.weights)
 	x := t.trunk(root)
-	if form == layer.Step {
+	if name == Pair {
+		return g, x, nil
+	} else if form == layer.Step {
 		x = g.Picked(x)
 	}
 	switch top := t.heads[head]; head {
 	case Bare:
 	case SequenceClassification, ImageClassification:
 		g.Output("logits", top(root, x))
+	case Features:
+		g.Output(string(name)+"_embeds", top(root, x))
 	case QuestionAnswering:
 		ends := top(root, x)
 		g.TokenOutput("start_logits", ends.Select(1, 0))

@@ -27,7 +27,8 @@ type resnet struct {
 
 func (s *resnet) graphs() map[Name]tower {
 	return map[Name]tower{Image: {trunk: s.trunk, heads: map[Head]layer.Func{
-		Bare: func(_ module, x value) value { return x.AveragePool() },
+		Bare:     func(_ module, x value) value { return x.AveragePool() },
+		Features: func(_ module, x value) value { return x.AveragePool().Flatten(1) },
 		ImageClassification: func(m module, x value) value {
 			return layer.Classifier{}.Apply(m.At("classifier.1"), x.AveragePool().Flatten(1))
 		},

@@ -19,7 +19,7 @@ type roberta struct {
 func (s *roberta) graphs() map[Name]tower {
 	trunk := func(m module) value {
 		ids := m.Tokens()
-		return s.encode(m, ids, m.Texts.PositionsAfter(s.Pad))
+		return s.encode(m, s.embed(m, ids, m.Texts.PositionsAfter(s.Pad), s.Width))
 	}
 	return map[Name]tower{Text: {trunk, s.robertaHeads(), upTo(s.Positions - s.Pad - 1)}}
 }

@@ -120,8 +120,10 @@ func (f *family) check(config *checkpoint.Config) error {
 	if err := cmp.Or(err, slices.Concat(own, config.Settings).Decode(&settings)); err != nil {
 		return err
 	}
-	for _, key := range slices.Sorted(maps.Keys(implemented)) {
-		if value := settings[key]; value != nil && !slices.Contains(f.ignored, key) && !reflect.DeepEqual(value, implemented[key]) {
+	only := maps.Clone(implemented)
+	maps.Copy(only, f.fixed)
+	for _, key := range slices.Sorted(maps.Keys(only)) {
+		if value := settings[key]; value != nil && !slices.Contains(f.ignored, key) && !reflect.DeepEqual(value, only[key]) {
 			return checkpoint.Unimplemented(key, value)
 		}
 	}

@@ -186,7 +186,11 @@ func (c *Checkpoint) Limits() family.Limits {
 	if c.Config == nil {
 		return family.Limits{}
 	}
-	return family.TextLimits(c.Config)
+	limits := family.TextLimits(c.Config)
+	if c.model == nil { // A program was exported for some lengths, and takes a text as it is.
+		return family.Limits{Positions: limits.Positions, MaxTokens: cmp.Or(limits.MaxTokens, limits.Positions)}
+	}
+	return limits
 }
 
 // Labels returns how many outputs the head has, or 0 if that is not known before it is loaded.

@@ -69,7 +69,17 @@ func (e *Encoder) write(c *Checkpoint) (*loader.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.write(c.Graph, c.Head, layer.Packed, func(g *layer.Graph, hidden layer.Value) { e.addVectors(g, modules, hidden) })
+	// Unless a module pools the tokens, a model's own vector comes before their mean.
+	own := !c.Sentence.Pools() && c.model.HasFeatures(c.Graph)
+	if !own && c.Graph == family.Image && c.model.Has(c.Graph) {
+		return nil, errors.New("the model does not pool an image's patches itself, and ndtorch implements no module that does")
+	}
+	return c.write(c.Graph, c.Head, layer.Packed, func(g *layer.Graph, hidden layer.Value) {
+		if own {
+			modules.Pooling, hidden = nil, c.model.Features(c.Graph, g, hidden)
+		}
+		e.addVectors(g, modules, hidden)
+	})
 }
 
 func (e *Encoder) addVectors(g *layer.Graph, modules *checkpoint.Vectors, hidden layer.Value) {
@@ -83,7 +93,7 @@ func (e *Encoder) try(c *Checkpoint, trial Input) error {
 	call := e.net.begin()
 	defer call.end()
 	out, err := e.predict(ctx, call, []Input{trial})
-	if err == nil && e.exported && e.head == family.Bare && len(out.Shape()) == 3 {
+	if err == nil && e.exported && e.head == family.Bare && trial.Pixels == nil && len(out.Shape()) == 3 {
 		if err := e.loadVectors(c, out.Shape()[2]); err != nil {
 			return err
 		}
@@ -92,7 +102,9 @@ func (e *Encoder) try(c *Checkpoint, trial Input) error {
 	if err != nil {
 		return errors.WithMessage(err, "the model does not take what this pipeline gives it")
 	}
-	if shape := out.Shape(); len(shape) >= 2 {
+	if shape := out.Shape(); len(shape) == 4 && shape[2]*shape[3] == 1 { // A convolutional network's pooled output stays an image.
+		e.Width = shape[1]
+	} else if len(shape) >= 2 {
 		e.Width = shape[len(shape)-1]
 	}
 	if e.Width == 0 || out.Len() != e.rows(trial)*e.Width {
@@ -179,7 +191,7 @@ func (e *Encoder) predict(ctx context.Context, call call, batch []Input) (*core.
 	}
 	switch {
 	case batch[0].Pixels != nil:
-		return call.run(ctx, e.net, output, []any{call.images(batch)})
+		return call.run(ctx, e.net, e.imageOutput(), []any{call.images(batch)})
 	case !e.exported:
 		return call.run(ctx, e.net, output, e.packed(call, batch))
 	}

@@ -28,6 +28,7 @@ var Uses = []Use{
 	pipeline("classify", "Classifier", noTokenizer, headed(family.SequenceClassification)),
 	pipeline("tag", "Tagger", noTokenizer, headed(family.TokenClassification)),
 	pipeline("classify-images", "ImageClassifier", noImageProcessor, headed(family.ImageClassification)),
+	pipeline("embed-images", "ImageEmbedder", noImageProcessor, (*Checkpoint).embedsImages),
 	pipeline("embed", "Embedder", noTokenizer, (*Checkpoint).embeds),
 	{"generate", "Generator", "generate.Load", headed(family.CausalLM), noTokenizer},
 }
@@ -47,7 +48,7 @@ func headed(head family.Head) func(*Checkpoint) bool {
 
 func (c *Checkpoint) embeds() bool {
 	switch {
-	case c.Sentence.Pools():
+	case c.Sentence.Pools(), c.Graph == family.Pair, c.Graph == family.Text && (c.Head == family.Features || c.Head == family.Discriminator):
 		return true
 	case c.Head == family.CausalLM:
 		return c.Sentence.Listed()

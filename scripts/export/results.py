@@ -46,6 +46,26 @@ def entities(text: str, found: Any) -> list[dict[str, Any]]:
     ]
 
 
+def save_images(images: list[Image.Image], folder: Path) -> list[str]:
+    names = [f"image{i}.png" for i in range(len(images))]
+    for name, image in zip(names, images, strict=True):
+        image.save(folder / name)
+    return names
+
+
+def vectors(outputs: Any) -> list[list[float]]:
+    """Returns what sums up each input, of a model's outputs."""
+    names = ("text_embeds", "image_embeds", "pooler_output")
+    return list(next(outputs[name] for name in names if name in outputs).flatten(1).tolist())
+
+
+def image_vectors(
+    model: Any, processor: Any, images: list[Image.Image], folder: Path
+) -> dict[str, Any]:
+    outputs = model(**processor(images, return_tensors="pt"))
+    return {"Images": save_images(images, folder), "ImageVectors": vectors(outputs)}
+
+
 def pipeline_results(
     source: str, texts: list[str], images: list[Image.Image], folder: Path
 ) -> dict[str, Any]:
@@ -56,10 +76,11 @@ def pipeline_results(
     def pipeline(task: Any, **options: Any) -> Any:
         return transformers.pipeline(task, source, device="cpu", dtype=torch.float32, **options)
 
+    if config.model_type == "dinov2" and head != "ImageClassification":
+        processor = transformers.BitImageProcessorPil.from_pretrained(source)
+        return image_vectors(transformers.AutoModel.from_pretrained(source), processor, images, folder)
     if head == "ImageClassification":
-        names = [f"image{i}.png" for i in range(len(images))]
-        for name, image in zip(names, images, strict=True):
-            image.save(folder / name)
+        names = save_images(images, folder)
         classify = pipeline("image-classification")
         return {"Images": names, "Labels": labels(classify(images, top_k=config.num_labels))}
     if head == "TokenClassification":

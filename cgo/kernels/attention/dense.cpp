@@ -3,6 +3,7 @@
 #include "cgo/kernels/attention/dense.h"
 
 #include <cstring>
+#include <optional>
 
 #include "cgo/kernels/attention/driver.h"
 #include "cgo/kernels/attention/tasks.h"
@@ -34,10 +35,13 @@ class DenseRun {
         layout_(type, a.features, a.value_features),
         texts_(texts),
         key_heads_(a.heads / a.heads_per_key) {
+    int64_t longest = 0;
     for (const DenseText* text : texts) {
       sizes_.push_back({{0, text->queries}, text->keys});
       most_pages_ = std::max(most_pages_, divide_up(text->keys, kPageTokens));
+      longest = std::max({longest, text->queries, text->keys});
     }
+    if (a.relative.keys) relative_.emplace(a.relative, layout_, a.heads, longest);
   }
 
   void run() const {
@@ -46,7 +50,8 @@ class DenseRun {
     const int64_t rows = split.most_rows(), head_words = most_pages_ * layout_.words;
     const int64_t floats =
         std::max(kPageTokens * layout_.row_words,
-                 rows * layout_.value_columns + Driver::scratch_floats(layout_, rows));
+                 rows * layout_.value_columns + Driver::scratch_floats(layout_, rows) +
+                     (relative_ ? relative_->scratch_floats(rows) : 0));
     const int64_t streams = std::ssize(texts_) * key_heads_;
     if (split.threads() > streams) {  // They share each head, so they share its packing too.
       const Buffer<float> pages(streams * head_words);
@@ -94,11 +99,15 @@ class DenseRun {
   void attend(const AttentionTask& task, const Word* pages, float* scratch) const {
     const DenseText& text = *texts_[task.text];
     const int64_t head = task.heads.begin, place = task.places.begin;
-    const Queries queries = {
+    Queries queries = {
         task.places,
         task.heads,
         {text.query.at(head, place), text.query.token_step},
         {text.mask.data ? text.mask.at(head, place) : nullptr, text.mask.token_step}};
+    if (relative_) {
+      queries.mask = with_relative(task, queries, scratch);
+      scratch += relative_->scratch_floats(task.rows());
+    }
     Mixture mixture(layout_, task.rows(), scratch);
     Driver driver(layout_, a_.scoring, queries, scratch + task.rows() * layout_.value_columns);
     bool has_any = false;  // One page always stays, so that a query of NaN gives NaN.
@@ -112,12 +121,28 @@ class DenseRun {
                   {text.out.at(head, place), text.out.token_step});
   }
 
+  // Returns the queries' mask, with the scores of relative positions added.
+  In with_relative(const AttentionTask& task, const Queries& queries, float* scratch) const {
+    const DenseText& text = *texts_[task.text];
+    const int64_t head = task.heads.begin;
+    const Tokens keys = {{text.key.at(head / a_.heads_per_key), text.key.token_step},
+                         {0, task.keys.end}};
+    const Out scores = relative_->find(head, {queries.first_head, task.places}, keys, scratch);
+    const In sums = {scores.first, scores.step};
+    if (queries.mask.first) {
+      layout_.kernels.combine(Arithmetic::kAdd, {sums}, {queries.mask},
+                              {task.rows(), task.keys.end}, scores);
+    }
+    return sums;
+  }
+
   const DenseAttention& a_;
   const PageLayout layout_;
   const std::span<const DenseText* const> texts_;
   const int64_t key_heads_;
   std::vector<AttentionWork::Text> sizes_;
   int64_t most_pages_ = 0;
+  std::optional<RelativeScores> relative_;
 };
 
 // Counts the keys that are not padding, so that a text's batch cannot change how it is computed.

@@ -5,7 +5,7 @@
 
 #include <span>
 
-#include "cgo/kernels/attention/page.h"
+#include "cgo/kernels/attention/relative.h"
 #include "cgo/kernels/attention/scoring.h"
 
 namespace ndt::kernel {
@@ -32,6 +32,7 @@ struct DenseAttention {
   int64_t heads_per_key;  // how many heads in a row share keys and values
   Scoring scoring;
   const PageType& pages;  // for each text that is long enough to repay rounding it
+  RelativePositions relative = {};
 };
 
 // A query's result depends neither on the other texts, nor on the number of threads.

@@ -16,7 +16,8 @@ type class struct {
 	modelTypes []string // that have this class unless the folder names another
 	insistent  []string // the model types that have it even then
 
-	typed    bool              // The model gets token types.
+	typed    bool // The model gets token types.
+	padsLeft bool
 	defaults map[string]string // of the named tokens
 	extra    []string          // the default of the other special tokens
 	// maskTakesSpace and resetsSpecial change the flags of special tokens.
@@ -94,12 +95,12 @@ var classes = []class{
 	{
 		names:    []string{"Llama"},
 		defaults: map[string]string{bos: "<s>", eos: "</s>", unknown: "<unk>"},
-		suits:    hasMergesOfCharacters, build: buildLlama,
+		suits:    hasMergesOfCharacters, build: buildLlama, padsLeft: true,
 	},
 	{
 		names: []string{"Gemma"}, modelTypes: []string{"gemma", "gemma2", "gemma3", "gemma3_text", "gemma3n", "gemma3n_text"},
 		defaults: map[string]string{bos: "<bos>", eos: "<eos>", unknown: "<unk>", pad: "<pad>", mask: "<mask>"},
-		suits:    hasMergesOfCharacters, build: buildGemma,
+		suits:    hasMergesOfCharacters, build: buildGemma, padsLeft: true,
 	},
 	{
 		// Of these, only the token types are known.

@@ -52,7 +52,8 @@ type tokenizerFile struct {
 	Decoder       json.RawMessage
 	Truncation    struct{ Direction string }
 	Padding       struct {
-		Token string `json:"pad_token"`
+		Token     string `json:"pad_token"`
+		Direction string
 	}
 }
 

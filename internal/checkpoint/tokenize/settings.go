@@ -19,6 +19,8 @@ type Settings struct {
 	Limit         int  // model_max_length, or 0 if the folder sets none
 	CutsLeft      bool // A text that is too long loses its start.
 	Typed         bool // The model gets the tokens' types, and not zeros.
+	Masks         bool // The model gets a mask that hides padding.
+	PadsLeft      bool // Padding comes before a text.
 	SplitsSpecial bool // A special token's spelling in a text is ordinary text.
 	// Named has the spellings of "bos_token", "eos_token" and the like, as a chat template gets them.
 	Named map[string]string
@@ -41,6 +43,7 @@ type config struct {
 	Limit         float64         `json:"model_max_length"`
 	OlderLimit    float64         `json:"max_len"`
 	Side          string          `json:"truncation_side"`
+	PaddedSide    string          `json:"padding_side"`
 	Inputs        []string        `json:"model_input_names"`
 	SplitsSpecial bool            `json:"split_special_tokens"`
 	Template      json.RawMessage `json:"chat_template"`
@@ -127,6 +130,10 @@ func (c *config) settings(class class, file *tokenizerFile) (Settings, error) {
 	s := Settings{Typed: class.typed, SplitsSpecial: c.SplitsSpecial, Named: map[string]string{}}
 	if c.Inputs != nil {
 		s.Typed = slices.Contains(c.Inputs, "token_type_ids")
+	}
+	s.Masks, s.PadsLeft = c.Inputs == nil || slices.Contains(c.Inputs, "attention_mask"), class.padsLeft
+	if side := cmp.Or(c.PaddedSide, file.Padding.Direction); side != "" {
+		s.PadsLeft = strings.EqualFold(side, "left")
 	}
 	// Python writes 1e30 for no limit.
 	if limit := cmp.Or(c.Limit, c.OlderLimit); limit < math.MaxInt32 {

@@ -21,11 +21,21 @@ type TextAttention struct {
 	// ByDistance has scores to add, in a row for each head or one for all. Its middle column is for a key
 	// at the query's own place, and its ends serve all the keys that lie further.
 	ByDistance Value
+	// Relative is optional, and only for whole texts.
+	Relative *Relative
 
 	// Pages is for a step of generation. It lists the pages of each text in turn, from the first that one
 	// of its rows sees to the one that takes its last row.
 	Pages Value
 	Layer int // which part of each of those pages is this layer's
+}
+
+// Relative gives the distance from a query to a key a key and a query of its own. Their products with the tokens'
+// are added to the score, and are not scaled.
+type Relative struct {
+	Keys, Queries Value // of the shape [heads, buckets, features]
+	// Buckets has the int64 bucket of each distance. They lie as the columns of ByDistance do.
+	Buckets Value
 }
 
 // ListInput adds an input that is a list of tensors.
@@ -71,7 +81,11 @@ func (a TextAttention) ToSources(q, slices Value) Value {
 
 // call adds the operands that say how to score, which come last in each operator.
 func (a TextAttention) call(op string, q Value, operands ...any) Value {
-	return q.b.Op(op, q.DType, q.Shape, append(append([]any{q}, operands...), a.Scale, a.SoftCap, a.ByDistance, a.Window)...).rowMajorIf(true)
+	operands = append(append([]any{q}, operands...), a.Scale, a.SoftCap, a.ByDistance, a.Window)
+	if r := a.Relative; r != nil {
+		operands = append(operands, r.Keys, r.Queries, r.Buckets)
+	}
+	return q.b.Op(op, q.DType, q.Shape, operands...).rowMajorIf(true)
 }
 
 func (a TextAttention) check(q, k, v Value, texts, sources Texts) {

@@ -53,6 +53,12 @@ func (b *Builder) Input(name string, dtype tensor.DType, sizes ...Size) Value {
 	return x.rowMajorIf(true)
 }
 
+// MoveLastInput gives the input that was added last an earlier place.
+func (b *Builder) MoveLastInput(to int) {
+	last := len(b.body.Inputs) - 1
+	b.body.Inputs = slices.Insert(b.body.Inputs[:last], to, b.body.Inputs[last])
+}
+
 // Weight returns the named weight, which must have that shape.
 func (b *Builder) Weight(name string, shape ...int) Value {
 	if !b.expect(b.weights[name] != nil, "the weight %q is missing", name) {

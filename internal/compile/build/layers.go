@@ -39,6 +39,12 @@ func (x Value) Norms() Value {
 	return x.b.Op("linalg_vector_norm", tensor.Float64, x.resized(-1, one), x, 2, []int{-1}, true, tensor.Float64).To(x.DType)
 }
 
+// Mean averages over a dimension, in float64, and drops it.
+func (x Value) Mean(dim int) Value {
+	x.floats("mean")
+	return x.b.Op("mean.dim", tensor.Float64, x.resized(dim), x, []int{dim}, false, tensor.Float64).To(x.DType)
+}
+
 // Embedding is torch.nn.Embedding.
 type Embedding struct{ Weight Value }
 

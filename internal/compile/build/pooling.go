@@ -35,6 +35,18 @@ func (t Texts) last(comparison string, id int, x Value) Value {
 	return x.Rows(t.Starts().Add(t.Lengths.same("zeros_like").same("scatter_reduce.two", 0, t.owners(), places, "amax")))
 }
 
+// FirstWithMost returns the row of each text's first token that has its highest score. Scores are int64, and not negative.
+func (t Texts) FirstWithMost(scores, x Value) Value {
+	most := t.Lengths.same("zeros_like").same("scatter_reduce.two", 0, t.owners(), scores, "amax")
+	places := scores.Less(t.ForEachToken(most)).Choose(t.ForEachToken(t.Lengths), t.Positions())
+	return x.Rows(t.Starts().Add(t.Lengths.same("scatter_reduce.two", 0, t.owners(), places, "amin")))
+}
+
+// Matches returns 1 for each token that has an id, and else 0.
+func (t Texts) Matches(id int) Value {
+	return t.IDs.b.Op("eq.Scalar", tensor.Bool, t.IDs.Shape, t.IDs, id).To(tensor.Int64)
+}
+
 // From returns the Mask that hides so many tokens at the start of each text.
 func (t Texts) From(skipped Value) Value {
 	return t.IDs.b.Op("ge.Tensor", tensor.Bool, t.IDs.Shape, t.Positions(), t.ForEachToken(skipped)).To(tensor.Int64)
@@ -54,7 +66,7 @@ func (t Texts) owners() Value {
 func (t Texts) Sum(x Value) Value {
 	shape := x.resized(0, t.Lengths.Size(0))
 	zeros := x.b.Op("zeros", x.DType, shape, shape, x.DType).rowMajorIf(true)
-	return zeros.same("index_add", 0, t.owners(), t.masked(x, 0))
+	return zeros.same("index_add", 0, t.owners(), t.Masked(x, 0))
 }
 
 // Counts returns a column with the number of each text's rows.
@@ -70,10 +82,11 @@ func (t Texts) Mean(x Value) Value { return t.Sum(x).Div(t.Counts()) }
 
 // Largest returns the largest of each feature in each text.
 func (t Texts) Largest(x Value) Value {
-	return x.b.Op("segment_reduce", x.DType, x.resized(0, t.Lengths.Size(0)), t.masked(x, math.Inf(-1)), "max", t.Lengths)
+	return x.b.Op("segment_reduce", x.DType, x.resized(0, t.Lengths.Size(0)), t.Masked(x, math.Inf(-1)), "max", t.Lengths)
 }
 
-func (t Texts) masked(x Value, fill float64) Value {
+// Masked fills the rows that the mask hides.
+func (t Texts) Masked(x Value, fill float64) Value {
 	if t.Mask.Value == nil {
 		return x
 	}

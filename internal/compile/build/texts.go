@@ -61,3 +61,11 @@ func (t Texts) count(x Value) Value {
 	sums := x.same("cumsum", 0)
 	return sums.Sub(x.b.Op("repeat_interleave.self_Tensor", x.DType, x.Shape, t.First(sums.Sub(x)), t.Lengths))
 }
+
+// Neighbours gives each token the row of the one that lies so many places after it, or zeros if its text has none there.
+func (t Texts) Neighbours(x Value, after int) Value {
+	places := t.Positions().same("add.Scalar", after)
+	begun := x.b.Op("ge.Scalar", tensor.Bool, places.Shape, places, 0)
+	t.Mask = begun.Mul(places.Less(t.ForEachToken(t.Lengths))).To(tensor.Int64)
+	return t.Masked(x.Rows(t.ForEachToken(t.Starts()).Add(places.Mul(t.Mask))), 0)
+}

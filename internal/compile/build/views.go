@@ -61,6 +61,13 @@ func (x Value) Select(dim, index int) Value {
 	return x.b.Op("select.int", x.DType, x.resized(dim), x, dim, index)
 }
 
+// From leaves out the indices of a dimension that come before first.
+func (x Value) From(dim, first int) Value {
+	left := sym.Sum(x.Size(dim), sym.Int(int64(-first)))
+	x.b.expect(first >= 0 && !negative(left), "slice: %v has no index %d in dimension %d", x, first, dim)
+	return x.b.Op("slice.Tensor", x.DType, x.resized(dim, left), x, dim, first)
+}
+
 // Rows copies the rows of x that a vector of int64 lists.
 func (x Value) Rows(indices Value) Value {
 	return x.b.Op("index_select", x.DType, x.resized(0, indices.Size(0)), x, 0, indices).rowMajorIf(true)

@@ -58,6 +58,16 @@ func (x Value) AveragePool() Value {
 	return x.b.Op("adaptive_avg_pool2d", x.DType, []*sym.Expr{x.Size(0), x.Size(1), one, one}, x, []int{1, 1})
 }
 
+// Bicubic is torch.nn.functional.interpolate in that mode, for x of the shape [batch, channels, height, width].
+func (x Value) Bicubic(height, width *sym.Expr, antialias bool) Value {
+	x.b.expect(len(x.Shape) == 4, "interpolation: %v needs 4 dimensions", x)
+	op := "upsample_bicubic2d"
+	if antialias {
+		op = "_upsample_bicubic2d_aa"
+	}
+	return x.b.Op(op, x.DType, []*sym.Expr{x.Size(0), x.Size(1), height, width}, x, []*sym.Expr{height, width}, false)
+}
+
 type window struct {
 	size, stride, padding, dilation []int
 	ceil                            bool

@@ -41,11 +41,14 @@ func roundWeights(g *graph.Graph, asked tensor.Precision) map[*graph.Value]*grap
 			replaced[m.source] = m.Rounded
 		}
 		weight := shaped(g, restore(g, m.Rounded, m.weight()), m.weight())
-		for _, n := range m.layers {
+		for _, n := range slices.Concat(m.layers, m.atLoad) {
 			setArg(n, "weight", weight)
 		}
 	}
 	restoreOthers(g)
+	if slices.ContainsFunc(matrices, func(m *matrix) bool { return m.atLoad != nil }) {
+		orderLoading(g) // Those layers now read what was added after them.
+	}
 	return replaced
 }
 
@@ -54,6 +57,7 @@ type matrix struct {
 	source     *graph.Value
 	transposed bool // The layers read a transposition of the source.
 	layers     []*graph.Node
+	atLoad     []*graph.Node // linear layers that also apply it, once, to constants
 
 	format         tensor.Format // to round it to, or ""
 	*graph.Rounded               // nil until it is
@@ -90,6 +94,12 @@ func (f *facts) matrices(g *graph.Graph) (matrices []*matrix) {
 			matrices = append(matrices, found[weight])
 		}
 		found[weight].layers = append(found[weight].layers, n)
+	}
+	for _, n := range g.Init {
+		if n.Op == "aten::linear" && g.Storable && found[n.Input("weight")] != nil {
+			m := found[n.Input("weight")]
+			m.atLoad = append(m.atLoad, n)
+		}
 	}
 	return matrices
 }
@@ -140,7 +150,7 @@ func (m *matrix) choose(asked tensor.Precision, storable bool) tensor.Format {
 
 // onlyUse reports whether nothing but its layers reads a matrix.
 func (f *facts) onlyUse(m *matrix) bool {
-	return len(f.uses[m.weight()]) == len(m.layers) && (!m.transposed || len(f.uses[m.source]) == 1)
+	return len(f.uses[m.weight()]) == len(m.layers)+len(m.atLoad) && (!m.transposed || len(f.uses[m.source]) == 1)
 }
 
 // round adds the nodes that round a matrix. The balance may be nil.

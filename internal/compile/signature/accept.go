@@ -24,7 +24,7 @@ func (s *Signature) Accept(args ops.Arguments) ([]any, error) {
 		}
 	}
 	var buffer [16]float64
-	sizes, required := buffer[:0], 0 // The second is where the last required tensor's begin.
+	sizes, required := buffer[:0], 0 // The second is where those of the last required matrix begin.
 	for i, leaf := range leaves {
 		input := &s.Inputs[i]
 		switch a, isArray := leaf.(*core.Array); {
@@ -44,7 +44,7 @@ func (s *Signature) Accept(args ops.Arguments) ([]any, error) {
 		case !isArray || a.DType() != input.Value.DType || len(a.Shape()) != len(input.Value.Shape):
 			return nil, s.mismatch(i, leaf, "")
 		default:
-			if !input.Optional {
+			if !input.Optional && len(a.Shape()) == 2 {
 				required = len(sizes)
 			}
 			for _, n := range a.Shape() {

@@ -33,8 +33,8 @@ type Input struct {
 	Value *graph.Value // a tensor or an integer; nil if export fixed this input
 	Fixed any          // what it was fixed to: nil, bool, int64, float64 or string
 
-	// Optional marks a tensor that may be left out, which the graph then gets as None. It has the
-	// shape of the last required input before it.
+	// Optional marks a matrix that may be left out, which the graph then gets as None. It has the
+	// shape of the last required matrix before it.
 	Optional bool
 	Example  []int // the shape that export saw; nil if unknown
 }

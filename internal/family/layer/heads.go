@@ -1,5 +1,7 @@
 package layer
 
+import "cmp"
+
 // Func is a layer that is written as a function, such as a family's head.
 type Func func(m Module, x Value) Value
 
@@ -34,12 +36,12 @@ func (Pooler) Apply(m Module, x Value) Value {
 // Transform is the dense layer, activation and norm with which an encoder's head begins.
 type Transform struct {
 	Dense, Normed string // the names of its layers
-	Linear        Linear // its kind
+	Linear        Linear // its kind, and its outputs if they are not as many as its inputs
 	Activation    Activation
 	Norm          Layer
 }
 
-// Apply keeps the shape of x.
+// Apply gives a row for each of x's.
 func (t Transform) Apply(m Module, x Value) Value {
-	return t.Norm.Apply(m.At(t.Normed), t.Activation.Apply(m, t.Linear.To(Width(x)).Apply(m.At(t.Dense), x)))
+	return t.Norm.Apply(m.At(t.Normed), t.Activation.Apply(m, t.Linear.To(cmp.Or(t.Linear.Outputs, Width(x))).Apply(m.At(t.Dense), x)))
 }

@@ -2,6 +2,7 @@ package layer
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/ndtorch/ndtorch/internal/compile/build"
 	"github.com/ndtorch/ndtorch/internal/compile/sym"
@@ -49,6 +50,16 @@ func (g *Graph) filled(length *sym.Expr) Value {
 	return g.Op("full", tensor.Int64, []*sym.Expr{Batch}, []*sym.Expr{Batch}, length, tensor.Int64)
 }
 
+// PaddedTokens is [Graph.Tokens] for a model whose texts are padded even when they are Packed. There, a token
+// whose type is not 0 is padding that no other may attend to.
+func (g *Graph) PaddedTokens() Value {
+	ids := g.Tokens()
+	if g.Form == Packed {
+		g.Texts.Mask = build.Texts{IDs: g.types}.Matches(0)
+	}
+	return ids
+}
+
 // TokenTypes returns the type of each of the graph's tokens.
 func (g *Graph) TokenTypes() Value {
 	if g.Form == Padded {
@@ -82,13 +93,24 @@ func (g *Graph) optional(name string, otherwise int) Value {
 // Picked returns the rows of x whose logits a step wants.
 func (g *Graph) Picked(x Value) Value { return x.Rows(g.picks) }
 
-// Pixels adds the input of an image model. A side of 0 may have any size.
+// Pixels adds the input of an image model. A side of 0 may have any size. Beside texts, it comes right after their ids, as in Python.
 func (g *Graph) Pixels(channels, height, width int) Value {
 	const usual = 224
-	if height == 0 || width == 0 {
-		return g.input("pixel_values", tensor.Float32, false, []int{1, channels, usual, usual}, Batch, channels, sym.Symbol("height"), sym.Symbol("width"))
+	count := Batch
+	if len(g.inputs) > 0 {
+		count = sym.Symbol("images")
+		defer g.moveLastInput(1)
 	}
-	return g.input("pixel_values", tensor.Float32, false, []int{1, channels, height, width}, Batch, channels, height, width)
+	if height == 0 || width == 0 {
+		return g.input("pixel_values", tensor.Float32, false, []int{1, channels, usual, usual}, count, channels, sym.Symbol("height"), sym.Symbol("width"))
+	}
+	return g.input("pixel_values", tensor.Float32, false, []int{1, channels, height, width}, count, channels, height, width)
+}
+
+func (g *Graph) moveLastInput(to int) {
+	last := len(g.inputs) - 1
+	g.inputs = slices.Insert(g.inputs[:last], to, g.inputs[last])
+	g.MoveLastInput(to)
 }
 
 // Hidden is [Graph.Tokens] for a Packed graph that goes on from another network. It returns a last input,

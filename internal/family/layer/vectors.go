@@ -8,20 +8,10 @@ import (
 
 // Vectors makes one vector of each text's rows, as sentence-transformers' modules do. If they skip a prompt, the
 // graph gains a last input: how many of each text's tokens are skipped, which must leave one.
+// With no mode of pooling, x has the vectors already.
 func (g *Graph) Vectors(modules *checkpoint.Vectors, x Value) Value {
-	texts := g.Texts
-	first := texts.Starts()
-	if modules.SkipsPrompt {
-		skipped := g.input("skipped", tensor.Int64, false, nil, Batch)
-		first, texts.Mask = first.Add(skipped), texts.From(skipped)
-	}
-	parts := make([]Value, len(modules.Pooling))
-	for i, mode := range modules.Pooling {
-		parts[i] = pool(mode, texts, first, x)
-	}
-	x = parts[0]
-	if len(parts) > 1 {
-		x = x.Cat(1, parts[1:]...)
+	if len(modules.Pooling) > 0 {
+		x = g.pooled(modules, x)
 	}
 	for _, step := range modules.Steps {
 		switch step := step.(type) {
@@ -32,6 +22,23 @@ func (g *Graph) Vectors(modules *checkpoint.Vectors, x Value) Value {
 		}
 	}
 	return x
+}
+
+func (g *Graph) pooled(modules *checkpoint.Vectors, x Value) Value {
+	texts := g.Texts
+	first := texts.Starts()
+	if modules.SkipsPrompt {
+		skipped := g.input("skipped", tensor.Int64, false, nil, Batch)
+		first, texts.Mask = first.Add(skipped), texts.From(skipped)
+	}
+	parts := make([]Value, len(modules.Pooling))
+	for i, mode := range modules.Pooling {
+		parts[i] = pool(mode, texts, first, x)
+	}
+	if len(parts) > 1 {
+		return parts[0].Cat(1, parts[1:]...)
+	}
+	return parts[0]
 }
 
 func pool(mode checkpoint.Pooling, texts build.Texts, first, x Value) Value {

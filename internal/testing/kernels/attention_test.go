@@ -53,7 +53,8 @@ func (x text) tokens() int { return len(x.q) / width }
 
 type scoring struct {
 	build.TextAttention
-	table [][]float32
+	table    [][]float32
+	relative *relative
 }
 
 func scorings() map[string]scoring {
@@ -69,7 +70,7 @@ func scorings() map[string]scoring {
 		"huge window":     {TextAttention: build.TextAttention{Window: math.MaxInt}},
 		"table for all":   {table: table[:1]},
 		"table for each":  {table: table},
-		"all of the four": {build.TextAttention{Scale: 1, SoftCap: 1.5, Window: 100}, table},
+		"all of the four": {build.TextAttention{Scale: 1, SoftCap: 1.5, Window: 100}, table, nil},
 	}
 }
 
@@ -78,6 +79,9 @@ func (s scoring) in(b *build.Builder) build.TextAttention {
 	a.Heads = heads
 	if s.table != nil {
 		a.ByDistance = b.Constant("table", slices.Concat(s.table...), len(s.table), len(s.table[0]))
+	}
+	if s.relative != nil {
+		a.Relative = s.relative.in(b)
 	}
 	return a
 }
@@ -89,8 +93,9 @@ func (s scoring) share(x text, head, query, key int) float64 {
 		return 0
 	}
 	var score float64
-	for i, n := range x.q[query*width+head*features:][:features] {
-		score += float64(n) * float64(x.k[key*keyWidth+head*keyHeads/heads*features+i])
+	q, k := x.q[query*width+head*features:][:features], x.k[key*keyWidth+head*keyHeads/heads*features:]
+	for i, n := range q {
+		score += float64(n) * float64(k[i])
 	}
 	score *= cmp.Or(s.Scale, 1/math.Sqrt(features))
 	if s.SoftCap > 0 {
@@ -99,6 +104,9 @@ func (s scoring) share(x text, head, query, key int) float64 {
 	if s.table != nil {
 		row := s.table[head%len(s.table)]
 		score += float64(row[min(max(len(row)/2+distance, 0), len(row)-1)])
+	}
+	if s.relative != nil {
+		score += s.relative.score(head, distance, q, k)
 	}
 	return math.Exp(score)
 }
@@ -190,7 +198,10 @@ func TestDenseAttentionMatchesItsDefinition(t *testing.T) {
 	clear(blind.mask)
 	texts := []text{randomText(3, 530, 530), randomText(4, 1, 1), masked, blind,
 		randomText(5, 7, 600), randomText(6, 200, 9), randomText(7, 4, 0), randomText(8, 0, 4)}
-	for name, s := range scorings() {
+	all, positions := scorings(), randomRelative(rand.New(rand.NewPCG(3, 3)))
+	all["relative positions"] = scoring{relative: positions}
+	all["relative positions and a window"] = scoring{TextAttention: build.TextAttention{Window: 65}, relative: positions}
+	for name, s := range all {
 		for _, s.Causal = range []bool{false, true} {
 			t.Run(fmt.Sprint(name, ", causal ", s.Causal), func(t *testing.T) {
 				want := s.reference(texts...)

@@ -16,6 +16,7 @@ type Results struct {
 	Texts, Images               []string
 	Query                       string
 	Vectors, Queries, Documents [][]float32
+	ImageVectors                [][]float32
 	Scores                      []float32
 	Labels                      [][]pipeline.Label
 	Entities                    [][]pipeline.Entity

@@ -96,7 +96,9 @@ func ChooseTask(c Config) (task.Name, error) {
 	} else if !info.IsDir() || slices.ContainsFunc(c.Inputs, numeric) {
 		return task.Predict, nil
 	}
-	return task.Of(c.Model, c.Adapter)
+	return task.Of(c.Model, c.Adapter, func() bool {
+		return slices.ContainsFunc(c.Inputs, func(in Named) bool { return source.HoldsImages(in.Value) })
+	})
 }
 
 // Run does a job. After an error, the output's path is as it was.

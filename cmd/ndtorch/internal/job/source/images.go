@@ -70,9 +70,17 @@ func sized(p vision.Preset, in Input) vision.Preset {
 	return p
 }
 
+func isImage(name string) bool { return imageExtensions[strings.ToLower(filepath.Ext(name))] }
+
+// HoldsImages reports whether a path is an image, or a folder that has one.
+func HoldsImages(path string) bool {
+	_, err := findImages(path, Options{Note: func(string, ...any) {}})
+	return err == nil || isImage(path)
+}
+
 func findImages(dir string, opts Options) (*imageFiles, error) {
 	folder := &Folder{dir: dir, FileOf: func(row int) int { return row }}
-	folder.wanted = func(name string) bool { return imageExtensions[strings.ToLower(filepath.Ext(name))] }
+	folder.wanted = isImage
 	switch err := folder.list(); {
 	case err != nil:
 		return nil, err

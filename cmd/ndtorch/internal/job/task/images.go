@@ -23,6 +23,16 @@ func (t *Task) loadImageClassifier(dir string, opts Options) error {
 	return err
 }
 
+func (t *Task) loadImageEmbedder(dir string, opts Options) error {
+	e, err := pipeline.LoadImageEmbedder(dir, opts.forPipeline()...)
+	t.Closer = e
+	t.runOnImages(func(ctx context.Context, images []image.Image) ([]sink.Column, error) {
+		vectors, err := e.Embed(ctx, images)
+		return []sink.Column{floats("embedding", []int{len(vectors), e.Dimensions()}, vectors...)}, err
+	})
+	return err
+}
+
 // runOnImages has the task read a folder of images.
 func (t *Task) runOnImages(run func(context.Context, []image.Image) ([]sink.Column, error)) {
 	t.Open, t.MostRows = source.OpenImageFiles, 2 // A decoded photo is large.

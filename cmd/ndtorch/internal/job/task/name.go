@@ -32,6 +32,7 @@ var kinds = []kind{
 	{"classify", (*Task).loadClassifier, "text-column"},
 	{"tag", (*Task).loadTagger, "text-column"},
 	{"classify-images", (*Task).loadImageClassifier, ""},
+	{"embed-images", (*Task).loadImageEmbedder, ""},
 	{Generate, (*Task).loadGenerator, "text-column system raw draft schema max-tokens stop temperature top-k top-p min-p repetition-penalty seed"},
 	{Predict, nil, "columns decimal dtype crop resize bicubic mean std"},
 }
@@ -63,8 +64,8 @@ func (n Name) Ignores(flag string) bool {
 	return slices.ContainsFunc(kinds, takes) && !takes(n.kind())
 }
 
-// Of tells a checkpoint's task from the files in its folder, and in its adapter's.
-func Of(dir, adapter string) (Name, error) {
+// Of tells a checkpoint's task from the files in its folder, and in its adapter's. If it embeds both texts and images, the input decides.
+func Of(dir, adapter string, givenImages func() bool) (Name, error) {
 	s, err := network.Surveyed(network.Source{Path: dir, Adapter: adapter})
 	switch {
 	case err != nil:
@@ -73,6 +74,8 @@ func Of(dir, adapter string) (Name, error) {
 		return Predict, nil
 	case len(s.Uses) == 0:
 		return "", errors.Errorf("%s has no head for a task that ndtorch runs; name one with --task: %s", dir, Names())
+	case len(s.Uses) > 1 && s.Uses[0].Task == "embed-images" && !givenImages():
+		return Name(s.Uses[1].Task), nil
 	}
 	return Name(s.Uses[0].Task), nil
 }
