@@ -38,11 +38,11 @@ func LongestOf(texts, prompt int, kinds state.Kinds, bytes int64, limit int) int
 // admit starts each waiting job that fits beside the older running ones, and puts younger ones aside if it
 // needs their room. So a short prompt passes a long one that waits, and the long one starts no later for it.
 func (s *Scheduler) admit() {
-	if len(s.waiting) == 0 {
+	if len(s.waiting) == 0 || s.isFullFor(s.waiting[0]) {
 		return
 	}
 	free, refused := s.ration.bytes-s.demand(s.running), 0
-	for i := 0; i < len(s.waiting) && place(s.running, s.waiting[i]) < mostRunning; {
+	for i := 0; i < len(s.waiting) && !s.isFullFor(s.waiting[i]); {
 		j := s.waiting[i]
 		switch {
 		case j.choosing || refused >= mostRefused && s.need(j) > free || s.willCompute(j):
@@ -58,6 +58,12 @@ func (s *Scheduler) admit() {
 			refused++
 		}
 	}
+}
+
+// isFullFor reports whether older jobs leave no place in a step for a job's texts. Later jobs then wait behind it.
+func (s *Scheduler) isFullFor(j *Job) bool {
+	older := widthOf(s.running[:place(s.running, j)])
+	return older > 0 && older+j.width() > mostRunning
 }
 
 // place returns where a job belongs in a list, by its age.
@@ -94,11 +100,14 @@ func (s *Scheduler) preempt() {
 }
 
 func (s *Scheduler) fits(jobs []*Job) bool {
-	texts := 0
+	return widthOf(jobs) <= mostRunning && s.demand(jobs) <= s.ration.bytes
+}
+
+func widthOf(jobs []*Job) (texts int) {
 	for _, j := range jobs {
 		texts += j.width()
 	}
-	return texts <= mostRunning && s.demand(jobs) <= s.ration.bytes
+	return texts
 }
 
 // need returns the bytes that a job takes to compute the tokens that it has now, if it shares nothing

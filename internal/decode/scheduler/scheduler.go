@@ -43,7 +43,7 @@ type Scheduler struct {
 	choosing         int           // jobs whose policies are running
 	latest           *loan         // the logits of the last step
 	pace             time.Duration // of the last step
-	encoded          bool          // The encoder has run since then, so the next pass is not its own.
+	stepsAlone       int           // since the encoder's last pass
 	meter            meter
 	ration           ration
 	counts           Stats
@@ -107,7 +107,7 @@ func (s *Scheduler) run() {
 		s.admit()
 		s.report()
 		switch ready, asking, unread := s.ready(), s.askingDraft(), s.unencoded(); {
-		case len(unread) > 0 && (len(ready) == 0 || !s.encoded):
+		case len(unread) > 0 && (len(ready) == 0 || s.encodingIsDue(unread)):
 			s.advance(s.planEncoding(unread))
 		case len(asking) > 0:
 			s.advanceDraft(asking)
@@ -149,6 +149,9 @@ func (s *Scheduler) report() {
 
 // publish tells callers of their jobs' ends, once the figures show them.
 func (s *Scheduler) publish() {
+	if len(s.running)+len(s.waiting) == 0 {
+		s.pool.FreeBlank()
+	}
 	s.stats = s.counts
 	s.stats.Running, s.stats.Waiting = int64(len(s.running)), int64(len(s.waiting))
 	s.stats.Bytes, s.stats.BytesInUse = s.pool.Bytes()

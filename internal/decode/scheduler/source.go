@@ -9,8 +9,12 @@ import (
 // An encoder reads the sources of the jobs that have just started, several in a pass. Its passes take turns with the steps of
 // those that have theirs. The pool keeps a source as a text of blank tokens, since the job's key tells it from any other.
 
-// encodingSteps is how many steps' worth of tokens a pass of the encoder may have. A longer source has a pass to itself.
-const encodingSteps = 4
+const (
+	// encodingSteps is how many steps' worth of tokens a pass of the encoder may have. A longer source has a pass to itself.
+	encodingSteps = 4
+	// encodingPatience is for how many steps a few short sources wait for more, while other jobs wait for room.
+	encodingPatience = 8
+)
 
 // A source is a job's. Its Source is nil if the network has no encoder.
 type source struct {
@@ -61,6 +65,16 @@ func (s *Scheduler) unencoded() []*Job {
 	return slices.DeleteFunc(slices.Clone(s.running), func(j *Job) bool { return !j.source.lacking() })
 }
 
+// encodingIsDue reports whether some jobs' sources go before the next step. In a busy scheduler jobs start one by
+// one, as others end, and a pass for one sentence takes hardly less time than one for several.
+func (s *Scheduler) encodingIsDue(jobs []*Job) bool {
+	keys := 0
+	for _, j := range jobs {
+		keys += j.source.Length
+	}
+	return s.stepsAlone > 0 && (len(s.waiting) == 0 || 2*keys >= stepTokens || s.stepsAlone >= encodingPatience)
+}
+
 // planEncoding returns a pass of the encoder for the oldest of some jobs.
 func (s *Scheduler) planEncoding(jobs []*Job) attempt {
 	count, keys := 1, jobs[0].source.Length
@@ -99,6 +113,6 @@ func (s *Scheduler) encode(jobs []*Job) (err error) {
 		j.source.text.Append(j.source.blanks())
 		s.counts.Tokens += int64(j.source.Length)
 	}
-	s.encoded = true
+	s.stepsAlone = 0
 	return nil
 }

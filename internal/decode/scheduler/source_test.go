@@ -118,6 +118,29 @@ func TestEachRequestAttendsToItsWholeSourceWhateverGoesWrong(t *testing.T) {
 	assert.Positive(t, failures)
 }
 
+func TestShortSourcesWaitAFewStepsForCompanyOnlyWhileOthersQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const jobs = 80
+		var passes, first int
+		var callers []*caller
+		e := &marker{before: func([]*SourcePages) error {
+			passes++
+			return nil
+		}}
+		s := play(t, &digester{encoder: e}, 1000, 0, newGate(0), func(s *Scheduler, number int, _ []Slice) error {
+			for i := 0; number == 1 && i < jobs; i++ {
+				callers = append(callers, submitSource(t, s, "", 5, 10+i%16, 4))
+			}
+			if number > 1 && first == 0 && callers[mostRunning/4].left < 10 {
+				first = number
+			}
+			return nil
+		})
+		assert.LessOrEqual(t, first, 2+10+encodingPatience, "a source waits no longer than that")
+		assert.LessOrEqual(t, passes, 2+int(s.Stats().Steps)/encodingPatience)
+	})
+}
+
 func TestSourcesAreEncodedTogetherAndOnceAndTakeTurnsWithSteps(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var passes []int // how many sources each had, and 0 for a step of the first request

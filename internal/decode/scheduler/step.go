@@ -138,7 +138,8 @@ func (s *Scheduler) step(parts []part) error {
 		return err
 	}
 	defer done.lent.giveBack()
-	s.pace, s.encoded = done.took, false
+	s.pace = done.took
+	s.stepsAlone++
 	s.meter.noteStep(done.timing)
 	s.counts.Steps++
 	s.counts.Tokens += int64(done.tokens)

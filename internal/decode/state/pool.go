@@ -6,6 +6,7 @@ package state
 import (
 	"container/list"
 	"iter"
+	"slices"
 
 	"github.com/pkg/errors"
 )
@@ -49,6 +50,8 @@ type Pool struct {
 	roots  map[Key]*block
 	// idle has the pages that no text uses, the first to be freed first. They are on offer.
 	idle list.List
+	// blank has those of them that hold no text. They spare a new page the faults of fresh memory.
+	blank []*page
 
 	limit, bytes, idleBytes int64
 	sums                    uint64
@@ -96,12 +99,22 @@ func (p *Pool) Held(texts ...*Text) (bytes int64) {
 	return bytes
 }
 
-// Forget frees what is kept, in any role, for a key that no open text has.
+// Forget drops what is kept, in any role, for a key that no open text has. Its pages serve other texts, until FreeBlank.
 func (p *Pool) Forget(key Key) {
 	for role := range roles {
 		if root := p.roots[key.As(role)]; root != nil {
-			p.freeBelow(root)
+			p.below(root, func(pg *page) {
+				p.detach(pg)
+				p.blank = append(p.blank, pg)
+			})
 		}
+	}
+}
+
+// FreeBlank frees the pages that Forget has left.
+func (p *Pool) FreeBlank() {
+	for len(p.blank) > 0 {
+		p.free(p.blank[0])
 	}
 }
 
@@ -126,6 +139,14 @@ func (p *Pool) take(kind int) (*page, error) {
 	size := p.kinds[kind].Bytes
 	if p.bytes-p.idleBytes+size > p.limit {
 		return nil, ErrFull
+	}
+	for i := len(p.blank) - 1; i >= 0; i-- {
+		if pg := p.blank[i]; pg.kind == kind && p.use(pg) {
+			return pg, nil
+		}
+	}
+	if p.bytes+size > p.limit { // They go before any that holds a text.
+		p.FreeBlank()
 	}
 	for p.bytes+size > p.limit {
 		oldest := p.oldest()
@@ -174,6 +195,9 @@ func (p *Pool) wake(pg *page) {
 		p.idle.Remove(pg.idle)
 		pg.idle = nil
 		p.idleBytes -= p.kinds[pg.kind].Bytes
+		if pg.block == nil {
+			p.blank = slices.DeleteFunc(p.blank, func(other *page) bool { return other == pg })
+		}
 	}
 }
 

@@ -100,6 +100,10 @@ func TestOnlyTheSameCallerWithTheSameInputFindsAText(t *testing.T) {
 		}
 	}
 	b.Forget(private)
+	assert.Zero(t, b.pass(private, tokens[:size]))
+	assert.Equal(t, 2*len(keys), b.memory.Live, "its pages serve the next text")
+	b.Forget(private)
+	b.FreeBlank()
 	assert.Equal(t, 2*(len(keys)-1), b.memory.Live)
 }
 
@@ -226,7 +230,7 @@ func (m *mix) act() {
 		m.open()
 		return
 	}
-	switch text := m.texts[i]; m.random.IntN(13) {
+	switch text := m.texts[i]; m.random.IntN(14) {
 	case 0, 1, 2:
 		text.Close()
 		m.texts = slices.Delete(m.texts, i, i+1)
@@ -242,6 +246,10 @@ func (m *mix) act() {
 	case 5:
 		text.Settle()
 		text.settled = text.Len()
+	case 8:
+		if !slices.ContainsFunc(m.texts, func(other *openText) bool { return other.key != text.key }) {
+			m.Forget(m.keys[1-text.key])
+		}
 	case 6:
 		m.memory.TakeOldest()
 	default:

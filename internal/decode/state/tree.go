@@ -45,12 +45,15 @@ func (p *Pool) prune(b *block) {
 }
 
 // freeBelow frees all that follows a block. No open text may have any of it.
-func (p *Pool) freeBelow(b *block) {
+func (p *Pool) freeBelow(b *block) { p.below(b, p.free) }
+
+// below visits the pages of all that follows a block, the last first. visit may detach them.
+func (p *Pool) below(b *block, visit func(*page)) {
 	for _, child := range slices.Clone(b.children) {
-		p.freeBelow(child)
+		p.below(child, visit)
 		for _, pg := range child.pages {
 			if pg != nil {
-				p.free(pg)
+				visit(pg)
 			}
 		}
 	}
