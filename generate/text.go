@@ -27,6 +27,7 @@ type text struct {
 	window []int
 	taken  int    // the bytes of the window's text that have left it
 	run    int    // the byte tokens at its end
+	untidy string // has left the window, and later text may tidy it
 	held   string // has left the window, and may be the start of a stop string
 }
 
@@ -37,7 +38,7 @@ func (v *vocabulary) newText(prompt []int, stop []string) *text {
 	// Any whole word before the answer keeps that space.
 	for _, token := range slices.Backward(prompt) {
 		if spelling, ok := t.spelling(token); ok && !byteToken.MatchString(spelling) {
-			if word, err := v.tokenizer.Decode([]int{token}); err == nil && !strings.HasSuffix(word, unfinished) {
+			if word, err := v.tokenizer.Spell([]int{token}); err == nil && !strings.HasSuffix(word, unfinished) {
 				t.window, t.taken = []int{token}, len(word)
 				break
 			}
@@ -73,15 +74,16 @@ func (t *text) add(token int) (piece string, stopped bool, err error) {
 	if t.run > 0 {
 		certain = strings.TrimRight(fresh, unfinished)
 	}
-	piece, stopped = t.beforeStop(t.held + certain)
+	tidy, untidy := t.tokenizer.TidyStart(t.untidy + certain)
+	piece, stopped = t.beforeStop(t.held + tidy)
 	if stopped {
-		t.window, t.held = nil, ""
+		t.window, t.untidy, t.held = nil, "", ""
 		return piece, true, nil
 	} else if t.run > 0 {
 		return "", false, nil
 	}
 
-	t.taken += len(certain)
+	t.taken, t.untidy = t.taken+len(certain), untidy
 	if len(t.window) > 2*recentTokens {
 		t.window, t.taken = slices.Delete(t.window, 0, len(t.window)-recentTokens), 0
 		recent, err := t.fresh()
@@ -100,9 +102,12 @@ func (t *text) add(token int) (piece string, stopped bool, err error) {
 
 // flush returns what was held back, at the end of the answer.
 func (t *text) flush() string {
-	fresh, _ := t.fresh() // Decode fails only on tokens that add keeps out.
+	fresh, _ := t.fresh() // Spell fails only on tokens that add keeps out.
+	if t.tokenizer != nil {
+		fresh = t.tokenizer.Tidy(t.untidy + fresh)
+	}
 	piece, _ := t.beforeStop(t.held + fresh)
-	t.window, t.held = nil, ""
+	t.window, t.untidy, t.held = nil, "", ""
 	return piece
 }
 
@@ -111,7 +116,7 @@ func (t *text) fresh() (string, error) {
 	if len(t.window) == 0 {
 		return "", nil
 	}
-	whole, err := t.tokenizer.Decode(t.window)
+	whole, err := t.tokenizer.Spell(t.window)
 	return whole[min(t.taken, len(whole)):], err
 }
 

@@ -36,6 +36,11 @@ func TestTakesOnlyTheFilesThatAreRead(t *testing.T) {
 			"added_tokens.json": "5", "vocab.json": "6", "merges.txt": "", "chat_template.jinja": "8", "preprocessor_config.json": "9",
 			"sentence_bert_config.json": "10", "config_sentence_transformers.json": "11", exportedFile: "12",
 		})},
+		"SentencePiece's models":                        {want: with(small, fakehub.Files{"source.spm": "1", "target.spm": "2", "vocab.json": "3", "target_vocab.json": "4"})},
+		"a tokenizer.json before a SentencePiece model": {with(small, fakehub.Files{"tokenizer.json": "1"}), fakehub.Files{"spiece.model": "2"}},
+		"both for a class that ignores tokenizer.json": {
+			want: with(small, fakehub.Files{configFile: `{"model_type": "siglip"}`, "tokenizer.json": "1", "spiece.model": "2"}),
+		},
 		"shards before a pickle": {sharded, fakehub.Files{"pytorch_model.bin": "old", "c.safetensors": "unlisted"}},
 		"a pickle":               {want: fakehub.Files{configFile: "{}", "pytorch_model.bin": "old"}},
 		"a sharded pickle": {want: fakehub.Files{

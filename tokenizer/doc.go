@@ -5,8 +5,8 @@
 // # Loading
 //
 // [Load] takes a checkpoint's folder. It reads tokenizer.json or, in older folders,
-// vocab.txt, or vocab.json and merges.txt. WordPiece, BPE, Unigram and WordLevel
-// models are supported. A component that is not is an error that names it.
+// vocab.txt, vocab.json and merges.txt, or a SentencePiece model. WordPiece, BPE, Unigram
+// and WordLevel models are supported. A component that is not is an error that names it.
 // [LoadAuto] also applies the folder's other settings, as transformers' AutoTokenizer does.
 //
 // # Encoding

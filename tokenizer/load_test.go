@@ -46,7 +46,7 @@ func TestLoadNamesWhatIsWrong(t *testing.T) {
 		`model: it is missing`:                 {"tokenizer.json": `{}`},
 		`tokenizer.json is damaged`:            {"tokenizer.json": `{"model": {`},
 		`git lfs pull`:                         {"tokenizer.json": "version https://git-lfs.github.com/spec/v1\n"},
-		`has no tokenizer.json`:                {"spiece.model": ""},
+		`has no tokenizer.json`:                {"config.json": "{}"},
 		`vocab.txt: it has no line "[UNK]"`:    {"vocab.txt": "a\n"},
 		`vocab.txt: line 2 is not valid UTF-8`: {"vocab.txt": "[UNK]\n\xe9\n"},
 		`set model_type`:                       {"vocab.json": `{"a": 0}`, "merges.txt": ""},

@@ -32,15 +32,15 @@ type Span = tokenize.Span
 // Load reads the tokenizer in a checkpoint's folder.
 //
 // If there is a tokenizer.json, that alone describes it. Otherwise it is built as
-// transformers builds it, from vocab.txt (BERT, MPNet) or from vocab.json and
-// merges.txt (RoBERTa, GPT-2, Qwen2), with the settings in tokenizer_config.json,
-// special_tokens_map.json, added_tokens.json and config.json.
+// transformers builds it: from vocab.txt (BERT, MPNet), from vocab.json and merges.txt
+// (RoBERTa, GPT-2, Qwen2) or from a SentencePiece model (T5, DeBERTa, XLM-R, Marian, Llama),
+// with the settings in tokenizer_config.json, special_tokens_map.json, added_tokens.json and config.json.
 func Load(dir string) (*Tokenizer, error) { return load(dir, tokenize.LoadPlain) }
 
 // LoadAuto is [Load] as transformers' AutoTokenizer does it, which is what its pipelines use. It follows
-// tokenizer_config.json on added tokens, on the side to cut and on split_special_tokens. The classes of BERT,
-// MPNet, RoBERTa, XLM-R, CamemBERT, GPT-2, Llama, Qwen2 and Gemma take little more than the vocabulary from
-// tokenizer.json, and build the rest from those settings. Load and LoadAuto agree for most checkpoints.
+// tokenizer_config.json on added tokens, on the side to cut, on split_special_tokens and on the clean-up of
+// decoded spaces. Most of transformers' classes take little more than the vocabulary from tokenizer.json,
+// and build the rest from those settings. Load and LoadAuto agree for most checkpoints.
 func LoadAuto(dir string) (*Tokenizer, error) { return load(dir, tokenize.Load) }
 
 func load(dir string, build func(*checkpoint.Folder) (*tokenize.Tokenizer, error)) (_ *Tokenizer, err error) {

@@ -16,9 +16,18 @@ const (
 	WordsFile           = "vocab.txt"
 	PiecesFile          = "vocab.json"
 	MergesFile          = "merges.txt"
+	TargetPiecesFile    = "target_vocab.json"
 	TemplateFile        = "chat_template.jinja"
 	// ProcessorTemplateFile is where a processor once kept its chat template.
 	ProcessorTemplateFile = "chat_template.json"
+
+	// SentencePiece's models are named by the class that first used each name.
+	T5ModelFile      = "spiece.model"
+	DebertaModelFile = "spm.model"
+	FairseqModelFile = "sentencepiece.bpe.model"
+	LlamaModelFile   = "tokenizer.model"
+	SourceModelFile  = "source.spm"
+	TargetModelFile  = "target.spm"
 
 	ModulesFile        = "modules.json"
 	SentenceConfigFile = "config_sentence_transformers.json"
@@ -35,10 +44,13 @@ const (
 // Landmarks are files of which every model has at least one.
 var Landmarks = []string{ConfigFile, ProgramFile, ModulesFile, AdapterConfigFile}
 
+// SentencePieceFiles are SentencePiece's models, and the vocabulary that only such a tokenizer has.
+var SentencePieceFiles = []string{T5ModelFile, DebertaModelFile, FairseqModelFile, LlamaModelFile, SourceModelFile, TargetModelFile, TargetPiecesFile}
+
 // TokenizerFiles make up a tokenizer and its chat template.
-var TokenizerFiles = []string{
+var TokenizerFiles = append([]string{
 	TokenizerFile, TokenizerConfigFile, SpecialTokensFile, AddedTokensFile, WordsFile, PiecesFile, MergesFile, TemplateFile, ProcessorTemplateFile,
-}
+}, SentencePieceFiles...)
 
 // Of each of these lists, Python reads the first file that it finds.
 var (

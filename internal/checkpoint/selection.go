@@ -133,12 +133,33 @@ func (s *selection) addNetwork(dir string) (traits, error) {
 		hasTokenizer:  s.has(path.Join(dir, TokenizerFile)),
 		hasSettings:   s.has(path.Join(dir, TokenizerConfigFile)),
 	}
+	if !t.hasTokenizer || config.runsSentencePiece() {
+		found, err := s.addSentencePiece(dir)
+		if err != nil {
+			return t, err
+		}
+		t.hasVocabulary = t.hasVocabulary || found
+	}
 	for _, n := range t.needs() {
 		if err := s.add(need{path.Join(dir, n.name), n.tolerated}); err != nil {
 			return t, err
 		}
 	}
 	return t, nil
+}
+
+// addSentencePiece adds whichever of its files dir has. Python asks only for those of one class.
+func (s *selection) addSentencePiece(dir string) (found bool, err error) {
+	names := within(dir, SentencePieceFiles)
+	if err := s.look(names); err != nil {
+		return false, err
+	}
+	for _, name := range names {
+		if err := s.add(need{name, Unasked}); err != nil {
+			return false, err
+		}
+	}
+	return slices.ContainsFunc(names, s.has), nil
 }
 
 func (s *selection) addConfigAndWeights(dir string) (config outline, err error) {

@@ -30,6 +30,7 @@ const (
 
 // outline is what config.json says about the other files.
 type outline struct {
+	Type          string `json:"model_type"`
 	Architectures []string
 	Labels        map[string]any `json:"id2label"`
 	LabelCount    int            `json:"num_labels"`
@@ -49,6 +50,11 @@ func (o outline) purpose() purpose {
 		return generates
 	}
 	return embeds
+}
+
+// runsSentencePiece reports whether the model's tokenizer may read a SentencePiece model even beside a tokenizer.json.
+func (o outline) runsSentencePiece() bool {
+	return slices.Contains([]string{"marian", "m2m_100", "siglip", "siglip_text_model"}, o.Type)
 }
 
 // traits are what decides a network's needs.

@@ -27,9 +27,9 @@ func Load(folder *checkpoint.Folder) (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !folder.Has(checkpoint.TokenizerFile) {
-		class, err = file.readVocabulary(folder, class, name)
-	} else if class.suits != nil && !class.suits(file) {
+	if !folder.Has(checkpoint.TokenizerFile) || class.run != nil && class.modelFile(folder) != "" {
+		class, err = file.readVocabulary(folder, class, c, name)
+	} else if class.run != nil || class.suits != nil && !class.suits(file) {
 		class = class.whole()
 	}
 	if err != nil {
@@ -60,6 +60,9 @@ func chooseClass(folder *checkpoint.Folder, c *config) (class, string, error) {
 	name := cmp.Or(c.Class, model.Class)
 	short := strings.TrimSuffix(strings.TrimSuffix(name, "Fast"), "Tokenizer")
 	var named class
+	if name == "" && model.Type == "" {
+		named = classes[0]
+	}
 	for _, row := range classes {
 		insists := slices.Contains(row.insistent, model.Type)
 		if insists && c.Class != "" && code.AutoTokenizer == nil || name == "" && (insists || slices.Contains(row.modelTypes, model.Type)) {
@@ -76,7 +79,7 @@ func chooseClass(folder *checkpoint.Folder, c *config) (class, string, error) {
 func (k class) whole() class { return class{typed: k.typed} }
 
 func (k class) assemble(c *config, file *tokenizerFile) (*Tokenizer, error) {
-	k.setDefaults(&c.special)
+	k.setDefaults(c)
 	if file.Padding.Token != "" {
 		c.special.setDefault(pad, file.Padding.Token)
 	}
@@ -95,10 +98,15 @@ func (k class) assemble(c *config, file *tokenizerFile) (*Tokenizer, error) {
 			again = append(again, spelled(t.Content).resolve())
 		}
 	}
-	t, err := file.build(present, c.addedTokens(present), again)
+	tokens := c.addedTokens(present)
+	for i := range tokens {
+		tokens[i].Normalized = tokens[i].Normalized && k.run == nil
+	}
+	t, err := file.build(present, tokens, again)
 	if err != nil {
 		return nil, err
 	}
+	t.tidying = tidying{trimsEnd: k.trimsEnd || k.run != nil, cleansUp: c.CleansUp && file.Model.Kind() != "BPE"}
 
 	frame := k.frame
 	if frame == nil && file.name != checkpoint.TokenizerFile {
@@ -113,16 +121,28 @@ func (k class) assemble(c *config, file *tokenizerFile) (*Tokenizer, error) {
 			return id
 		})
 	}
+	if k.finish != nil {
+		k.finish(t, c, file)
+	}
+	if k.marking != nil {
+		t.setLanguages(k.marking, c)
+	}
 	return t, err
 }
 
-func (k class) setDefaults(s *specialTokens) {
+func (k class) setDefaults(c *config) {
+	s := &c.special
 	for name, content := range k.defaults {
 		s.setDefault(name, content)
 	}
 	if t := s.named[mask]; t.bare && k.maskTakesSpace {
-		t.LStrip, t.bare = true, false
+		t.LStrip, t.bare, t.Normalized = true, false, new(k.maskIsNormalized)
 		s.set(mask, t)
+	}
+	if k.lists != nil {
+		for _, content := range k.lists(c) {
+			s.additional = append(s.additional, spelled(content))
+		}
 	}
 	if s.extra == nil {
 		s.extra = s.additional

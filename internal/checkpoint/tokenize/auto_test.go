@@ -25,6 +25,7 @@ type files = map[string]string
 type folder struct {
 	Base    string
 	Files   files
+	Copies  files // the paths of more files, by their names
 	Changes map[string]json.RawMessage
 }
 
@@ -38,8 +39,13 @@ func must[T any](value T, err error) T {
 // load reads the folder from memory.
 func (f folder) load(t testing.TB) (*tokenize.Tokenizer, error) {
 	all := fstest.MapFS{}
-	for _, path := range must(filepath.Glob(filepath.Join(bases, f.Base, "*"))) {
-		all["in/"+filepath.Base(path)] = &fstest.MapFile{Data: must(os.ReadFile(path))}
+	if f.Base != "" {
+		for _, path := range must(filepath.Glob(filepath.Join(bases, f.Base, "*"))) {
+			all["in/"+filepath.Base(path)] = &fstest.MapFile{Data: must(os.ReadFile(path))}
+		}
+	}
+	for name, path := range f.Copies {
+		all["in/"+name] = &fstest.MapFile{Data: must(os.ReadFile(path))}
 	}
 	for name, text := range f.Files {
 		all["in/"+name] = &fstest.MapFile{Data: []byte(text)}
@@ -83,24 +89,39 @@ func (c recordedCall) check(t *testing.T, tok *tokenize.Tokenizer) {
 	}
 	require.NoError(t, err)
 	require.Equal(t, c.IDs, got.IDs, "%+q", c.Texts)
-	require.Equal(t, c.TypeIDs, got.TypeIDs, "%+q", c.Texts)
+	if c.TypeIDs != nil { // The classes that run SentencePiece give neither these nor offsets.
+		require.Equal(t, c.TypeIDs, got.TypeIDs, "%+q", c.Texts)
+	}
 	if c.MaxTokens == nil {
-		for i, span := range got.Offsets {
+		for i, span := range got.Offsets[:len(c.Offsets)/2] {
 			require.Equal(t, c.Offsets[2*i:][:2], []int{span.Start, span.End}, "token %d of %+q", i, c.Texts)
 		}
 		require.Equal(t, c.Decoded, must(tok.Decode(got.IDs)))
 	}
 }
 
-func matchAutoTokenizer(t *testing.T, dir string) {
-	file := must(os.Open(filepath.Join(dir, "folders.json.gz")))
+// recordedIn reads a file of results. Its folders copy their files from dir.
+func recordedIn(t testing.TB, results, dir string) (all []recordedFolder) {
+	file := must(os.Open(results))
 	defer file.Close()
-	var all []recordedFolder
 	require.NoError(t, json.NewDecoder(must(gzip.NewReader(file))).Decode(&all))
 	require.NotEmpty(t, all)
+	for _, f := range all {
+		for name, path := range f.Copies {
+			f.Copies[name] = filepath.Join(dir, path)
+		}
+	}
+	return all
+}
+
+func matchAutoTokenizer(t *testing.T, dir string) {
+	match(t, recordedIn(t, filepath.Join(dir, "folders.json.gz"), dir))
+}
+
+func match(t *testing.T, all []recordedFolder) {
 	for i, f := range all {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
-			t.Logf("%s %s %s lowers: %v", f.Base, f.Files, f.Changes, f.Lowers)
+			t.Logf("%s %s %.300s %s lowers: %v", f.Base, f.Copies, f.Files, f.Changes, f.Lowers)
 			tok, err := f.load(t)
 			require.NoError(t, err)
 			require.Equal(t, f.Settings, tok.Settings)

@@ -3,8 +3,13 @@ package tokenize
 import (
 	"encoding/json"
 	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/checkpoint"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/pattern"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/spm"
 	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/subword"
 	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/template"
 )
@@ -18,16 +23,26 @@ type class struct {
 
 	typed    bool // The model gets token types.
 	padsLeft bool
-	defaults map[string]string // of the named tokens
-	extra    []string          // the default of the other special tokens
-	// maskTakesSpace and resetsSpecial change the flags of special tokens.
-	maskTakesSpace, resetsSpecial bool
+	trimsEnd bool // A decoded text loses the white space at its end.
+	limit    int  // the default of model_max_length
+	marking  *marking
 
-	vocabulary string                    // the file that serves if there is no tokenizer.json
-	suits      func(*tokenizerFile) bool // If it does not, Python's result is garbage, and the file is taken whole.
-	build      func(*config, *tokenizerFile) recipe
+	defaults map[string]string      // of the named tokens
+	extra    []string               // the default of the other special tokens
+	lists    func(*config) []string // more of those, unless tokenizer_config.json lists them
+	// These change the flags of special tokens.
+	maskTakesSpace, maskIsNormalized, resetsSpecial bool
+
+	vocabulary string // the file that serves if there is no tokenizer.json
+	// If that is a SentencePiece model, the class runs it, or else converts it and may arrange its pieces.
+	run     func(*checkpoint.Folder, *config, *spm.Model) (*running, error)
+	arrange arrangement
+
+	suits func(*tokenizerFile) bool // If it does not, Python's result is garbage, and the file is taken whole.
+	build func(*config, *tokenizerFile) recipe
 	// frame is the post-processor, given the ids of the named tokens. If it is nil, the file's is kept.
-	frame func(c *config, id func(name string) int) template.Template
+	frame  func(c *config, id func(name string) int) template.Template
+	finish func(*Tokenizer, *config, *tokenizerFile)
 }
 
 // recipe is what a class puts in the place of a file's parts.
@@ -43,13 +58,16 @@ const endOfText = "<|endoftext|>"
 
 var (
 	bertTokens    = map[string]string{unknown: "[UNK]", sep: "[SEP]", pad: "[PAD]", cls: "[CLS]", mask: "[MASK]"}
+	debertaTokens = map[string]string{bos: "[CLS]", eos: "[SEP]", unknown: "[UNK]", sep: "[SEP]", pad: "[PAD]", cls: "[CLS]", mask: "[MASK]"}
+	t5Tokens      = map[string]string{eos: "</s>", unknown: "<unk>", pad: "<pad>"}
+	gemmaTokens   = map[string]string{bos: "<bos>", eos: "<eos>", unknown: "<unk>", pad: "<pad>", mask: "<mask>"}
 	robertaTokens = map[string]string{bos: "<s>", eos: "</s>", unknown: "<unk>", sep: "</s>", pad: "<pad>", cls: "<s>", mask: "<mask>"}
 )
 
 // classes follows transformers 5.9. A class that is not here takes the file whole, as the first row does.
 var classes = []class{
 	{
-		names:     []string{"PreTrained", "TokenizersBackend"},
+		names: []string{"PreTrained", "TokenizersBackend"}, modelTypes: []string{"llama"}, vocabulary: checkpoint.LlamaModelFile,
 		insistent: []string{"mistral", "mixtral", "ministral", "modernbert", "phi3", "phimoe", "granite", "granitemoe", "olmo3", "glm", "glm4", "deepseek_v2", "deepseek_v3", "nemotron", "jamba"},
 	},
 	{
@@ -75,12 +93,12 @@ var classes = []class{
 	},
 	{
 		names: []string{"XLMRoberta"}, modelTypes: []string{"xlm-roberta", "xlm-roberta-xl", "xmod"}, defaults: robertaTokens,
-		suits: hasScores, build: buildXLMR, frame: frameXLMR,
+		vocabulary: checkpoint.FairseqModelFile, arrange: arrangeFairseq(bos, nil), suits: hasScores, build: buildXLMR, frame: frameXLMR,
 	},
 	{
 		names: []string{"Camembert"}, modelTypes: []string{"camembert"}, maskTakesSpace: true,
 		defaults: robertaTokens, extra: []string{"<s>NOTUSED", "</s>NOTUSED", "<unk>NOTUSED"},
-		suits: hasScores, build: buildCamembert, frame: frameXLMR,
+		vocabulary: checkpoint.FairseqModelFile, arrange: arrangeCamembert, suits: hasScores, build: buildCamembert, frame: frameXLMR,
 	},
 	{
 		names: []string{"GPT2"}, modelTypes: []string{"gpt2", "gpt_neo", "gptj", "gpt_bigcode", "opt", "phi", "starcoder2", "codegen"},
@@ -93,19 +111,79 @@ var classes = []class{
 		vocabulary: checkpoint.PiecesFile, suits: hasMerges, build: buildQwen2,
 	},
 	{
-		names:    []string{"Llama"},
-		defaults: map[string]string{bos: "<s>", eos: "</s>", unknown: "<unk>"},
-		suits:    hasMergesOfCharacters, build: buildLlama, padsLeft: true,
+		names:      []string{"Llama"},
+		defaults:   map[string]string{bos: "<s>", eos: "</s>", unknown: "<unk>"},
+		vocabulary: checkpoint.LlamaModelFile, suits: hasMergesOfCharacters, build: buildLlama, padsLeft: true,
 	},
 	{
 		names: []string{"Gemma"}, modelTypes: []string{"gemma", "gemma2", "gemma3", "gemma3_text", "gemma3n", "gemma3n_text"},
-		defaults: map[string]string{bos: "<bos>", eos: "<eos>", unknown: "<unk>", pad: "<pad>", mask: "<mask>"},
-		suits:    hasMergesOfCharacters, build: buildGemma, padsLeft: true,
+		defaults:   gemmaTokens,
+		vocabulary: checkpoint.LlamaModelFile, suits: hasMergesOfCharacters, build: buildGemma, padsLeft: true,
+	},
+	{
+		names: []string{"Siglip2"}, modelTypes: []string{"siglip2"}, defaults: gemmaTokens,
+		vocabulary: checkpoint.LlamaModelFile, suits: hasMergesOfCharacters, build: buildGemma, padsLeft: true, finish: lowerLast,
+	},
+	{
+		names: []string{"Deberta"}, modelTypes: []string{"deberta"}, typed: true, defaults: debertaTokens,
+		vocabulary: checkpoint.PiecesFile, suits: hasMerges, build: buildGPT2, frame: frameDeberta,
+	},
+	{
+		names: []string{"DebertaV2"}, modelTypes: []string{"deberta-v2"}, typed: true, defaults: debertaTokens,
+		vocabulary: checkpoint.DebertaModelFile, suits: hasScores, build: buildDebertaV2, frame: frameBert,
+	},
+	{
+		names: []string{"Albert"}, modelTypes: []string{"albert"},
+		defaults:   map[string]string{bos: "[CLS]", eos: "[SEP]", unknown: "<unk>", sep: "[SEP]", pad: "<pad>", cls: "[CLS]", mask: "[MASK]"},
+		vocabulary: checkpoint.T5ModelFile, suits: hasScores, build: buildAlbert, frame: frameBert,
+	},
+	{
+		names: []string{"T5", "MT5"}, modelTypes: []string{"t5", "mt5", "umt5"}, defaults: t5Tokens, lists: listSentinels,
+		vocabulary: checkpoint.T5ModelFile, arrange: arrangeT5, suits: hasScores, build: buildT5, frame: frameT5,
+	},
+	{
+		names: []string{"MBart"}, modelTypes: []string{"mbart"}, defaults: robertaTokens, maskTakesSpace: true,
+		lists: func(*config) []string { return mBartLanguages }, marking: markMBart,
+		vocabulary: checkpoint.FairseqModelFile, arrange: arrangeFairseq(bos, mBartLanguages), suits: hasScores, build: buildMBart,
+	},
+	{
+		names: []string{"MBart50"}, maskTakesSpace: true,
+		defaults: map[string]string{eos: "</s>", unknown: "<unk>", sep: "</s>", pad: "<pad>", cls: "<s>", mask: "<mask>"},
+		lists:    func(*config) []string { return mBart50Languages }, marking: markMBart50,
+		vocabulary: checkpoint.FairseqModelFile, arrange: arrangeFairseq(cls, mBart50Languages), suits: hasScores, build: buildMBart50,
+	},
+	{
+		names: []string{"Nllb"}, modelTypes: []string{"nllb-moe"}, defaults: robertaTokens, maskTakesSpace: true, maskIsNormalized: true, marking: markNLLB,
+		vocabulary: checkpoint.FairseqModelFile, arrange: arrangeNLLB, suits: hasMerges, build: buildNLLB,
+	},
+	{
+		names: []string{"M2M100"}, modelTypes: []string{"m2m_100"}, marking: markM2M,
+		defaults:   map[string]string{bos: "<s>", eos: "</s>", unknown: "<unk>", sep: "</s>", pad: "<pad>"},
+		vocabulary: checkpoint.FairseqModelFile, run: runM2M,
+	},
+	{
+		names: []string{"Marian"}, modelTypes: []string{"marian"}, defaults: t5Tokens, limit: 512, marking: markMarian,
+		vocabulary: checkpoint.SourceModelFile, run: runMarian, frame: frameMarian,
+	},
+	{
+		names: []string{"Siglip"}, modelTypes: []string{"siglip", "siglip_text_model"}, limit: 64,
+		defaults:   map[string]string{eos: "</s>", unknown: "<unk>", pad: "</s>"},
+		vocabulary: checkpoint.T5ModelFile, run: runSigLIP, frame: frameSigLIP,
+	},
+	{
+		names: []string{"CLIP"}, modelTypes: []string{"clip", "clip_text_model"}, trimsEnd: true,
+		defaults:   map[string]string{bos: "<|startoftext|>", eos: endOfText, unknown: endOfText, pad: endOfText},
+		vocabulary: checkpoint.PiecesFile, suits: hasMerges, build: buildCLIP, frame: frameXLMR,
+	},
+	{
+		names: []string{"Whisper"}, modelTypes: []string{"whisper"},
+		defaults:   map[string]string{bos: endOfText, eos: endOfText, unknown: endOfText},
+		vocabulary: checkpoint.PiecesFile, suits: hasMerges, build: buildGPT2, finish: frameWhisper,
 	},
 	{
 		// Of these, only the token types are known.
-		names:      []string{"Deberta", "DebertaV2", "FNet", "DPRQuestionEncoder", "DPRContextEncoder"},
-		modelTypes: []string{"deberta", "deberta-v2", "fnet", "dpr"}, typed: true,
+		names:      []string{"FNet", "DPRQuestionEncoder", "DPRContextEncoder"},
+		modelTypes: []string{"fnet", "dpr"}, typed: true,
 	},
 }
 
@@ -126,7 +204,7 @@ func hasMergesOfCharacters(f *tokenizerFile) bool {
 
 func buildBert(c *config, _ *tokenizerFile) recipe {
 	return recipe{
-		normalizer:   part{"type": "BertNormalizer", "lowercase": c.Lowercase, "strip_accents": c.StripAccents, "handle_chinese_chars": c.Chinese},
+		normalizer:   part{"type": "BertNormalizer", "lowercase": c.Lowercase != "false", "strip_accents": c.StripAccents, "handle_chinese_chars": c.Chinese},
 		preTokenizer: part{"type": "BertPreTokenizer"},
 		model:        subword.Options{Type: "WordPiece", UnknownToken: new(c.special.named[unknown].Content), Prefix: "##"},
 		decoder:      part{"type": "WordPiece"},
@@ -158,11 +236,10 @@ func frameRoberta(c *config, id func(string) int) template.Template {
 }
 
 func metaspace(c *config) part {
-	scheme := "never"
 	if c.AddPrefixSpace.or(true) {
-		scheme = "always"
+		return metaspaceOf("always")
 	}
-	return part{"type": "Metaspace", "replacement": "▁", "prepend_scheme": scheme}
+	return metaspaceOf("never")
 }
 
 // precompiled returns the SentencePiece rules among a file's normalisers, or nil.
@@ -177,28 +254,8 @@ func precompiled(f *tokenizerFile) part {
 	return nil
 }
 
-func buildXLMR(c *config, f *tokenizerFile) recipe {
-	return recipe{
-		normalizer:   precompiled(f),
-		preTokenizer: part{"type": "Sequence", "pretokenizers": []part{{"type": "WhitespaceSplit"}, metaspace(c)}},
-		model:        subword.Options{Type: "Unigram", UnknownID: new(int32(3)), ExactScores: true},
-		decoder:      metaspace(c),
-	}
-}
-
 func frameXLMR(_ *config, id func(string) int) template.Template {
 	return template.Roberta(id(bos), id(eos), 0)
-}
-
-func buildCamembert(c *config, _ *tokenizerFile) recipe {
-	return recipe{
-		normalizer: part{"type": "Sequence", "normalizers": []part{
-			{"type": "Replace", "pattern": part{"Regex": `\s{2,}|[\n\r\t]`}, "content": " "}, {"type": "Strip", "strip_right": true},
-		}},
-		preTokenizer: metaspace(c),
-		model:        subword.Options{Type: "Unigram", UnknownPiece: new(c.special.named[unknown].Content), ExactScores: true},
-		decoder:      metaspace(c),
-	}
 }
 
 func buildQwen2(c *config, _ *tokenizerFile) recipe {
@@ -216,7 +273,7 @@ func buildQwen2(c *config, _ *tokenizerFile) recipe {
 
 // decodePieces undoes SentencePiece's spelling of spaces and bytes.
 func decodePieces(then ...part) part {
-	steps := []part{{"type": "Replace", "pattern": part{"String": "▁"}, "content": " "}, {"type": "ByteFallback"}, {"type": "Fuse"}}
+	steps := []part{replace("String", spm.Space, " "), {"type": "ByteFallback"}, {"type": "Fuse"}}
 	return part{"type": "Sequence", "decoders": append(steps, then...)}
 }
 
@@ -237,8 +294,50 @@ func buildLlama(c *config, _ *tokenizerFile) recipe {
 // buildGemma leaves out the class's split at spaces, since the normaliser leaves none.
 func buildGemma(c *config, _ *tokenizerFile) recipe {
 	return recipe{
-		normalizer: part{"type": "Replace", "pattern": part{"String": " "}, "content": "▁"},
+		normalizer: replace("String", " ", spm.Space),
 		model:      subword.Options{Type: "BPE", UnknownToken: new(c.special.named[unknown].Content), FuseUnknown: true, ByteFallback: true},
 		decoder:    decodePieces(),
 	}
+}
+
+// lowerLast lowers texts, though not the added tokens that are looked for in them.
+func lowerLast(t *Tokenizer, _ *config, _ *tokenizerFile) { t.Lowercase() }
+
+func frameDeberta(_ *config, id func(string) int) template.Template {
+	return template.Roberta(id(cls), id(sep), 0)
+}
+
+func buildCLIP(c *config, _ *tokenizerFile) recipe {
+	const endOfWord = "</w>"
+	return recipe{
+		normalizer: sequence(part{"type": "NFC"}, replace("Regex", `\s+`, " "), part{"type": "Lowercase"}),
+		preTokenizer: inTurn(
+			part{"type": "Split", "pattern": part{"Regex": pattern.CLIP}, "behavior": "Removed", "invert": true},
+			part{"type": "ByteLevel", "add_prefix_space": false},
+		),
+		model:   subword.Options{Type: "BPE", Suffix: endOfWord, UnknownToken: new(c.special.named[unknown].Content)},
+		decoder: part{"type": "Sequence", "decoders": []part{{"type": "ByteLevel"}, replace("String", endOfWord, " "), replace("Regex", `\A[\s\x1c-\x1f]+`, "")}},
+	}
+}
+
+// frameWhisper puts the start of a transcript before a text. For a language that is given by its name, it keeps the file's frame.
+func frameWhisper(t *Tokenizer, c *config, f *tokenizerFile) {
+	names := []string{"startoftranscript", strings.ToLower(c.Language), c.Task, "notimestamps"}
+	if c.Timestamps {
+		names = names[:3]
+	}
+	var before []int
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == "" }) {
+		id, ok := t.ID("<|" + name + "|>")
+		if !ok {
+			if f.name != checkpoint.TokenizerFile {
+				t.unframed = errors.Errorf("the vocabulary has no token <|%.40s|>; in %s, give the language by its code", name, checkpoint.TokenizerConfigFile)
+			}
+			return
+		}
+		before = append(before, id)
+	}
+	end, _ := t.ID(c.special.named[eos].Content)
+	t.template = template.Around(before, []int{end})
+	t.template.Pair[len(before)+1].TypeID, t.template.Pair[len(before)+2].TypeID = 1, 1
 }

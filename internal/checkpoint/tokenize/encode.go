@@ -47,7 +47,8 @@ var (
 // call is what holds for all the texts of one encoding.
 type call struct {
 	layout    template.Layout
-	specials  int    // how many of the layout's are added: all or none
+	specials  int // how many of the layout's are added: all or none
+	endsOnce  bool
 	room      int    // for the texts' tokens
 	maxBytes  int    // that are read of one text
 	textSpans []Span // where a special token's spelling is text
@@ -62,7 +63,10 @@ type call struct {
 func (t *Tokenizer) begin(layout template.Layout, o Options) (*reader, error) {
 	c := call{layout: layout, room: unlimited, maxBytes: math.MaxInt, textSpans: o.TextSpans, turn: o.Turn}
 	if !o.NoSpecial {
-		c.specials = layout.Specials()
+		if t.unframed != nil {
+			return nil, t.unframed
+		}
+		c.specials, c.endsOnce = layout.Specials(), t.template.EndsOnce
 	}
 	if o.MaxTokens != nil && *o.MaxTokens < unlimited {
 		limit := *o.MaxTokens
@@ -95,6 +99,11 @@ func (c *call) takeTurn() (err error) {
 
 // assemble lays the texts out.
 func (c *call) assemble(texts ...excerpt) Encoding {
+	for i, e := range texts {
+		if last := len(e.tokens) - 1; c.endsOnce && last >= 0 && int(e.tokens[last].id) == c.layout[len(c.layout)-1].ID {
+			texts[i].tokens = e.tokens[:last]
+		}
+	}
 	size, truncated := c.specials, false
 	for _, item := range c.layout {
 		if !item.Special { // A layout may have a text twice, or leave one out.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"sync"
 
 	"github.com/pkg/errors"
 
@@ -18,7 +19,18 @@ const howToConvert = "write a tokenizer.json in Python, with AutoTokenizer.from_
 
 // Present reports whether a folder has a file from which a tokenizer can be built.
 func Present(folder *checkpoint.Folder) bool {
-	return slices.ContainsFunc([]string{checkpoint.TokenizerFile, checkpoint.WordsFile, checkpoint.PiecesFile}, folder.Has)
+	if slices.ContainsFunc([]string{checkpoint.TokenizerFile, checkpoint.WordsFile, checkpoint.PiecesFile}, folder.Has) {
+		return true
+	} else if !slices.ContainsFunc(checkpoint.SentencePieceFiles, folder.Has) {
+		return false
+	}
+	// A SentencePiece model is of use only with a class that we know. Load reports damaged settings.
+	c, err := readConfig(folder, new(tokenizerFile))
+	if err != nil {
+		return true
+	}
+	class, _, err := chooseClass(folder, c)
+	return err != nil || class.modelFile(folder) != ""
 }
 
 // LoadPlain builds a tokenizer with no settings, from tokenizer.json alone if the folder has one.
@@ -39,7 +51,8 @@ func LoadPlain(folder *checkpoint.Folder) (*Tokenizer, error) {
 
 // tokenizerFile is a tokenizer.json, or what stands in for one.
 type tokenizerFile struct {
-	name string // of the file that has the vocabulary
+	name string   // of the file that has the vocabulary
+	runs *running // stands in for the normaliser, the pre-tokenizer and the model
 
 	AddedTokens []struct {
 		ID int
@@ -59,8 +72,8 @@ type tokenizerFile struct {
 
 // readFile returns an empty file for a folder that has only an older vocabulary.
 func readFile(folder *checkpoint.Folder) (*tokenizerFile, error) {
-	if !Present(folder) {
-		return nil, cmp.Or(folder.CheckNotGGUF(), errors.New("the folder has no tokenizer.json, vocab.txt or vocab.json; "+howToConvert))
+	if !slices.ContainsFunc(checkpoint.SentencePieceFiles, folder.Has) && !Present(folder) {
+		return nil, cmp.Or(folder.CheckNotGGUF(), errors.New("the folder has no tokenizer.json, vocab.txt, vocab.json or SentencePiece model; "+howToConvert))
 	}
 	file := &tokenizerFile{name: checkpoint.TokenizerFile}
 	_, err := folder.ReadJSON(file.name, file)
@@ -76,7 +89,7 @@ func (file *tokenizerFile) addedTokens() (tokens []added.Token) {
 
 func (file *tokenizerFile) build(batches ...[]added.Token) (_ *Tokenizer, err error) {
 	defer func() { err = errors.WithMessage(err, file.name) }()
-	t := new(Tokenizer)
+	t := &Tokenizer{readers: new(sync.Pool)}
 	if err = t.normalizer.Read(file.Normalizer); err != nil {
 		return nil, errors.WithMessage(err, "normalizer")
 	}
@@ -89,7 +102,12 @@ func (file *tokenizerFile) build(batches ...[]added.Token) (_ *Tokenizer, err er
 	if t.decoder, err = decode.Read(file.Decoder); err != nil {
 		return nil, errors.WithMessage(err, "decoder")
 	}
-	if t.model, err = file.Model.Build(); err != nil {
+	if file.runs != nil {
+		err = file.runs.build(t)
+	} else {
+		t.model, err = file.Model.Build()
+	}
+	if err != nil {
 		return nil, errors.WithMessage(err, "model")
 	}
 	if file.name == checkpoint.WordsFile && t.model.Unknown < 0 {

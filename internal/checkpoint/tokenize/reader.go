@@ -52,10 +52,10 @@ const pooledBytes = 64 << 10
 func (t *Tokenizer) reader(c call) *reader {
 	r, ok := t.readers.Get().(*reader)
 	if !ok {
-		r = &reader{Tokenizer: t}
+		r = new(reader)
 		r.split = t.splitter.To(&r.arena, r.word)
 	}
-	r.call = c
+	r.Tokenizer, r.call = t, c
 	return r
 }
 
@@ -80,7 +80,8 @@ func (r *reader) run(p pass) {
 			r.addedToken(t, id)
 			return
 		}
-		r.added.Split(r.normalizer.Apply(&r.arena, t), true, r.isText, func(t text.Text, id int32) {
+		r.scratch.Score = r.firstScore
+		r.added.Split(r.normalizer.Apply(&r.arena, r.takeCode(t)), true, r.isText, func(t text.Text, id int32) {
 			if id != added.None {
 				r.addedToken(t, id)
 			} else {

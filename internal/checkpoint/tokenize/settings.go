@@ -31,14 +31,27 @@ type config struct {
 	Class   string          `json:"tokenizer_class"`
 	AutoMap json.RawMessage `json:"auto_map"`
 
-	Lowercase      bool  `json:"do_lower_case"`
-	Chinese        bool  `json:"tokenize_chinese_chars"`
-	StripAccents   *bool `json:"strip_accents"`
-	AddPrefixSpace flag  `json:"add_prefix_space"`
-	TrimOffsets    bool  `json:"trim_offsets"`
-	AddBos         bool  `json:"add_bos_token"`
-	AddEos         bool  `json:"add_eos_token"`
-	Legacy         bool
+	Lowercase         flag  `json:"do_lower_case"`
+	Chinese           bool  `json:"tokenize_chinese_chars"`
+	StripAccents      *bool `json:"strip_accents"`
+	AddPrefixSpace    flag  `json:"add_prefix_space"`
+	TrimOffsets       bool  `json:"trim_offsets"`
+	AddBos            bool  `json:"add_bos_token"`
+	AddEos            bool  `json:"add_eos_token"`
+	Legacy            bool
+	KeepAccents       bool   `json:"keep_accents"`
+	SplitsPunctuation bool   `json:"split_by_punct"`
+	UnknownID         int32  `json:"unk_id"`
+	Sentinels         uint16 `json:"extra_ids"`
+	CleansUp          bool   `json:"clean_up_tokenization_spaces"`
+
+	Source               string `json:"src_lang"`
+	Target               string `json:"tgt_lang"`
+	LanguageCodes        string `json:"language_codes"`
+	LegacyBehaviour      bool   `json:"legacy_behaviour"`
+	SeparateVocabularies bool   `json:"separate_vocabs"`
+	Language, Task       string // Whisper's
+	Timestamps           bool   `json:"predict_timestamps"`
 
 	Limit         float64         `json:"model_max_length"`
 	OlderLimit    float64         `json:"max_len"`
@@ -67,9 +80,14 @@ func (c *config) UnmarshalJSON(data []byte) error {
 	return cmp.Or(json.Unmarshal(data, (*fields)(c)), json.Unmarshal(data, &c.special))
 }
 
+// spellingOr gives a named token before the class's defaults have been set.
+func (c *config) spellingOr(name, absent string) string {
+	return cmp.Or(c.special.named[name].Content, absent)
+}
+
 // readConfig reads the older files only if tokenizer_config.json does not list the added tokens, as Python does.
 func readConfig(folder *checkpoint.Folder, file *tokenizerFile) (*config, error) {
-	c := &config{Lowercase: true, Chinese: true, TrimOffsets: true}
+	c := &config{Chinese: true, TrimOffsets: true, UnknownID: 1, Sentinels: 100, LanguageCodes: "m2m100"}
 	if _, err := folder.ReadJSON(checkpoint.TokenizerConfigFile, c); err != nil {
 		return nil, err
 	}
@@ -136,7 +154,7 @@ func (c *config) settings(class class, file *tokenizerFile) (Settings, error) {
 		s.PadsLeft = strings.EqualFold(side, "left")
 	}
 	// Python writes 1e30 for no limit.
-	if limit := cmp.Or(c.Limit, c.OlderLimit); limit < math.MaxInt32 {
+	if limit := cmp.Or(c.Limit, float64(class.limit), c.OlderLimit); limit < math.MaxInt32 {
 		s.Limit = int(max(limit, 0))
 	}
 	side := cmp.Or(c.Side, strings.ToLower(file.Truncation.Direction), "right")

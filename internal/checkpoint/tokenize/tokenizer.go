@@ -31,7 +31,12 @@ type Tokenizer struct {
 	template   template.Template
 	decoder    decode.Decoder
 
-	readers sync.Pool
+	firstScore float64 // of the model's search, before a text
+	unframed   error   // why the template is not known
+	languages  languages
+	tidying    tidying
+
+	readers *sync.Pool // shared with the copies that WithLanguages makes
 }
 
 // Encoding is a text, or a pair of texts, as tokens. Package tokenizer describes its fields.
@@ -48,6 +53,12 @@ type Span struct{ Start, End int }
 // Decode returns the text of ids, without the special tokens. Bytes that do not make
 // a whole character become U+FFFD. An id that is not in the vocabulary is an error.
 func (t *Tokenizer) Decode(ids []int) (string, error) {
+	text, err := t.Spell(ids)
+	return t.Tidy(text), err
+}
+
+// Spell is [Tokenizer.Decode] without [Tokenizer.Tidy], by which a later token can change earlier text.
+func (t *Tokenizer) Spell(ids []int) (string, error) {
 	tokens := make([]string, 0, len(ids))
 	for i, id := range ids {
 		token, ok := t.Token(id)

@@ -12,7 +12,7 @@ import (
 )
 
 // readVocabulary fills in the model of a folder that has no tokenizer.json, and returns the class that reads it.
-func (file *tokenizerFile) readVocabulary(folder *checkpoint.Folder, k class, name string) (class, error) {
+func (file *tokenizerFile) readVocabulary(folder *checkpoint.Folder, k class, c *config, name string) (class, error) {
 	if name == "" && folder.Has(checkpoint.WordsFile) {
 		k = classes[slices.IndexFunc(classes, func(k class) bool { return k.vocabulary == checkpoint.WordsFile })]
 	}
@@ -21,6 +21,10 @@ func (file *tokenizerFile) readVocabulary(folder *checkpoint.Folder, k class, na
 		return k, file.readWords(folder)
 	case k.vocabulary == checkpoint.PiecesFile:
 		return k, file.readPieces(folder)
+	case k.modelFile(folder) != "", k.run != nil, k.build != nil && k.vocabulary != "":
+		return file.readModel(folder, k, c)
+	case name == "" && !folder.Has(checkpoint.PiecesFile):
+		return k, errors.Errorf("a SentencePiece model does not say how it is used; set tokenizer_class in %s", checkpoint.TokenizerConfigFile)
 	case name == "":
 		return k, errors.New(`vocab.json could be GPT-2's or RoBERTa's; set model_type in config.json to "gpt2" or "roberta"`)
 	}

@@ -37,22 +37,30 @@ func readCharsmap(data []byte) (*charsmap, error) {
 // lookup returns the replacement for the shortest prefix of key that has one.
 // Python puts that in place of the whole key.
 func (m *charsmap) lookup(key []byte) ([]byte, bool) {
+	replacement, size := m.match(key, false)
+	return replacement, size > 0
+}
+
+// match finds the rule for the shortest or the longest prefix of key, whose size is 0 if there is none.
+func (m *charsmap) match(key []byte, longest bool) (replacement []byte, size int) {
 	offset := func(unit uint32) uint32 { return unit >> 10 << (unit & (1 << 9) >> 6) }
-	size := uint32(len(m.units))
+	count := uint32(len(m.units))
 	at := offset(m.units[0])
-	for _, label := range key {
+	for i, label := range key {
 		at ^= uint32(label)
-		if label == 0 || at >= size || m.units[at]&(1<<31|0xff) != uint32(label) {
+		if label == 0 || at >= count || m.units[at]&(1<<31|0xff) != uint32(label) {
 			break
 		}
 		unit := m.units[at]
-		if at ^= offset(unit); unit&(1<<8) != 0 && at < size {
+		if at ^= offset(unit); unit&(1<<8) != 0 && at < count && (i+1 == len(key) || utf8.RuneStart(key[i+1])) {
 			start := min(int(m.units[at]&^(1<<31)), len(m.strings))
-			replacement, _, _ := bytes.Cut(m.strings[start:], []byte{0})
-			return replacement, true
+			replacement, _, _ = bytes.Cut(m.strings[start:], []byte{0})
+			if size = i + 1; !longest {
+				break
+			}
 		}
 	}
-	return nil, false
+	return replacement, size
 }
 
 // wholeCluster is the size from which Python looks a cluster's characters up one by one.

@@ -20,12 +20,17 @@ const (
 	llamaTail = `| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
 )
 
+// CLIP matches the words of that model's tokenizer.
+const CLIP = `<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+`
+
 // scanners stand in for the expressions that most files use. They are many times faster, and linear.
 var scanners = map[string]Pattern{
 	`'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`: GPT2,
 
 	llamaHead + `\p{N}{1,3}` + llamaTail: scanner(func(b []byte) int { return llama(b, 3) }),
 	llamaHead + `\p{N}` + llamaTail:      scanner(func(b []byte) int { return llama(b, 1) }),
+
+	CLIP: scanner(clip),
 
 	`\s+`: scanner(func(b []byte) int { return chars.Span(b, chars.Space, chars.Space) }),
 	`\s{2,}|[\n\r\t]`: scanner(func(b []byte) int {
@@ -98,6 +103,25 @@ func llama(b []byte, digits int) int {
 		return i + 1
 	}
 	return leaveLast(b, n)
+}
+
+func clip(b []byte) int {
+	for _, token := range []string{"<|startoftext|>", "<|endoftext|>"} {
+		if len(b) >= len(token) && string(b[:len(token)]) == token {
+			return len(token)
+		}
+	}
+	if n := contraction(b, bytes.Equal); n > 0 {
+		return n
+	}
+	switch class, size := chars.First(b); {
+	case class&chars.Space != 0:
+		return 0
+	case class&chars.Number != 0:
+		return size
+	default:
+		return chars.Span(b, kinds, class&kinds)
+	}
 }
 
 // The long s is here since it is an s when case is ignored.

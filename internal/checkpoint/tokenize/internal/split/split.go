@@ -146,9 +146,12 @@ func (s *Splitter) addMetaspace(mark rune, scheme string, split bool) {
 		return a.End()
 	})
 	if split {
-		s.cut(pattern.Literal(string(mark)), mergedWithNext, false)
+		s.AddWordsFrom(string(mark))
 	}
 }
+
+// AddWordsFrom adds a cut before each mark.
+func (s *Splitter) AddWordsFrom(mark string) { s.cut(pattern.Literal(mark), mergedWithNext, false) }
 
 func (s *Splitter) rewrite(f func(*text.Arena, text.Text) text.Text) {
 	s.steps = append(s.steps, func(a *text.Arena, next Sink) Sink {

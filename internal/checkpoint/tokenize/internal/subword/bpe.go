@@ -32,7 +32,7 @@ func readBPE(s *Spec, ids map[string]int32) (*Model, error) {
 		return nil, errors.New("BPE's dropout gives random tokens and is not supported; set it to null")
 	}
 	if s.Vocab == nil {
-		return newBPE(s, ids, splitMerges(s.MergeLines))
+		return withMerges(s, ids, splitMerges(s.MergeLines))
 	}
 	// Newer files give a merge as a pair, and older ones as a line.
 	if bytes.HasPrefix(bytes.TrimSpace(bytes.TrimPrefix(s.Merges, []byte("["))), []byte("[")) {
@@ -40,13 +40,13 @@ func readBPE(s *Spec, ids map[string]int32) (*Model, error) {
 		if err := json.Unmarshal(s.Merges, &merges); err != nil {
 			return nil, errors.Wrap(err, "merges")
 		}
-		return newBPE(s, ids, merges)
+		return withMerges(s, ids, merges)
 	}
 	var lines []string
 	if err := json.Unmarshal(s.Merges, &lines); err != nil {
 		return nil, errors.Wrap(err, "merges")
 	}
-	return newBPE(s, ids, splitMerges(lines))
+	return withMerges(s, ids, splitMerges(lines))
 }
 
 func splitMerges(lines []string) [][]string {
@@ -59,25 +59,15 @@ func splitMerges(lines []string) [][]string {
 	return merges
 }
 
-func newBPE(s *Spec, ids map[string]int32, merges [][]string) (*Model, error) {
+// newBPE returns a model that has room for some merges, and none yet.
+func newBPE(s *Spec, ids map[string]int32, merges int) (*bpe, error) {
 	m, err := newModel(ids, s.UnknownToken)
 	if err != nil {
 		return nil, err
 	}
 	b := &bpe{
-		Model: m, ranks: make(map[uint64]int32, len(merges)), merged: make([]int32, len(merges)),
+		Model: m, ranks: make(map[uint64]int32, merges), merged: make([]int32, 0, merges),
 		suffix: s.Suffix, hasUnknown: s.UnknownToken != nil, fuseUnknown: s.FuseUnknown, ignoreMerges: s.IgnoreMerges,
-	}
-	for rank, parts := range merges {
-		if len(parts) != 2 {
-			return nil, errors.Errorf("merge %d is %q, and must be two tokens", rank+1, parts)
-		}
-		left, right := m.find(parts[0]), m.find(parts[1])
-		b.merged[rank] = m.find(parts[0] + parts[1][min(len(s.Prefix), len(parts[1])):])
-		if left < 0 || right < 0 || b.merged[rank] < 0 {
-			return nil, errors.Errorf("merge %d, %q, needs a token that the vocabulary lacks; take both from one checkpoint", rank+1, parts)
-		}
-		b.ranks[pair(left, right)] = int32(rank)
 	}
 	for r := range b.short {
 		b.short[r] = m.find(string(rune(r)))
@@ -86,7 +76,26 @@ func newBPE(s *Spec, ids map[string]int32, merges [][]string) (*Model, error) {
 		b.bytes = m.byteTokens()
 	}
 	m.Prefix, m.Tokenize = s.Prefix, cached(b.tokenize)
-	return m, nil
+	return b, nil
+}
+
+func withMerges(s *Spec, ids map[string]int32, merges [][]string) (*Model, error) {
+	b, err := newBPE(s, ids, len(merges))
+	if err != nil {
+		return nil, err
+	}
+	for rank, parts := range merges {
+		if len(parts) != 2 {
+			return nil, errors.Errorf("merge %d is %q, and must be two tokens", rank+1, parts)
+		}
+		left, right := b.find(parts[0]), b.find(parts[1])
+		b.merged = append(b.merged, b.find(parts[0]+parts[1][min(len(s.Prefix), len(parts[1])):]))
+		if left < 0 || right < 0 || b.merged[rank] < 0 {
+			return nil, errors.Errorf("merge %d, %q, needs a token that the vocabulary lacks; take both from one checkpoint", rank+1, parts)
+		}
+		b.ranks[pair(left, right)] = int32(rank)
+	}
+	return b.Model, nil
 }
 
 func (b *bpe) tokenize(s *Scratch, out []Token, word []byte) []Token {

@@ -8,6 +8,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/component"
+	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize/internal/spm"
 )
 
 // Token is an id and the bytes of the word that it stands for.
@@ -15,6 +16,9 @@ type Token struct{ ID, Start, End int32 }
 
 // Scratch is one goroutine's working memory for one model.
 type Scratch struct {
+	// Score is that of the words before this one in a text, for a model that SentencePiece would run on it whole.
+	Score float64
+
 	key     []byte
 	symbols []symbol
 	queue   queue
@@ -97,6 +101,8 @@ type Spec struct {
 	// IDs and MergeLines are the same, where they come from files of their own.
 	IDs        map[string]int32 `json:"-"`
 	MergeLines []string         `json:"-"`
+	// Pieces is the vocabulary, where it comes from a SentencePiece model.
+	Pieces []spm.Piece `json:"-"`
 }
 
 // Options are all of a model but its vocabulary.
@@ -112,7 +118,7 @@ type Options struct {
 	IgnoreMerges bool    `json:"ignore_merges"`
 	Dropout      float64
 
-	// UnknownPiece stands in for UnknownID. If there is no such piece, the id is 0.
+	// UnknownPiece stands in for UnknownID, if there is such a piece.
 	UnknownPiece *string `json:"-"`
 	// ExactScores is for a vocabulary that transformers reads itself, and so rounds only once.
 	ExactScores bool `json:"-"`
@@ -137,6 +143,9 @@ func (s *Spec) Kind() string {
 func (s *Spec) Build() (*Model, error) {
 	if s.Type == "" && s.Vocab == nil {
 		return nil, errors.New("it is missing, so this is not a file of Python's tokenizers")
+	}
+	if s.Pieces != nil {
+		return s.convert()
 	}
 	var read func(*Spec, map[string]int32) (*Model, error)
 	switch s.Kind() {

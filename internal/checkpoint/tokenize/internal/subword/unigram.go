@@ -20,6 +20,7 @@ type unigram struct {
 	scores       []float64
 	unknownScore float64
 	bytes        *byteTokens
+	narrow       bool // Sums are float32 and run on through a text, as in SentencePiece. Their rounding settles ties.
 }
 
 // path is the best way to reach a byte of the word. Its last piece has no size until there is one.
@@ -38,7 +39,7 @@ func readUnigram(s *Spec) (*Model, error) {
 	if err := json.Unmarshal(s.Vocab, &rows); err != nil {
 		return nil, errors.Wrap(err, "vocab")
 	}
-	ids, entries, scores := make(map[string]int32, len(rows)), make([]trie.Entry, len(rows)), make([]float64, len(rows))
+	entries, scores := make([]trie.Entry, len(rows)), make([]float64, len(rows))
 	parse := parseScore
 	if s.ExactScores {
 		parse = func(number string) (float64, error) { return strconv.ParseFloat(number, 64) }
@@ -52,24 +53,32 @@ func readUnigram(s *Spec) (*Model, error) {
 		if err != nil || len(fields) != 2 {
 			return nil, errors.Errorf("vocab: entry %d is %.80s, and must be a piece and its score", id, row)
 		}
-		ids[piece], entries[id] = int32(id), trie.Entry{Key: piece, Value: int32(id)}
+		entries[id] = trie.Entry{Key: piece, Value: int32(id)}
+	}
+	return newUnigram(s, entries, scores)
+}
+
+func newUnigram(s *Spec, entries []trie.Entry, scores []float64) (*Model, error) {
+	ids := make(map[string]int32, len(entries))
+	for _, entry := range entries {
+		ids[entry.Key] = entry.Value
 	}
 	m, err := newModel(ids, nil)
 	if err != nil {
 		return nil, err
 	}
-	m.Size = len(rows)
-	if len(ids) < len(rows) { // a piece is listed twice, and each of its ids decodes
+	m.Size = len(entries)
+	if len(ids) < len(entries) { // a piece is listed twice, and each of its ids decodes
 		for _, entry := range entries {
 			m.spellings[entry.Value] = entry.Key
 		}
 	}
 	if s.UnknownPiece != nil {
-		m.Unknown = int32(max(0, slices.IndexFunc(entries, func(e trie.Entry) bool { return e.Key == *s.UnknownPiece })))
+		m.Unknown = int32(slices.IndexFunc(entries, func(e trie.Entry) bool { return e.Key == *s.UnknownPiece }))
 	}
-	if s.UnknownID != nil {
-		if m.Unknown = *s.UnknownID; m.Unknown < 0 || int(m.Unknown) >= len(rows) {
-			return nil, errors.Errorf("unk_id is %d, and the vocabulary has %d pieces", m.Unknown, len(rows))
+	if s.UnknownID != nil && m.Unknown < 0 {
+		if m.Unknown = *s.UnknownID; m.Unknown < 0 || int(m.Unknown) >= len(entries) {
+			return nil, errors.Errorf("unk_id is %d, and the vocabulary has %d pieces", m.Unknown, len(entries))
 		}
 	}
 	u := &unigram{Model: m, pieces: trie.New(entries), scores: scores, unknownScore: slices.Min(scores) - unknownPenalty}
@@ -121,8 +130,11 @@ func (u *unigram) search(s *Scratch, word []byte) []path {
 	s.paths = slices.Grow(s.paths[:0], len(word)+1)[:len(word)+1]
 	paths := s.paths
 	clear(paths)
+	paths[0].score = s.Score
 	offer := func(start, size int, id int32, score float64) {
-		score += paths[start].score
+		if score += paths[start].score; u.narrow {
+			score = float64(float32(score))
+		}
 		if best := &paths[start+size]; best.size == 0 || score > best.score {
 			*best = path{score, id, int32(size)}
 		}
@@ -144,6 +156,9 @@ func (u *unigram) search(s *Scratch, word []byte) []path {
 			offer(start, charSize, u.Unknown, u.unknownScore)
 		}
 		start += charSize
+	}
+	if u.narrow {
+		s.Score = paths[len(word)].score
 	}
 	return paths
 }

@@ -4,6 +4,7 @@ package template
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/pkg/errors"
 
@@ -40,6 +41,7 @@ type Trim struct {
 type Template struct {
 	Single, Pair Layout
 	Trims        []Trim
+	EndsOnce     bool // A text that ends with the token that is to follow it does not get it twice.
 
 	laidOut bool
 }
@@ -58,6 +60,12 @@ func Wrap(before, after []int) Template {
 		}
 	}
 	return t
+}
+
+// Around puts all the texts between two lists of special tokens.
+func Around(before, after []int) Template {
+	single := Wrap(before, after).Single
+	return Template{Single: single, Pair: slices.Insert(slices.Clone(single), len(before)+1, Item{ID: 1})}
 }
 
 // Bert is "CLS A SEP B SEP".
