@@ -87,3 +87,22 @@ func TestTheWindowStaysSmallThroughBrokenCharacters(t *testing.T) {
 	}
 	assert.Equal(t, strings.Repeat(unfinished, 500), got.String()+text.flush())
 }
+
+func TestPiecesJoinToATextWhoseSpacesAreCleanedUp(t *testing.T) {
+	v := tinyVocabulary(t, "llama2", map[string]string{
+		"tokenizer.json": `{"decoder": {"type": "Metaspace", "replacement": "▁"}, "model": {"type": "WordLevel",
+			"vocab": {"▁": 0, "▁a": 1, ".": 2, "▁.": 3, "'": 4, "▁'": 5, "▁n": 6, "t": 7, "s": 8}}}`,
+		"tokenizer_config.json": `{"clean_up_tokenization_spaces": true}`,
+	})
+	assert.Equal(t, []string{"a", "", ".", "", "", "n't", "", " "}, piecesOf(t, v.newText(nil, nil), []int{1, 0, 2, 6, 4, 7, 0}))
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 300 {
+		tokens := make([]int, 30)
+		for i := range tokens {
+			tokens[i] = random.IntN(9)
+		}
+		want, err := v.tokenizer.Decode(tokens)
+		require.NoError(t, err)
+		require.Equal(t, want, strings.Join(piecesOf(t, v.newText(nil, nil), tokens), ""), tokens)
+	}
+}
