@@ -8,17 +8,14 @@ import (
 	"github.com/ndtorch/ndtorch/internal/decode/search"
 )
 
-// maxBeams leaves room in a step for other requests.
-const maxBeams = 32
-
 // chooseBeams gives the rules the request's number of beams, and a length that the cache has room for in each.
 func (g *Generator) chooseBeams(r Request, rules *search.Rules) error {
 	rules.Beams = cmp.Or(r.Beams, rules.Beams)
 	if r.Temperature > 0 || rules.Beams <= 1 {
 		rules.Beams = 1
 		return nil
-	} else if rules.Beams > maxBeams {
-		return faultf(ErrInvalidRequest, "the checkpoint's num_beams is %d; ask for a number of beams from 1 to %d", rules.Beams, maxBeams)
+	} else if rules.Beams > search.MostBeams {
+		return faultf(ErrInvalidRequest, "the checkpoint's num_beams is %d; ask for a number of beams from 1 to %d", rules.Beams, search.MostBeams)
 	}
 	if r.bindsText() { // Tokens that the grammar forces cost nothing, so a score for each token would favour long answers.
 		rules.LengthPenalty = 0

@@ -172,10 +172,6 @@ func (r Request) check() error {
 		return faultf(ErrInvalidRequest, "the limit on tokens is %d; give a positive number, or 0 for none", r.MaxTokens)
 	case r.TopLogProbs < 0 || r.TopLogProbs > maxTopLogProbs:
 		return faultf(ErrInvalidRequest, "TopLogProbs is %d; give a number from 0 to %d", r.TopLogProbs, maxTopLogProbs)
-	case r.Beams < 0 || r.Beams > maxBeams:
-		return faultf(ErrInvalidRequest, "there are %d beams; give a number from 1 to %d, or 0 for the checkpoint's own", r.Beams, maxBeams)
-	case r.Beams > 1 && r.Temperature > 0:
-		return faultf(ErrInvalidRequest, "a beam search does not sample; give either beams or a temperature")
 	case len(r.Stop) > maxStops:
 		return faultf(ErrInvalidRequest, "there are %d stop strings; give at most %d", len(r.Stop), maxStops)
 	}
@@ -192,7 +188,7 @@ func (r Request) check() error {
 
 func (r Request) sampling() search.Settings {
 	return search.Settings{
-		Temperature: r.Temperature, TopK: r.TopK, TopP: r.TopP, MinP: r.MinP, Seed: r.Seed,
+		Temperature: r.Temperature, TopK: r.TopK, TopP: r.TopP, MinP: r.MinP, Seed: r.Seed, Beams: r.Beams,
 		RepetitionPenalty: r.RepetitionPenalty, PresencePenalty: r.PresencePenalty, FrequencyPenalty: r.FrequencyPenalty,
 	}
 }

@@ -1,7 +1,7 @@
 // Package ndbeam runs a PyTorch model in an Apache Beam pipeline.
 //
 // [Predict] turns a collection of [Row] into one of the model's results. [Embed],
-// [Rerank], [Classify] and [Tag] run a checkpoint on a collection of [Text]. Each worker
+// [Rerank], [Classify], [Tag] and [Generate] run a checkpoint on a collection of [Text]. Each worker
 // process loads the model once, and needs ndtorch's runtime, as any program does.
 package ndbeam
 
@@ -24,7 +24,7 @@ type Config struct {
 	// of a Beam file system that the program imports, such as gs://bucket/net.pt2.
 	// For texts, it is a checkpoint's folder or hf://OWNER/NAME.
 	Path string
-	// BatchSize is the most rows in one call of the model. 0 means 32.
+	// BatchSize is the most rows in one call of the model. 0 means 32, or 256 for [Generate].
 	BatchSize int
 	// Precision is model.AsExported by default.
 	Precision model.Precision

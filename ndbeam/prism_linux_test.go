@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/atomic"
 
+	"github.com/ndtorch/ndtorch/generate"
 	"github.com/ndtorch/ndtorch/ndbeam/internal/prismtest"
 	"github.com/ndtorch/ndtorch/pipeline"
 )
@@ -110,10 +111,10 @@ func TestOnPrism(t *testing.T) {
 }
 
 func describeText(r TextResult) string {
-	return fmt.Sprintf("%s %.3v %.3v", r.ID, r.Labels, r.Entities)
+	return fmt.Sprintf("%s %.3v %.3v %q", r.ID, r.Labels, r.Entities, r.Text)
 }
 
-func TestLabelsAndEntitiesPassThroughPrismsCoders(t *testing.T) {
+func TestLabelsEntitiesAndAnswersPassThroughPrismsCoders(t *testing.T) {
 	if !prismtest.Isolated(t) {
 		return
 	}
@@ -129,8 +130,10 @@ func TestLabelsAndEntitiesPassThroughPrismsCoders(t *testing.T) {
 	entities, err := tagger.Tag(t.Context(), texts)
 	require.NoError(t, err)
 	require.NotEmpty(t, entities[0])
+	request := generate.Request{Prompt: "say: ", Beams: 2, MaxTokens: 5}
 	var want []string
 	for i, e := range elements {
+		want = append(want, describeText(TextResult{ID: e.ID, Text: answerTo(t, translator, generate.Request{Prompt: "say: " + e.Text, Beams: 2, MaxTokens: 5})}))
 		want = append(want, describeText(TextResult{ID: e.ID, Labels: labels[i]}), describeText(TextResult{ID: e.ID, Entities: entities[i]}))
 	}
 
@@ -138,7 +141,8 @@ func TestLabelsAndEntitiesPassThroughPrismsCoders(t *testing.T) {
 	inputs := beam.Reshuffle(s, beam.CreateList(s, elements))
 	classified, _ := Classify(s, Config{Path: checkpoint("distilbert_classifier")}, inputs)
 	tagged, _ := Tag(s, Config{Path: checkpoint("bert_tagger")}, inputs)
-	passert.EqualsList(s, beam.ParDo(s, describeText, beam.Reshuffle(s, beam.Flatten(s, classified, tagged))), want)
+	answered, _ := Generate(s, Config{Path: generator(translator)}, request, inputs)
+	passert.EqualsList(s, beam.ParDo(s, describeText, beam.Reshuffle(s, beam.Flatten(s, classified, tagged, answered))), want)
 	_, err = prism.Execute(t.Context(), p)
 	require.NoError(t, err)
 }

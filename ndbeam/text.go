@@ -11,7 +11,7 @@ import (
 	"github.com/ndtorch/ndtorch/pipeline"
 )
 
-// Text is one element for [Embed], [Rerank], [Classify] or [Tag].
+// Text is one element for [Embed], [Rerank], [Classify], [Tag] or [Generate].
 type Text struct {
 	// ID is copied to the text's result, or to its failure.
 	ID   string
@@ -27,6 +27,7 @@ type TextResult struct {
 	Score     float32           // by Rerank
 	Labels    []pipeline.Label  // by Classify, the likeliest first
 	Entities  []pipeline.Entity // by Tag
+	Text      string            // by Generate
 }
 
 func init() {
@@ -41,29 +42,30 @@ func init() {
 // Config.Path is a checkpoint's folder on the workers, or hf://OWNER/NAME, which each worker
 // fetches. Like Beam's own transforms, Embed panics if the pipeline is built wrongly.
 func Embed(s beam.Scope, config Config, texts beam.PCollection) (results, failures beam.PCollection) {
-	return transformTexts(s, "Embed", config, texts)
+	return transformTexts(s, newTextFn("Embed", config), texts)
 }
 
 // Rerank is like [Embed], with a [pipeline.Reranker]. It scores each text for its own query.
 func Rerank(s beam.Scope, config Config, texts beam.PCollection) (results, failures beam.PCollection) {
-	return transformTexts(s, "Rerank", config, texts)
+	return transformTexts(s, newTextFn("Rerank", config), texts)
 }
 
 // Classify is like [Embed], with a [pipeline.Classifier].
 func Classify(s beam.Scope, config Config, texts beam.PCollection) (results, failures beam.PCollection) {
-	return transformTexts(s, "Classify", config, texts)
+	return transformTexts(s, newTextFn("Classify", config), texts)
 }
 
 // Tag is like [Embed], with a [pipeline.Tagger].
 func Tag(s beam.Scope, config Config, texts beam.PCollection) (results, failures beam.PCollection) {
-	return transformTexts(s, "Tag", config, texts)
+	return transformTexts(s, newTextFn("Tag", config), texts)
 }
 
-func transformTexts(s beam.Scope, task string, config Config, texts beam.PCollection) (results, failures beam.PCollection) {
-	if config.Path == "" || config.BatchSize < 0 {
-		panic(errors.Errorf("ndbeam: %s with %+v: Path must name a checkpoint, and BatchSize must not be negative", task, config))
+func transformTexts(s beam.Scope, fn *textFn, texts beam.PCollection) (results, failures beam.PCollection) {
+	if fn.Path == "" || fn.BatchSize < 0 {
+		panic(errors.Errorf("ndbeam: %s with the Path %q and the BatchSize %d: Path must name a checkpoint, and BatchSize must not be negative",
+			fn.Task, fn.Path, fn.BatchSize))
 	}
-	return beam.ParDo2(s.Scope("ndbeam."+task), newTextFn(task, config), texts)
+	return beam.ParDo2(s.Scope("ndbeam."+fn.Task), fn, texts)
 }
 
 func newTextFn(task string, config Config) *textFn {

@@ -34,7 +34,11 @@ func (b *textBundle) emit(at beam.EventTime, r TextResult) {
 func (b *textBundle) fail(_ beam.EventTime, f Failure) { b.failures = append(b.failures, f) }
 
 func beginTexts(t *testing.T, task, name string, w beam.Window, texts ...Text) *textBundle {
-	b := &textBundle{textFn: newTextFn(task, Config{Path: checkpoint(name), BatchSize: 3})}
+	return beginWith(t, newTextFn(task, Config{Path: checkpoint(name), BatchSize: 3}), w, texts...)
+}
+
+func beginWith(t *testing.T, fn *textFn, w beam.Window, texts ...Text) *textBundle {
+	b := &textBundle{textFn: fn}
 	require.NoError(t, b.Setup(t.Context()))
 	b.StartBundle(b.emit, b.fail)
 	for i, text := range texts {

@@ -25,6 +25,7 @@ type textFn struct {
 	Key, Task       string
 	Path, Precision string
 	BatchSize       int
+	Request         string // that of Generate, as JSON
 
 	pipeline *textPipeline
 	texts    []Text // that wait for a full batch
@@ -33,6 +34,9 @@ type textFn struct {
 
 func (f *textFn) Setup(ctx context.Context) (err error) {
 	f.pipeline, err = acquire(f.Key, func() (*textPipeline, error) {
+		if f.Task == "Generate" {
+			return loadGenerator(ctx, f.Path, model.Precision(f.Precision), f.Request)
+		}
 		return loadPipeline(ctx, f.Task, f.Path, model.Precision(f.Precision))
 	})
 	if err != nil {
@@ -61,13 +65,16 @@ func (f *textFn) FinishBundle(ctx context.Context, emit emitText, fail emitFailu
 	if f.texts, f.times = nil, nil; len(texts) == 0 {
 		return nil
 	}
+	defer runtime.KeepAlive(f) // Its cleanup closes the pipeline.
+	batch := f.pipeline.take(ctx, texts)
 	err := rows.Halve(ctx, len(texts), func(begin, end int) error {
-		results, err := f.pipeline.run(ctx, texts[begin:end])
+		results, err := batch(begin, end)
 		if err != nil {
 			return err
 		}
 		batchRows.Update(ctx, int64(end-begin))
 		for i, result := range results {
+			result.ID = texts[begin+i].ID
 			emit(times[begin+i], result)
 		}
 		return nil

@@ -13,19 +13,28 @@ import (
 	"github.com/ndtorch/ndtorch/pipeline"
 )
 
-// textPipeline is any of package pipeline's that takes texts. It is safe to share.
+// textPipeline is any of package pipeline's that takes texts, or a generator. It is safe to share.
 type textPipeline struct {
 	io.Closer
-	run func(context.Context, []Text) ([]TextResult, error)
+	take func(context.Context, []Text) textBatch
+}
+
+// A textBatch gives the results for a range of its texts. After an error it is asked for smaller ranges.
+type textBatch func(begin, end int) ([]TextResult, error)
+
+// findCheckpoint returns the folder that a [Config.Path] names.
+func findCheckpoint(ctx context.Context, path string) (string, error) {
+	if name, ok := strings.CutPrefix(path, "hf://"); ok {
+		return hub.Fetch(ctx, name)
+	} else if strings.Contains(path, "://") {
+		return "", errors.New("a checkpoint must be a folder on the worker, or hf://OWNER/NAME; copy it into the workers' image")
+	}
+	return path, nil
 }
 
 func loadPipeline(ctx context.Context, task, dir string, precision model.Precision) (_ *textPipeline, err error) {
-	if name, ok := strings.CutPrefix(dir, "hf://"); ok {
-		if dir, err = hub.Fetch(ctx, name); err != nil {
-			return nil, err
-		}
-	} else if strings.Contains(dir, "://") {
-		return nil, errors.New("a checkpoint must be a folder on the worker, or hf://OWNER/NAME; copy it into the workers' image")
+	if dir, err = findCheckpoint(ctx, dir); err != nil {
+		return nil, err
 	}
 	options := []pipeline.Option{
 		pipeline.WithPrecision(precision),
@@ -54,18 +63,19 @@ func noQuery[T any](f func(context.Context, []string) ([]T, error)) call[T] {
 	return func(ctx context.Context, _ string, texts []string) ([]T, error) { return f(ctx, texts) }
 }
 
-func adapt[T any](f call[T], result func(T) TextResult) func(context.Context, []Text) ([]TextResult, error) {
-	return func(ctx context.Context, elements []Text) ([]TextResult, error) {
+func adapt[T any](f call[T], result func(T) TextResult) func(context.Context, []Text) textBatch {
+	return func(ctx context.Context, elements []Text) textBatch {
 		queries, texts := make([]string, len(elements)), make([]string, len(elements))
 		for i, e := range elements {
 			queries[i], texts[i] = e.Query, e.Text
 		}
-		values, err := rows.ByKey(ctx, queries, texts, f)
-		results := make([]TextResult, len(values))
-		for i, value := range values {
-			results[i] = result(value)
-			results[i].ID = elements[i].ID
+		return func(begin, end int) ([]TextResult, error) {
+			values, err := rows.ByKey(ctx, queries[begin:end], texts[begin:end], f)
+			results := make([]TextResult, len(values))
+			for i, value := range values {
+				results[i] = result(value)
+			}
+			return results, err
 		}
-		return results, err
 	}
 }

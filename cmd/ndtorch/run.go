@@ -47,6 +47,7 @@ A column named "id", or an image's file name, is carried into all but .npy.
 		Example: `  ndtorch run hf://sentence-transformers/all-MiniLM-L6-v2 -i docs.parquet -o vectors.parquet --resume
   ndtorch run ./sentiment --input reviews.csv --text-column body --output labels.csv
   cat lines.txt | ndtorch run ./ner --input - --input-format txt --output -
+  ndtorch run hf://google-t5/t5-small -i en.txt -o de.csv --prefix "translate English to German: " --beams 4
   ndtorch run mlp.pt2 --input rows.csv --output scores.csv
   ndtorch run two.pt2 --input user=u.npy --input item=i.npy --output scores.npy
   ndtorch run resnet50.pt2 --input photos/ --output logits.jsonl --skip-bad-rows
@@ -78,7 +79,7 @@ A column named "id", or an image's file name, is carried into all but .npy.
 	flags.BoolVar(&f.Resume, "resume", false, "keep the progress beside the output, and go on from any that is there")
 	flags.StringVar((*string)(&f.Task), "task", "", "do `TASK`: "+task.Names()+" (default by the checkpoint)")
 	flags.StringVar(&f.TextColumn, "text-column", "", "read the texts in the column or key `NAME` (default \"text\")")
-	flags.StringVar(&f.Prefix, "prefix", "", "put `TEXT` before each text to embed")
+	flags.StringVar(&f.Prefix, "prefix", "", "put `TEXT` before each text to embed or to generate from, such as T5's \"summarize: \"")
 	flags.StringVar(&f.Query, "query", "", "rerank every text for the query `TEXT`")
 	flags.StringVar(&f.QueryColumn, "query-column", "", "or for that in the column or key `NAME` (default \"query\")")
 	flags.StringVar(&f.Source.StdinFormat, "input-format", "", "read standard input as a file that ends in `EXT`, such as csv or txt.gz (default jsonl)")

@@ -21,7 +21,8 @@ func (f *samplingFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.schema, "schema", "", "answer in JSON that fits the JSON Schema in `FILE`")
 	flags.IntVar(&f.maxTokens, "max-tokens", 0, "end an answer after `N` tokens (default the checkpoint's limit, or when the context is full)")
 	flags.StringArrayVar(&f.stop, "stop", nil, "end an answer before `TEXT`; repeat it for several")
-	flags.Float64Var(&s.Temperature, "temperature", 0, "sample at temperature `T` (default the likeliest token)")
+	flags.IntVar(&s.Beams, "beams", 0, "search for a likely answer with `N` beams, or with 1 take the likeliest token (default the checkpoint's number)")
+	flags.Float64Var(&s.Temperature, "temperature", 0, "sample at temperature `T` (default no sampling)")
 	flags.IntVar(&s.TopK, "top-k", 0, "sample from the `N` likeliest tokens")
 	flags.Float64Var(&s.TopP, "top-p", 0, "sample from the fewest tokens whose probabilities add up to `P`")
 	flags.Float64Var(&s.MinP, "min-p", 0, "sample from the tokens that are at least `P` times as likely as the likeliest")
@@ -43,7 +44,7 @@ func (f *samplingFlags) request() (generate.Request, error) {
 	}
 	return generate.Request{
 		CacheKey:  "ndtorch", // All the texts of one command are one user's.
-		MaxTokens: f.maxTokens, Stop: f.stop, Schema: schema,
+		MaxTokens: f.maxTokens, Stop: f.stop, Beams: s.Beams, Schema: schema,
 		Temperature: s.Temperature, TopK: s.TopK, TopP: s.TopP, MinP: s.MinP, RepetitionPenalty: s.RepetitionPenalty, Seed: s.Seed,
 	}, nil
 }

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// mostRunning bounds the texts of a step. More would make it longer, and no cheaper for each.
-	mostRunning = 64
+	// MostTexts bounds the texts of a step. More would make it longer, and no cheaper for each.
+	MostTexts = 64
 	// mostRefused bounds the work of admit. Past so many jobs that do not fit, it does not look for what a job could share.
 	mostRefused = 8
 )
@@ -63,7 +63,7 @@ func (s *Scheduler) admit() {
 // isFullFor reports whether older jobs leave no place in a step for a job's texts. Later jobs then wait behind it.
 func (s *Scheduler) isFullFor(j *Job) bool {
 	older := widthOf(s.running[:place(s.running, j)])
-	return older > 0 && older+j.width() > mostRunning
+	return older > 0 && older+j.width() > MostTexts
 }
 
 // place returns where a job belongs in a list, by its age.
@@ -100,7 +100,7 @@ func (s *Scheduler) preempt() {
 }
 
 func (s *Scheduler) fits(jobs []*Job) bool {
-	return widthOf(jobs) <= mostRunning && s.demand(jobs) <= s.ration.bytes
+	return widthOf(jobs) <= MostTexts && s.demand(jobs) <= s.ration.bytes
 }
 
 func widthOf(jobs []*Job) (texts int) {

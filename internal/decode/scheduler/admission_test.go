@@ -23,7 +23,7 @@ func TestSearchesHaveRoomForTheirTextsBeforeTheyFork(t *testing.T) {
 			most = max(most, len(step))
 			return nil
 		})
-		assert.Equal(t, min(mostRunning, int(pages)), most)
+		assert.Equal(t, min(MostTexts, int(pages)), most)
 		assert.EqualValues(t, 1+searches*(1+(length-1)*width), s.Stats().Tokens, "nothing is computed twice")
 	}
 }

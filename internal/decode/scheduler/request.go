@@ -8,7 +8,7 @@ type Request struct {
 	Prompt int
 	// Guesses may follow them, as in a [Move].
 	Guesses []int
-	// Texts is the most that the policy will have at once, if that is more than one. They have room from the start.
+	// Texts is the most that the policy will have at once, if that is more than one, up to [MostTexts]. They have room from the start.
 	Texts int
 	// Source is what they all attend to. A request has one if, and only if, the network has an encoder.
 	Source *Source

@@ -60,7 +60,7 @@ type Scheduler struct {
 func New(n Networks, bytes int64, g *gate.Gate) *Scheduler {
 	return &Scheduler{
 		network: n.Main, draft: n.Draft, encoder: n.Encoder, gate: g, seat: g.NewSeat(), pool: n.newPool(bytes), meter: newMeter(),
-		chosen: make(chan choice, mostRunning), stirred: make(chan struct{}, 1),
+		chosen: make(chan choice, MostTexts), stirred: make(chan struct{}, 1),
 	}
 }
 

@@ -131,7 +131,7 @@ func TestShortSourcesWaitAFewStepsForCompanyOnlyWhileOthersQueue(t *testing.T) {
 			for i := 0; number == 1 && i < jobs; i++ {
 				callers = append(callers, submitSource(t, s, "", 5, 10+i%16, 4))
 			}
-			if number > 1 && first == 0 && callers[mostRunning/4].left < 10 {
+			if number > 1 && first == 0 && callers[MostTexts/4].left < 10 {
 				first = number
 			}
 			return nil

@@ -13,7 +13,7 @@ const (
 	// and how long a prompt holds up those who are being answered.
 	stepTokens = 288
 	// stepLogits bounds the memory of a step's result, where jobs have guesses.
-	stepLogits = mostRunning
+	stepLogits = MostTexts
 )
 
 // share divides a total as evenly as it can among some wants. Each gets at least one.

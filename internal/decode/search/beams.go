@@ -11,8 +11,12 @@ import (
 	"github.com/ndtorch/ndtorch/internal/native"
 )
 
-// hopeless is the score that transformers gives to a place with no text in it. A text that is no better is dropped.
-const hopeless = -1e9
+const (
+	// MostBeams leaves room in a step for other requests.
+	MostBeams = 32
+	// hopeless is the score that transformers gives to a place with no text in it. A text that is no better is dropped.
+	hopeless = -1e9
+)
 
 // A Guide follows one text of a beam search. [Rules] are one that serves every text.
 type Guide interface {

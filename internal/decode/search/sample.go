@@ -14,11 +14,11 @@ import (
 )
 
 // Settings says how to choose. A zero turns its setting off, and with no Temperature the choice is greedy.
-// The penalties are only checked here; [Rules] apply them.
+// The penalties and the beams are only checked here; [Rules] and [Beams] apply them.
 type Settings struct {
 	Temperature, TopP, MinP                              float64
 	RepetitionPenalty, PresencePenalty, FrequencyPenalty float64
-	TopK                                                 int
+	TopK, Beams                                          int
 	Seed                                                 int64 // 0 is a random one
 }
 
@@ -35,6 +35,10 @@ func (s Settings) Check() error {
 		return errors.Errorf("min-p is %v; give a number from 0 to 1", s.MinP)
 	case s.RepetitionPenalty != 0 && !(s.RepetitionPenalty >= 1e-6 && s.RepetitionPenalty <= 1e6):
 		return errors.Errorf("the repetition penalty is %v; give a number from 1e-6 to 1e6, such as 1.1, or 1 for none", s.RepetitionPenalty)
+	case s.Beams < 0 || s.Beams > MostBeams:
+		return errors.Errorf("there are %d beams; give a number from 1 to %d, or 0 for the checkpoint's own", s.Beams, MostBeams)
+	case s.Beams > 1 && s.Temperature > 0:
+		return errors.New("a beam search does not sample; give either beams or a temperature")
 	case !(math.Abs(s.PresencePenalty) <= 2):
 		return errors.Errorf("the presence penalty is %v; give a number from -2 to 2", s.PresencePenalty)
 	case !(math.Abs(s.FrequencyPenalty) <= 2):

@@ -10,19 +10,20 @@ import (
 
 	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/sink"
 	"github.com/ndtorch/ndtorch/generate"
+	"github.com/ndtorch/ndtorch/internal/decode/scheduler"
 	"github.com/ndtorch/ndtorch/internal/rows"
 )
 
 func (t *Task) loadGenerator(dir string, opts Options) error {
-	// Each row is a call, so that a long answer keeps no other's place empty.
-	t.MostRows, t.LeastCalls = 1, 16
+	// Each row is a call, so that a long answer keeps no other's place empty. They fill a step, and some wait to join it.
+	t.MostRows, t.LeastCalls = 1, scheduler.MostTexts*5/4
 	g, err := generate.Load(dir, generate.WithPrecision(opts.Precision), generate.WithAdapter(opts.Adapter), generate.WithDraft(opts.Draft))
 	t.Closer, t.run = g, func(ctx context.Context, in Rows) ([]sink.Column, error) {
 		answers := make([]string, len(in.Numbers))
 		var calls errgroup.Group
 		for i, number := range in.Numbers {
 			calls.Go(func() (err error) {
-				answers[i], err = answer(ctx, g, opts, in.Texts[0][i], number)
+				answers[i], err = answer(ctx, g, opts, opts.Prefix+in.Texts[0][i], number)
 				return err
 			})
 		}

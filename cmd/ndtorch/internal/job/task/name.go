@@ -33,7 +33,7 @@ var kinds = []kind{
 	{"tag", (*Task).loadTagger, "text-column"},
 	{"classify-images", (*Task).loadImageClassifier, ""},
 	{"embed-images", (*Task).loadImageEmbedder, ""},
-	{Generate, (*Task).loadGenerator, "text-column system raw draft schema max-tokens stop temperature top-k top-p min-p repetition-penalty seed"},
+	{Generate, (*Task).loadGenerator, "text-column prefix system raw draft schema max-tokens stop beams temperature top-k top-p min-p repetition-penalty seed"},
 	{Predict, nil, "columns decimal dtype crop resize bicubic mean std"},
 }
 

@@ -22,7 +22,7 @@ type Options struct {
 	Adapter    string // the folder of a LoRA, or ""
 	TextColumn string // "": "text"
 
-	Prefix      string // before each text to embed
+	Prefix      string // before each text to embed, or to generate from
 	Query       string // to rerank for; "": each row has its own
 	QueryColumn string // "": "query"
 
