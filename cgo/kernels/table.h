@@ -231,6 +231,18 @@ struct PageKernels {
 using Cell = void (*)(const float* input_gates, const float* hidden_gates, int64_t width,
                       float* state, float* out);
 
+// Some tokens of one head of linear attention, whose state is a matrix S. For each in turn,
+//   S *= decay;  S += rate * key' * (value - key * S);  out = query * S
+struct DeltaRule {
+  In queries, keys, values;
+  const float *decays, *rates;
+  int64_t tokens, depth, columns;  // The last two are the lengths of a key and of a value.
+  // The state before and after them, in an order of the kernel's own. The two may be the same.
+  const float* from;
+  float* to;
+  Out out;
+};
+
 struct Kernels {
   const char* name;     // of the instruction set
   int64_t lanes;        // floats in a vector
@@ -298,6 +310,7 @@ struct Kernels {
   void (*depthwise)(const Line& line);
   WinogradTransforms winograd[2];  // for tiles of 2 x 2 and 4 x 4
   Cell lstm, gru;
+  void (*delta_rule)(const DeltaRule& rule);  // of at least one token
 
   // Calls work(with) while this thread takes denormal numbers for zero.
   void (*without_denormals)(void (*work)(void*), void* with);

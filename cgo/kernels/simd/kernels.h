@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "cgo/kernels/simd/delta_rule.h"
 #include "cgo/kernels/simd/elementwise.h"
 #include "cgo/kernels/simd/five_bits.h"
 #include "cgo/kernels/simd/halves.h"
@@ -67,6 +68,7 @@ constexpr Kernels make_kernels(const char* name) {
                                   {winograd_input<4>, winograd_output<4>}},
                      .lstm = lstm,
                      .gru = gru,
+                     .delta_rule = delta_rule,
                      .without_denormals = without_denormals};
   ((kernels.bfloat16 = make_tiles<BFloat16Multiplier>()), ...);
   ((kernels.to_bfloat16 = BFloat16Multiplier::convert), ...);

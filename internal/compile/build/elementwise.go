@@ -20,6 +20,11 @@ func (x Value) Less(y Value) Value {
 	return x.b.Op("lt.Tensor", tensor.Bool, x.Shape, x, y)
 }
 
+// Above returns, as int64, 1 where x is more than a limit and 0 elsewhere.
+func (x Value) Above(limit int) Value {
+	return x.b.Op("gt.Scalar", tensor.Bool, x.Shape, x, limit).To(tensor.Int64)
+}
+
 // Choose takes yes where x is true, and else no. x broadcasts to their shape.
 func (x Value) Choose(yes, no Value) Value {
 	shape, fits := broadcast(x.Shape, yes.Shape)

@@ -78,6 +78,9 @@ void check_winograd2_output(const Kernels& k);
 void check_winograd4_input(const Kernels& k);
 void check_winograd4_output(const Kernels& k);
 
+// delta_rule.cpp
+void check_delta_rule(const Kernels& k);
+
 // denormals.cpp
 void check_without_denormals(const Kernels& k);
 

@@ -75,6 +75,7 @@ constexpr Check kChecks[] = {
     {"winograd4_output", check_winograd4_output},
     {"lstm", check_lstm},
     {"gru", check_gru},
+    {"delta_rule", check_delta_rule},
     {"without_denormals", check_without_denormals},
 };
 
