@@ -27,9 +27,9 @@ func Longest(kinds state.Kinds, bytes int64, limit int) int {
 
 // LongestOf is [Longest] for each of several texts that start with one prompt, however soon after it they part.
 func LongestOf(texts, prompt int, kinds state.Kinds, bytes int64, limit int) int {
-	// Texts that were put aside each compute the tokens of their last step, and all their tokens once a window's pages are lost.
+	// Texts that were put aside each compute the tokens of their last step, and all their tokens once a window's pages or a snapshot are lost.
 	var shared int64
-	if !slices.ContainsFunc(kinds, func(k state.Kind) bool { return k.Window > 0 }) {
+	if !slices.ContainsFunc(kinds, func(k state.Kind) bool { return k.Window > 0 || k.Snapshot }) {
 		shared = kinds.Need(max(0, prompt-stepTokens)/state.PageTokens*state.PageTokens, stepTokens)
 	}
 	return Longest(kinds, shared+(bytes-shared)/int64(texts), limit)
@@ -114,7 +114,7 @@ func widthOf(jobs []*Job) (texts int) {
 // with other jobs. Its own texts are taken to differ only in their last pages.
 func (s *Scheduler) need(j *Job) int64 {
 	kinds, first := s.network.Kinds(), j.branches[0]
-	bytes := kinds.Need(len(first.tokens)+len(first.guesses), stepTokens) + int64(j.width()-1)*kinds.Bytes()
+	bytes := kinds.Need(len(first.tokens)+len(first.guesses), stepTokens) + int64(j.width()-1)*kinds.Need(1, 1)
 	if j.source.Source != nil {
 		bytes += s.encoder.Kinds().Need(j.source.Length, j.source.Length)
 	}

@@ -32,7 +32,10 @@ func (s *Scheduler) choose(j *Job, outcomes []Outcome, lent *loan) {
 		if err != nil || len(moves) == 0 {
 			return func() { j.end(err) }
 		}
-		return func() { j.follow(moves) }
+		return func() {
+			j.follow(moves)
+			s.outgrow(j)
+		}
 	})
 }
 

@@ -22,6 +22,9 @@ var (
 	errInjected = errors.New("injected")
 
 	full = state.Kinds{{Bytes: 1}}
+	// A guess is taken back to a snapshot of its own in the first, and further in the second.
+	smallState = state.Kinds{{Bytes: 2}, {Bytes: 1, Snapshot: true}}
+	largeState = state.Kinds{{Bytes: 1}, {Bytes: 3, Snapshot: true}}
 )
 
 // digester is a network whose one logit is a digest of a whole text. Its pages hold the digest up to
@@ -63,6 +66,13 @@ func (d *digester) Step(ctx context.Context, step []Slice) (logits [][]float32, 
 	for _, s := range step {
 		var sums []int
 		for k, kind := range d.kinds {
+			if kind.Snapshot { // It comes last.
+				before := fakepages.Place(s.Pages[0], d.kinds[0], s.Start, max(0, s.Start-1))
+				if !fakepages.Carry(s.Snapshots, s.Start, append([]int{*before}, sums...)) {
+					panic("a snapshot is another text's")
+				}
+				continue
+			}
 			sums = nil
 			place := func(token int) *int { return fakepages.Place(s.Pages[k], kind, s.Start, token) }
 			sum, oldest := 0, fakepages.Oldest(kind, s.Start)

@@ -14,16 +14,17 @@ type Job struct {
 	Err    error
 	Cached int // how many tokens, its source's too, were found in the cache when it first ran
 
-	ctx      context.Context
-	unwatch  func() bool // stops watching ctx
-	done     chan struct{}
-	number   uint64 // An older job has a lower one.
-	key      state.Key
-	prompt   int
-	next     Policy
-	branches []*branch
-	texts    int // that of the request
-	source   source
+	ctx       context.Context
+	unwatch   func() bool // stops watching ctx
+	done      chan struct{}
+	number    uint64 // An older job has a lower one.
+	key       state.Key
+	prompt    int
+	shortText int
+	next      Policy
+	branches  []*branch
+	texts     int // that of the request
+	source    source
 
 	started, choosing, ended bool
 	draftless                bool // There was no room for its draft's pages, and it does not try again.
@@ -55,6 +56,15 @@ func (b *branch) open(pool *state.Pool, key state.Key) {
 func (b *branch) putAside() {
 	if b.text != nil {
 		b.text.Close()
+		b.text = nil
+	}
+	b.closeDraft()
+}
+
+// discard is putAside for good.
+func (b *branch) discard() {
+	if b.text != nil {
+		b.text.Discard()
 		b.text = nil
 	}
 	b.closeDraft()
@@ -114,7 +124,7 @@ func (j *Job) follow(moves []Move) {
 		}
 	}
 	for _, b := range ended {
-		b.putAside()
+		b.discard()
 	}
 	for i, m := range moves {
 		next[i].follow(m)

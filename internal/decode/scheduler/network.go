@@ -34,7 +34,9 @@ type Slice struct {
 	Start  int            // how many came before them
 	Prompt int            // that of the request
 	Pages  [][]state.Page // for each kind, from the first that they see
-	Logits int            // for how many of the last tokens logits are wanted
+	// Snapshots are for a network with a state of fixed size.
+	Snapshots state.Snapshots
+	Logits    int // for how many of the last tokens logits are wanted
 	// Source is that of this slice and of the next ones that have none, which are of the same request.
 	Source *SourcePages
 }

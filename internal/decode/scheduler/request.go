@@ -10,6 +10,8 @@ type Request struct {
 	Guesses []int
 	// Texts is the most that the policy will have at once, if that is more than one, up to [MostTexts]. They have room from the start.
 	Texts int
+	// ShortText, unless 0, is the length past which the network gives every token of a text another state.
+	ShortText int
 	// Source is what they all attend to. A request has one if, and only if, the network has an encoder.
 	Source *Source
 	// CacheKey and Input decide which requests share state. Input identifies all else that decides it, such as the source.

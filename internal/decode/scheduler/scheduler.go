@@ -68,8 +68,11 @@ func New(n Networks, bytes int64, g *gate.Gate) *Scheduler {
 func (s *Scheduler) Submit(ctx context.Context, r Request) (*Job, error) {
 	done := make(chan struct{})
 	j := &Job{
-		Done: done, ctx: ctx, done: done, key: state.NewKey(r.CacheKey, r.Input), prompt: r.Prompt, next: r.Next,
+		Done: done, ctx: ctx, done: done, key: state.NewKey(r.CacheKey, r.Input), prompt: r.Prompt, shortText: r.ShortText, next: r.Next,
 		branches: []*branch{{tokens: r.Tokens, guesses: r.Guesses}}, texts: r.Texts, source: source{Source: r.Source},
+	}
+	if r.ShortText > 0 && !j.isShort() {
+		j.key = j.key.Long()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -26,7 +26,11 @@ func anyRequest(t *testing.T, s *Scheduler, r *rand.Rand, text []int, longest in
 	case 0:
 		return c.submit(s, key, OneText(c.choose, c.guess(2+r.IntN(100))))
 	case 1:
-		if s.pool.Limit() >= s.network.Kinds().Bytes()*int64(state.PagesFor(len(text))+3*3) {
+		kinds := s.network.Kinds()
+		if kinds.SnapshotBytes() > 0 && LongestOf(3, len(text), kinds, s.pool.Limit(), longest) < len(text)+c.left {
+			break
+		}
+		if s.pool.Limit() >= kinds.Bytes()*int64(state.PagesFor(len(text))+3*3) {
 			return c.submit(s, key, c.search(3))
 		}
 	case 2:
@@ -43,8 +47,8 @@ func TestAnyMixOfArrivalsAndCancellationsGivesEachItsOwnAnswerAndEveryPageBack(t
 	for seed := range uint64(72) {
 		synctest.Test(t, func(t *testing.T) {
 			r, g := rand.New(rand.NewPCG(seed, 0)), newGate(0)
-			d := &digester{kinds: []state.Kinds{full, {{Bytes: 1, Window: 70}}, {{Bytes: 1}, {Bytes: 2, Window: 2}}}[seed%3]}
-			bytes, texts := int64(1+r.IntN(3)*r.IntN(40))*d.kinds.Bytes(), [][]int{{0}}
+			d := &digester{kinds: []state.Kinds{full, {{Bytes: 1, Window: 70}}, {{Bytes: 1}, {Bytes: 2, Window: 2}}, smallState, largeState}[seed/2%5]}
+			bytes, texts := d.kinds.Need(1, 1)+int64(r.IntN(3)*r.IntN(40))*d.kinds.Bytes(), [][]int{{0}}
 			longest := Longest(d.kinds, bytes, 1000)
 			d.Unlucky = func() bool { return r.IntN(50) == 0 }
 			rationed := new(ration)
@@ -55,7 +59,7 @@ func TestAnyMixOfArrivalsAndCancellationsGivesEachItsOwnAnswerAndEveryPageBack(t
 				}
 				return nil
 			}
-			draft := &digester{kinds: []state.Kinds{full, {{Bytes: 1, Window: 3}}}[r.IntN(2)]}
+			draft := &digester{kinds: []state.Kinds{full, {{Bytes: 1, Window: 3}}, largeState}[r.IntN(3)]}
 			draft.Unlucky, draft.Refuse = d.Unlucky, d.Refuse
 			draft.before = func(context.Context, []Slice) error {
 				drafted++

@@ -17,6 +17,7 @@ type ration struct {
 	tried   int64 // of pages that jobs held when a step last failed. Less may still fit.
 	calm    int   // steps since it last changed
 	stalled bool  // The last try failed, so no job may join until one has succeeded.
+	failed  bool  // The last step did, so the next takes no page that it can do without.
 	// favoured is the job for which all other schedulers have given up their pages, or nil.
 	favoured *Job
 }

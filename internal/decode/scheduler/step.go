@@ -54,7 +54,7 @@ func (s *Scheduler) planStep(jobs []*Job) attempt {
 // plan returns parts for each of some jobs. Those of a job are together.
 func (s *Scheduler) plan(jobs []*Job) (parts []part) {
 	wants := make([]int, len(jobs))
-	guesses := func(j *Job) int { return max(0, stepLogits/len(jobs)/len(j.branches)-1) }
+	guesses := func(j *Job) int { return min(max(0, stepLogits/len(jobs)/len(j.branches)-1), j.roomToGuess()) }
 	for i, j := range jobs {
 		for _, b := range j.branches {
 			wants[i] += b.left() + min(len(b.guesses), guesses(j))
@@ -95,6 +95,7 @@ type pass struct {
 // compute adds some parts to their texts. If it fails, those are as they were.
 func (s *Scheduler) compute(network Network, parts []part) (_ pass, err error) {
 	defer func() {
+		s.ration.failed = err != nil
 		if err != nil {
 			_, s.ration.tried = s.pool.Bytes()
 			for _, p := range parts {
@@ -113,6 +114,12 @@ func (s *Scheduler) compute(network Network, parts []part) (_ pass, err error) {
 		if i == 0 || parts[i-1].job != p.job {
 			plan[i].Source = p.job.source.pages()
 		}
+	}
+	for i, p := range parts { // What a step can do without comes after all that it needs.
+		if !s.ration.failed {
+			p.into.Foresee(p.job.prompt, len(p.tokens))
+		}
+		plan[i].Snapshots = p.into.Snapshots()
 	}
 	s.report()
 	began := time.Now()

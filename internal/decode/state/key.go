@@ -9,7 +9,7 @@ import (
 // so neither can tell anything of the other's tokens.
 type Key struct {
 	caller, input [sha256.Size]byte
-	private       bool
+	private, long bool
 	role          Role
 }
 
@@ -25,6 +25,12 @@ func NewKey(caller string, input []byte) Key {
 // As returns the key of the same request's texts in another role.
 func (k Key) As(role Role) Key {
 	k.role = role
+	return k
+}
+
+// Long returns the key of the same texts once they are so long that the network computes them otherwise.
+func (k Key) Long() Key {
+	k.long = true
 	return k
 }
 

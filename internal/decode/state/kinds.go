@@ -24,6 +24,8 @@ type Kind struct {
 	Bytes  int64 // of a page
 	Window int   // A token sees at most so many, itself included. With 0 it sees all.
 	Role   Role  // of the texts that have such pages
+	// Snapshot says that a page of this kind is a state of fixed size, and not some tokens'. A role has one such kind at most.
+	Snapshot bool
 }
 
 // firstPage returns the first page that the token at a place sees.
@@ -37,19 +39,31 @@ func (k Kind) firstPage(place int) int {
 // Kinds are a network's, whose texts have pages of each. A pool may also have those of its draft and its encoder.
 type Kinds []Kind
 
-// Bytes returns the size of one page of each kind.
+// Bytes returns the size of a page's worth of tokens.
 func (kinds Kinds) Bytes() (sum int64) {
 	for _, k := range kinds {
 		sum += k.Bytes
 	}
+	return sum - kinds.SnapshotBytes()
+}
+
+// SnapshotBytes returns the size of a snapshot, or 0 if the network keeps none.
+func (kinds Kinds) SnapshotBytes() (sum int64) {
+	for _, k := range kinds {
+		if k.Snapshot {
+			sum += k.Bytes
+		}
+	}
 	return sum
 }
 
-// Need returns the most bytes that a text holds on its way to a length, if it settles after each slice of at most so many tokens.
+// Need returns the most bytes that a text must hold on its way to a length, if it settles after each slice of at most so many tokens.
 func (kinds Kinds) Need(length, slice int) (sum int64) {
 	for _, k := range kinds {
 		pages := PagesFor(length)
-		if k.Window > 0 && k.Window < length {
+		if k.Snapshot { // A step reads one and writes one.
+			pages = 2
+		} else if k.Window > 0 && k.Window < length {
 			pages = min(pages, 1+PagesFor(k.Window-2+slice))
 		}
 		sum += int64(pages) * k.Bytes

@@ -41,6 +41,9 @@ type page struct {
 	users int
 	idle  *list.Element // nil while it has users
 	mark  uint64        // of the last sum that counted it
+
+	after   int  // For a snapshot: how many tokens it follows,
+	lasting bool // and whether the tree is to keep it.
 }
 
 // Pool is a bounded amount of pages.
@@ -62,11 +65,11 @@ func NewPool(kinds Kinds, limit int64, memory Memory) *Pool {
 	return &Pool{kinds: kinds, limit: limit, memory: memory, roots: map[Key]*block{}}
 }
 
-// kindsOf gives the kinds of pages that a key's texts have, with their places among the pool's.
+// kindsOf gives the kinds of pages, but for snapshots, that a key's texts have, with their places among the pool's.
 func (p *Pool) kindsOf(key Key) iter.Seq2[int, Kind] {
 	return func(yield func(int, Kind) bool) {
 		for kind, k := range p.kinds {
-			if k.Role == key.role && !yield(kind, k) {
+			if k.Role == key.role && !k.Snapshot && !yield(kind, k) {
 				return
 			}
 		}
@@ -88,7 +91,7 @@ func (p *Pool) Held(texts ...*Text) (bytes int64) {
 	p.sums++
 	for _, t := range texts {
 		for pg := range t.held() {
-			if t.length%PageTokens > 0 && pg.block == t.blocks[t.length/PageTokens] {
+			if !p.kinds[pg.kind].Snapshot && t.length%PageTokens > 0 && pg.block == t.blocks[t.length/PageTokens] {
 				bytes += p.kinds[pg.kind].Bytes
 			} else if pg.mark != p.sums {
 				pg.mark = p.sums
@@ -111,7 +114,7 @@ func (p *Pool) Forget(key Key) {
 	}
 }
 
-// FreeBlank frees the pages that Forget has left.
+// FreeBlank frees the pages that hold no text.
 func (p *Pool) FreeBlank() {
 	for len(p.blank) > 0 {
 		p.free(p.blank[0])
@@ -181,13 +184,20 @@ func (p *Pool) release(pg *page, wanted bool) {
 	pg.users--
 	switch {
 	case pg.users > 0:
+	case pg.block == nil: // Each step wants another snapshot.
+		p.offer(pg)
+		p.blank = append(p.blank, pg)
 	case wanted && len(pg.block.tokens) > 0:
-		pg.Offer()
-		pg.idle = p.idle.PushBack(pg)
-		p.idleBytes += p.kinds[pg.kind].Bytes
+		p.offer(pg)
 	default:
 		p.free(pg)
 	}
+}
+
+func (p *Pool) offer(pg *page) {
+	pg.Offer()
+	pg.idle = p.idle.PushBack(pg)
+	p.idleBytes += p.kinds[pg.kind].Bytes
 }
 
 func (p *Pool) wake(pg *page) {
@@ -196,7 +206,7 @@ func (p *Pool) wake(pg *page) {
 		pg.idle = nil
 		p.idleBytes -= p.kinds[pg.kind].Bytes
 		if pg.block == nil {
-			p.blank = slices.DeleteFunc(p.blank, func(other *page) bool { return other == pg })
+			p.blank = without(p.blank, pg)
 		}
 	}
 }
@@ -211,7 +221,11 @@ func (p *Pool) free(pg *page) {
 // detach takes a page from the block whose tokens it held.
 func (p *Pool) detach(pg *page) {
 	if b := pg.block; b != nil {
-		b.pages[pg.kind], pg.block = nil, nil
+		b.pages[pg.kind], b.snapshots, pg.block = nil, without(b.snapshots, pg), nil
 		p.prune(b)
 	}
+}
+
+func without(pages []*page, pg *page) []*page {
+	return slices.DeleteFunc(pages, func(other *page) bool { return other == pg })
 }

@@ -31,6 +31,8 @@ type bench struct {
 	kinds  state.Kinds
 	memory *fakepages.Memory
 	salt   int // stands for the key
+	// foresee, unless nil, follows each Reserve.
+	foresee func(*state.Text)
 }
 
 func newBench(t *testing.T, kinds state.Kinds, limit int64) *bench {
@@ -44,6 +46,16 @@ func (b *bench) compute(text *state.Text, tokens []int) error {
 		if err := text.Reserve(len(tokens)); err != nil {
 			return err
 		}
+		if b.foresee != nil {
+			b.foresee(text)
+		}
+	}
+	if b.kinds.SnapshotBytes() > 0 {
+		digests := []int{b.salt}
+		for _, token := range tokens {
+			digests = append(digests, digests[len(digests)-1]*1000003+token+1)
+		}
+		require.True(b.t, fakepages.Carry(text.Snapshots(), text.Len(), digests[text.Len():]), "a snapshot is another text's")
 	}
 	for k, pages := range text.Pages(len(tokens)) {
 		kind, digest := b.kinds[k], b.salt+k
@@ -218,8 +230,11 @@ func (m *mix) grow(text *openText) {
 	if err != nil && !errors.Is(err, errNoMemory) {
 		require.ErrorIs(m.t, err, state.ErrFull)
 		_, inUse := m.Bytes()
-		require.Greater(m.t, inUse+m.kinds.Bytes(), m.Limit(), "there was room")
+		require.Greater(m.t, inUse+m.kinds.Bytes()+m.kinds.SnapshotBytes(), m.Limit(), "there was room")
 		m.refused++
+	}
+	if err != nil {
+		text.Truncate(text.Len())
 	}
 	m.seen = append(m.seen, text.tokens)
 }
@@ -272,11 +287,12 @@ func (m *mix) check() {
 
 func TestAnyMixOfTextsKeepsItsOwnContentsAndGivesEveryPageBack(t *testing.T) {
 	var found, refused int
-	for seed := range uint64(60) {
+	for seed := range uint64(100) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		kinds := []state.Kinds{full, mixed, {{Bytes: 2, Window: 1 + r.IntN(3)*r.IntN(70)}}}[r.IntN(3)]
+		kinds := []state.Kinds{full, mixed, {{Bytes: 2, Window: 1 + r.IntN(3)*r.IntN(70)}}, smallState, append(slices.Clip(mixed), state.Kind{Bytes: 9, Snapshot: true})}[r.IntN(5)]
 		pages := 1 + r.IntN(16)
-		m := &mix{bench: newBench(t, kinds, int64(pages)*kinds.Bytes()), random: r, seen: [][]int{{}}, keys: []state.Key{alice, state.NewKey("", nil)}}
+		m := &mix{bench: newBench(t, kinds, int64(pages)*kinds.Bytes()+int64(2+r.IntN(20))*kinds.SnapshotBytes()), random: r, seen: [][]int{{}}, keys: []state.Key{alice, state.NewKey("", nil)}}
+		m.foresee = func(text *state.Text) { text.Foresee(text.Len()+r.IntN(2*size), text.Len()+r.IntN(2*size)) }
 		if seed%3 == 0 {
 			m.memory.Refuse = func() error { return []error{errNoMemory, nil, nil}[r.IntN(3)] }
 			m.memory.Unlucky = func() bool { return r.IntN(5) == 0 }
@@ -288,7 +304,7 @@ func TestAnyMixOfTextsKeepsItsOwnContentsAndGivesEveryPageBack(t *testing.T) {
 		for _, text := range m.texts {
 			text.Close()
 		}
-		m.memory.Refuse = nil
+		m.memory.Refuse, m.foresee = nil, nil
 		m.pass(alice, count(2, pages*size))
 		m.Clear()
 		all, _ := m.Bytes()

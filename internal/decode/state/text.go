@@ -13,6 +13,10 @@ type Text struct {
 	length int
 	// settled is the least that it can be truncated to. It holds the pages that the token there sees, and all later ones.
 	settled int
+
+	snapshots []*page // from there on, in order. The last is at its length.
+	reserved  []*page // those that the next step writes
+	parting   int     // where an earlier text went another way, if that has no snapshot yet; or 0
 }
 
 // Open returns a text that starts with as much of a prefix as the pool has for a key. It is settled there.
@@ -24,6 +28,9 @@ func (p *Pool) Open(key Key, prefix []int) *Text {
 		t := &Text{pool: p, root: root, blocks: make([]*block, PagesFor(length)), length: length, settled: length}
 		for i := range slices.Backward(t.blocks) {
 			t.blocks[i], last = last, last.parent
+		}
+		if t.carries() {
+			t.resume(prefix)
 		}
 		if t.hold() {
 			return t
@@ -49,8 +56,18 @@ func (t *Text) hold() bool {
 
 func (t *Text) kinds() iter.Seq2[int, Kind] { return t.pool.kindsOf(t.root.key) }
 
-// held gives the pages that the text holds, from its start.
-func (t *Text) held() iter.Seq[*page] { return t.heldFrom(0) }
+// held gives the pages that the text holds, from its start, and then its snapshots.
+func (t *Text) held() iter.Seq[*page] {
+	return func(yield func(*page) bool) {
+		for _, pages := range []iter.Seq[*page]{t.heldFrom(0), slices.Values(t.snapshots), slices.Values(t.reserved)} {
+			for pg := range pages {
+				if !yield(pg) {
+					return
+				}
+			}
+		}
+	}
+}
 
 func (t *Text) heldFrom(first int) iter.Seq[*page] {
 	return func(yield func(*page) bool) {
@@ -71,20 +88,21 @@ func (t *Text) Len() int { return t.length }
 func (t *Text) Fork() *Text {
 	fork := *t
 	fork.blocks = slices.Clone(t.blocks[:PagesFor(t.length)])
+	fork.snapshots, fork.reserved = slices.Clone(t.snapshots), nil
 	fork.hold()
 	return &fork
 }
 
-// ForkOver is Fork, and closes another text of the same key. If that one ends in a page of its own, at the same place in
+// ForkOver is Fork, and discards another text of the same key. If that one ends in a page of its own, at the same place in
 // the text, the fork takes it as its copy. The beams of a search differ in a few tokens, so only those are copied.
 func (t *Text) ForkOver(ended *Text) *Text {
-	defer ended.Close()
+	defer ended.Discard()
 	fork, index, count := t.Fork(), t.length/PageTokens, t.length%PageTokens
 	if count == 0 || ended.length != t.length || len(ended.blocks) != index+1 {
 		return fork
 	}
 	spare, same := ended.blocks[index], 0
-	if spare.texts > 1 || len(spare.children) > 0 {
+	if spare.texts > 1 || len(spare.children) > 0 || len(spare.snapshots) > 0 {
 		return fork
 	} else if from := t.blocks[index]; spare.parent == from.parent {
 		same = Shared(spare.tokens, from.tokens[:count])
@@ -110,7 +128,12 @@ func (t *Text) Reserve(length int) error {
 		}
 		t.add(pages)
 	}
-	return nil
+	if !t.carries() || length == t.length {
+		return nil
+	}
+	t.rewind(t.length)
+	_, err := t.reserveSnapshot(length)
+	return err
 }
 
 // takePages returns a new page of each kind.
@@ -156,8 +179,7 @@ func (t *Text) ownLastBlock() error {
 	if err != nil && from.texts > 1 {
 		return err
 	} else if err != nil { // The other text has ended, and there is no room to keep it.
-		t.pool.freeBelow(from)
-		from.tokens = from.tokens[:count]
+		t.pool.shorten(from, t.length)
 		return nil
 	}
 	t.moveLastBlock(pages, 0)
@@ -196,20 +218,22 @@ func (t *Text) Append(tokens []int) {
 		b.tokens = append(b.tokens, token)
 		t.length++
 	}
+	t.appendSnapshots()
 }
 
 // Truncate takes back the tokens past a length, and any room that was reserved. It cannot go back past where the text settled.
+// Where a text has snapshots, it goes back to the last that the length has room for.
 func (t *Text) Truncate(length int) {
 	if length < t.settled || length > t.length {
 		panic("ndtorch: a text is truncated to a length that it does not hold")
 	}
+	length = t.rewind(length)
 	cutsTokens := length < t.length
 	t.length = length
 	if index, count := length/PageTokens, length%PageTokens; cutsTokens && count > 0 && t.blocks[index].texts == 1 {
 		// What is taken back is not worth a copy of the block.
 		t.cut(index + 1)
-		t.pool.freeBelow(t.blocks[index])
-		t.blocks[index].tokens = t.blocks[index].tokens[:count]
+		t.pool.shorten(t.blocks[index], length)
 	}
 	t.cut(PagesFor(length))
 }
@@ -223,6 +247,7 @@ func (t *Text) Settle() {
 		}
 	}
 	t.settled = t.length
+	t.settleSnapshots()
 }
 
 // cut lets go of all but the first blocks.
@@ -244,8 +269,16 @@ func (t *Text) cutWith(keep int, held []*page) {
 	t.blocks = t.blocks[:keep]
 }
 
-// Close gives the pages back.
-func (t *Text) Close() { t.closeWith(slices.Collect(t.held())) }
+// Close gives the pages back. A later text may go on from its end.
+func (t *Text) Close() {
+	for _, pg := range t.snapshots {
+		t.keep(pg)
+	}
+	t.Discard()
+}
+
+// Discard is Close for a text that no other will go on from.
+func (t *Text) Discard() { t.closeWith(slices.Collect(t.held())) }
 
 func (t *Text) closeWith(held []*page) {
 	t.cutWith(0, held)

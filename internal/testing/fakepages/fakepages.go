@@ -52,6 +52,18 @@ func Place(pages []state.Page, kind state.Kind, start, token int) *int {
 	return &pages[token/state.PageTokens-Oldest(kind, start)/state.PageTokens].(*Page).use()[token%state.PageTokens]
 }
 
+// Carry checks that a step's snapshots go on from one digest of a text, and writes those that follow. digests has one for
+// each length of the text, from that before the step on. It reports whether the first was right.
+func Carry(s state.Snapshots, start int, digests []int) bool {
+	if (s.From == nil) != (start == 0) || s.From != nil && s.From.(*Page).use()[0] != digests[0] {
+		return false
+	}
+	for i, to := range s.To {
+		to.(*Page).use()[0] = digests[s.After[i]-start]
+	}
+	return true
+}
+
 // Oldest returns the first token that the one at a place sees.
 func Oldest(kind state.Kind, place int) int {
 	if kind.Window == 0 {
