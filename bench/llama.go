@@ -94,6 +94,9 @@ func (s *supplies) convertForLlama(ctx context.Context, net *network) (string, e
 		return "", err
 	}
 	checkpoint, converter := filepath.Join(exported, checkpointFolder), filepath.Join(built, "source", "convert_hf_to_gguf.py")
+	if net.script == randomScript {
+		python = append(python, s.peer("convert_wordless.py"))
+	}
 	return s.derived(ctx, checkpoint, net.name+"-BF16", ggufFile, "", "build_llama.sh", func(file string) *exec.Cmd {
 		return commandOf(ctx, python, converter, checkpoint, "--outtype", "bf16", "--outfile", file)
 	})

@@ -25,6 +25,7 @@ func allSections(cores int) []section {
 		embeddingSection(cores),
 		encodersSection(cores),
 		generationSection(cores),
+		decodersSection(cores),
 		speculationSection(cores),
 		startSection(cores),
 		perplexitySection(cores),
