@@ -165,6 +165,9 @@ func TestBeamsKeepToASchemaAndToTools(t *testing.T) {
 
 func TestBeamsInASmallCacheEndWellOrAreRefusedAtOnce(t *testing.T) {
 	for _, family := range families {
+		if slices.Contains(hybrids, family) { // They need more than pages, and have a test of their own.
+			continue
+		}
 		roomy := open(t, fixture(family))
 		page := roomy.Stats().CacheLimit / 256
 		g := open(t, fixture(family), generate.WithCacheSize(9*page))

@@ -78,6 +78,7 @@ func Load(dir string, options ...Option) (_ *Generator, err error) {
 	} else if err := g.checkStart(); err != nil {
 		return nil, err
 	}
+	g.generation.EndTokens = g.vocabulary.withEndOfTurn(c.Config, g.generation.EndTokens)
 	g.vocabulary.sources = g.decoder.SourceVocabulary
 	g.vocabulary.serve(g.decoder.Vocabulary, g.generation.EndTokens)
 	if g.draft, err = s.loadDraft(gate.Of(e), g.vocabulary); err != nil {

@@ -39,7 +39,7 @@ func precisions() []model.Precision {
 
 // The callers need four times the small cache, so they keep pushing each other out of it.
 func TestNeighboursAndASmallCacheChangeNoBitOfAResult(t *testing.T) {
-	for _, name := range []string{"gemma3_text", "mistral", "qwen3"} {
+	for _, name := range []string{"gemma3_text", "mistral", "qwen3", "qwen3_5"} {
 		text := records(t, fixture(name))[0].Answers[2].whole()
 		request := func(i int) generate.Request {
 			return generate.Request{Tokens: append(slices.Clone(text[:40*i]), i), CacheKey: []string{"", "a", "b"}[i%3], MaxTokens: 90, IgnoreEnd: true, Temperature: 1, Seed: 7}

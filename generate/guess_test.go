@@ -76,7 +76,7 @@ func unguessed(t *testing.T, g *generate.Generator, requests []generate.Request)
 }
 
 func TestGuessingChangesNoTokenAndNoBitOfALogProb(t *testing.T) {
-	for name, precision := range map[string]model.Precision{"llama": model.AsExported, "gemma3_text": model.Int8} {
+	for name, precision := range map[string]model.Precision{"llama": model.AsExported, "gemma3_text": model.Int8, "qwen3_5": model.AsExported, "lfm2": model.Int8} {
 		dir, requests := fixture(name), varied()
 		plain := open(t, dir, generate.WithPrecision(precision))
 		want := unguessed(t, plain, requests)

@@ -100,7 +100,7 @@ var (
 	table      = regexp.MustCompile(`embed_tokens|\bw[tp]e\b`)
 	transposed = regexp.MustCompile(`\.c_(attn|proj|fc)\.`)
 	// Layers that read one input have names that differ only in this.
-	sibling = regexp.MustCompile(`\b([qkv]|gate|up)_proj`)
+	sibling = regexp.MustCompile(`\b([qkv]|gate|up)_proj|\bin_proj_(qkv|z)|\bw[13]\b`)
 )
 
 // inFiveBits copies a checkpoint, with the weights of its linear layers rounded and widened again.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
 
@@ -41,6 +42,19 @@ func loadVocabulary(folder *checkpoint.Folder) (*vocabulary, error) {
 	}
 	v.assistant, v.templateErr = loadAssistant(t)
 	return v, nil
+}
+
+// withEndOfTurn mends the end tokens of Qwen3.5, whose config names only the end of a document. Its answers would run on into further turns.
+func (v *vocabulary) withEndOfTurn(config *checkpoint.Config, ends []int) []int {
+	if v.tokenizer == nil || !strings.HasPrefix(config.ModelType, "qwen3_5") {
+		return ends
+	}
+	document, endsDocuments := v.tokenizer.ID("<|endoftext|>")
+	turn, endsTurns := v.tokenizer.ID(v.tokenizer.Named["eos_token"])
+	if endsDocuments && endsTurns && turn != document && slices.Equal(ends, []int{document}) {
+		return []int{document, turn}
+	}
+	return ends
 }
 
 // serve takes the number of a network's logits, and the tokens that end its answers.

@@ -42,7 +42,11 @@ func TestTakesOnlyTheFilesThatAreRead(t *testing.T) {
 			want: with(small, fakehub.Files{configFile: `{"model_type": "siglip"}`, "tokenizer.json": "1", "spiece.model": "2"}),
 		},
 		"shards before a pickle": {sharded, fakehub.Files{"pytorch_model.bin": "old", "c.safetensors": "unlisted"}},
-		"a pickle":               {want: fakehub.Files{configFile: "{}", "pytorch_model.bin": "old"}},
+		"no shard that only images need": {fakehub.Files{
+			configFile: `{"model_type": "qwen3_5"}`, "1": "text",
+			"model.safetensors.index.json": `{"weight_map": {"lm_head.weight": "1", "mtp.a": "1", "mtp.b": "2", "model.visual.c": "2"}}`,
+		}, fakehub.Files{"2": "aside"}},
+		"a pickle": {want: fakehub.Files{configFile: "{}", "pytorch_model.bin": "old"}},
 		"a sharded pickle": {want: fakehub.Files{
 			configFile: "{}", "pytorch_model.bin.index.json": `{"weight_map": {"x": "1.bin"}}`, "1.bin": "old",
 		}},

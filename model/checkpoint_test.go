@@ -101,7 +101,7 @@ func TestACheckpointThatWeCannotComputeIsRefused(t *testing.T) {
 		{"resnet", set{"depths": []int{1}}, `no use for the weight "encoder.stages.1.layers.0.`},
 		{"bert", set{"hidden_size": "eight"}, "not as transformers writes it"},
 		{"bert", set{"model_type": "pegasus"}, `the model_type is "pegasus": ndtorch has the families `},
-		{"modernbert_words", set{"rope_parameters": set{"full_attention": set{"rope_type": "longrope"}}}, `rope_type to "longrope"`},
+		{"modernbert_words", set{"rope_parameters": set{"full_attention": set{"rope_type": "proportional"}}}, `rope_type to "proportional"`},
 		{"modernbert_words", set{"layer_types": []string{"linear_attention"}}, "sets layer_types"},
 		{"modernbert_words", set{"local_attention": -1}, "sets local_attention to -1"},
 		{"vit", set{"head_dim": 2}, `query.weight" has the shape [8, 8], but the model needs [4, 8]`},

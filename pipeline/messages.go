@@ -63,7 +63,7 @@ func openMessenger(c *network.Checkpoint, tokenizer *tokenize.Tokenizer, limit i
 			return nil, err
 		}
 	}
-	if c.Head == family.SequenceClassification {
+	if c.Head == family.SequenceClassification || c.Head == family.CausalLM {
 		return m, m.checkPairs()
 	}
 	return m, nil
@@ -88,10 +88,11 @@ func takesParts(all tokenize.ChatTemplates, config *checkpoint.Config) bool {
 	})
 }
 
+const savePairTemplate = "save one as " + checkpoint.TemplateFile + ` that writes the messages with the roles "query" and "document"`
+
 // checkPairs refuses a template that would score a pair without reading both of its texts. Most that were written for chat would.
 func (m *messenger) checkPairs() error {
-	const advice = "the chat template cannot carry a pair of texts; save one as " + checkpoint.TemplateFile +
-		` that writes the messages with the roles "query" and "document"`
+	const advice = "the chat template cannot carry a pair of texts; " + savePairTemplate
 	pairs := m.start(context.Background(), noTask, "", queryTask, documentTask)
 	var rendered []string
 	for _, texts := range [][]string{{"one", "two"}, {"three", "two"}, {"one", "four"}} {

@@ -33,8 +33,12 @@ func readChatCases(t *testing.T) (c chatCases) {
 
 // chatFolder copies the tiny decoder, and writes some files over it.
 func chatFolder(t *testing.T, layers ...map[string]string) string {
+	return overlaid(t, "messages/checkpoint", layers...)
+}
+
+func overlaid(t *testing.T, name string, layers ...map[string]string) string {
 	dir := t.TempDir()
-	require.NoError(t, os.CopyFS(dir, os.DirFS(fixture("messages/checkpoint"))))
+	require.NoError(t, os.CopyFS(dir, os.DirFS(fixture(name))))
 	for _, files := range layers {
 		for name, text := range files {
 			path := filepath.Join(dir, name)

@@ -21,12 +21,13 @@ type Reranker struct {
 	activate func(float64) float64
 }
 
-// LoadReranker reads a cross-encoder: a classifier of pairs of texts with a single output. Close it when done.
+// LoadReranker reads a cross-encoder: a classifier of pairs of texts with a single output, or a language model that
+// answers yes or no. Close it when done.
 func LoadReranker(dir string, options ...Option) (*Reranker, error) {
 	task := network.Task{Graph: family.Text, Head: family.SequenceClassification, Modules: true}
 	return load(dir, options, task, func(c *network.Checkpoint, s *settings) (_ *Reranker, err error) {
 		r := &Reranker{prompt: c.Sentence.Prompts[c.Sentence.DefaultPrompt]}
-		if err := c.Sentence.CheckAlone(); err != nil {
+		if c.Asked, err = answersOf(c); err != nil {
 			return nil, err
 		}
 		if r.activate, err = activationOf(c); err != nil {
@@ -35,12 +36,36 @@ func LoadReranker(dir string, options ...Option) (*Reranker, error) {
 		if r.reader, err = newReader(c, s); err != nil {
 			return nil, err
 		}
-		if count := r.reader.encoder.Width; count != 1 {
+		if count := r.reader.encoder.Width; count != max(1, len(c.Asked)) {
 			_ = r.Close()
 			return nil, errors.Errorf("the model gives %d scores for a pair, and a reranker needs one", count)
 		}
 		return r, nil
 	})
+}
+
+// answersOf returns a language model's token for yes, and then the one for no if that counts. A classifier has none.
+func answersOf(c *network.Checkpoint) ([]int, error) {
+	switch {
+	case c.Head != family.CausalLM:
+		return nil, c.Sentence.CheckAlone()
+	case c.Sentence.ScoresLogits():
+		return c.Sentence.ScoredTokens()
+	}
+	tokenizer, err := tokenize.Load(c.TokenizerFolder)
+	if err != nil {
+		return nil, errors.WithMessage(err, "tokenizer")
+	}
+	yes, saysYes := tokenizer.ID("yes")
+	no, saysNo := tokenizer.ID("no")
+	if !saysYes || !saysNo {
+		return nil, errors.New(`a language model reranks with the tokens "yes" and "no", which this one lacks; save it with a LogitScore module that names others`)
+	}
+	// Python would put the two texts end to end, and nothing there asks for a yes or a no.
+	if templates, err := tokenizer.ChatTemplates(); err == nil && len(templates.Sources) == 0 {
+		return nil, errors.New("a language model needs a prompt to rerank, and the folder has no chat template; " + savePairTemplate)
+	}
+	return []int{yes, no}, nil
 }
 
 var activations = map[string]func(float64) float64{
@@ -68,8 +93,12 @@ func activationOf(c *network.Checkpoint) (func(float64) float64, error) {
 // long, the longer of the two is cut, or the end of the conversation if the model has a chat template.
 func (r *Reranker) Score(ctx context.Context, query string, documents []string) ([]float32, error) {
 	r = orZero(r)
-	return read(ctx, &r.reader, r.pairs(ctx, query, documents), func(logit []float32) float32 {
-		return float32(r.activate(float64(logit[0])))
+	return read(ctx, &r.reader, r.pairs(ctx, query, documents), func(logits []float32) float32 {
+		odds := logits[0]
+		if len(logits) > 1 { // of yes against no
+			odds -= logits[1]
+		}
+		return float32(r.activate(float64(odds)))
 	})
 }
 

@@ -46,7 +46,7 @@ WINDOW = 64
 
 
 def weights_of(model: Any) -> dict[str, torch.Tensor]:
-    """Drawing a billion numbers is slow, so the matrices are rows from one pool, in random order."""
+    """Drawing a billion numbers is slow, so each row of a matrix is cut from one pool."""
     pool = (0.02 * torch.randn(1 << 22)).bfloat16()
     adds_one = model.config.model_type != "lfm2"
     weights = {}

@@ -76,6 +76,13 @@ func TestAQuantizedFolderGivesWhatRoundingAtLoadDoes(t *testing.T) {
 	assert.Len(t, used, 9, "every loader took some")
 }
 
+func TestAQuantizedLanguageModelReranksAlike(t *testing.T) {
+	for _, precision := range []model.Precision{model.Int4, model.Int8} {
+		_, results := requireSameAsAtLoad(t, widened(t, fixture("pipeline/testdata/judges/checkpoint"), 5), "", precision)
+		assert.Contains(t, results, "rerank")
+	}
+}
+
 func TestWeightsThatAreReadInPartsAreQuantizedAlike(t *testing.T) {
 	for _, name := range []string{"llama", "qwen3"} { // One has a head of its own, and the other a tied one.
 		dir := widened(t, fixture("generate/testdata/checkpoints/"+name), 20)

@@ -109,6 +109,9 @@ func (a *Adapter) Apply(w *Weights, rename func(string) string) error {
 	for _, key := range slices.Sorted(maps.Keys(stored)) {
 		weight, name := stored[key], strings.TrimPrefix(key, "base_model.model.")
 		weight.Adapted = true
+		if w.aside.has(name) {
+			continue
+		}
 		if strings.HasPrefix(rename(name), "pooler.") && w.Tensors["pooler.dense.weight"] == nil && !a.replaces(name) {
 			continue // Python made up a pooler for the base model, and no vector comes from it.
 		}

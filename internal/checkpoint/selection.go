@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -172,7 +171,7 @@ func (s *selection) addConfigAndWeights(dir string) (config outline, err error) 
 	if config.Weights != "" && !StaysInside(config.Weights) {
 		return config, errOutside(name, config.Weights)
 	}
-	found, err := s.addWeights(dir, networkWeights(config.Weights))
+	found, err := s.addWeights(dir, networkWeights(config.Weights), asideIn(config.Type)...)
 	switch {
 	case err != nil:
 		return config, err
@@ -184,8 +183,8 @@ func (s *selection) addConfigAndWeights(dir string) (config outline, err error) 
 	return config, s.add(need{name, Unasked})
 }
 
-// addWeights adds the first of the candidates that dir has, with its shards if it is an index.
-func (s *selection) addWeights(dir string, candidates []string) (found bool, err error) {
+// addWeights adds the first of the candidates that dir has, with its shards if it is an index, but for those left aside.
+func (s *selection) addWeights(dir string, candidates []string, leftAside ...string) (found bool, err error) {
 	name, err := s.first(within(dir, candidates))
 	switch {
 	case err != nil:
@@ -193,20 +192,18 @@ func (s *selection) addWeights(dir string, candidates []string) (found bool, err
 	case !s.has(name):
 		return false, s.add(need{name, Unasked})
 	case strings.HasSuffix(name, ".index.json"):
-		return true, s.addShards(dir, name)
+		return true, s.addShards(dir, name, leftAside)
 	}
 	s.weights = append(s.weights, name)
 	return true, nil
 }
 
-func (s *selection) addShards(dir, name string) error {
-	var index struct {
-		WeightMap map[string]string `json:"weight_map"`
-	}
+func (s *selection) addShards(dir, name string, leftAside aside) error {
+	var index shardIndex
 	if err := s.decode(name, &index); err != nil {
 		return err
 	}
-	shards := slices.Compact(slices.Sorted(maps.Values(index.WeightMap)))
+	shards := leftAside.needed(index)
 	if len(shards) == 0 {
 		return errors.Errorf("%s names no shards; try another revision", name)
 	}

@@ -29,6 +29,8 @@ type Weights struct {
 	Task string
 	// Quantization is nil unless `ndtorch quantize` wrote them.
 	Quantization *Quantization
+
+	aside aside // These may be missing.
 }
 
 // Weights lists the network's weights under the names that rename gives them. It reads only their headers.
@@ -37,14 +39,14 @@ func (f *Folder) Weights(rename func(string) string) (*Weights, error) {
 	if err != nil {
 		return nil, err
 	}
-	named := ""
+	named, modelType := "", ""
 	if config != nil {
-		named = config.WeightsFile
+		named, modelType = config.WeightsFile, config.ModelType
 	}
 	if named != "" && !StaysInside(named) {
 		return nil, errors.Errorf("%s names the weights %.200q, which are not within the checkpoint", ConfigFile, named)
 	}
-	w, err := f.index(networkWeights(named))
+	w, err := f.index(networkWeights(named), asideIn(modelType)...)
 	if err != nil {
 		return nil, err
 	}
@@ -62,8 +64,8 @@ func (f *Folder) HasWeights() bool {
 	return config != nil && config.WeightsFile != "" || slices.ContainsFunc(networkWeights(""), f.Has)
 }
 
-// index lists the tensors in the first of some files that the folder has.
-func (f *Folder) index(files []string) (*Weights, error) {
+// index lists the tensors in the first of some files that the folder has. It may lack the shards of those left aside.
+func (f *Folder) index(files []string, leftAside ...string) (*Weights, error) {
 	i := slices.IndexFunc(files, f.Has)
 	if i < 0 {
 		return nil, errors.Errorf("the folder has no weights; it needs one of %q", files)
@@ -72,18 +74,19 @@ func (f *Folder) index(files []string) (*Weights, error) {
 	if err != nil {
 		return nil, err
 	}
-	w, err := f.indexFile(&checkedFile{ReaderAt: r}, size, files[i] == QuantizedFile)
+	w, err := f.indexFile(&checkedFile{ReaderAt: r}, size, files[i], leftAside)
 	return w, errors.WithMessage(err, files[i])
 }
 
-func (f *Folder) indexFile(r *checkedFile, size int64, quantized bool) (*Weights, error) {
-	file, err := arrayfile.IndexWith(r, size, f.OpenFile)
+func (f *Folder) indexFile(r *checkedFile, size int64, name string, leftAside aside) (*Weights, error) {
+	quantized := name == QuantizedFile
+	file, err := arrayfile.IndexWith(r, size, f.shardOpener(name, leftAside))
 	if err != nil && quantized {
 		return nil, fmt.Errorf("%w: %w", err, ErrDamaged)
 	} else if err != nil {
 		return nil, err
 	}
-	w := &Weights{Tensors: make(map[string]*Weight, len(file.Arrays)), Updates: map[string]*Update{}}
+	w := &Weights{Tensors: make(map[string]*Weight, len(file.Arrays)), Updates: map[string]*Update{}, aside: leftAside}
 	for _, a := range file.Arrays {
 		if err := a.Data.Vouch(); err != nil {
 			return nil, err

@@ -39,13 +39,18 @@ func (s *decoder) gatedMLP() layer.GatedMLP {
 
 // attention has no biases, and sees the whole text.
 func (s *decoder) attention(m module, rope *layer.Rope) layer.Attention {
+	return s.partlyTurning(wholly(m, rope))
+}
+
+// partlyTurning is attention for a family whose rope may leave some of a head's features alone.
+func (s *decoder) partlyTurning(rope *layer.Rope) layer.Attention {
 	return layer.Attention{
 		Names: layer.Projections{
 			Query: "self_attn.q_proj", Key: "self_attn.k_proj", Value: "self_attn.v_proj", Out: "self_attn.o_proj",
 			QueryNorm: "self_attn.q_norm", KeyNorm: "self_attn.k_norm",
 		},
 		Heads: s.Heads, KeyHeads: *cmp.Or(s.KeyHeads, &s.Heads), Features: *cmp.Or(s.Features, new(s.Width/max(s.Heads, 1))),
-		Rope: wholly(m, rope), Causal: s.causal(),
+		Rope: rope, Causal: s.causal(),
 	}
 }
 
@@ -62,6 +67,15 @@ func (s *decoder) window(m module, i int, byRule bool) int {
 		return min(*s.Window, m.MaxTokens) + 1
 	}
 	return *s.Window
+}
+
+// everyNth reports whether a layer ends a group of so many, which is a setting of the config.
+func everyNth(m module, key string, n, layer int) bool {
+	if n < 1 {
+		m.Refuse(key, n)
+		return false
+	}
+	return (layer+1)%n == 0
 }
 
 // tower returns Llama's stack of blocks, with a family's own layers in it.

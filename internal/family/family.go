@@ -28,6 +28,8 @@ type family struct {
 	// shared are other names of table: its own, and an encoder's. alwaysTied disregards the config's word on tying.
 	shared     []string
 	alwaysTied bool
+	// oldTying is a setting that overrules tie_word_embeddings, or "".
+	oldTying string
 
 	section  string   // of the config that has the settings; "" for the top
 	defaults string   // JSON, for what a config may leave out
@@ -87,6 +89,7 @@ var families = map[string]*family{
 	"llama": &llamaFamily, "mistral": &mistralFamily, "qwen2": &qwen2Family, "qwen3": &qwen3Family, "gpt2": &gpt2Family,
 	"t5": &t5Family, "mt5": &mt5Family, "bart": &bartFamily, "mbart": &mbartFamily, "marian": &marianFamily, "m2m_100": &m2mFamily,
 	"gemma3_text": &gemma3Family, "gemma3": &gemma3WholeFamily,
+	"phi3": &phi3Family, "smollm3": &smolLM3Family, "lfm2": &lfm2Family, "qwen3_5_text": &qwen35Family, "qwen3_5": &qwen35WholeFamily,
 }
 
 // modelTypes lists the families that keep accepts, for a message.

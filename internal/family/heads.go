@@ -133,6 +133,11 @@ func (m *Model) Features(name Name, g *layer.Graph, hidden layer.Value) layer.Va
 	return value{}
 }
 
+// Top applies one of a graph's heads to some rows of its last hidden state.
+func (m *Model) Top(g *layer.Graph, name Name, head Head, x value) value {
+	return m.towers[name].heads[head](g.Root(m.weights), x)
+}
+
 // encoderHeads adds the heads that label tokens, which every encoder has under the same names. Each begins with first.
 func encoderHeads(first layer.Layer, heads map[Head]layer.Func) map[Head]layer.Func {
 	after := func(last layer.Func) layer.Func {
@@ -157,7 +162,7 @@ func pooler(m module, x value) value {
 // decoderHeads are those of every decoder. A text's class is read from its last token that is not padding; pad may be nil.
 func decoderHeads(vocabulary int, pad *int) map[Head]layer.Func {
 	return map[Head]layer.Func{
-		CausalLM: layer.At("lm_head", layer.Linear{Outputs: vocabulary}),
+		CausalLM: layer.At("lm_head", layer.Words{Vocabulary: vocabulary}),
 		SequenceClassification: func(m module, x value) value {
 			last := m.Texts.Last
 			if pad != nil {

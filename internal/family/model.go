@@ -3,6 +3,7 @@ package family
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/pkg/errors"
 
@@ -28,13 +29,11 @@ type Model struct {
 func Open(folder *checkpoint.Folder, config *checkpoint.Config, adapter *checkpoint.Adapter) (*Model, error) {
 	f := families[config.ModelType]
 	if f == nil {
-		return nil, errors.WithMessagef(ErrUnknown, "the model_type is %.40q", config.ModelType)
+		return nil, errors.WithMessage(ErrUnknown, describeType(config))
 	}
-	tying := struct {
-		Tied bool `json:"tie_word_embeddings"`
-	}{true}
+	tied, tyingErr := f.ties(config)
 	towers, err := f.read(config)
-	if err := cmp.Or(f.check(config), err, config.Over(f.defaults).Decode(&tying)); err != nil {
+	if err := cmp.Or(f.check(config), err, tyingErr); err != nil {
 		return nil, err
 	}
 	m := &Model{family: f, config: config, towers: towers}
@@ -42,13 +41,22 @@ func Open(folder *checkpoint.Folder, config *checkpoint.Config, adapter *checkpo
 		return nil, err
 	}
 	m.savedBare = f.savedBare(m.weights) || config.Class() == "Gemma3Model" // That class stores prefixes too.
-	f.tie(m.weights, tying.Tied)
+	f.tie(m.weights, tied)
 	if adapter != nil {
 		if err := adapter.Apply(m.weights, f.rename); err != nil {
 			return nil, err
 		}
 	}
 	return m, m.followAdapter(f)
+}
+
+// describeType starts the error for a model_type that we lack, which may differ from a family's only by its experts.
+func describeType(config *checkpoint.Config) string {
+	what := fmt.Sprintf("the model_type is %.40q", config.ModelType)
+	if strings.Contains(config.ModelType, "moe") || config.ModelType == "mixtral" || config.ModelType == "qwen3_next" {
+		what += ", a mixture of experts, of which no family here has any (choose a dense model)"
+	}
+	return what
 }
 
 // followAdapter overrules the config where an adapter does, be it applied now or merged before.
@@ -94,7 +102,7 @@ func (m *Model) Has(name Name) bool { return m.towers[name].trunk != nil }
 func CheckGenerates(config *checkpoint.Config) error {
 	generates := func(f *family) bool { return f != nil && f.settings().graphs()[Text].heads[CausalLM] != nil }
 	if !generates(families[config.ModelType]) {
-		return errors.Errorf("the model_type is %.40q, and ndtorch generates text with %s", config.ModelType, modelTypes(generates))
+		return errors.Errorf("%s, and ndtorch generates text with %s", describeType(config), modelTypes(generates))
 	}
 	return nil
 }

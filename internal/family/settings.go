@@ -113,6 +113,21 @@ func (f *family) read(config *checkpoint.Config, changes ...json.RawMessage) (ma
 	return settings.graphs(), nil
 }
 
+// ties reports whether a config ties the words to the table. Of transformers' classes, some ask its top and some its section.
+func (f *family) ties(config *checkpoint.Config) (bool, error) {
+	var all map[string]any
+	var top, own struct {
+		Tied bool `json:"tie_word_embeddings"`
+	}
+	top.Tied = true
+	section, err := config.Section(f.section)
+	err = cmp.Or(err, section.Decode(&own), config.Over(f.defaults).Decode(&top), config.Decode(&all))
+	if tied, set := all[f.oldTying].(bool); set {
+		return tied, err
+	}
+	return top.Tied || own.Tied, err
+}
+
 // check returns why no graph can be written for a config, whatever the weights are.
 func (f *family) check(config *checkpoint.Config) error {
 	own, err := config.Section(f.section)

@@ -32,6 +32,8 @@ type Checkpoint struct {
 	Config *checkpoint.Config
 	// Sentence is empty unless the task has Modules.
 	Sentence *checkpoint.Sentence
+	// Asked has the tokens whose logits an [Encoder] with the head CausalLM is to give. Set it before that loads.
+	Asked []int
 
 	model   *family.Model // nil if the network is the folder's model.pt2
 	folders []*checkpoint.Folder
@@ -146,6 +148,8 @@ func (c *Checkpoint) chooseHead() error {
 	heads := c.model.Heads()
 	if c.Head == "" {
 		c.Head = heads[0]
+	} else if c.judges(heads) {
+		c.Head = family.CausalLM
 	} else if !slices.Contains(heads, c.Head) {
 		if _, err := c.write(c.model.Main(), family.Bare, layer.Padded, nil); err != nil { // No head fits a trunk that is wrong.
 			return err

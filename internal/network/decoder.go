@@ -13,6 +13,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/family/layer"
 	"github.com/ndtorch/ndtorch/internal/format/loader"
 	"github.com/ndtorch/ndtorch/internal/gate"
+	"github.com/ndtorch/ndtorch/internal/ops"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
@@ -31,6 +32,7 @@ type Decoder struct {
 	encoder *sourceEncoder // nil without one
 	// plainPrompt is the longest prompt whose length leaves no mark on a text's state.
 	plainPrompt int
+	shortText   int // as a [scheduler.Request] has it
 }
 
 // LoadDecoder loads a checkpoint that was opened for the head that generates.
@@ -39,7 +41,7 @@ func (c *Checkpoint) LoadDecoder(g *gate.Gate, precision tensor.Precision) (*Dec
 	if err != nil {
 		return nil, c.adviseExport(err)
 	}
-	d := &Decoder{Vocabulary: step.OutputWidth(), Limits: c.model.Limits(c.Graph), plainPrompt: step.PlainPrompt}
+	d := &Decoder{Vocabulary: step.OutputWidth(), Limits: c.model.Limits(c.Graph), plainPrompt: step.PlainPrompt, shortText: step.ShortText}
 	graphs, into := []*layer.Graph{step}, []*paged{&d.paged}
 	if e := step.Encoder; e != nil {
 		d.SourceVocabulary, d.encoder = e.Vocabulary, &sourceEncoder{fixedKeys: e.FixedKeys}
@@ -49,14 +51,14 @@ func (c *Checkpoint) LoadDecoder(g *gate.Gate, precision tensor.Precision) (*Dec
 	for i, graph := range graphs { // A mistake in either is found before any weight is read.
 		if models[i], err = modelOf(graph, c.Quantization()); err != nil {
 			return nil, c.adviseExport(err)
-		} else if d.MaxTokens < 1 && (d.MaxTokens < 0 || d.encoder == nil) || len(graph.States) == 0 {
+		} else if d.MaxTokens < 1 && (d.MaxTokens < 0 || d.encoder == nil) || len(graph.States)+graph.Carried == 0 {
 			return nil, errors.Errorf("config.json gives the model %d positions, or no layers", d.MaxTokens)
 		}
 	}
 	for i, p := range into {
 		p.net, err = Load(g, c.Folder.Path(), func() (*loader.Model, error) { return models[i], nil }, Options{Precision: precision})
 		if err == nil {
-			err = p.declare(g, graphs[i].States, method.Cache(precision))
+			err = p.declare(g, graphs[i], method.Cache(precision))
 		}
 		if err != nil {
 			d.Close()
@@ -74,11 +76,21 @@ type step struct {
 	tokens, positions, slices, picks, prompts []int
 	pages                                     [][]any // for each kind
 
+	marks     []int
+	snapshots []any
+
 	sourceSlices []int
 	sourcePages  []any
 }
 
 func (s *step) add(text scheduler.Slice) {
+	if from := text.Snapshots.From; from != nil {
+		s.snapshots = append(s.snapshots, from.(*page).array)
+	}
+	s.snapshots = appendArrays(s.snapshots, text.Snapshots.To)
+	for _, after := range text.Snapshots.After {
+		s.marks = append(s.marks, len(s.tokens)+after-text.Start)
+	}
 	s.tokens, s.slices = append(s.tokens, text.Tokens...), append(s.slices, text.Start, len(text.Tokens))
 	for i := range text.Tokens {
 		s.positions, s.prompts = append(s.positions, text.Start+i), append(s.prompts, text.Prompt)
@@ -99,7 +111,7 @@ func (s *step) add(text scheduler.Slice) {
 
 // Step is that of a [scheduler.Network].
 func (d *Decoder) Step(ctx context.Context, texts []scheduler.Slice) (logits [][]float32, release func(), err error) {
-	s := step{pages: make([][]any, len(d.kinds))}
+	s := step{pages: make([][]any, len(texts[0].Pages))}
 	for _, text := range texts {
 		s.add(text)
 	}
@@ -108,8 +120,11 @@ func (d *Decoder) Step(ctx context.Context, texts []scheduler.Slice) (logits [][
 	if d.Encodes() {
 		args = append(args, call.ints(s.sourceSlices, len(s.sourceSlices)/2, 2), s.sourcePages)
 	}
-	for _, pages := range s.pages {
-		args = append(args, pages)
+	for kind, pages := range s.pages {
+		args = append(args, ops.Kw(layer.PagesInput(kind), pages))
+	}
+	if s.snapshots != nil {
+		args = append(args, ops.Kw("marks", call.ints(s.marks)), ops.Kw("snapshots", s.snapshots))
 	}
 	rows, err := call.run(ctx, d.net, "logits", args)
 	if err != nil {

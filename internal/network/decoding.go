@@ -49,16 +49,19 @@ func NewDecoding(d *Decoder, draft scheduler.Network, cacheBytes *int64) (_ *Dec
 
 // cacheLimit returns how many bytes of pages the cache may have.
 func (d *Decoder) cacheLimit(draft scheduler.Network, asked *int64) (int64, error) {
-	const defaultTokens, mostByDefault = 16384, 2 << 30
-	each, least := d.kinds.Bytes(), d.kinds.Bytes() // for a page's worth of tokens, and for the smallest request
-	unit := each
+	const defaultTokens, defaultSnapshots, mostByDefault = 16384, 48, 2 << 30
+	each, least := d.kinds.Bytes(), d.kinds.Need(1, 1) // for a page's worth of tokens, and for the smallest request
+	unit, snapshot := each, d.kinds.SnapshotBytes()
+	if snapshot > 0 {
+		unit = 1
+	}
 	if e := d.encoder; e != nil {
 		each, least, unit = each+e.kinds.Bytes(), least+e.kinds.Need(max(1, e.fixedKeys), 1), min(unit, e.kinds.Bytes())
 	}
 	if draft != nil {
-		each += draft.Kinds().Bytes()
+		each, snapshot = each+draft.Kinds().Bytes(), snapshot+draft.Kinds().SnapshotBytes()
 	}
-	bytes := min(defaultTokens/state.PageTokens*each, mostByDefault)
+	bytes := min(defaultTokens/state.PageTokens*each+defaultSnapshots*snapshot, mostByDefault)
 	if limit := d.net.gate.Limits().MemoryLimit; limit > 0 {
 		memory := native.MemoryInUse() // The idle pages of other generators count as free.
 		bytes = min(bytes, (limit-memory.Live+memory.Spare)/2)
@@ -66,7 +69,7 @@ func (d *Decoder) cacheLimit(draft scheduler.Network, asked *int64) (int64, erro
 	if asked != nil {
 		bytes = *asked
 		if bytes < least {
-			return 0, errors.Errorf("a cache of %d bytes holds no page; this model needs %d bytes for each %d tokens", bytes, least, state.PageTokens)
+			return 0, errors.Errorf("a cache of %d bytes holds no page; this model needs %d bytes for its first %d tokens", bytes, least, state.PageTokens)
 		}
 	}
 	return max(least, bytes/unit*unit), nil
@@ -77,11 +80,12 @@ func (q *Decoding) Room(texts, prompt int) int {
 	return scheduler.LongestOf(texts, prompt, q.decoder.kinds, q.room, cmp.Or(q.decoder.MaxTokens, unlimited))
 }
 
-// Submit is the scheduler's. It fills in the request's Input, and its error after Close is [ErrClosed].
+// Submit is the scheduler's. It fills in the request's Input and ShortText, and its error after Close is [ErrClosed].
 func (q *Decoding) Submit(ctx context.Context, r scheduler.Request) (*scheduler.Job, error) {
 	if r.Prompt > q.decoder.plainPrompt { // Its state serves only prompts of the same length.
 		r.Input = binary.AppendVarint(nil, -int64(r.Prompt))
 	}
+	r.ShortText = q.decoder.shortText
 	if r.Source != nil && r.CacheKey != "" {
 		r.Input = r.Source.Content.(Input).appendTo(r.Input)
 	}

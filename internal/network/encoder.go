@@ -62,7 +62,9 @@ func (c *Checkpoint) LoadEncoder(g *gate.Gate, precision tensor.Precision, trial
 }
 
 func (e *Encoder) write(c *Checkpoint) (*loader.Model, error) {
-	if c.Head != family.Bare {
+	if c.Head == family.CausalLM {
+		return c.writeJudge()
+	} else if c.Head != family.Bare {
 		return c.write(c.Graph, c.Head, layer.Packed, nil)
 	}
 	modules, err := c.Sentence.Vectors(c.Config)

@@ -15,12 +15,12 @@ import (
 type paged struct {
 	net      *Network
 	states   []layer.State
-	kinds    state.Kinds // for each of those
+	kinds    state.Kinds // for each of those, and then for any snapshots
 	pageType tensor.PageType
 	owner    *core.Manager // of the pages
 }
 
-// page is native memory for keys and values. It is an array while it is in use, and else a spare.
+// page is native memory for keys and values, or for a snapshot. It is an array while it is in use, and else a spare.
 type page struct {
 	owner    *core.Manager
 	array    *core.Array
@@ -29,15 +29,18 @@ type page struct {
 }
 
 // declare takes the kinds of page that the graph's layers keep.
-func (p *paged) declare(g *gate.Gate, states []layer.State, pageType tensor.PageType) error {
-	for _, s := range states {
+func (p *paged) declare(g *gate.Gate, graph *layer.Graph, pageType tensor.PageType) error {
+	for _, s := range graph.States {
 		layerBytes, err := native.PageLayerBytes(pageType, s.KeyHeads, s.Features)
 		if err != nil {
 			return errors.WithMessage(err, "generating text needs a CPU with AVX2")
 		}
 		p.kinds = append(p.kinds, state.Kind{Bytes: int64(s.Layers * layerBytes), Window: s.Window})
 	}
-	p.states, p.pageType, p.owner = states, pageType, core.NewManager(g, core.Options{})
+	if graph.Carried > 0 {
+		p.kinds = append(p.kinds, state.Kind{Bytes: int64(graph.Carried * tensor.Float32.Size()), Snapshot: true})
+	}
+	p.states, p.pageType, p.owner = graph.States, pageType, core.NewManager(g, core.Options{})
 	return nil
 }
 
@@ -47,9 +50,15 @@ func (p *paged) Kinds() state.Kinds { return p.kinds }
 // NewPage returns a page of one of those kinds.
 func (p *paged) NewPage(kind int) (state.Page, error) {
 	dtype := p.pageType.Values
+	if p.kinds[kind].Snapshot {
+		dtype = tensor.Float32
+	}
 	array, err := core.Build(p.owner, tensor.Type{DType: dtype, Shape: []int{int(p.kinds[kind].Bytes) / dtype.Size()}}, func([]byte) error { return nil })
 	if err != nil {
 		return nil, err
+	}
+	if p.kinds[kind].Snapshot { // A step writes all of one that a later step reads.
+		return &page{owner: p.owner, array: array}, nil
 	}
 	features := p.states[kind].Features
 	if err := native.ClearPage(array.Handle(), features); err != nil {

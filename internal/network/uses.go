@@ -24,7 +24,7 @@ type Use struct {
 
 // Uses lists them all. Of those that fit a checkpoint, the first is what it was made for.
 var Uses = []Use{
-	pipeline("rerank", "Reranker", noTokenizer, func(c *Checkpoint) bool { return c.has(family.SequenceClassification) && c.Labels() == 1 }),
+	pipeline("rerank", "Reranker", noTokenizer, (*Checkpoint).reranks),
 	pipeline("classify", "Classifier", noTokenizer, headed(family.SequenceClassification)),
 	pipeline("tag", "Tagger", noTokenizer, headed(family.TokenClassification)),
 	pipeline("classify-images", "ImageClassifier", noImageProcessor, headed(family.ImageClassification)),
@@ -46,12 +46,16 @@ func headed(head family.Head) func(*Checkpoint) bool {
 	return func(c *Checkpoint) bool { return c.has(head) }
 }
 
+func (c *Checkpoint) reranks() bool {
+	return c.has(family.SequenceClassification) && c.Labels() == 1 || c.has(family.CausalLM) && c.Sentence.ScoresLogits()
+}
+
 func (c *Checkpoint) embeds() bool {
 	switch {
 	case c.Sentence.Pools(), c.Graph == family.Pair, c.Graph == family.Text && (c.Head == family.Features || c.Head == family.Discriminator):
 		return true
 	case c.Head == family.CausalLM:
-		return c.Sentence.Listed()
+		return c.Sentence.Listed() && !c.Sentence.ScoresLogits()
 	}
 	return (c.Head == family.Bare || c.Head == family.MaskedLM) && c.Graph != family.Image && !c.Folder.Has(checkpoint.PreprocessorFile)
 }

@@ -19,11 +19,11 @@ QUESTIONS = [
 
 
 @torch.no_grad()
-def answer(model: Any, prompt: list[int], count: int) -> dict[str, Any]:
+def answer(model: Any, prompt: list[int], count: int, **options: Any) -> dict[str, Any]:
     """Returns the greedy tokens, past any end token, and the whole text's log-probabilities."""
     ids = torch.tensor([prompt])
     model.generation_config = tf.GenerationConfig()
-    ids = model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=count)
+    ids = model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=count, **options)
     scores = model(ids[:, :-1]).logits[0].log_softmax(-1).gather(1, ids[0, 1:, None])
     return {
         "prompt": prompt,

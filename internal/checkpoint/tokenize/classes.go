@@ -108,7 +108,12 @@ var classes = []class{
 	{
 		names: []string{"Qwen2"}, modelTypes: []string{"qwen2_moe", "qwen3", "qwen3_moe", "qwen3_next"}, insistent: []string{"qwen2"},
 		defaults: map[string]string{eos: endOfText, unknown: endOfText, pad: endOfText}, resetsSpecial: true,
-		vocabulary: checkpoint.PiecesFile, suits: hasMerges, build: buildQwen2,
+		vocabulary: checkpoint.PiecesFile, suits: hasMerges, build: buildQwen(qwen2Words),
+	},
+	{
+		names: []string{"Qwen3_5"}, modelTypes: []string{"qwen3_5", "qwen3_5_moe"},
+		defaults:   map[string]string{eos: endOfText, unknown: endOfText, pad: endOfText},
+		vocabulary: checkpoint.PiecesFile, suits: hasMerges, build: buildQwen(qwen35Words),
 	},
 	{
 		names:      []string{"Llama"},
@@ -258,16 +263,23 @@ func frameXLMR(_ *config, id func(string) int) template.Template {
 	return template.Roberta(id(bos), id(eos), 0)
 }
 
-func buildQwen2(c *config, _ *tokenizerFile) recipe {
-	const words = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
-	return recipe{
-		normalizer: part{"type": "NFC"},
-		preTokenizer: part{"type": "Sequence", "pretokenizers": []part{
-			{"type": "Split", "pattern": part{"Regex": words}, "behavior": "Isolated"},
-			{"type": "ByteLevel", "add_prefix_space": c.AddPrefixSpace.or(false), "use_regex": false},
-		}},
-		model:   subword.Options{Type: "BPE"},
-		decoder: part{"type": "ByteLevel"},
+// How Qwen's classes split a text. The later one keeps a letter's marks with it.
+const (
+	qwen2Words  = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
+	qwen35Words = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
+)
+
+func buildQwen(words string) func(*config, *tokenizerFile) recipe {
+	return func(c *config, _ *tokenizerFile) recipe {
+		return recipe{
+			normalizer: part{"type": "NFC"},
+			preTokenizer: part{"type": "Sequence", "pretokenizers": []part{
+				{"type": "Split", "pattern": part{"Regex": words}, "behavior": "Isolated"},
+				{"type": "ByteLevel", "add_prefix_space": c.AddPrefixSpace.or(false), "use_regex": false},
+			}},
+			model:   subword.Options{Type: "BPE"},
+			decoder: part{"type": "ByteLevel"},
+		}
 	}
 }
 

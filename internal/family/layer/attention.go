@@ -29,6 +29,9 @@ type Attention struct {
 
 	HeadNorm Layer // of each head of the queries and keys
 	Rope     *Rope
+	// Gated says that each head of the queries comes with a gate, whose sigmoid multiplies the head's result. It needs a HeadNorm.
+	Gated bool
+	gate  Value
 
 	Scale   float64 // of the scores, in place of one over the root of Features
 	SoftCap float64 // see [SoftCap]
@@ -121,8 +124,15 @@ func (a *Attention) project(m Module, x Value) (q, k, v Value) {
 	return q, k, v
 }
 
+// queries also keeps their gate, if they have one.
 func (a *Attention) queries(m Module, x Value) Value {
-	return a.In.To(a.Heads*a.Features).Apply(m.At(a.Names.Query), x)
+	m = m.At(a.Names.Query)
+	if !a.Gated {
+		return a.In.To(a.Heads*a.Features).Apply(m, x)
+	}
+	both := a.In.To(2*a.Heads*a.Features).Apply(m, x).Reshape(-1, a.Heads, 2*a.Features).Chunks(2)
+	a.gate = both[1]
+	return both[0]
 }
 
 func (a *Attention) keys(m Module, x Value) (k, v Value) {
@@ -133,6 +143,9 @@ func (a *Attention) keys(m Module, x Value) (k, v Value) {
 }
 
 func (a *Attention) out(m Module, x, mixed Value) Value {
+	if a.Gated {
+		mixed = mixed.Reshape(-1, a.Heads, a.Features).Mul(a.gate.Sigmoid()).Flatten(1)
+	}
 	return a.Out.To(Width(x)).Apply(m.At(a.Names.Out), mixed)
 }
 
@@ -153,12 +166,17 @@ type Kinds []string
 
 // Slides reports whether one of so many layers has a window. If the config lists no kinds, the family's rule decides.
 func (k Kinds) Slides(m Module, layer, layers int, byRule bool) bool {
+	return k.Is(slidingAttention, m, layer, layers, byRule)
+}
+
+// Is is [Kinds.Slides] for the one kind that a family has besides full attention.
+func (k Kinds) Is(kind string, m Module, layer, layers int, byRule bool) bool {
 	if k == nil {
 		return byRule
 	}
-	if len(k) != layers || k[layer] != fullAttention && k[layer] != slidingAttention {
+	if len(k) != layers || k[layer] != fullAttention && k[layer] != kind {
 		m.Refuse("layer_types", k)
 		return false
 	}
-	return k[layer] == slidingAttention
+	return k[layer] == kind
 }

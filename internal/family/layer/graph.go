@@ -46,12 +46,18 @@ type Graph struct {
 	MaxTokens int
 	// Labels is how many classes the config gives a classifier, or 0.
 	Labels int
+	// Asked, unless nil, has the only tokens whose logits are wanted.
+	Asked []int
 	// Texts says which rows are whose, once the graph has tokens.
 	Texts build.Texts
 	// States is what the layers have declared so far.
 	States []State
 	// PlainPrompt is the longest prompt whose length leaves no mark on a text's state.
 	PlainPrompt int
+	// ShortText, unless 0, is the longest text that has the state of a short one. Every token of a longer one has another.
+	ShortText int
+	// Carried is how many floats the layers with a state of fixed size keep, all in one snapshot.
+	Carried int
 	// Vocabulary is the number of rows in the table of its tokens.
 	Vocabulary int
 
@@ -71,6 +77,7 @@ type Graph struct {
 	picks     Value
 	prompts   Value
 	pages     []Value // for each of States
+	carrying  build.Carry
 	rotations map[rotation]build.Rotation
 	loader
 

@@ -27,6 +27,9 @@ type Rope struct {
 	Gain      *float64 `json:"attention_factor"`
 	Scale     float64  `json:"mscale"`
 	AllScale  float64  `json:"mscale_all_dim"`
+
+	ShortFactors *[]float32 `json:"short_factor"` // LongRoPE
+	LongFactors  *[]float32 `json:"long_factor"`
 }
 
 // Filled returns the rope with what a config may leave out of it.
@@ -36,7 +39,7 @@ func (r Rope) Filled(base float64, positions int) *Rope {
 	r.Share = cmp.Or(r.Share, 1)
 	r.Original = cmp.Or(r.Original, float64(positions))
 	switch r.Type {
-	case "yarn":
+	case "yarn", "longrope":
 		r.Factor = cmp.Or(r.Factor, float64(positions)/r.Original)
 	case "dynamic":
 		r.Original = float64(positions)
@@ -73,9 +76,15 @@ func (r *Rope) rotation(m Module, features int) build.Rotation {
 		m.Fail("a rope cannot turn %d of a head's %d features", size, features)
 		size = 2
 	}
+	if r.Base <= 0 {
+		m.Refuse("rope_theta", r.Base)
+	}
+	if r.Type == "longrope" {
+		return m.Rotation(m.Texts.Positions(), r.longRates(m, size), r.longGain())
+	}
 	rates := make([]float32, size/2)
-	for i := range rates { // They are rounded as PyTorch rounds them.
-		rates[i] = 1 / float32(math.Pow(r.Base, float64(float32(2*i)/float32(size))))
+	for i := range rates {
+		rates[i] = 1 / r.period(i, size)
 	}
 	factor, gain := r.Factor, 1.0
 	// stretched says how far a pair's rate moves towards the one that is divided by the factor.
@@ -100,8 +109,6 @@ func (r *Rope) rotation(m Module, features int) build.Rotation {
 	}
 	if factor <= 0 {
 		m.Refuse("rope's factor", factor)
-	} else if r.Base <= 0 {
-		m.Refuse("rope_theta", r.Base)
 	}
 	for i, rate := range rates {
 		share := min(max(stretched(i), 0), 1)
@@ -112,6 +119,11 @@ func (r *Rope) rotation(m Module, features int) build.Rotation {
 		turns = turns.Mul(r.slowing(m, size))
 	}
 	return m.Rotation(m.Texts.Positions(), turns, gain)
+}
+
+// period returns in how many positions a pair turns by a radian. It is rounded as PyTorch rounds it.
+func (r *Rope) period(pair, size int) float32 {
+	return float32(math.Pow(r.Base, float64(float32(2*pair)/float32(size))))
 }
 
 // slowing returns what a dynamic rope multiplies each token's rates by. It raises its base as a text outgrows the

@@ -14,6 +14,9 @@ type State struct {
 	Window int
 }
 
+// PagesInput names the input that has the pages of one of a graph's States.
+func PagesInput(kind int) string { return fmt.Sprint("pages_", kind) }
+
 // keep declares the state of one more layer. It returns the input that has its pages, and its place in each.
 func (g *Graph) keep(kind State) (pages Value, layer int) {
 	i := slices.IndexFunc(g.States, func(s State) bool {
@@ -22,7 +25,7 @@ func (g *Graph) keep(kind State) (pages Value, layer int) {
 	})
 	if i < 0 {
 		i = len(g.States)
-		g.States, g.pages = append(g.States, kind), append(g.pages, g.listInput(fmt.Sprint("pages_", i)))
+		g.States, g.pages = append(g.States, kind), append(g.pages, g.listInput(PagesInput(i)))
 	}
 	g.States[i].Layers++
 	return g.pages[i], g.States[i].Layers - 1

@@ -22,6 +22,9 @@ const (
 // path does not leave. The file must stay open while its arrays are read.
 type ShardOpener func(name string) (r io.ReaderAt, size int64, err error)
 
+// ErrShardNotNeeded is a [ShardOpener]'s answer for a shard whose arrays are to be left out.
+var ErrShardNotNeeded = errors.New("the shard is not needed")
+
 // indexShards reads the JSON that transformers writes beside the shards of a checkpoint:
 // model.safetensors.index.json, or pytorch_model.bin.index.json.
 func indexShards(r io.ReaderAt, size int64, open ShardOpener) (*File, error) {
@@ -39,7 +42,10 @@ func indexShards(r io.ReaderAt, size int64, open ShardOpener) (*File, error) {
 	whole, found := &File{}, map[string]bool{}
 	for _, name := range shards {
 		shard, err := indexShard(name, open)
-		if err != nil {
+		if errors.Is(err, ErrShardNotNeeded) {
+			maps.DeleteFunc(homes, func(_, home string) bool { return home == name })
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		if whole.Kind != "" && whole.Kind != shard.Kind {
