@@ -3,6 +3,7 @@ package main
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
 )
@@ -24,6 +25,9 @@ func (r *runner) check(c *contest, got, want []float64) error {
 	}
 	if r.job.Question.Prompt != "" {
 		return r.job.Question.check(got)
+	}
+	if strings.HasPrefix(r.job.Kind, "transcribe") {
+		return r.checkWords(got, want)
 	}
 	if r.noResult {
 		want = nil

@@ -82,6 +82,7 @@ type figure struct {
 	Cosine   float64 `json:",omitempty"` // with it, in the worst row; only in reduced precision
 
 	Perplexity, Float32Perplexity float64 `json:",omitempty"`
+	WordErrors                    float64 `json:",omitempty"` // for each word that was said
 	facts
 
 	rates []float64 // of each turn, in order

@@ -44,15 +44,28 @@ func jobsSection() section {
 // commandRSS is the peak of the commands that this worker has run, in bytes.
 var commandRSS int64
 
+// buildCommand builds ndtorch into a folder, and returns the function that runs it.
+func buildCommand(dir string) (run func(args ...string) error, _ error) {
+	ndtorch := filepath.Join(dir, "ndtorch")
+	out, err := exec.Command("go", "build", "-C", testenv.Root(), "-o", ndtorch, "./cmd/ndtorch").CombinedOutput()
+	return func(args ...string) error {
+		cmd := exec.Command(ndtorch, args...)
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return errors.Wrapf(err, "%s", out)
+		}
+		commandRSS = max(commandRSS, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss<<10)
+		return nil
+	}, errors.Wrapf(err, "%s", out)
+}
+
 // runCommand keeps its files beside the model, since a temporary folder may be in memory, where a sync is free.
 func runCommand(j job) (subject, error) {
 	dir := filepath.Join(filepath.Dir(j.Inputs), fmt.Sprint("job", j.Repeat, len(j.Flags)))
-	ndtorch, input, output := filepath.Join(dir, "ndtorch"), filepath.Join(dir, "docs.parquet"), filepath.Join(dir, "vectors.parquet")
+	input, output := filepath.Join(dir, "docs.parquet"), filepath.Join(dir, "vectors.parquet")
 	texts, err := readTexts(j)
-	if err != nil {
+	run, buildErr := buildCommand(dir)
+	if err := cmp.Or(err, buildErr); err != nil {
 		return nil, err
-	} else if out, err := exec.Command("go", "build", "-C", testenv.Root(), "-o", ndtorch, "./cmd/ndtorch").CombinedOutput(); err != nil {
-		return nil, errors.Wrapf(err, "%s", out)
 	}
 	type document struct {
 		ID   int64  `parquet:"id"`
@@ -65,11 +78,9 @@ func runCommand(j job) (subject, error) {
 	var last []float32
 	return func() (_ []float32, err error) {
 		_ = os.Remove(output) // or --resume would find the job done
-		cmd := exec.Command(ndtorch, append([]string{"run", j.File, "--input", input, "--output", output}, j.Flags...)...)
-		if out, err := cmd.CombinedOutput(); err != nil {
-			return nil, errors.Wrapf(err, "%s", out)
+		if err := run(append([]string{"run", j.File, "--input", input, "--output", output}, j.Flags...)...); err != nil {
+			return nil, err
 		}
-		commandRSS = max(commandRSS, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss<<10)
 		if last == nil { // Only the first call is checked, and it is not timed.
 			last, err = lastVectors(output, len(documents), len(texts))
 		}

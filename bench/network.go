@@ -17,6 +17,7 @@ type network struct {
 	script      string
 	inputsFile  string   // "": one row in an npz file
 	inputs      []string // the arrays in that npz file
+	packages    []string // the lists in peers that its Python needs, beyond the usual one
 
 	attends, transformer bool
 	// Whether much of its work is in convolutions, and in linear or recurrent layers.

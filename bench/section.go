@@ -29,6 +29,7 @@ func allSections(cores int) []section {
 		speculationSection(cores),
 		startSection(cores),
 		perplexitySection(cores),
+		speechSection(cores),
 		jobsSection(),
 		servingSection(cores),
 	}

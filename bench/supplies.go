@@ -121,7 +121,7 @@ func commandOf(ctx context.Context, start []string, more ...string) *exec.Cmd {
 // export returns the folder that a network's script fills.
 func (s *supplies) export(ctx context.Context, net *network) (string, error) {
 	sources := net.script + " suite/fused_attention.py"
-	var more []string
+	more := net.packages
 	if net.script == suiteScript {
 		sources, more = "suite/*.py", []string{"torchvision"}
 	}
@@ -194,7 +194,7 @@ func (s *supplies) command(ctx context.Context, net *network, e entrant) ([]stri
 		return nil, errors.WithStack(err)
 	}
 	if e.host == inPython {
-		python, err := s.python(ctx)
+		python, err := s.python(ctx, net.packages...)
 		return append(python, s.peer("worker.py"), string(text)), err
 	}
 	self, err := os.Executable()

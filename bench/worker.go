@@ -69,6 +69,9 @@ var goJobs = map[string]func(job) (subject, error){
 	"chat":          chatting,
 	"new-chat":      chatting,
 	"run":           runCommand,
+
+	"transcribe":      transcribe,
+	"transcribe-file": transcribeFile,
 }
 
 // work is the whole life of a Go worker.

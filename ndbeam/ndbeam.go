@@ -1,8 +1,8 @@
 // Package ndbeam runs a PyTorch model in an Apache Beam pipeline.
 //
 // [Predict] turns a collection of [Row] into one of the model's results. [Embed],
-// [Rerank], [Classify], [Tag] and [Generate] run a checkpoint on a collection of [Text]. Each worker
-// process loads the model once, and needs ndtorch's runtime, as any program does.
+// [Rerank], [Classify], [Tag] and [Generate] run a checkpoint on a collection of [Text], and [Transcribe] on one of
+// [Recording]. Each worker process loads the model once, and needs ndtorch's runtime, as any program does.
 package ndbeam
 
 import (
@@ -22,7 +22,7 @@ const defaultBatchSize = 32
 type Config struct {
 	// Path is the model's file, as the workers see it: a local path, or a URL
 	// of a Beam file system that the program imports, such as gs://bucket/net.pt2.
-	// For texts, it is a checkpoint's folder or hf://OWNER/NAME.
+	// For texts and recordings, it is a checkpoint's folder or hf://OWNER/NAME.
 	Path string
 	// BatchSize is the most rows in one call of the model. 0 means 32, or 256 for [Generate].
 	BatchSize int

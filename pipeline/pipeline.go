@@ -113,7 +113,7 @@ func load[P any](dir string, options []Option, task network.Task, build func(*ne
 	case s.mistake != nil:
 		return nil, s.mistake
 	case task.Graph != family.Text && (s.maxTokens != nil || s.refusesLong || s.onTruncation != nil):
-		return nil, errors.New("the options for tokens and truncation do not apply to images")
+		return nil, errors.New("the options for tokens and truncation do not apply to images or sound")
 	}
 	defer func() { err = network.Redirect(err, s.source, s.pipeline) }()
 	c, err := network.Open(s.source, task)

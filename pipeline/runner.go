@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"sync"
 
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
@@ -13,7 +12,6 @@ import (
 	"github.com/ndtorch/ndtorch/internal/network"
 	"github.com/ndtorch/ndtorch/internal/rows"
 	"github.com/ndtorch/ndtorch/internal/tensor"
-	"github.com/ndtorch/ndtorch/model"
 )
 
 // batchTokens is enough rows to repay reading the weights, and few enough to stay in the cache.
@@ -35,10 +33,7 @@ type runner struct {
 	images    bool
 	packer    *rows.Packer[input]
 	truncated atomic.Int64
-
-	mu     sync.Mutex
-	closed bool
-	calls  sync.WaitGroup
+	door
 }
 
 // newRunner loads a checkpoint's network, and tries it on an input. It is the last step of a load that can fail
@@ -60,28 +55,15 @@ func newRunner(c *network.Checkpoint, s *settings, trial network.Input) (*runner
 func (r *runner) each(ctx context.Context, count int, prepare func(i int, add func(input, int) error) error) error {
 	if r == nil {
 		return errors.WithStack(errNoPipeline)
-	} else if ctx == nil {
-		return errors.New("pipeline: the context is nil; use context.Background()")
 	}
-	if !r.enter() {
-		return errors.Wrap(model.ErrClosed, "pipeline")
-	}
-	defer r.calls.Done()
-	return errors.WithMessage(r.packer.Do(ctx, count, func(i int, add func(input, int) error) error {
-		return prepare(i, func(in input, size int) error {
-			in.index = i
-			return add(in, size)
+	return r.pass(ctx, func() error {
+		return r.packer.Do(ctx, count, func(i int, add func(input, int) error) error {
+			return prepare(i, func(in input, size int) error {
+				in.index = i
+				return add(in, size)
+			})
 		})
-	}), "pipeline")
-}
-
-func (r *runner) enter() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.closed {
-		r.calls.Add(1)
-	}
-	return !r.closed
+	})
 }
 
 // run is given each input of a batch that failed again, alone.
@@ -112,10 +94,7 @@ func (r *runner) close() error {
 	if r == nil {
 		return errors.WithStack(errNoPipeline)
 	}
-	r.mu.Lock()
-	r.closed = true
-	r.mu.Unlock()
-	r.calls.Wait()
+	r.shut()
 	r.packer.Wait()
 	return r.encoder.Close()
 }

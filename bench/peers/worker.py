@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from embedders import EMBEDDERS
 from generators import generator
+from transcribers import transcriber
 
 Job = dict[str, Any]
 Call = Callable[[], Any]
@@ -75,6 +76,8 @@ def main() -> None:
         version, load = EMBEDDERS[job["Kind"]](job)
     elif job["Kind"] == "generate":
         version, load = generator(job)
+    elif job["Kind"] == "transcribe":
+        version, load = transcriber(job)
     else:
         version, load = {"onnx": onnx_runtime, "openvino": open_vino}[job["Kind"]]()
     start = time.perf_counter_ns()

@@ -3,6 +3,7 @@
 
 #include "cgo/kernels/attention/pages.h"
 
+#include "cgo/kernels/attention/shares.h"
 #include "cgo/layers/page_types.h"
 #include "cgo/layers/registration.h"
 #include "cgo/layers/scoring.h"
@@ -170,6 +171,36 @@ void each_head(const Tensor& page, int64_t features, Visit visit) {
 
 Word* words_of(const Tensor& page) { return static_cast<Word*>(page.data_ptr()); }
 
+IValue source_shares(const IValue* args) {
+  const Held query = as_rows(args[0].toTensor());
+  const int64_t heads = args[4].toInt(), features = features_of(query, heads);
+  const std::vector<int64_t> chosen = args[5].toIntVector();
+  const int64_t tokens = query.images.width, width = args[6].toInt();
+  for (const int64_t head : chosen) TORCH_CHECK(head >= 0 && head < heads, "no head is ", head);
+  const HeldScoring held = read_scoring(args + 7, heads, features);
+  TORCH_CHECK(args[9].isNone() && args[10].toInt() == 0, "a source's keys lie at no distance");
+  Pages pages(args + 2, heads, features);
+  each_slice(args[1], [&](int64_t keys, int64_t count) {
+    TORCH_CHECK(keys > 0 && keys == width, "a source has ", keys, " keys, and not ", width);
+    pages.add({0, count}, keys, held.scoring);
+  });
+
+  const auto texts = pages.texts(tokens);
+  const Tensor out = empty({tokens, width});
+  std::fill_n(floats(out), tokens * width, 0);
+  add_shares({pages.layout,
+              rows_of(query),
+              {},
+              {},
+              {floats(out), width},
+              heads,
+              heads,
+              held.scoring,
+              texts},
+             chosen);
+  return out;
+}
+
 // Part of a signature: the pages of some texts in turn, and which part of each is this layer's.
 const std::string kPlaces = "Tensor[] pages, int layer";
 
@@ -221,6 +252,10 @@ TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
   define<attend_source>(
       library, "attend_source",
       "(Tensor query, Tensor slices, " + kPlaces + ", int heads, " + kScoring + ") -> Tensor");
+  // Gives each row's share of each key in that attention, summed over the chosen heads.
+  define<source_shares>(library, "source_shares",
+                        "(Tensor query, Tensor slices, " + kPlaces +
+                            ", int heads, int[] chosen, int keys, " + kScoring + ") -> Tensor");
 }
 
 }  // namespace ndt::layers

@@ -18,11 +18,13 @@ import (
 	"github.com/pkg/errors"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ndtorch/ndtorch/audio"
 	"github.com/ndtorch/ndtorch/generate"
 	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/family"
 	"github.com/ndtorch/ndtorch/internal/file/arrayfile"
 	"github.com/ndtorch/ndtorch/internal/tensor"
+	"github.com/ndtorch/ndtorch/internal/testing/reference"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/ndarray"
@@ -189,6 +191,10 @@ func outcomesOf(t *testing.T, dir, adapter string, p model.Precision) outcomes {
 		func(e *pipeline.ImageEmbedder) ([][]float32, error) {
 			return e.Embed(ctx, []image.Image{image.NewGray(image.Rect(0, 0, 20, 20))})
 		})
+	record(t, o, "transcribe", func() (*pipeline.Transcriber, error) { return pipeline.LoadTranscriber(dir, options...) },
+		func(transcriber *pipeline.Transcriber) ([]pipeline.Transcript, error) {
+			return transcriber.Transcribe(ctx, []audio.Clip{{Samples: reference.Babble(9000), Rate: reference.SpeechRate}})
+		})
 	record(t, o, "generate", func() (*generate.Generator, error) {
 		return generate.Load(dir, generate.WithPrecision(p), generate.WithAdapter(adapter))
 	},
@@ -223,6 +229,10 @@ func predictions(t *testing.T, net *model.Model) (map[string][]float32, error) {
 	for _, spec := range net.Signature().Inputs {
 		if spec.Name == "pixel_values" {
 			inputs = append(inputs, ndarray.Kw(spec.Name, m.Ones(ndarray.Float32, 1, 3, 12, 12)))
+		} else if spec.Name == "input_values" {
+			inputs = append(inputs, ndarray.FromSlice(m, reference.Babble(2000), 2, 1000))
+		} else if spec.Name == "input_features" {
+			inputs = append(inputs, m.Ones(ndarray.Float32, 2, spec.Shape[1], spec.Shape[2]))
 		} else if strings.HasSuffix(spec.Name, "input_ids") {
 			inputs = append(inputs, ndarray.Kw(spec.Name, ndarray.FromSlice(m, []int64{5, 40, 7, 33, 12, 9}, 2, 3)))
 		}

@@ -73,7 +73,7 @@ func TestAQuantizedFolderGivesWhatRoundingAtLoadDoes(t *testing.T) {
 			})
 		}
 	}
-	assert.Len(t, used, 9, "every loader took some")
+	assert.Len(t, used, 10, "every loader took some")
 }
 
 func TestAQuantizedLanguageModelReranksAlike(t *testing.T) {

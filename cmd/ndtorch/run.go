@@ -34,20 +34,22 @@ func runCommand() *cobra.Command {
 		Short: "Run a model over every row of some files",
 		Long: `Run streams rows through a model on all cores, and writes the results in input order.
 
-A checkpoint, as a folder or hf://OWNER/NAME, embeds, reranks, classifies, tags or
-generates, as its files say. It reads the column or key "text" of a Parquet, CSV,
-JSON or JSON Lines file, the lines of a .txt file, or a folder of images.
+A checkpoint, as a folder or hf://OWNER/NAME, embeds, reranks, classifies, tags,
+transcribes or generates, as its files say. It reads the column or key "text" of a
+Parquet, CSV, JSON or JSON Lines file, the lines of a .txt file, a folder of images,
+or a sound file or a folder of them. One sound file can also become .srt or .vtt.
 
 Any other model takes numbers, from those or from npy, npz or safetensors. Arrays, keys
 and columns supply its inputs by name; other files go by position, or by NAME=.
 
 The output is .parquet, .jsonl, .csv, .npz or .npy, and appears only when complete.
-A column named "id", or an image's file name, is carried into all but .npy.
+A column named "id", or an image's or a sound's file name, is carried into all but .npy.
 "-" is standard input or output, as JSON Lines. An input may end in .gz or .zst.`,
 		Example: `  ndtorch run hf://sentence-transformers/all-MiniLM-L6-v2 -i docs.parquet -o vectors.parquet --resume
   ndtorch run ./sentiment --input reviews.csv --text-column body --output labels.csv
   cat lines.txt | ndtorch run ./ner --input - --input-format txt --output -
   ndtorch run hf://google-t5/t5-small -i en.txt -o de.csv --prefix "translate English to German: " --beams 4
+  ndtorch run hf://openai/whisper-base --input talk.mp3 --output talk.srt
   ndtorch run mlp.pt2 --input rows.csv --output scores.csv
   ndtorch run two.pt2 --input user=u.npy --input item=i.npy --output scores.npy
   ndtorch run resnet50.pt2 --input photos/ --output logits.jsonl --skip-bad-rows
@@ -101,6 +103,9 @@ A column named "id", or an image's file name, is carried into all but .npy.
 	flags.BoolVar(&f.bicubic, "bicubic", false, "resize with the bicubic filter instead of the bilinear")
 	flags.Float32SliceVar(&f.mean, "mean", usual.Mean[:], "subtract `R,G,B` from an image's values of 0 to 1")
 	flags.Float32SliceVar(&f.std, "std", usual.Std[:], "then divide them by `R,G,B`")
+	flags.StringVar(&f.Language, "language", "", "take the speech to be in `LANGUAGE`, such as fr (default the one that is heard)")
+	flags.BoolVar(&f.Translate, "translate", false, "translate the speech into English")
+	flags.StringVar(&f.Hint, "hint", "", "spell the speech's names and terms as `TEXT` does")
 	flags.StringVar(&f.System, "system", "", "generate with the system prompt `TEXT`")
 	flags.BoolVar(&f.Raw, "raw", false, "continue each text, with no chat template")
 	flags.StringVar(&f.Draft, "draft", "", draftUsage)
@@ -113,6 +118,9 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	signal.Ignore(syscall.SIGPIPE)
 	status := newRunStatus(cmd.ErrOrStderr(), f.Output == source.Standard)
 	f.Progress, f.Source.Note = status.progress, status.note
+	if f.Task == task.Transcribe && !f.readsFolder() {
+		f.Progress, f.Heard, status.unit = func(int, int) {}, status.heard, "seconds"
+	}
 	summary, err := job.Run(cmd.Context(), f.Config)
 	status.clear()
 	switch {

@@ -99,9 +99,9 @@ func (f *runFlags) parseStreams() error {
 	case err != nil:
 		return usagef("--input-format: %v", err)
 	case f.Format == "" && stdout:
-		return usagef("--output-format is jsonl, csv, parquet, npz or npy, not %q", f.outputFormat)
+		return usagef("--output-format is jsonl, csv, parquet, npz, npy, srt or vtt, not %q", f.outputFormat)
 	case f.Format == "":
-		return usagef("--output: the name %q must end in .parquet, .jsonl, .csv, .npz or .npy", f.Output)
+		return usagef("--output: the name %q must end in .parquet, .jsonl, .csv, .npz or .npy, or for subtitles in .srt or .vtt", f.Output)
 	case stdins == 0 && f.Source.StdinFormat != "", !stdout && f.outputFormat != "":
 		return usagef(`--input-format and --output-format are for "-"; a file's name gives its format`)
 	case stdins > 1:
@@ -114,6 +114,11 @@ func (f *runFlags) parseStreams() error {
 	return nil
 }
 
+func (f *runFlags) readsFolder() bool {
+	info, err := os.Stat(f.Inputs[0].Value)
+	return err == nil && info.IsDir()
+}
+
 // chooseTask also refuses the flags that the task would ignore, and records the others.
 func (f *runFlags) chooseTask(flags *pflag.FlagSet) (err error) {
 	if f.Task == "" {
@@ -123,6 +128,9 @@ func (f *runFlags) chooseTask(flags *pflag.FlagSet) (err error) {
 	}
 	if f.Source.Whole && f.Task != task.Predict {
 		return usagef("--batch-size 0 is for the task predict, and this job's is %s", f.Task)
+	}
+	if sink.IsSubtitles(f.Format) && (f.Task != task.Transcribe || f.readsFolder() || f.Select != nil || f.Shards > 1) {
+		return usagef("subtitles are for the task transcribe on one file, with no --select or --shard; write .jsonl, which has each file's segments")
 	}
 	f.Flags = map[string]string{}
 	flags.Visit(func(flag *pflag.Flag) {

@@ -51,7 +51,8 @@ const (
 	Text  Name = "text"
 	Image Name = "image"
 	// Pair runs the two above, and compares their vectors. Its trunk adds its outputs, and gives no hidden state.
-	Pair Name = "pair"
+	Pair  Name = "pair"
+	Sound Name = "sound"
 )
 
 // tower is one graph: a trunk, which adds the inputs and gives the last hidden state, and the heads that may follow it.
@@ -88,6 +89,7 @@ var families = map[string]*family{
 	"siglip": &siglipFamily, "siglip_text_model": &siglipTextFamily, "siglip_vision_model": &siglipImageFamily,
 	"llama": &llamaFamily, "mistral": &mistralFamily, "qwen2": &qwen2Family, "qwen3": &qwen3Family, "gpt2": &gpt2Family,
 	"t5": &t5Family, "mt5": &mt5Family, "bart": &bartFamily, "mbart": &mbartFamily, "marian": &marianFamily, "m2m_100": &m2mFamily,
+	"whisper": &whisperFamily, "wav2vec2": &wav2vec2Family,
 	"gemma3_text": &gemma3Family, "gemma3": &gemma3WholeFamily,
 	"phi3": &phi3Family, "smollm3": &smolLM3Family, "lfm2": &lfm2Family, "qwen3_5_text": &qwen35Family, "qwen3_5": &qwen35WholeFamily,
 }

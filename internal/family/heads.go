@@ -22,6 +22,7 @@ const (
 	TokenClassification    Head = "ForTokenClassification"
 	QuestionAnswering      Head = "ForQuestionAnswering"
 	ImageClassification    Head = "ForImageClassification"
+	CTC                    Head = "ForCTC"
 	// Discriminator is ELECTRA's, which says of each token whether it was replaced.
 	Discriminator Head = "ForPreTraining"
 	// Features is the model's own vector for a whole text or image, as from get_image_features. It gives nothing if there is none.
@@ -30,7 +31,7 @@ const (
 
 var (
 	// trained are the heads that have weights of their own, whatever is tied. Where several fit, the first is likeliest.
-	trained = []Head{SequenceClassification, TokenClassification, QuestionAnswering, ImageClassification}
+	trained = []Head{SequenceClassification, TokenClassification, QuestionAnswering, ImageClassification, CTC}
 	// foreign are transformers' heads that we lack, and whose weights look like another's.
 	foreign = []Head{"ForMultipleChoice"}
 	// adaptedHeads go by an adapter's task_type.

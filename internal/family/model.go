@@ -91,6 +91,8 @@ func (m *Model) Main() Name {
 		return Pair
 	case m.Has(Image):
 		return Image
+	case m.Has(Sound):
+		return Sound
 	}
 	return Text
 }

@@ -33,18 +33,30 @@ type Decoder struct {
 	// plainPrompt is the longest prompt whose length leaves no mark on a text's state.
 	plainPrompt int
 	shortText   int // as a [scheduler.Request] has it
+	rowLength   int // of a step's result
 }
 
 // LoadDecoder loads a checkpoint that was opened for the head that generates.
 func (c *Checkpoint) LoadDecoder(g *gate.Gate, precision tensor.Precision) (*Decoder, error) {
+	return c.loadDecoder(g, precision, func(*layer.Graph) {})
+}
+
+// LoadAligningDecoder also has each row of logits go on with its attention to the source, as [layer.Graph.Align] describes.
+func (c *Checkpoint) LoadAligningDecoder(g *gate.Gate, precision tensor.Precision, heads [][2]int) (*Decoder, error) {
+	return c.loadDecoder(g, precision, func(step *layer.Graph) { step.Align(heads) })
+}
+
+func (c *Checkpoint) loadDecoder(g *gate.Gate, precision tensor.Precision, finish func(step *layer.Graph)) (*Decoder, error) {
 	step, _, err := c.model.Write(c.Graph, c.Head, layer.Step)
 	if err != nil {
 		return nil, c.adviseExport(err)
 	}
 	d := &Decoder{Vocabulary: step.OutputWidth(), Limits: c.model.Limits(c.Graph), plainPrompt: step.PlainPrompt, shortText: step.ShortText}
+	finish(step)
+	d.rowLength = step.OutputWidth()
 	graphs, into := []*layer.Graph{step}, []*paged{&d.paged}
 	if e := step.Encoder; e != nil {
-		d.SourceVocabulary, d.encoder = e.Vocabulary, &sourceEncoder{fixedKeys: e.FixedKeys}
+		d.SourceVocabulary, d.encoder = e.Vocabulary, &sourceEncoder{fixedKeys: e.FixedKeys, bands: e.Bands}
 		graphs, into = []*layer.Graph{e, step}, []*paged{&d.encoder.paged, &d.paged}
 	}
 	models := make([]*loader.Model, len(graphs))
@@ -131,7 +143,7 @@ func (d *Decoder) Step(ctx context.Context, texts []scheduler.Slice) (logits [][
 		call.end()
 		return nil, nil, err
 	}
-	return slices.Collect(slices.Chunk(floatsOf(rows), d.Vocabulary)), call.end, nil
+	return slices.Collect(slices.Chunk(floatsOf(rows), d.rowLength)), call.end, nil
 }
 
 // beginAt is begin for a caller that keeps its place at the gate, which any operator on the result must then use too.

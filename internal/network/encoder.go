@@ -143,6 +143,10 @@ func (e *Encoder) rows(in Input) int {
 // ErrNotFinite is a result with NaN or an infinity in it.
 var ErrNotFinite = errors.New("the model gave NaN or an infinity; its weights are damaged, or overflow on this input")
 
+func finite(values []float32) bool {
+	return !slices.ContainsFunc(values, func(x float32) bool { return !(math.Abs(float64(x)) <= math.MaxFloat32) })
+}
+
 // Run lends use the rows of each input, once all of them have theirs.
 func (e *Encoder) Run(ctx context.Context, batch []Input, use func(i int, rows []float32)) error {
 	call := e.net.begin()
@@ -176,7 +180,7 @@ func (e *Encoder) share(results [][]float32, out *core.Array, batch []Input) ([]
 	values := floatsOf(out)
 	if len(values) != total {
 		return nil, errors.Errorf("the model gave the shape %v, where %d rows of %d were due", out.Shape(), total/e.Width, e.Width)
-	} else if slices.ContainsFunc(values, func(x float32) bool { return !(math.Abs(float64(x)) <= math.MaxFloat32) }) {
+	} else if !finite(values) {
 		return nil, errors.WithStack(ErrNotFinite)
 	}
 	for _, in := range batch {

@@ -13,6 +13,7 @@ import (
 type sourceEncoder struct {
 	paged
 	fixedKeys int // of each source, unless they are texts
+	bands     int // of a spectrogram
 }
 
 // Source returns a request's source. The input has either tokens or floats, as the encoder takes, and is read until the job is done.

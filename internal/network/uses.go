@@ -29,8 +29,9 @@ var Uses = []Use{
 	pipeline("tag", "Tagger", noTokenizer, headed(family.TokenClassification)),
 	pipeline("classify-images", "ImageClassifier", noImageProcessor, headed(family.ImageClassification)),
 	pipeline("embed-images", "ImageEmbedder", noImageProcessor, (*Checkpoint).embedsImages),
+	pipeline("transcribe", "Transcriber", noSoundProcessor, func(c *Checkpoint) bool { return c.CheckTranscribes() == nil }),
 	pipeline("embed", "Embedder", noTokenizer, (*Checkpoint).embeds),
-	{"generate", "Generator", "generate.Load", headed(family.CausalLM), noTokenizer},
+	{"generate", "Generator", "generate.Load", func(c *Checkpoint) bool { return c.has(family.CausalLM) && c.Graph != family.Sound }, noTokenizer},
 }
 
 func pipeline(task, name string, lacks func(*Checkpoint) string, fits func(*Checkpoint) bool) Use {
@@ -57,7 +58,7 @@ func (c *Checkpoint) embeds() bool {
 	case c.Head == family.CausalLM:
 		return c.Sentence.Listed() && !c.Sentence.ScoresLogits()
 	}
-	return (c.Head == family.Bare || c.Head == family.MaskedLM) && c.Graph != family.Image && !c.Folder.Has(checkpoint.PreprocessorFile)
+	return (c.Head == family.Bare || c.Head == family.MaskedLM) && c.Graph != family.Image && c.Graph != family.Sound && !c.Folder.Has(checkpoint.PreprocessorFile)
 }
 
 func noTokenizer(c *Checkpoint) string {
@@ -72,6 +73,13 @@ func noImageProcessor(c *Checkpoint) string {
 		return ""
 	}
 	return checkpoint.PreprocessorFile
+}
+
+func noSoundProcessor(c *Checkpoint) string {
+	if !c.Folder.Has(checkpoint.PreprocessorFile) && !c.Folder.Has(checkpoint.ProcessorFile) {
+		return checkpoint.PreprocessorFile
+	}
+	return noTokenizer(c)
 }
 
 // Survey is what a checkpoint's files say of it.

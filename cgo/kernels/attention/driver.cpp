@@ -40,11 +40,16 @@ void Driver::attend(const PageView& page, const Partial& part) {
   layout_.loops.multiply_values(values);
 }
 
+In Driver::find_scores(const PageView& page, float* most) {
+  score(page);
+  if (scoring_.cap > 0) squash({rows_, page.keys.size()});
+  scale(page.keys, most);
+  return {scores_.first, scores_.step};
+}
+
 PageProduct Driver::share(const PageView& page, Softmax softmax) {
   const Extent extent = {rows_, page.keys.size()};
-  score(page);
-  if (scoring_.cap > 0) squash(extent);
-  scale(page.keys, softmax.most);
+  find_scores(page, softmax.most);
   const float* const scales =
       layout_.type.has_levels() ? page.words + layout_.scales_at + kPageTokens : nullptr;
   layout_.loops.share(scores_, extent, scales, softmax);

@@ -34,6 +34,8 @@ class Driver {
   // These compute a page's part, and join it to a mixture or set it aside.
   void attend(const PageView& page, Mixture& mixture);
   void attend(const PageView& page, const Partial& part);
+  // Lends a page's scores as they enter the softmax, and finds the largest in each row.
+  In find_scores(const PageView& page, float* most);
 
  private:
   // Finds a page's shares, and returns their product with its values, which lacks an `out`.

@@ -79,6 +79,13 @@ func (a TextAttention) ToSources(q, slices Value) Value {
 	return a.call("ndtorch::attend_source", q, slices, a.Pages, a.Layer, a.Heads)
 }
 
+// SharesOfSources gives each row's share of each key in ToSources, summed over some heads. Every source must have so many keys.
+func (a TextAttention) SharesOfSources(q, slices Value, heads []int, keys int) Value {
+	shares := a.call("ndtorch::source_shares", q, slices, a.Pages, a.Layer, a.Heads, heads, keys)
+	shares.Shape = q.resized(-1, sym.Int(int64(keys)))
+	return shares.rowMajorIf(true)
+}
+
 // call adds the operands that say how to score, which come last in each operator.
 func (a TextAttention) call(op string, q Value, operands ...any) Value {
 	operands = append(append([]any{q}, operands...), a.Scale, a.SoftCap, a.ByDistance, a.Window)

@@ -82,6 +82,19 @@ func (l RMSNorm) Apply(x Value) Value {
 	return y.namedAfter(l.Weight).rowMajorIf(true)
 }
 
+// GroupNorm is torch.nn.GroupNorm.
+type GroupNorm struct {
+	Groups       int
+	Weight, Bias Value
+	Epsilon      float64
+}
+
+// Apply takes x of the shape [batch, channels, ...].
+func (l GroupNorm) Apply(x Value) Value {
+	x.vectors("group_norm", x.Size(1), l.Weight, l.Bias)
+	return x.b.Op("group_norm", x.DType, x.Shape, x, l.Groups, l.Weight, l.Bias, l.Epsilon).namedAfter(l.Weight).rowMajorIf(x.rowMajor())
+}
+
 // BatchNorm is torch.nn.BatchNorm1d or 2d, in evaluation mode. Weight and Bias are optional.
 type BatchNorm struct {
 	Weight, Bias, Mean, Variance Value

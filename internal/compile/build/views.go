@@ -73,6 +73,11 @@ func (x Value) Rows(indices Value) Value {
 	return x.b.Op("index_select", x.DType, x.resized(0, indices.Size(0)), x, 0, indices).rowMajorIf(true)
 }
 
+// Before keeps so many of the first indices of a dimension, which must have them.
+func (x Value) Before(dim int, end *sym.Expr) Value {
+	return x.b.Op("narrow", x.DType, x.resized(dim, end), x, dim, 0, end)
+}
+
 // Chunks splits the last dimension into equal parts.
 func (x Value) Chunks(count int) []Value {
 	n, fixed := x.Size(-1).Fixed()

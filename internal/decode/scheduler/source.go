@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"cmp"
+	"context"
 	"slices"
 
 	"github.com/ndtorch/ndtorch/internal/decode/state"
@@ -106,8 +108,13 @@ func (s *Scheduler) encode(jobs []*Job) (err error) {
 		sources[i] = j.source.pages()
 	}
 	s.report()
-	if err := s.encoder.Encode(s.seat.Context(), sources); err != nil {
-		return err
+	ctx, cancel := context.WithCancelCause(s.seat.Context())
+	defer cancel(nil)
+	if lone := jobs[0].ctx; len(jobs) == 1 { // Such a pass may take seconds.
+		defer context.AfterFunc(lone, func() { cancel(lone.Err()) })()
+	}
+	if err := s.encoder.Encode(ctx, sources); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	for _, j := range jobs {
 		j.source.text.Append(j.source.blanks())

@@ -67,6 +67,9 @@ type Graph struct {
 	Encoder *Graph
 	// FixedKeys is how many keys an encoder makes of each input that is not a text.
 	FixedKeys int
+	// Bands are those of the spectrogram that it reads, and Framing that of its samples, if it reads either.
+	Bands   int
+	Framing Framing
 
 	refusal   error // of the config, which comes before any mistake in the graph
 	inputs    []signature.Input
@@ -82,6 +85,7 @@ type Graph struct {
 	loader
 
 	sourceSlices, sourcePages Value
+	crossings                 []crossing
 }
 
 // New returns an empty graph.

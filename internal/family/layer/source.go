@@ -29,7 +29,7 @@ func (m Module) Encode(encoder func(Module) Value) Source {
 	}
 	keys, _ := x.Size(1).Fixed()
 	m.FixedKeys = int(keys)
-	return Source{x.Reshape(sym.Product(Batch, x.Size(1)), Width(x)), build.Texts{Lengths: m.filled(x.Size(1))}}
+	return Source{x.Reshape(-1, Width(x)), build.Texts{Lengths: m.filled(x.Size(1))}}
 }
 
 // Target adds the inputs of the decoder that follows an encoder, and returns the id of each token. They are those of
@@ -91,5 +91,6 @@ func (a Attention) Across(m Module, x Value, source Source) Value {
 	}
 	keeper.outputs[0] = core.Store(k, v, keeper.outputs[0])
 	core.Pages = m.sourcePages
+	m.crossings = append(m.crossings, crossing{core, q})
 	return a.out(m, x, core.ToSources(q, m.sourceSlices))
 }

@@ -165,7 +165,7 @@ func (j *job) close() {
 func (j *job) startEngine() error {
 	// One thread for each call is fastest, and makes the results repeat bit for bit.
 	var config engine.Config
-	if !j.Source.Whole && j.Task != task.Generate && os.Getenv("NDTORCH_INTRA_OP_THREADS") == "" {
+	if !j.Source.Whole && j.Task != task.Generate && j.Task != task.Transcribe && os.Getenv("NDTORCH_INTRA_OP_THREADS") == "" {
 		config.Threads.IntraOp = 1
 	}
 	e, err := engine.Init(config)

@@ -16,12 +16,14 @@ const (
 	Integers Kind = "integers"
 	Floats   Kind = "floats"
 	Entities Kind = "entities"
+	Segments Kind = "segments"
 )
 
 // items says what each kind lists: numbers, or objects with these members.
 var items = map[Kind]parquetfile.Field{
 	Integers: {DType: tensor.Int64},
 	Floats:   {DType: tensor.Float32},
+	Segments: {Fields: []parquetfile.Field{{Name: "start", DType: tensor.Float64}, {Name: "end", DType: tensor.Float64}, {Name: "text"}}},
 	Entities: {Fields: []parquetfile.Field{
 		{Name: "label"}, {Name: "text"}, {Name: "start", DType: tensor.Int64}, {Name: "end", DType: tensor.Int64}, {Name: "score", DType: tensor.Float32},
 	}},

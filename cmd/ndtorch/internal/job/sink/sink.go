@@ -1,4 +1,4 @@
-// Package sink writes a batch job's results as npy, npz, Parquet, CSV or JSON Lines.
+// Package sink writes a batch job's results as npy, npz, Parquet, CSV or JSON Lines, or as subtitles.
 package sink
 
 import (
@@ -55,7 +55,7 @@ func FormatOf(path string) string {
 	format := strings.TrimPrefix(strings.ToLower(filepath.Ext(path)), ".")
 	if format == "ndjson" {
 		return "jsonl"
-	} else if slices.Contains([]string{"npy", "npz", "parquet", "csv", "jsonl"}, format) {
+	} else if slices.Contains([]string{"npy", "npz", "parquet", "csv", "jsonl"}, format) || IsSubtitles(format) {
 		return format
 	}
 	return ""
@@ -73,6 +73,8 @@ func New(store Store, state State, opts Options) *Sink {
 		s.encoder = parquet{s}
 	case "csv":
 		s.encoder = csv{lines{s}}
+	case "srt", "vtt":
+		s.encoder = subtitles{lines{s}}
 	default:
 		s.encoder = jsonLines{lines{s}}
 	}

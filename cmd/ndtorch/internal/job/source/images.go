@@ -23,16 +23,16 @@ var (
 	errNameTheFolder = errors.New("name the folder that holds the images")
 )
 
-// imageFiles lists the images under a folder, in the order of their paths.
-type imageFiles struct {
+// listedFiles has a row for each of some files under a folder, in the order of their paths, or for one file.
+type listedFiles struct {
 	about About
-	dir   string
+	dir   string // or that one file
 	next  int
 }
 
 // images also prepares each as a model's input.
 type images struct {
-	*imageFiles
+	*listedFiles
 	preset vision.Preset
 	shape  []int
 }
@@ -42,7 +42,7 @@ func openImages(dir string, in Input, opts Options) (Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &images{imageFiles: files, preset: sized(opts.Preset, in)}
+	s := &images{listedFiles: files, preset: sized(opts.Preset, in)}
 	s.shape = []int{3, s.preset.Crop, s.preset.Crop}
 	if err := in.check(s.shape); err != nil {
 		return nil, err
@@ -78,29 +78,32 @@ func HoldsImages(path string) bool {
 	return err == nil || isImage(path)
 }
 
-func findImages(dir string, opts Options) (*imageFiles, error) {
-	folder := &Folder{dir: dir, FileOf: func(row int) int { return row }}
-	folder.wanted = isImage
+func findImages(dir string, opts Options) (*listedFiles, error) {
+	return findFiles(dir, isImage, "images", errNoImages, opts)
+}
+
+func findFiles(dir string, wanted func(name string) bool, what string, none error, opts Options) (*listedFiles, error) {
+	folder := &Folder{dir: dir, wanted: wanted, FileOf: func(row int) int { return row }}
 	switch err := folder.list(); {
 	case err != nil:
 		return nil, err
 	case len(folder.files) == 0:
-		return nil, errNoImages
+		return nil, none
 	case len(folder.others) > 0:
-		opts.Note("%s: not images, so left out: %s", dir, list(folder.others))
+		opts.Note("%s: not %s, so left out: %s", dir, what, list(folder.others))
 	}
-	return &imageFiles{about: About{IDName: "file", Rows: len(folder.files), Files: folder.files, Folder: folder}, dir: dir}, nil
+	return &listedFiles{about: About{IDName: "file", Rows: len(folder.files), Files: folder.files, Folder: folder}, dir: dir}, nil
 }
 
-func (s *imageFiles) About() *About { return &s.about }
+func (s *listedFiles) About() *About { return &s.about }
 
-func (s *imageFiles) Skip(n int) (int, error) {
+func (s *listedFiles) Skip(n int) (int, error) {
 	n = min(n, len(s.about.Files)-s.next)
 	s.next += n
 	return n, nil
 }
 
-func (s *imageFiles) Read(c *Chunk, n int) error {
+func (s *listedFiles) Read(c *Chunk, n int) error {
 	c.Rows = c.Rows[:0]
 	for ; n > 0 && s.next < len(s.about.Files); n, s.next = n-1, s.next+1 {
 		c.Rows = append(c.Rows, Row{ID: ID{Text: s.about.Files[s.next]}})
@@ -108,7 +111,7 @@ func (s *imageFiles) Read(c *Chunk, n int) error {
 	return nil
 }
 
-func (s *imageFiles) Decode(c *Chunk) {
+func (s *listedFiles) Decode(c *Chunk) {
 	c.prepareTexts(1)
 	for i, row := range c.Rows {
 		c.Texts[0][i] = s.Locate(row)
@@ -145,6 +148,11 @@ func (s *images) load(c *Chunk, path string) error {
 	})
 }
 
-func (s *imageFiles) Locate(r Row) string { return filepath.Join(s.dir, r.ID.Text) }
+func (s *listedFiles) Locate(r Row) string {
+	if s.about.Folder == nil {
+		return NameOf(s.dir)
+	}
+	return filepath.Join(s.dir, r.ID.Text)
+}
 
-func (s *imageFiles) Close() {}
+func (s *listedFiles) Close() {}

@@ -15,8 +15,9 @@ type Name string
 
 // The tasks that a job treats in their own ways. Predict is the network alone, from numbers to numbers, and has no [Task].
 const (
-	Generate Name = "generate"
-	Predict  Name = "predict"
+	Generate   Name = "generate"
+	Transcribe Name = "transcribe"
+	Predict    Name = "predict"
 )
 
 type kind struct {
@@ -33,6 +34,7 @@ var kinds = []kind{
 	{"tag", (*Task).loadTagger, "text-column"},
 	{"classify-images", (*Task).loadImageClassifier, ""},
 	{"embed-images", (*Task).loadImageEmbedder, ""},
+	{Transcribe, (*Task).loadTranscriber, "language translate hint"},
 	{Generate, (*Task).loadGenerator, "text-column prefix system raw draft schema max-tokens stop beams temperature top-k top-p min-p repetition-penalty seed"},
 	{Predict, nil, "columns decimal dtype crop resize bicubic mean std"},
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"time"
 
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
@@ -25,6 +26,11 @@ type Options struct {
 	Prefix      string // before each text to embed, or to generate from
 	Query       string // to rerank for; "": each row has its own
 	QueryColumn string // "": "query"
+
+	Language, Hint string // of speech
+	Translate      bool
+	// Heard, unless nil, is told how much of each recording is done.
+	Heard func(done, total time.Duration)
 
 	Request generate.Request // without its prompt
 	Draft   string           // the folder of a model that guesses tokens, or ""
