@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/task"
 	"github.com/ndtorch/ndtorch/generate"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 )
@@ -42,6 +43,8 @@ func TestRunTranslatesEachTextAfterThePrefix(t *testing.T) {
 	g, err := generate.Load(filepath.Join(d.models, "t5"))
 	require.NoError(t, err)
 	defer g.Close()
+	assert.True(t, task.HasEncoder(filepath.Join(d.models, "t5")))
+	assert.False(t, task.HasEncoder(filepath.Join(d.models, "..", "checkpoints", "gpt2")))
 	const line = "t5 -i x.txt --max-tokens 8"
 	results := d.results(line+" --prefix say: --beams 3", len(texts))
 	for i, row := range results {

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/task"
 	"github.com/ndtorch/ndtorch/generate"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 	"github.com/ndtorch/ndtorch/model"
@@ -69,6 +70,7 @@ MODEL is a checkpoint's folder or hf://OWNER/NAME. Ctrl-C ends an answer, and Ct
 				return printableError{err}
 			}
 			defer c.generator.Close()
+			c.bursts = c.request.Beams > 1 || task.HasEncoder(dir)
 			c.out, c.status = cmd.OutOrStdout(), cmd.ErrOrStderr()
 			if cmd.Flags().Changed("prompt") {
 				return c.answerOnce(cmd.Context(), prompt, cmd.InOrStdin())

@@ -22,6 +22,7 @@ type conversation struct {
 	request     generate.Request
 	system      string
 	raw         bool
+	bursts      bool // Tokens may come long after they were computed, as those of a beam search do.
 	out, status io.Writer
 
 	turns   []generate.Message // each question and its answer
@@ -99,7 +100,7 @@ func (c *conversation) stream(ctx context.Context, r generate.Request) (string, 
 		if result := chunk.Result; result != nil {
 			n := len(result.Tokens)
 			rate := float64(n) / time.Since(start).Seconds()
-			if n > firstTokens && r.Beams <= 1 { // Those of a search are computed long before they come.
+			if n > firstTokens && !c.bursts {
 				rate = float64(n-firstTokens) / time.Since(first).Seconds()
 			}
 			fmt.Fprintf(c.status, "[%d tokens, %.1f tokens/s%s; a prompt of %d, with %d cached, in %.2f s]\n", n, rate,

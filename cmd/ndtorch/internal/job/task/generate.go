@@ -10,6 +10,7 @@ import (
 
 	"github.com/ndtorch/ndtorch/cmd/ndtorch/internal/job/sink"
 	"github.com/ndtorch/ndtorch/generate"
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/decode/scheduler"
 	"github.com/ndtorch/ndtorch/internal/rows"
 )
@@ -17,6 +18,9 @@ import (
 func (t *Task) loadGenerator(dir string, opts Options) error {
 	// Each row is a call, so that a long answer keeps no other's place empty. They fill a step, and some wait to join it.
 	t.MostRows, t.LeastCalls = 1, scheduler.MostTexts*5/4
+	if HasEncoder(dir) { // No two texts share a prefix, and keeping them would only fill the cache.
+		opts.Request.CacheKey = ""
+	}
 	g, err := generate.Load(dir, generate.WithPrecision(opts.Precision), generate.WithAdapter(opts.Adapter), generate.WithDraft(opts.Draft))
 	t.Closer, t.run = g, func(ctx context.Context, in Rows) ([]sink.Column, error) {
 		answers := make([]string, len(in.Numbers))
@@ -30,6 +34,17 @@ func (t *Task) loadGenerator(dir string, opts Options) error {
 		return []sink.Column{sink.TextColumn("text", sink.Text, answers)}, calls.Wait()
 	}
 	return err
+}
+
+// HasEncoder reports whether a checkpoint's config says that it is an encoder-decoder. Loading it reports any fault.
+func HasEncoder(dir string) bool {
+	var config struct {
+		EncoderDecoder bool `json:"is_encoder_decoder"`
+	}
+	if folder, err := checkpoint.Open(nil, dir); err == nil {
+		_, _ = folder.ReadJSON(checkpoint.ConfigFile, &config)
+	}
+	return config.EncoderDecoder
 }
 
 // answer gives a row's text to the model as a user's message, or else as a text to continue.
