@@ -56,6 +56,22 @@ func TestTakesOnlyTheFilesThatAreRead(t *testing.T) {
 			modulesFile:               `[{"path": "0_CLIPModel", "type": "sentence_transformers.models.CLIPModel"}]`,
 			"0_CLIPModel/config.json": "{}", "0_CLIPModel/tokenizer.json": "a", "0_CLIPModel/preprocessor_config.json": "{}", "0_CLIPModel/model.safetensors": "both",
 		}},
+		"a sparse embedder in a module": {want: fakehub.Files{
+			modulesFile: `[{"path": "0_M", "type": "sentence_transformers.sparse_encoder.models.MLMTransformer"},
+				{"path": "1_S", "type": "sentence_transformers.sparse_encoder.models.SpladePooling"}]`,
+			"0_M/config.json": "{}", "0_M/vocab.txt": "a", "0_M/model.safetensors": "words", "1_S/config.json": "{}",
+		}},
+		"a table in a module": {want: fakehub.Files{
+			modulesFile:          `[{"path": "0_S", "type": "sentence_transformers.models.StaticEmbedding"}]`,
+			"0_S/tokenizer.json": "{}", "0_S/model.safetensors": "table", "config_sentence_transformers.json": "{}",
+		}},
+		"a table with no config": {want: fakehub.Files{
+			modulesFile:      `[{"path": "", "type": "sentence_transformers.models.StaticEmbedding"}, {"path": "1_D", "type": "sentence_transformers.models.Dense"}]`,
+			"tokenizer.json": "{}", weightsFile: "table", "1_D/config.json": "{}", "1_D/model.safetensors": "dense",
+		}},
+		"model2vec": {
+			fakehub.Files{configFile: `{"model_type": "model2vec"}`, "tokenizer.json": "{}", weightsFile: "table"}, fakehub.Files{"vocab.txt": "a"},
+		},
 		"a network in a module": {want: fakehub.Files{
 			modulesFile:                 `[{"path": "0_Transformer", "type": "sentence_transformers.models.Transformer"}]`,
 			"0_Transformer/config.json": "{}", "0_Transformer/vocab.txt": "a", "0_Transformer/pytorch_model.bin": "old",

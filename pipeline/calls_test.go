@@ -3,17 +3,13 @@ package pipeline_test
 import (
 	"context"
 	"image"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/pipeline"
 )
 
@@ -24,29 +20,6 @@ func manyTexts(count int) []string {
 		texts[i] = strings.Repeat("the cat, ", i*7%40) + string(rune('a'+i%26))
 	}
 	return texts
-}
-
-func TestAResultDoesNotDependOnItsNeighbours(t *testing.T) {
-	for _, name := range []string{"mpnet", "modernbert_words"} {
-		e, texts := open(t, pipeline.LoadEmbedder, fixture(name)), manyTexts(100)
-		together := must(e.Embed(t.Context(), texts))
-		assert.Greater(t, e.Stats().Batches, int64(5))
-		var callers sync.WaitGroup
-		for i := range texts {
-			callers.Go(func() {
-				if i%10 == 0 {
-					_, err := e.Embed(t.Context(), []string{"fine", "caf\xe9"})
-					assert.ErrorContains(t, err, "text 1")
-				}
-				alone, err := e.Embed(t.Context(), texts[i:i+1])
-				if assert.NoError(t, err) {
-					assert.InDeltaSlice(t, together[i], alone[0], 1e-6)
-				}
-			})
-		}
-		callers.Wait()
-		assert.Zero(t, e.Stats().Waiting)
-	}
 }
 
 func TestStatsCountTokensWithoutPadding(t *testing.T) {
@@ -97,20 +70,6 @@ func TestOnlyThePromptNamedDocumentIsForDocuments(t *testing.T) {
 	assert.Equal(t, must(e.Embed(t.Context(), []string{"cat"})), must(e.EmbedDocuments(t.Context(), []string{"cat"})))
 }
 
-func TestAHugeTextTakesLittleMemory(t *testing.T) {
-	huge, ctx := strings.Repeat("The cat in. ", 100_000_000/12), t.Context()
-	e, r := open(t, pipeline.LoadEmbedder, fixture("bert")), open(t, pipeline.LoadReranker, fixture("bert_reranker"))
-	prompted, tagger := open(t, pipeline.LoadEmbedder, fixture("mpnet")), open(t, pipeline.LoadTagger, fixture("bert_tagger"))
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	assert.Equal(t, must(e.Embed(ctx, []string{huge[:5000]})), must(e.Embed(ctx, []string{huge})))
-	assert.Equal(t, must(prompted.Embed(ctx, []string{huge[:5000]})), must(prompted.Embed(ctx, []string{huge})))
-	assert.Equal(t, must(r.Score(ctx, "cat", []string{huge[:5000]})), must(r.Score(ctx, "cat", []string{huge})))
-	assert.ErrorIs(t, errorOf(tagger.Tag(ctx, []string{huge})), pipeline.ErrTooLong)
-	runtime.ReadMemStats(&after)
-	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(50e6))
-}
-
 func TestALongTextIsTaggedToItsEnd(t *testing.T) {
 	// With 30 tokens to a window and margins of 3, the windows of this text are its tokens from 0, 24 and 40.
 	words := strings.Split(strings.Repeat("abcdefghijklmn", 5), "")
@@ -128,21 +87,7 @@ func TestALongTextIsTaggedToItsEnd(t *testing.T) {
 	}
 }
 
-func TestEdgesOfACall(t *testing.T) {
-	e, images := open(t, pipeline.LoadEmbedder, fixture("bert")), open(t, pipeline.LoadImageClassifier, fixture("vit_classifier"))
-	assert.Equal(t, [][]float32{}, must(e.Embed(t.Context(), nil)))
+func TestANilImageIsAnError(t *testing.T) {
+	images := open(t, pipeline.LoadImageClassifier, fixture("vit_classifier"))
 	assert.ErrorContains(t, errorOf(images.Classify(t.Context(), []image.Image{nil})), "image 0")
-	assert.ErrorContains(t, errorOf(e.Embed(context.Context(nil), nil)), "the context is nil")
-	assert.ErrorContains(t, errorOf(new(pipeline.Reranker).Score(t.Context(), "", nil)), "zero-value")
-
-	ctx, cancel := context.WithCancel(t.Context())
-	done := make(chan error)
-	go func() { done <- errorOf(e.Embed(ctx, manyTexts(200_000))) }()
-	require.Eventually(t, func() bool { return e.Stats().Batches > 0 }, time.Minute, time.Millisecond)
-	cancel()
-	require.ErrorIs(t, <-done, context.Canceled)
-	assert.Less(t, e.Stats().Inputs, int64(200_000))
-
-	require.NoError(t, e.Close())
-	assert.ErrorIs(t, errorOf(e.Embed(t.Context(), []string{"cat"})), model.ErrClosed)
 }

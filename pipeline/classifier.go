@@ -46,6 +46,8 @@ func (c *Classifier) Stats() Stats { return orZero(c).reader.stats() }
 // Close refuses new calls, waits for those in flight, and frees the model. Closing again does nothing.
 func (c *Classifier) Close() error { return orZero(c).reader.close() }
 
+const multiLabel = "multi_label_classification"
+
 // classes turns logits into labels.
 type classes struct {
 	names   []string
@@ -64,7 +66,7 @@ func (c classes) labels(logits []float32) []Label {
 	score := identity
 	switch {
 	case c.problem == "regression":
-	case c.problem == "multi_label_classification" || len(logits) == 1:
+	case c.problem == multiLabel || len(logits) == 1:
 		score = sigmoid
 	default:
 		score = softmax(logits)

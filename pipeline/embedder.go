@@ -15,6 +15,7 @@ import (
 // Embedder turns texts into vectors, as SentenceTransformer(dir).encode does.
 type Embedder struct {
 	reader     reader
+	static     *static // nil for a network
 	prompts    prompts
 	dimensions int
 }
@@ -22,8 +23,8 @@ type Embedder struct {
 // prompts go before the texts.
 type prompts struct{ plain, query, document string }
 
-// LoadEmbedder reads a folder that sentence-transformers saved, or any checkpoint of a text encoder,
-// whose tokens are then averaged. CLIP and SigLIP give the vectors of get_text_features. Close the embedder when done.
+// LoadEmbedder reads a folder that sentence-transformers or model2vec saved, or any checkpoint of a text
+// encoder, whose tokens are then averaged. CLIP and SigLIP give the vectors of get_text_features. Close the embedder when done.
 func LoadEmbedder(dir string, options ...Option) (*Embedder, error) {
 	task := network.Task{Graph: family.Text, Head: family.Bare, Modules: true}
 	return load(dir, options, task, func(c *network.Checkpoint, s *settings) (_ *Embedder, err error) {
@@ -31,7 +32,12 @@ func LoadEmbedder(dir string, options ...Option) (*Embedder, error) {
 		if e.prompts, err = choosePrompts(c.Sentence, s.prompts); err != nil {
 			return nil, err
 		}
-		if e.reader, err = newReader(c, s); err != nil {
+		if c.Static != nil {
+			e.static, err = loadStatic(c, s, &e.reader)
+		} else {
+			e.reader, err = newReader(c, s)
+		}
+		if err != nil {
 			return nil, err
 		}
 		if e.dimensions, err = chooseDimensions(c, s, e.reader.runner); err != nil {
@@ -85,10 +91,11 @@ func (e *Embedder) EmbedDocuments(ctx context.Context, documents []string) ([][]
 }
 
 func (e *Embedder) embed(ctx context.Context, task, prompt string, texts []string) ([][]float32, error) {
-	all := e.reader.plain(ctx, prompt, texts)
-	if m := e.reader.messenger; m != nil {
-		all = m.texts(ctx, task, prompt, texts)
-	} else if prompt != "" && e.reader.encoder.SkipsPrompt {
+	if e.static != nil {
+		return e.static.embed(ctx, prompt, texts, e.dimensions)
+	}
+	all := e.reader.texts(ctx, task, prompt, texts)
+	if e.reader.messenger == nil && prompt != "" && e.reader.encoder.SkipsPrompt {
 		alone, err := e.reader.encode(ctx, "", prompt)
 		if err != nil {
 			return nil, errors.WithMessage(err, "pipeline: the prompt")

@@ -68,6 +68,30 @@ func assertLabels(t *testing.T, want, got [][]pipeline.Label, tolerance float64)
 	}
 }
 
+func assertAnswers(t *testing.T, want, got []pipeline.Answer, tolerance float64) {
+	t.Helper()
+	require.Len(t, got, len(want))
+	for i, answer := range want {
+		assert.InDelta(t, answer.Score, got[i].Score, tolerance, "input %d", i)
+		answer.Score = got[i].Score
+		assert.Equal(t, answer, got[i], "input %d", i)
+	}
+}
+
+// dense fills in the zeros, since a weight that is nearly 0 may be left out on one side only.
+func dense(t *testing.T, vectors []pipeline.SparseVector, size int) (all [][]float32) {
+	for _, v := range vectors {
+		assert.IsIncreasing(t, v.Indices)
+		assert.NotContains(t, v.Values, float32(0))
+		row := make([]float32, size)
+		for k, index := range v.Indices {
+			row[index] = v.Values[k]
+		}
+		all = append(all, row)
+	}
+	return all
+}
+
 // matchPython runs the checkpoint in dir through each pipeline that has results in another folder.
 func matchPython(t *testing.T, dir, results string, tolerance float64) {
 	want, ctx := reference.PipelineResults(t, results), t.Context()
@@ -90,6 +114,11 @@ func matchPython(t *testing.T, dir, results string, tolerance float64) {
 			assertClose(t, want.Queries, must(e.EmbedQueries(ctx, want.Texts)), tolerance)
 			assertClose(t, want.Documents, must(e.EmbedDocuments(ctx, want.Texts)), tolerance)
 		}
+	case want.Sparse != nil:
+	case want.Answers != nil:
+		assertAnswers(t, want.Answers, must(open(t, pipeline.LoadAnswerer, dir).Answer(ctx, want.Query, want.Texts)), tolerance)
+		orNone := open(t, pipeline.LoadAnswerer, dir, pipeline.WithEmptyAnswers())
+		assertAnswers(t, want.AnswersOrNone, must(orNone.Answer(ctx, want.Query, want.Texts)), tolerance)
 	case want.Entities != nil:
 		got := must(open(t, pipeline.LoadTagger, dir).Tag(ctx, want.Texts))
 		require.NotEmpty(t, slices.Concat(want.Entities...))
@@ -107,6 +136,18 @@ func matchPython(t *testing.T, dir, results string, tolerance float64) {
 	default:
 		require.NotEmpty(t, want.Labels)
 		assertLabels(t, want.Labels, must(open(t, pipeline.LoadClassifier, dir).Classify(ctx, want.Texts)), tolerance)
+	}
+	if want.Sparse != nil {
+		e := open(t, pipeline.LoadSparseEmbedder, dir)
+		// A weight that is a sum comes near 100, where float32 has steps of 8e-6.
+		assertClose(t, dense(t, want.Sparse, e.Dimensions()), dense(t, must(e.Embed(ctx, want.Texts)), e.Dimensions()), 1e-4)
+	}
+	if z := want.ZeroShot; z != nil {
+		together := open(t, pipeline.LoadZeroShotClassifier, dir)
+		assertLabels(t, z.Together, must(together.Classify(ctx, want.Texts, z.Candidates)), tolerance)
+		assertLabels(t, z.Single, must(together.Classify(ctx, want.Texts, z.Candidates[:1])), tolerance)
+		apart := open(t, pipeline.LoadZeroShotClassifier, dir, pipeline.WithMultiLabel(), pipeline.WithHypothesis(z.Hypothesis))
+		assertLabels(t, z.Apart, must(apart.Classify(ctx, want.Texts, z.Candidates)), tolerance)
 	}
 	if want.Scores != nil {
 		scores := must(open(t, pipeline.LoadReranker, dir).Score(ctx, want.Query, want.Texts))

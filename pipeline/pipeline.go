@@ -5,8 +5,9 @@
 //	embedder, err := pipeline.LoadEmbedder(dir)
 //	vectors, err := embedder.Embed(ctx, texts)
 //
-// An [Embedder] gives vectors, a [Reranker] scores documents for a query, a [Classifier] and an
-// [ImageClassifier] give labels, and a [Tagger] finds entities.
+// An [Embedder] and a [SparseEmbedder] give vectors, and a [Reranker] scores documents for a query.
+// A [Classifier] and an [ImageClassifier] give their own labels, and a [ZeroShotClassifier] gives yours.
+// A [Tagger] finds entities, and an [Answerer] finds the answer to a question.
 //
 // Each is safe to share, and returns plain Go values in the order given. Texts are not padded, except SigLIP's. A
 // long list is split over the cores, and calls that are waiting are merged; neither changes a result.
@@ -27,7 +28,7 @@ import (
 	"github.com/ndtorch/ndtorch/model"
 )
 
-// ErrTooLong is a text past a limit: the model's with [WithoutTruncation], or the [Tagger]'s own.
+// ErrTooLong is a text past a limit: the model's with [WithoutTruncation], or that of a pipeline that cuts nothing.
 var ErrTooLong = errors.New("the text is too long")
 
 // Option configures a load. A pipeline refuses one that does not apply to it.
@@ -41,6 +42,8 @@ type settings struct {
 	precision model.Precision
 	textSettings
 	vectorSettings
+	zeroShotSettings
+	emptyAnswers bool
 }
 
 type textSettings struct {
@@ -131,10 +134,10 @@ func load[P any](dir string, options []Option, task network.Task, build func(*ne
 // Stats is what a pipeline has done since it was loaded, and what waits now.
 type Stats struct {
 	// Batches counts the batches that have started, and Inputs and Tokens what was in them. An input is
-	// a text, a pair, an image, or a window of a text that is tagged.
+	// a text, a pair, an image, or a window of a long text.
 	Batches, Inputs, Tokens int64
 	// Truncated counts the texts that were cut.
 	Truncated int64
-	// Waiting counts the inputs that are ready, and wait for a worker.
+	// Waiting counts the inputs that are ready, and wait for a worker. For a static embedding it counts runs of texts.
 	Waiting int64
 }

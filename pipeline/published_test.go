@@ -25,6 +25,7 @@ func TestPublishedCheckpointsMatchPython(t *testing.T) {
 		"sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2", "cross-encoder/ms-marco-MiniLM-L6-v2",
 		"dslim/bert-base-NER", "distilbert/distilbert-base-uncased-finetuned-sst-2-english", "FacebookAI/xlm-roberta-base",
 		"answerdotai/ModernBERT-base", "google/vit-base-patch16-224", "microsoft/resnet-50",
+		"distilbert/distilbert-base-cased-distilled-squad", "distilbert/distilbert-base-uncased",
 	} {
 		t.Run(path.Base(name), func(t *testing.T) {
 			dir := must(hub.Fetch(t.Context(), name))
@@ -61,7 +62,7 @@ func TestInt8KeepsEveryVector(t *testing.T) {
 }
 
 func TestThePythonInTheErrorMakesAnUnknownFamilyWork(t *testing.T) {
-	for _, name := range []string{"albert", "bert", "mpnet", "distilbert_classifier", "roberta_tagger", "resnet_classifier"} {
+	for _, name := range []string{"albert", "bert", "mpnet", "distilbert_classifier", "roberta_tagger", "bert_answers", "resnet_classifier"} {
 		t.Run(name, func(t *testing.T) {
 			dir := edited(t, name, "config.json", map[string]any{"auto_map": map[string]string{"AutoModelForCausalLM": "own.BidirectionalModel"}})
 			_, err := model.Load(dir)

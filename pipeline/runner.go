@@ -22,6 +22,8 @@ var errNoPipeline = errors.New("pipeline: nil or zero-value pipeline; get one fr
 // input is one text or image, on its way through the network.
 type input struct {
 	network.Input
+	// read, if it is set, gives the Input of a run of texts. The worker calls it, in its place at the gate.
+	read func() (network.Input, error)
 	// done gets the input's rows, which are only lent. Calls for different inputs may run at once.
 	done  func(rows []float32)
 	index int // in the caller's list
@@ -31,9 +33,14 @@ type input struct {
 type runner struct {
 	encoder   *network.Encoder
 	images    bool
+	static    bool
 	packer    *rows.Packer[input]
 	truncated atomic.Int64
 	door
+
+	gate          *gate.Gate
+	reading       gate.Source
+	texts, tokens atomic.Int64 // that workers have read
 }
 
 // newRunner loads a checkpoint's network, and tries it on an input. It is the last step of a load that can fail
@@ -43,7 +50,7 @@ func newRunner(c *network.Checkpoint, s *settings, trial network.Input) (*runner
 	if err != nil {
 		return nil, err
 	}
-	r := &runner{images: c.Graph == family.Image}
+	r := &runner{gate: gate.Of(e), static: c.Static != nil, images: c.Graph == family.Image}
 	if r.encoder, err = c.LoadEncoder(gate.Of(e), tensor.Precision(s.precision), trial); err != nil {
 		return nil, err
 	}
@@ -72,11 +79,34 @@ func (r *runner) run(ctx context.Context, batch []input) error {
 	for i, in := range batch {
 		inputs[i] = in.Input
 	}
+	if batch[0].read != nil {
+		if err := r.read(ctx, batch, inputs); err != nil {
+			return err
+		}
+	}
 	err := r.encoder.Run(ctx, inputs, func(i int, rows []float32) { batch[i].done(rows) })
-	if errors.Is(err, network.ErrNotFinite) {
+	if errors.Is(err, network.ErrNotFinite) && batch[0].read == nil {
 		return errors.WithMessagef(err, "input %d", batch[0].index)
 	}
 	return err
+}
+
+func (r *runner) read(ctx context.Context, batch []input, inputs []network.Input) error {
+	grant, err := r.gate.Acquire(ctx, &r.reading, true)
+	if err != nil {
+		return err
+	}
+	defer r.gate.Release(grant)
+	for i, in := range batch {
+		if inputs[i], err = in.read(); err != nil {
+			return err
+		}
+	}
+	for _, in := range inputs {
+		r.texts.Add(int64(len(in.Lengths)))
+		r.tokens.Add(int64(len(in.IDs)))
+	}
+	return nil
 }
 
 func (r *runner) stats() Stats {
@@ -86,6 +116,8 @@ func (r *runner) stats() Stats {
 	s := r.packer.Stats()
 	if r.images {
 		s.Rows = 0
+	} else if r.static {
+		s.Items, s.Rows = r.texts.Load(), r.tokens.Load()
 	}
 	return Stats{Batches: s.Batches, Inputs: s.Items, Tokens: s.Rows, Truncated: r.truncated.Load(), Waiting: s.WaitingItems}
 }

@@ -6,22 +6,12 @@ import (
 
 	"github.com/pkg/errors"
 	"go.uber.org/atomic"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
 	"github.com/ndtorch/ndtorch/internal/family"
 	"github.com/ndtorch/ndtorch/internal/network"
 	"github.com/ndtorch/ndtorch/tokenizer"
 )
-
-// maxTaggedBytes bounds the memory of a text's tokens, which are all held at once.
-const maxTaggedBytes = 2 << 20
-
-// hugeTexts bounds that memory across callers, for the texts of more than hugeTaggedBytes. Each of them has
-// enough windows to keep all workers busy, so nothing is lost while others wait.
-var hugeTexts = semaphore.NewWeighted(2 * maxTaggedBytes)
-
-const hugeTaggedBytes = 128 << 10
 
 // Entity is a run of words with one label, such as a person's name.
 type Entity struct {
@@ -71,15 +61,11 @@ func (t *Tagger) Close() error { return orZero(t).reader.close() }
 
 // tag adds a text's windows. The last of them to be done sets its entities.
 func (t *Tagger) tag(ctx context.Context, text string, entities *[]Entity, add func(input, int) error) error {
-	if len(text) > maxTaggedBytes {
-		return errors.Wrapf(ErrTooLong, "it has more than %d bytes; split it", maxTaggedBytes)
+	release, err := holdWhole(ctx, text)
+	if err != nil {
+		return err
 	}
-	if size := int64(len(text)); size > hugeTaggedBytes {
-		if err := hugeTexts.Acquire(ctx, size); err != nil {
-			return errors.WithStack(err)
-		}
-		defer hugeTexts.Release(size)
-	}
+	defer release()
 	e, err := t.reader.tokenizer.Encode(text, tokenize.Options{Turn: turn(ctx)})
 	first := slices.Index(e.Special, false)
 	if err != nil || first < 0 {

@@ -27,11 +27,7 @@ type reader struct {
 
 func newReader(c *network.Checkpoint, s *settings) (r reader, err error) {
 	r.textSettings = s.textSettings
-	// Each of these takes one core for some tenths of a second.
-	var reading errgroup.Group
-	reading.Go(func() error { return r.readTokenizer(c) })
-	_, err = engine.Get()
-	if err := cmp.Or(reading.Wait(), err); err != nil {
+	if err := whileStarting(func() error { return r.readTokenizer(c) }); err != nil {
 		return r, err
 	}
 	if r.messenger, err = openMessenger(c, r.tokenizer, r.limit); err != nil {
@@ -42,6 +38,14 @@ func newReader(c *network.Checkpoint, s *settings) (r reader, err error) {
 		r.runner, err = newRunner(c, s, r.input(trial))
 	}
 	return r, err
+}
+
+// whileStarting reads a tokenizer while the engine starts. Each takes one core for some tenths of a second.
+func whileStarting(read func() error) error {
+	var reading errgroup.Group
+	reading.Go(read)
+	_, err := engine.Get()
+	return cmp.Or(reading.Wait(), err)
 }
 
 // job is the texts of one call.
@@ -56,24 +60,28 @@ func (r *reader) plain(ctx context.Context, prompt string, texts []string) job {
 	return job{count: len(texts), encode: func(i int) (tokenize.Encoding, error) { return r.encode(ctx, prompt, texts[i]) }}
 }
 
+// texts is plain, unless the checkpoint has a chat template, which is told the task.
+func (r *reader) texts(ctx context.Context, task, prompt string, texts []string) job {
+	if r.messenger != nil {
+		return r.messenger.texts(ctx, task, prompt, texts)
+	}
+	return r.plain(ctx, prompt, texts)
+}
+
 // read runs some texts through a reader, and returns what finish makes of each one's row.
 func read[T any](ctx context.Context, r *reader, all job, finish func([]float32) T) ([]T, error) {
 	results := make([]T, all.count)
-	var mu sync.Mutex
-	var cut []int
-	err := r.each(ctx, all.count, func(i int, add func(input, int) error) error {
+	err := r.eachText(ctx, all.count, func(i int, add func(input, int) error, cut func(int) error) error {
 		e, err := all.encode(i)
 		switch {
 		case err != nil:
 			return errors.WithMessagef(err, "text %d", i)
 		case len(e.IDs) == 0:
 			return errors.Errorf("text %d has no tokens, and this tokenizer adds none; leave it out", i)
-		case e.Truncated && r.refusesLong:
-			return errors.Wrapf(ErrTooLong, "text %d has more than %d tokens", i, r.limit)
 		case e.Truncated:
-			mu.Lock()
-			cut = append(cut, i)
-			mu.Unlock()
+			if err := cut(i); err != nil {
+				return err
+			}
 		}
 		in := input{Input: r.input(e), done: func(row []float32) { results[i] = finish(row) }}
 		in.Prompt = all.prompt
@@ -82,11 +90,31 @@ func read[T any](ctx context.Context, r *reader, all job, finish func([]float32)
 	if err != nil {
 		return nil, err
 	}
-	r.truncated.Add(int64(len(cut)))
-	if slices.Sort(cut); r.onTruncation != nil {
-		for _, i := range cut {
+	return results, nil
+}
+
+// eachText is each, for texts that may be too long. prepare passes the index of such a text to cut, which may refuse it.
+func (r *reader) eachText(ctx context.Context, count int, prepare func(i int, add func(input, int) error, cut func(int) error) error) error {
+	var mu sync.Mutex
+	var long []int
+	cut := func(i int) error {
+		if r.refusesLong {
+			return errors.Wrapf(ErrTooLong, "text %d has more than %d tokens", i, r.limit)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		long = append(long, i)
+		return nil
+	}
+	if err := r.each(ctx, count, func(i int, add func(input, int) error) error { return prepare(i, add, cut) }); err != nil {
+		return err
+	}
+	slices.Sort(long)
+	for _, i := range slices.Compact(long) {
+		r.truncated.Inc()
+		if r.onTruncation != nil {
 			r.onTruncation(ctx, i)
 		}
 	}
-	return results, nil
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/pkg/errors"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ndtorch/ndtorch/engine"
 	"github.com/ndtorch/ndtorch/internal/checkpoint/tokenize"
@@ -61,6 +62,11 @@ func (r *reader) encode(ctx context.Context, prompt, text string) (tokenize.Enco
 	return r.tokenizer.Encode(text, r.options(ctx, prompt))
 }
 
+// part tokenizes one text of a pair, and cuts it to so many tokens.
+func (r *reader) part(ctx context.Context, name, text string, most int) (tokenize.Part, error) {
+	return r.tokenizer.Part(name, text, tokenize.Options{MaxTokens: &most, Turn: turn(ctx)})
+}
+
 func (r *reader) options(ctx context.Context, prompt string) tokenize.Options {
 	return tokenize.Options{MaxTokens: &r.limit, Prompt: prompt, Turn: turn(ctx)}
 }
@@ -74,4 +80,25 @@ func turn(ctx context.Context) func() (func(), error) {
 		}
 		return gate.Of(e).Turn(gate.Admitted(ctx))
 	}
+}
+
+// maxWholeBytes bounds the memory of a text that is not cut, whose tokens are all held at once.
+const maxWholeBytes = 2 << 20
+
+// hugeTexts bounds that memory across callers, for the texts of more than hugeBytes. Each of them has
+// enough windows to keep all workers busy, so nothing is lost while others wait.
+var hugeTexts = semaphore.NewWeighted(2 * maxWholeBytes)
+
+const hugeBytes = 128 << 10
+
+// holdWhole waits until all of a text's tokens may be held.
+func holdWhole(ctx context.Context, text string) (release func(), _ error) {
+	size := int64(len(text))
+	switch {
+	case size > maxWholeBytes:
+		return nil, errors.Wrapf(ErrTooLong, "it has more than %d bytes; split it", maxWholeBytes)
+	case size <= hugeBytes:
+		return func() {}, nil
+	}
+	return func() { hugeTexts.Release(size) }, errors.WithStack(hugeTexts.Acquire(ctx, size))
 }

@@ -58,6 +58,18 @@ inline Sliding read_sliding(Pair size, const IValue* args) {
   return {size, read_pair(args[0], 1), read_pair(args[1], 0), read_pair(args[2], 1)};
 }
 
+// Returns the lengths of texts that have so many tokens in all.
+inline Tensor read_lengths(const IValue& given, int64_t tokens) {
+  Tensor lengths = given.toTensor().contiguous();
+  int64_t left = tokens;
+  for (const int64_t length : at::IntArrayRef(lengths.data_ptr<int64_t>(), lengths.numel())) {
+    TORCH_CHECK(length >= 0 && length <= left, "the texts have more than the ", tokens, " tokens");
+    left -= length;
+  }
+  TORCH_CHECK(left == 0, "the texts have fewer than the ", tokens, " tokens");
+  return lengths;
+}
+
 // Returns weights of any float type as contiguous float32.
 inline Tensor read_floats(const Tensor& given) { return contiguous(given.to(at::kFloat)); }
 

@@ -83,6 +83,45 @@ IValue linears(const IValue* args) {
   return outs;
 }
 
+// Gives the largest of each output in each text, whose rows lie end to end. It takes the outputs
+// in blocks, so that they are never all held.
+IValue linear_maxima(const IValue* args) {
+  constexpr int64_t kBlockColumns = 768;  // whole panels, of any width
+  const auto& layer = unpack<PackedLinear>(args[1]);
+  const Matrix& matrix = layer.matrix;
+  const Tensor& given = args[0].toTensor();
+  TORCH_CHECK(given.dim() == 2 && given.size(1) == layer.inputs, "a linear layer of ", layer.inputs,
+              " inputs cannot take the shape ", given.sizes());
+  const int64_t rows = given.size(0);
+  const Tensor held = read_lengths(args[2].toTensor().to(at::kLong), rows);
+  const at::IntArrayRef lengths(held.data_ptr<int64_t>(), held.numel());
+  const Held input = as_rows(given);
+  const ConvertedRows converted(matrix, input.images);
+  const Buffer<float> block(rows * kBlockColumns);
+  const Tensor out = empty({std::ssize(lengths), matrix.columns});
+  for (int64_t first = 0; first < matrix.columns; first += kBlockColumns) {
+    Panels some = matrix.some_columns({first, first + kBlockColumns});
+    if (matrix.bias) some.bias = matrix.bias + first;
+    const Product product = {.weights = some,
+                             .rows = converted.rows,
+                             .out = Images::rows(block.get(), rows, some.columns, kBlockColumns),
+                             .steps = converted.steps};
+    multiply({&product, 1});
+    const float* row = block.get();
+    float* most = floats(out) + first;
+    for (const int64_t length : lengths) {
+      std::fill_n(most, some.columns, -INFINITY);
+      for (int64_t token = 0; token < length; ++token, row += kBlockColumns) {
+        for (int64_t i = 0; i < some.columns; ++i) {
+          most[i] = (row[i] > most[i]) | std::isnan(row[i]) ? row[i] : most[i];
+        }
+      }
+      most += matrix.columns;
+    }
+  }
+  return out;
+}
+
 // Looks up rows of a linear layer's weights, for a table that is tied to them.
 IValue embedding(const IValue* args) {
   const auto& layer = unpack<PackedLinear>(args[0]);
@@ -116,6 +155,8 @@ TORCH_LIBRARY_FRAGMENT(ndtorch, library) {
   library.def("any_linear(Tensor input, Capsule weights) -> Tensor",
               torch::CppFunction::makeFromBoxedFunction<boxed<any_linear>>());
   define<linears>(library, "linears", "(Tensor input, Capsule[] weights) -> Tensor[]");
+  define<linear_maxima>(library, "linear_maxima",
+                        "(Tensor input, Capsule weights, Tensor lengths) -> Tensor");
   define<embedding>(library, "embedding", "(Capsule weights, Tensor indices) -> Tensor");
 }
 

@@ -69,18 +69,6 @@ void attend_to_texts(const DenseAttention& a) {
   }
 }
 
-// Returns the lengths of texts that have so many tokens in all.
-Tensor read_lengths(const IValue& given, int64_t tokens) {
-  Tensor lengths = given.toTensor().contiguous();
-  int64_t left = tokens;
-  for (const int64_t length : at::IntArrayRef(lengths.data_ptr<int64_t>(), lengths.numel())) {
-    TORCH_CHECK(length >= 0 && length <= left, "the texts have more than the ", tokens, " tokens");
-    left -= length;
-  }
-  TORCH_CHECK(left == 0, "the texts have fewer than the ", tokens, " tokens");
-  return lengths;
-}
-
 // Reads the three arguments that describe them, which must outlive the result.
 RelativePositions read_relative(const IValue* args, int64_t heads, int64_t features) {
   if (args[0].isNone() && args[1].isNone() && args[2].isNone()) return {};

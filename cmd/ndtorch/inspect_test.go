@@ -170,6 +170,8 @@ func TestInspectSaysWhatACheckpointIsFor(t *testing.T) {
 	for dir, pattern := range map[string]string{
 		checkpoints + "bert":                                  `for +pipeline.LoadEmbedder, or run --task embed\nparameters`,
 		checkpoints + "bert_reranker":                         `for +pipeline.LoadReranker.*\nalso for +pipeline.LoadClassifier`,
+		checkpoints + "static_mapped":                         `for +pipeline.LoadEmbedder.*\nparameters +178\n`,
+		checkpoints + "bert_sparse":                           `checkpoint\nfor +pipeline.LoadSparseEmbedder.*\nparameters`,
 		checkpoints + "gpt2_words":                            `for +generate.Load, or run --task generate\nparameters`,
 		checkpoints + "resnet":                                `kind +checkpoint\nlacks +a head for any task`,
 		without("bert_tagger", "tokenizer.json"):              `--task tag\nlacks +tokenizer.json`,

@@ -34,10 +34,10 @@ func runCommand() *cobra.Command {
 		Short: "Run a model over every row of some files",
 		Long: `Run streams rows through a model on all cores, and writes the results in input order.
 
-A checkpoint, as a folder or hf://OWNER/NAME, embeds, reranks, classifies, tags,
-transcribes or generates, as its files say. It reads the column or key "text" of a
-Parquet, CSV, JSON or JSON Lines file, the lines of a .txt file, a folder of images,
-or a sound file or a folder of them. One sound file can also become .srt or .vtt.
+A checkpoint, as a folder or hf://OWNER/NAME, does the task that its files say,
+or that of --task. It reads the column or key "text" of a Parquet, CSV,
+JSON or JSON Lines file, the lines of a .txt file, a folder of images, or a sound
+file or a folder of them. One sound file can also become .srt or .vtt.
 
 Any other model takes numbers, from those or from npy, npz or safetensors. Arrays, keys
 and columns supply its inputs by name; other files go by position, or by NAME=.
@@ -82,8 +82,12 @@ A column named "id", or an image's or a sound's file name, is carried into all b
 	flags.StringVar((*string)(&f.Task), "task", "", "do `TASK`: "+task.Names()+" (default by the checkpoint)")
 	flags.StringVar(&f.TextColumn, "text-column", "", "read the texts in the column or key `NAME` (default \"text\")")
 	flags.StringVar(&f.Prefix, "prefix", "", "put `TEXT` before each text to embed or to generate from, such as T5's \"summarize: \"")
-	flags.StringVar(&f.Query, "query", "", "rerank every text for the query `TEXT`")
+	flags.StringVar(&f.Query, "query", "", "rerank every text for the query `TEXT`, or find its answer in each")
 	flags.StringVar(&f.QueryColumn, "query-column", "", "or for that in the column or key `NAME` (default \"query\")")
+	flags.BoolVar(&f.EmptyAnswers, "empty-answers", false, "let a text have no answer, for a model that was trained on SQuAD 2")
+	flags.StringSliceVar(&f.Labels, "labels", nil, "classify each text as one of `A,B,C`, with a model of entailment")
+	flags.StringVar(&f.Hypothesis, "hypothesis", "", "put each label in place of the {} in `TEXT` (default \"This example is {}.\")")
+	flags.BoolVar(&f.MultiLabel, "multi-label", false, "score each label alone, and not against the others")
 	flags.StringVar(&f.Source.StdinFormat, "input-format", "", "read standard input as a file that ends in `EXT`, such as csv or txt.gz (default jsonl)")
 	flags.StringVar(&f.outputFormat, "output-format", "", "write standard output as a file that ends in `EXT` (default jsonl)")
 	flags.IntVar(&f.BatchSize, "batch-size", 0, "pass `N` rows in each call, or with 0 the inputs whole (default by the size of a row)")

@@ -122,7 +122,9 @@ func (f *runFlags) readsFolder() bool {
 // chooseTask also refuses the flags that the task would ignore, and records the others.
 func (f *runFlags) chooseTask(flags *pflag.FlagSet) (err error) {
 	if f.Task == "" {
-		if f.Task, err = job.ChooseTask(f.Config); err != nil {
+		var given []string
+		flags.Visit(func(flag *pflag.Flag) { given = append(given, flag.Name) })
+		if f.Task, err = job.ChooseTask(f.Config, given); err != nil {
 			return err
 		}
 	}

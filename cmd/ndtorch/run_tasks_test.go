@@ -18,6 +18,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/ndarray"
 	"github.com/ndtorch/ndtorch/ndtest"
+	"github.com/ndtorch/ndtorch/pipeline"
 )
 
 // newTaskDir is newJobDir with the checkpoints of scripts/fixtures/checkpoints.py.
@@ -45,6 +46,11 @@ type result struct {
 	Label     string    `parquet:"label"`
 	Score     float32   `parquet:"score"`
 	Text      string    `parquet:"text"`
+	Answer    string    `parquet:"answer"`
+	Start     int       `parquet:"start"`
+	End       int       `parquet:"end"`
+	Indices   []int     `parquet:"indices,list"`
+	Values    []float32 `parquet:"values,list"`
 	Entities  []struct {
 		Label string  `parquet:"label"`
 		Text  string  `parquet:"text"`
@@ -92,6 +98,11 @@ func TestRunEmbeds(t *testing.T) {
 	ndtest.AssertEqual(t, vectors, d.load("y.npz")["embedding"])
 	assert.Equal(t, []string{"id", "embedding_0"}, d.table("y.csv")[0][:2])
 
+	want = d.want("static_model2vec")
+	for i, row := range d.results("static_model2vec -i x.jsonl", len(want.Texts)) {
+		assert.InDeltaSlice(t, want.Vectors[i], row.Embedding, 1e-5)
+	}
+
 	want = d.want("mpnet")
 	for i, row := range d.results("mpnet -i x.jsonl --prefix query:", len(want.Texts)) {
 		assert.InDeltaSlice(t, want.Queries[i], row.Embedding, 1e-5)
@@ -133,6 +144,60 @@ func TestRunTagsWithPlacesInCharacters(t *testing.T) {
 	}
 	d.run(0, "bert_tagger -i x.jsonl -o y.csv")
 	assert.Contains(t, d.read("y.jsonl"), `{"id":10,"entities":`+d.table("y.csv")[1][1]+"}\n")
+}
+
+func TestRunClassifiesByTheLabelsThatItIsGiven(t *testing.T) {
+	d := newTaskDir(t)
+	want := d.want("bert_entailment")
+	// They are in one argument, with spaces.
+	for flags, labels := range map[string][][]pipeline.Label{"": want.ZeroShot.Together, "--multi-label": want.ZeroShot.Apart} {
+		args := []string{"run", filepath.Join(d.models, "bert_entailment"), "-i", "x.jsonl", "-o", "-", "--labels", strings.Join(want.ZeroShot.Candidates, ", ")}
+		if flags != "" {
+			args = append(args, flags, "--hypothesis", want.ZeroShot.Hypothesis)
+		}
+		rows := json.NewDecoder(strings.NewReader(succeed(t, args...)))
+		for _, all := range labels {
+			var row result
+			require.NoError(t, rows.Decode(&row))
+			assert.Equal(t, all[0].Name, row.Label)
+			assert.InDelta(t, all[0].Score, row.Score, 1e-5)
+		}
+	}
+	assert.Equal(t, want.Labels[0][0].Name, d.results("bert_entailment -i x.jsonl", len(want.Texts))[0].Label)
+
+	assert.Contains(t, d.run(0, "bert_entailment -i x.jsonl -o z.npz --labels a,b --resume"), "2 cut")
+	assert.Contains(t, d.run(0, "bert_entailment -i x.jsonl -o z.npz --labels a,b --resume"), "already the result")
+	assert.NotContains(t, d.run(0, "bert_entailment -i x.jsonl -o z.npz --labels a,c --resume"), "already the result")
+	assert.Contains(t, d.run(1, "bert_entailment -i x.jsonl -o y.csv --skip-bad-rows --labels a,"+strings.Repeat("b.", 99)), "--task zero-shot: pipeline: the hypothesis of label 1")
+}
+
+func TestRunAnswersWithPlacesInCharacters(t *testing.T) {
+	d := newTaskDir(t)
+	want := d.want("bert_answers")
+	for flags, answers := range map[string][]pipeline.Answer{"": want.Answers, " --empty-answers": want.AnswersOrNone} {
+		for i, row := range d.results("bert_answers -i x.jsonl"+flags, len(want.Texts)) {
+			assert.InDelta(t, answers[i].Score, row.Score, 1e-5)
+			assert.Equal(t, []string{answers[i].Text, row.Answer}, []string{row.Answer, string([]rune(want.Texts[i])[row.Start:row.End])})
+		}
+	}
+	d.write("x.txt", "東京の天気は晴れです\n")
+	row := d.results("bert_answers -i x.txt --query where", 1)[0]
+	d.run(0, "bert_answers -i x.txt --query where -o y.csv")
+	assert.Equal(t, [][]string{{"id", "answer", "start", "end", "score"}, strings.Fields(fmt.Sprintln(0, row.Answer, row.Start, row.End, row.Score))}, d.table("y.csv"))
+	d.run(0, "bert_answers -i x.txt --query where -o y.npz")
+}
+
+func TestRunEmbedsSparsely(t *testing.T) {
+	d := newTaskDir(t)
+	want := d.want("distilbert_sparse")
+	for i, row := range d.results("distilbert_sparse -i x.jsonl", len(want.Texts)) {
+		assert.Equal(t, want.Sparse[i].Indices, row.Indices)
+		assert.InDeltaSlice(t, want.Sparse[i].Values, row.Values, 1e-4)
+	}
+	d.run(0, "distilbert_sparse -i x.jsonl -o y.csv")
+	cells := d.table("y.csv")[1]
+	assert.Contains(t, d.read("y.jsonl"), `{"id":10,"indices":`+cells[1]+`,"values":`+cells[2]+"}\n")
+	assert.NotEmpty(t, d.results("bert_words -i x.jsonl --task embed-sparse", len(want.Texts))[0].Indices)
 }
 
 func TestRunClassifiesImages(t *testing.T) {
@@ -231,20 +296,24 @@ func TestRunTaskMistakes(t *testing.T) {
 	d.write("ids.jsonl", `{"id":1,"text":"a"}`+"\n"+`{"id":"b","text":"a"}`)
 	d.write("x.xlsx", "PK")
 	for line, want := range map[string]string{
-		"bert -i x.csv -o y.csv":                  `no column "text"; its columns are "key", "body"; name the one with the texts with --text-column`,
-		"bert -i x.txt -o y.csv --id-column key":  `named "key"`,
-		"bert -i x.txt -i x.txt -o y.csv":         "reads one --input",
-		"bert -i x.xlsx -o y.csv":                 "the model takes text",
-		"bert -i . -o y.csv":                      "no Parquet files",
-		"bert -i ids.jsonl -o y.parquet":          `line 2: the id "b" is not an int64`,
-		"bert -i x.txt -o y.csv --task tag":       "--task tag: pipeline: load",
-		"bert -i x.txt -o y.csv --select label":   "it returns embedding",
-		"bert_reranker -i x.txt -o y.csv":         "or give one --query",
-		"bert_tagger -i x.txt -o y.npz":           "an array cannot hold a list of entities",
-		"xlmr_classifier -i x.txt -o y.npy":       "holds one array of numbers",
-		"distilbert_answers -i x.txt -o y.csv":    "name one with --task",
-		"vit_classifier -i x.txt -o y.csv":        "name the folder that holds the images",
-		"sentence-transformers -i x.txt -o y.csv": "hf://OWNER/NAME",
+		"bert -i x.csv -o y.csv":                                        `no column "text"; its columns are "key", "body"; name the one with the texts with --text-column`,
+		"bert -i x.txt -o y.csv --id-column key":                        `named "key"`,
+		"bert -i x.txt -i x.txt -o y.csv":                               "reads one --input",
+		"bert -i x.xlsx -o y.csv":                                       "the model takes text",
+		"bert -i . -o y.csv":                                            "no Parquet files",
+		"bert -i ids.jsonl -o y.parquet":                                `line 2: the id "b" is not an int64`,
+		"bert -i x.txt -o y.csv --task tag":                             "--task tag: pipeline: load",
+		"bert -i x.txt -o y.csv --select label":                         "it returns embedding",
+		"bert_reranker -i x.txt -o y.csv":                               "or give one --query",
+		"bert_tagger -i x.txt -o y.npz":                                 "an array cannot hold a list of entities",
+		"xlmr_classifier -i x.txt -o y.npy":                             "holds one array of numbers",
+		"resnet -i x.txt -o y.csv":                                      "name one with --task",
+		"bert_answers -i x.txt -o y.csv":                                "or give one --query",
+		"bert_sparse -i x.txt -o y.npz":                                 "an array cannot hold a list of indices",
+		"bert_sparse -i x.txt -o y.csv --task embed":                    "is for pipeline.LoadSparseEmbedder (--task embed-sparse)",
+		"bert_entailment -i x.txt -o y.csv --task zero-shot --labels ,": "name the labels to choose from",
+		"vit_classifier -i x.txt -o y.csv":                              "name the folder that holds the images",
+		"sentence-transformers -i x.txt -o y.csv":                       "hf://OWNER/NAME",
 	} {
 		assert.Contains(t, d.run(1, line), want)
 	}

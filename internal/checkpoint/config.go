@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
 )
@@ -89,6 +92,23 @@ func (c *Config) Labels(count int) []string {
 		names[class] = name
 	}
 	return names
+}
+
+// Entailment returns the class whose name says that one text follows from another, or -1.
+func (c *Config) Entailment() int {
+	var other struct {
+		Classes map[string]int `json:"label2id"`
+	}
+	if c.Decode(&other) != nil { // Python looks here, but many configs have it stale or in another form.
+		other.Classes = nil
+	}
+	entails := func(name string) bool { return strings.HasPrefix(strings.ToLower(name), "entail") }
+	for _, name := range slices.Sorted(maps.Keys(other.Classes)) {
+		if entails(name) {
+			return other.Classes[name]
+		}
+	}
+	return slices.IndexFunc(c.Labels(len(c.ID2Label)), entails)
 }
 
 // ErrUnimplemented is a setting that we do not compute.

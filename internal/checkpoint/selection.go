@@ -18,6 +18,11 @@ func Select(from Source) ([]string, error) {
 	if err := s.look(append(networkFiles("."), ModulesFile, SentenceConfigFile)); err != nil {
 		return nil, err
 	}
+	if static, err := s.addStatic(); err != nil {
+		return nil, err
+	} else if static {
+		return append(s.small, s.weights...), nil
+	}
 	root, err := s.addNetwork(".")
 	if err != nil {
 		return nil, err
@@ -244,7 +249,7 @@ func (s *selection) addAdapter(dir string) error {
 }
 
 func (s *selection) addModules() error {
-	var modules []struct{ Path, Type string }
+	var modules []module
 	if err := s.decode(ModulesFile, &modules); err != nil {
 		return err
 	}
@@ -264,7 +269,7 @@ func (s *selection) addModules() error {
 			err = s.addTransformerSettings(dir)
 		case !StaysInside(dir):
 			err = errOutside(ModulesFile, module.Path)
-		case class == "Transformer", class == "CLIPModel": // Older models keep the network and its tokenizer in 0_Transformer.
+		case module.isNetwork(): // Older models keep the network and its tokenizer in 0_Transformer.
 			err = s.addTransformer(dir)
 		default:
 			err = s.addStep(dir, class)

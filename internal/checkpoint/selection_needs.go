@@ -111,9 +111,10 @@ func tolerate(strict Presence, applies bool, otherwise Presence) Presence {
 // moduleNeeds says what a module of sentence-transformers cannot work without.
 // One that is not listed may have a config and weights, or no folder at all.
 var moduleNeeds = map[string]struct{ config, weights bool }{
-	"Dense":      {true, true},
-	"LayerNorm":  {true, true},
-	"Pooling":    {true, false},
-	"LogitScore": {true, false},
-	"Normalize":  {false, false},
+	"Dense":         {true, true},
+	"LayerNorm":     {true, true},
+	"Pooling":       {true, false},
+	"LogitScore":    {true, false},
+	"Normalize":     {false, false},
+	"SpladePooling": {true, false},
 }

@@ -16,13 +16,15 @@ type Sentence struct {
 	// Transformer says how a text is given to the network.
 	Transformer Transformer `json:"-"`
 
-	Prompts       map[string]string `json:"prompts"`
-	DefaultPrompt string            `json:"default_prompt_name"`
-	Dimensions    int               `json:"truncate_dim"`
-	Activation    string            `json:"activation_fn"`
+	Prompts          map[string]string `json:"prompts"`
+	DefaultPrompt    string            `json:"default_prompt_name"`
+	Dimensions       int               `json:"truncate_dim"`
+	ActiveDimensions int               `json:"max_active_dims"`
+	Activation       string            `json:"activation_fn"`
 
-	top   *Folder  // nil for a plain checkpoint
-	after []module // those that follow the network
+	top    *Folder  // nil for a plain checkpoint
+	after  []module // those that follow the network
+	static bool     // The first module is a table.
 }
 
 // Transformer is the settings of the first module.
@@ -44,7 +46,9 @@ func (m module) class() string {
 }
 
 // isNetwork reports whether the module is a folder that transformers saved.
-func (m module) isNetwork() bool { return m.class() == "Transformer" || m.class() == "CLIPModel" }
+func (m module) isNetwork() bool {
+	return slices.Contains([]string{"Transformer", "MLMTransformer", "CLIPModel"}, m.class())
+}
 
 func (m module) unimplemented() error {
 	return errors.Errorf("%s has the module %.100s at a place where ndtorch does not implement it", ModulesFile, m.Type)
@@ -53,8 +57,9 @@ func (m module) unimplemented() error {
 // Sentence reads the folder as sentence-transformers does.
 func (f *Folder) Sentence() (*Sentence, error) {
 	s := &Sentence{Network: f}
-	var list []module
-	if found, err := f.ReadJSON(ModulesFile, &list); !found || err != nil {
+	list := f.staticModules()
+	s.static = list != nil
+	if found, err := f.ReadJSON(ModulesFile, &list); !found && !s.static || err != nil {
 		s.Transformer.Messages = defaultMessages()
 		return s, err
 	}
@@ -65,7 +70,7 @@ func (f *Folder) Sentence() (*Sentence, error) {
 	}
 	if len(list) == 0 {
 		return nil, errors.Errorf("%s lists no modules", ModulesFile)
-	} else if !list[0].isNetwork() {
+	} else if !list[0].isNetwork() && !s.static {
 		return nil, list[0].unimplemented()
 	}
 	if _, err := f.ReadJSON(SentenceConfigFile, s); err != nil {

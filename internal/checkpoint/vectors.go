@@ -58,6 +58,11 @@ func (s *Sentence) Vectors(config *Config) (*Vectors, error) {
 	if err != nil {
 		return nil, err
 	}
+	v.Steps, err = s.steps(modules)
+	return v, err
+}
+
+func (s *Sentence) steps(modules []module) (steps []Step, err error) {
 	for _, m := range modules {
 		var step Step
 		switch m.class() {
@@ -73,9 +78,9 @@ func (s *Sentence) Vectors(config *Config) (*Vectors, error) {
 		if err != nil {
 			return nil, err
 		}
-		v.Steps = append(v.Steps, step)
+		steps = append(steps, step)
 	}
-	return v, nil
+	return steps, nil
 }
 
 // choosePooling is for a plain checkpoint. Python goes by the name of its class alone.
@@ -111,7 +116,7 @@ func (v *Vectors) readPooling(f *Folder, m module) error {
 	if found, err := f.ReadJSON(name, &settings); err != nil {
 		return err
 	} else if !found {
-		return errors.Errorf("%s is missing; copy or fetch the whole checkpoint", name)
+		return errMissing(name)
 	}
 	named, isList := settings["pooling_mode"].([]any)
 	if !isList && settings["pooling_mode"] != nil {

@@ -135,6 +135,9 @@ func (m *Model) Write(name Name, head Head, form layer.Form) (*layer.Graph, laye
 		g.Output(string(name)+"_embeds", top(root, x))
 	case QuestionAnswering:
 		ends := top(root, x)
+		if form != layer.Padded { // It gives only its first output.
+			g.Output("logits", ends)
+		}
 		g.TokenOutput("start_logits", ends.Select(1, 0))
 		g.TokenOutput("end_logits", ends.Select(1, 1))
 	default:

@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"unsafe"
@@ -20,12 +21,25 @@ func (n *Network) begin() call { return call{core.NewManager(n.gate, core.Option
 
 func (c call) end() { c.m.Close() }
 
-func elementsOf[T int64 | float32](data []byte) []T {
+func elementsOf[T int | int64 | uint32 | uint64 | float32](data []byte) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(T(0))))
 }
 
 // floatsOf lends the elements of a contiguous array of float32, until its call ends.
 func floatsOf(a *core.Array) []float32 { return elementsOf[float32](a.Bytes()) }
+
+// allFinite takes a contiguous array of float32. One more than an exponent of all ones carries into the sign.
+func allFinite(a *core.Array) bool {
+	const exponents, ones, signs = 0x7f800000_7f800000, 0x00800000_00800000, 0x80000000_80000000
+	data, carries := a.Bytes(), uint64(0)
+	for _, pair := range elementsOf[uint64](data) {
+		carries |= pair&exponents + ones
+	}
+	for _, last := range elementsOf[uint32](data[len(data)&^7:]) {
+		carries |= uint64(last)&exponents + ones
+	}
+	return carries&signs == 0
+}
 
 func (c call) array(dtype tensor.DType, shape []int, fill func([]byte)) *core.Array {
 	a, err := core.Build(c.m, tensor.Type{DType: dtype, Shape: shape}, func(data []byte) error {
@@ -61,21 +75,44 @@ func (c call) convert(a *core.Array, dtype tensor.DType) *core.Array {
 
 // run calls a network, and returns its output of a name, or else its first, in float32.
 func (c call) run(ctx context.Context, n *Network, name string, args []any) (*core.Array, error) {
-	result, err := n.Invoke(ctx, c.m, "forward", func(v any) (any, error) { return v, nil }, args)
+	result, err := c.forward(ctx, n, args)
 	if err != nil {
 		return nil, err
 	}
-	a, ok := itemOf(result, name).(*core.Array)
+	return c.output(result, name, 0)
+}
+
+// runForSpans calls a network that gives the logits of an answer's first token and of its last, and puts them side by side.
+func (c call) runForSpans(ctx context.Context, n *Network, args []any) (*core.Array, error) {
+	result, err := c.forward(ctx, n, args)
+	if err != nil {
+		return nil, err
+	}
+	starts, startErr := c.output(result, "start_logits", 0)
+	ends, endErr := c.output(result, "end_logits", 1)
+	if err := cmp.Or(startErr, endErr); err != nil {
+		return nil, err
+	}
+	both := ops.Apply(c.m, "aten::stack", []any{starts, ends}, -1).One()
+	return both, both.Err()
+}
+
+func (c call) forward(ctx context.Context, n *Network, args []any) (any, error) {
+	return n.Invoke(ctx, c.m, "forward", func(v any) (any, error) { return v, nil }, args)
+}
+
+// output returns the part of a result that has a name, or else a place, in float32.
+func (c call) output(result any, name string, place int) (*core.Array, error) {
+	a, ok := itemOf(result, name, place).(*core.Array)
 	if !ok {
-		return nil, errors.Errorf("the model gave %s, and not a tensor", ops.Describe(result))
+		return nil, errors.Errorf("the model gave %s, and not the tensor %s", ops.Describe(result), name)
 	}
 	a = c.convert(a, tensor.Float32)
 	return a, a.Err()
 }
 
-func itemOf(result any, name string) any {
-	var items []any
-	at := 0
+func itemOf(result any, name string, place int) any {
+	items, at := []any{result}, -1
 	switch result := result.(type) {
 	case []any:
 		items = result
@@ -84,8 +121,10 @@ func itemOf(result any, name string) any {
 	case native.Dict:
 		items, at = result.Values, slices.Index(result.Keys, any(name))
 	}
-	if len(items) == 0 {
-		return result
+	if at >= 0 {
+		return items[at]
+	} else if place < len(items) {
+		return items[place]
 	}
-	return items[max(at, 0)]
+	return nil
 }

@@ -34,8 +34,10 @@ type Checkpoint struct {
 	Sentence *checkpoint.Sentence
 	// Asked has the tokens whose logits an [Encoder] with the head CausalLM is to give. Set it before that loads.
 	Asked []int
+	// Static is nil unless the model is a table of tokens. The folder then has no Config.
+	Static *checkpoint.Static
 
-	model   *family.Model // nil if the network is the folder's model.pt2
+	model   *family.Model // nil if the network is Static, or the folder's model.pt2
 	folders []*checkpoint.Folder
 }
 
@@ -61,6 +63,11 @@ func (c *Checkpoint) open(source Source) (err error) {
 		return err
 	}
 	c.Folder, c.TokenizerFolder = c.Sentence.Network, c.Sentence.Network
+	if c.Static, err = c.Sentence.Static(); err != nil {
+		return err
+	} else if c.Static != nil {
+		return c.chooseStaticHead(source)
+	}
 	if !c.Folder.HasWeights() && !c.Folder.Has(checkpoint.ProgramFile) {
 		if err := c.Folder.CheckNotGGUF(); err != nil {
 			return err
@@ -101,7 +108,7 @@ func (c *Checkpoint) openFolder(source Source, dir string) (*checkpoint.Sentence
 		return nil, err
 	}
 	c.folders = append(c.folders, folder)
-	if !c.Modules {
+	if !c.Modules && !folder.IsStatic() {
 		return &checkpoint.Sentence{Network: folder}, nil
 	}
 	return folder.Sentence()
@@ -246,7 +253,9 @@ func openWhole(source Source) (*File, error) {
 		return nil, err
 	}
 	f := &File{Close: c.Close, Read: func() (*loader.Model, error) { return c.write(c.Graph, c.Head, layer.Padded, nil) }}
-	if c.model == nil {
+	if c.Static != nil {
+		f.Read = c.writeStatic
+	} else if c.model == nil {
 		if f.Read, err = c.openProgram(); err != nil {
 			c.Close()
 			return nil, err

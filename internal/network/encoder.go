@@ -3,12 +3,10 @@ package network
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/family"
 	"github.com/ndtorch/ndtorch/internal/family/layer"
@@ -23,13 +21,15 @@ type Input struct {
 	IDs, Types []int
 	// Prompt is how many of the tokens are a prompt's.
 	Prompt int
+	// Lengths is for a static model, whose input is several texts with their IDs end to end.
+	Lengths []int
 
 	Pixels []float32
 	Shape  []int
 }
 
-// Encoder gives a row of numbers for each whole input: its logits, or with the Bare head its vector. The head that
-// labels tokens gives a row for each token. It is safe to share.
+// Encoder gives a row of numbers for each whole input: its logits, with the Bare head its vector, or with MaskedLM
+// its weight for each word. The heads that label tokens and that find answers give a row for each token. It is safe to share.
 type Encoder struct {
 	// Width is the length of a row.
 	Width int
@@ -44,12 +44,15 @@ type Encoder struct {
 
 // LoadEncoder loads the graphs for the checkpoint's task, and tries them on an input.
 func (c *Checkpoint) LoadEncoder(g *gate.Gate, precision tensor.Precision, trial Input) (_ *Encoder, err error) {
-	e := &Encoder{head: c.Head, exported: c.model == nil}
+	e := &Encoder{head: c.Head, exported: c.model == nil && c.Static == nil}
 	read := loader.Reader(func() (*loader.Model, error) { return e.write(c) })
 	if e.exported {
 		if read, err = c.openProgram(); err != nil {
 			return nil, err
 		}
+	}
+	if c.Static != nil && precision.Known() { // Its sums gain nothing from one.
+		precision = tensor.AsExported
 	}
 	if e.net, err = Load(g, c.Folder.Path(), read, Options{Precision: precision}); err != nil {
 		return nil, err
@@ -61,32 +64,57 @@ func (c *Checkpoint) LoadEncoder(g *gate.Gate, precision tensor.Precision, trial
 	return e, nil
 }
 
+// pools reports whether modules follow the network, and make one row of its rows for a text.
+func (e *Encoder) pools() bool { return e.head == family.Bare || e.head == family.MaskedLM }
+
 func (e *Encoder) write(c *Checkpoint) (*loader.Model, error) {
-	if c.Head == family.CausalLM {
+	switch {
+	case c.Static != nil:
+		return c.writeStatic()
+	case c.Head == family.CausalLM:
 		return c.writeJudge()
-	} else if c.Head != family.Bare {
+	case !e.pools():
 		return c.write(c.Graph, c.Head, layer.Packed, nil)
+	}
+	pool, err := e.readModules(c)
+	if err != nil {
+		return nil, err
+	}
+	return c.write(c.Graph, c.Head, layer.Packed, func(g *layer.Graph, x layer.Value) {
+		if c.Head == family.MaskedLM {
+			x = g.TakeOutput()
+		}
+		pool(g, x)
+	})
+}
+
+// vectorOutput is sentence-transformers' name for what its modules give.
+const vectorOutput = "sentence_embedding"
+
+// readModules returns what adds the modules to a graph.
+func (e *Encoder) readModules(c *Checkpoint) (func(*layer.Graph, layer.Value), error) {
+	if e.head == family.MaskedLM {
+		splade, err := c.Sentence.Splade()
+		return func(g *layer.Graph, logits layer.Value) { g.Output(vectorOutput, g.Splade(splade, logits)) }, err
 	}
 	modules, err := c.Sentence.Vectors(c.Config)
 	if err != nil {
 		return nil, err
 	}
 	// Unless a module pools the tokens, a model's own vector comes before their mean.
-	own := !c.Sentence.Pools() && c.model.HasFeatures(c.Graph)
-	if !own && c.Graph == family.Image && c.model.Has(c.Graph) {
+	own := c.model != nil && !c.Sentence.Pools() && c.model.HasFeatures(c.Graph)
+	if own {
+		modules.Pooling = nil
+	} else if c.Graph == family.Image && c.model != nil && c.model.Has(c.Graph) {
 		return nil, errors.New("the model does not pool an image's patches itself, and ndtorch implements no module that does")
 	}
-	return c.write(c.Graph, c.Head, layer.Packed, func(g *layer.Graph, hidden layer.Value) {
-		if own {
-			modules.Pooling, hidden = nil, c.model.Features(c.Graph, g, hidden)
-		}
-		e.addVectors(g, modules, hidden)
-	})
-}
-
-func (e *Encoder) addVectors(g *layer.Graph, modules *checkpoint.Vectors, hidden layer.Value) {
 	e.SkipsPrompt = modules.SkipsPrompt
-	g.Output("sentence_embedding", g.Vectors(modules, hidden))
+	return func(g *layer.Graph, hidden layer.Value) {
+		if own {
+			hidden = c.model.Features(c.Graph, g, hidden)
+		}
+		g.Output(vectorOutput, g.Vectors(modules, hidden))
+	}, nil
 }
 
 // try learns what the network gives.
@@ -95,7 +123,7 @@ func (e *Encoder) try(c *Checkpoint, trial Input) error {
 	call := e.net.begin()
 	defer call.end()
 	out, err := e.predict(ctx, call, []Input{trial})
-	if err == nil && e.exported && e.head == family.Bare && trial.Pixels == nil && len(out.Shape()) == 3 {
+	if err == nil && e.exported && e.pools() && trial.Pixels == nil && len(out.Shape()) == 3 {
 		if err := e.loadVectors(c, out.Shape()[2]); err != nil {
 			return err
 		}
@@ -111,7 +139,7 @@ func (e *Encoder) try(c *Checkpoint, trial Input) error {
 	}
 	if e.Width == 0 || out.Len() != e.rows(trial)*e.Width {
 		return errors.Errorf("the model gave the shape %v, which is not that of a model %s; export it as one", out.Shape(), e.head)
-	} else if !e.exported || e.head == family.Bare {
+	} else if !e.exported || e.pools() || e.head == family.QuestionAnswering {
 		return nil
 	} else if labels := cmp.Or(c.Config.LabelCount(), 2); e.Width != labels {
 		return errors.Errorf("the model does not give the %d logits of config.json; export it as a model %s", labels, e.head)
@@ -121,31 +149,27 @@ func (e *Encoder) try(c *Checkpoint, trial Input) error {
 
 // loadVectors loads the modules that follow an exported network.
 func (e *Encoder) loadVectors(c *Checkpoint, width int) error {
-	modules, err := c.Sentence.Vectors(c.Config)
+	pool, err := e.readModules(c)
 	if err != nil {
 		return err
 	}
 	e.vectors, err = Load(e.net.gate, e.net.name, func() (*loader.Model, error) {
 		g := layer.New(layer.Packed)
-		e.addVectors(g, modules, g.Hidden(width))
+		pool(g, g.Hidden(width))
 		return modelOf(g, nil)
 	}, Options{})
 	return err
 }
 
 func (e *Encoder) rows(in Input) int {
-	if e.head == family.TokenClassification {
+	if e.head == family.TokenClassification || e.head == family.QuestionAnswering {
 		return len(in.IDs)
 	}
-	return 1
+	return max(len(in.Lengths), 1)
 }
 
 // ErrNotFinite is a result with NaN or an infinity in it.
 var ErrNotFinite = errors.New("the model gave NaN or an infinity; its weights are damaged, or overflow on this input")
-
-func finite(values []float32) bool {
-	return !slices.ContainsFunc(values, func(x float32) bool { return !(math.Abs(float64(x)) <= math.MaxFloat32) })
-}
 
 // Run lends use the rows of each input, once all of them have theirs.
 func (e *Encoder) Run(ctx context.Context, batch []Input, use func(i int, rows []float32)) error {
@@ -180,7 +204,7 @@ func (e *Encoder) share(results [][]float32, out *core.Array, batch []Input) ([]
 	values := floatsOf(out)
 	if len(values) != total {
 		return nil, errors.Errorf("the model gave the shape %v, where %d rows of %d were due", out.Shape(), total/e.Width, e.Width)
-	} else if !finite(values) {
+	} else if !allFinite(out) {
 		return nil, errors.WithStack(ErrNotFinite)
 	}
 	for _, in := range batch {
@@ -198,8 +222,12 @@ func (e *Encoder) predict(ctx context.Context, call call, batch []Input) (*core.
 	switch {
 	case batch[0].Pixels != nil:
 		return call.run(ctx, e.net, e.imageOutput(), []any{call.images(batch)})
+	case batch[0].Lengths != nil:
+		return call.run(ctx, e.net, output, call.bags(batch))
 	case !e.exported:
 		return call.run(ctx, e.net, output, e.packed(call, batch))
+	case e.head == family.QuestionAnswering:
+		return call.runForSpans(ctx, e.net, e.padded(call, batch[0]))
 	}
 	out, err := call.run(ctx, e.net, output, e.padded(call, batch[0]))
 	if err != nil || e.vectors == nil {

@@ -28,7 +28,9 @@ func (c *Checkpoint) Quantization() *checkpoint.Quantization {
 
 // CheckQuantizable returns an error for a checkpoint that Quantize cannot take. It needs no engine.
 func (c *Checkpoint) CheckQuantizable() error {
-	if c.model == nil {
+	if c.Static != nil {
+		return errors.New("the checkpoint is a static embedding, which has no layers to quantize")
+	} else if c.model == nil {
 		return errors.Errorf("the folder's network is its %s, and only a checkpoint's own weights can be stored rounded; give a precision as you load it", checkpoint.ProgramFile)
 	} else if q := c.Quantization(); q != nil {
 		return errors.Errorf("the checkpoint is quantized already, to %s; name the one that it was made from", q.Precision)

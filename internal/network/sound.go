@@ -50,7 +50,7 @@ func (s *Speller) Run(ctx context.Context, samples []float32, use func(logits []
 	out, err := call.run(ctx, s.net, "logits", []any{call.images([]Input{{Pixels: samples, Shape: []int{len(samples)}}})})
 	if err != nil {
 		return err
-	} else if !finite(floatsOf(out)) {
+	} else if !allFinite(out) {
 		return errors.WithStack(ErrNotFinite)
 	}
 	use(slices.Collect(slices.Chunk(floatsOf(out), s.width)))
@@ -107,7 +107,7 @@ func (s *Spectrograph) Run(ctx context.Context, samples []float32) (Input, error
 	})})
 	if err != nil {
 		return Input{}, err
-	} else if !finite(floatsOf(out)) {
+	} else if !allFinite(out) {
 		return Input{}, errors.New("the samples are so large that their power overflows; they should lie between -1 and 1")
 	}
 	in := Input{Pixels: make([]float32, 0, s.Bands*all), Shape: []int{s.Bands, all}}

@@ -26,11 +26,14 @@ type Use struct {
 var Uses = []Use{
 	pipeline("rerank", "Reranker", noTokenizer, (*Checkpoint).reranks),
 	pipeline("classify", "Classifier", noTokenizer, headed(family.SequenceClassification)),
+	pipeline("zero-shot", "ZeroShotClassifier", noTokenizer, (*Checkpoint).infers),
+	pipeline("answer", "Answerer", noTokenizer, headed(family.QuestionAnswering)),
 	pipeline("tag", "Tagger", noTokenizer, headed(family.TokenClassification)),
 	pipeline("classify-images", "ImageClassifier", noImageProcessor, headed(family.ImageClassification)),
 	pipeline("embed-images", "ImageEmbedder", noImageProcessor, (*Checkpoint).embedsImages),
 	pipeline("transcribe", "Transcriber", noSoundProcessor, func(c *Checkpoint) bool { return c.CheckTranscribes() == nil }),
 	pipeline("embed", "Embedder", noTokenizer, (*Checkpoint).embeds),
+	pipeline("embed-sparse", "SparseEmbedder", noTokenizer, (*Checkpoint).weighsWords),
 	{"generate", "Generator", "generate.Load", func(c *Checkpoint) bool { return c.has(family.CausalLM) && c.Graph != family.Sound }, noTokenizer},
 }
 
@@ -53,12 +56,22 @@ func (c *Checkpoint) reranks() bool {
 
 func (c *Checkpoint) embeds() bool {
 	switch {
-	case c.Sentence.Pools(), c.Graph == family.Pair, c.Graph == family.Text && (c.Head == family.Features || c.Head == family.Discriminator):
+	case c.Sentence.Pools(), c.Static != nil, c.Graph == family.Pair, c.Graph == family.Text && (c.Head == family.Features || c.Head == family.Discriminator):
 		return true
+	case c.Sentence.IsSparse():
+		return false
 	case c.Head == family.CausalLM:
 		return c.Sentence.Listed() && !c.Sentence.ScoresLogits()
 	}
 	return (c.Head == family.Bare || c.Head == family.MaskedLM) && c.Graph != family.Image && c.Graph != family.Sound && !c.Folder.Has(checkpoint.PreprocessorFile)
+}
+
+func (c *Checkpoint) infers() bool {
+	return c.has(family.SequenceClassification) && c.Config.Entailment() >= 0
+}
+
+func (c *Checkpoint) weighsWords() bool {
+	return c.Sentence.IsSparse() || c.Head == family.MaskedLM && !c.Sentence.Listed()
 }
 
 func noTokenizer(c *Checkpoint) string {

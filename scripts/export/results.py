@@ -6,7 +6,9 @@ from typing import Any
 import torch
 import transformers
 from PIL import Image
-from sentence_transformers import CrossEncoder, SentenceTransformer
+from sentence_transformers import CrossEncoder, SentenceTransformer, SparseEncoder
+
+from scripts.export.answers import answers
 
 TEXTS = [
     "The quick brown fox jumps over the lazy dog.",
@@ -18,6 +20,8 @@ TEXTS = [
     "What is the capital of France?",
 ]
 QUERY = "Who wrote about the engine?"
+CANDIDATES = ["a fox", "history", "the weather in Zürich"]
+HYPOTHESIS = "It is about {}!"
 
 
 def embeddings(source: str, texts: list[str]) -> dict[str, Any]:
@@ -27,6 +31,31 @@ def embeddings(source: str, texts: list[str]) -> dict[str, Any]:
         want["Queries"] = model.encode_query(texts).tolist()
         want["Documents"] = model.encode_document(texts).tolist()
     return want
+
+
+def sparse_vectors(source: str, texts: list[str]) -> list[dict[str, Any]]:
+    model = SparseEncoder(source, device="cpu", model_kwargs={"dtype": torch.float32})
+    rows: Any = model.encode(texts, convert_to_sparse_tensor=False)
+    return [
+        {"Indices": row.nonzero().flatten().tolist(), "Values": row[row != 0].tolist()}
+        for row in rows
+    ]
+
+
+def zero_shot(classify: Any, texts: list[str]) -> dict[str, Any]:
+    def scores(candidates: list[str], **options: Any) -> list[list[dict[str, Any]]]:
+        # Alone, an empty text would be taken for an empty list.
+        found = classify([[text] for text in texts], candidates, **options)
+        pairs = (zip(row["labels"], row["scores"], strict=True) for row in found)
+        return [[{"Name": name, "Score": score} for name, score in row] for row in pairs]
+
+    return {
+        "Candidates": CANDIDATES,
+        "Hypothesis": HYPOTHESIS,
+        "Together": scores(CANDIDATES),
+        "Single": scores(CANDIDATES[:1]),
+        "Apart": scores(CANDIDATES, multi_label=True, hypothesis_template=HYPOTHESIS),
+    }
 
 
 def labels(results: Any) -> list[list[dict[str, Any]]]:
@@ -89,6 +118,14 @@ def pipeline_results(
         limit = min(tag.tokenizer.model_max_length, config.max_position_embeddings)
         texts = [text for text in texts if len(tag.tokenizer(text).input_ids) <= limit]
         return {"Texts": texts, "Entities": [entities(text, tag(text)) for text in texts]}
+    if head == "QuestionAnswering":
+        return {"Texts": texts, "Query": QUERY, **answers(source, QUERY, texts)}
+    if head == "MaskedLM" and Path(source, "modules.json").exists():
+        return {"Texts": texts, "Sparse": sparse_vectors(source, texts)}
+    if head == "MaskedLM":
+        # The logits of a larger vocabulary would take Python gigabytes.
+        sparse = sparse_vectors(source, texts) if config.vocab_size < 40_000 else None
+        return {"Texts": texts, "Sparse": sparse, **embeddings(source, texts)}
     if head != "SequenceClassification":
         return {"Texts": texts, **embeddings(source, texts)}
     classify = pipeline("text-classification")
@@ -97,4 +134,6 @@ def pipeline_results(
     if config.num_labels == 1:
         scores = CrossEncoder(source, device="cpu").predict([(QUERY, text) for text in texts])
         want |= {"Query": QUERY, "Scores": scores.tolist()}
+    if any(label.lower() == "entailment" for label in config.label2id):
+        want["ZeroShot"] = zero_shot(pipeline("zero-shot-classification"), texts)
     return want

@@ -40,7 +40,8 @@ func (in *input) window(size int, last bool) (string, int) {
 	return in.slice(start, end), start
 }
 
-func checkUTF8(name, text string) error {
+// CheckUTF8 returns an error that says where a text, which it calls by name, is not UTF-8.
+func CheckUTF8(name, text string) error {
 	if utf8.ValidString(text) {
 		return nil
 	}

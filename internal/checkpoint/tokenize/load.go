@@ -63,8 +63,11 @@ type tokenizerFile struct {
 	Model         subword.Spec
 	PostProcessor json.RawMessage `json:"post_processor"`
 	Decoder       json.RawMessage
-	Truncation    struct{ Direction string }
-	Padding       struct {
+	Truncation    struct {
+		Direction string
+		MaxLength int `json:"max_length"`
+	}
+	Padding struct {
 		Token     string `json:"pad_token"`
 		Direction string
 	}

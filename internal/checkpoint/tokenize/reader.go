@@ -15,8 +15,9 @@ import (
 )
 
 type token struct {
-	id   int32
-	from text.Span
+	id        int32
+	from      text.Span
+	continues bool // the word of the token before
 }
 
 // reader takes a text through the tokenizer's stages. It holds one call's working memory.
@@ -108,7 +109,7 @@ func (r *reader) addedToken(t text.Text, id int32) {
 	if r.template.Trims != nil {
 		from = r.trim(from, string(t.Bytes))
 	}
-	r.tokens = append(r.tokens, token{id, from})
+	r.tokens = append(r.tokens, token{id: id, from: from})
 }
 
 func (r *reader) word(t text.Text) {
@@ -117,7 +118,7 @@ func (r *reader) word(t text.Text) {
 		return
 	}
 	r.pieces = r.model.Tokenize(&r.scratch, r.pieces[:0], t.Bytes)
-	for _, piece := range r.pieces[:min(len(r.pieces), r.want-len(r.tokens))] {
+	for i, piece := range r.pieces[:min(len(r.pieces), r.want-len(r.tokens))] {
 		from := t.Source(int(piece.Start), int(piece.End))
 		if piece.ID < 0 && r.err == nil {
 			r.err = errors.Errorf("the vocabulary cannot spell what is at byte %d, and lacks an unknown token; add one to it", r.start+int(from.Start))
@@ -126,7 +127,7 @@ func (r *reader) word(t text.Text) {
 			spelling, _ := r.model.Spelling(piece.ID)
 			from = r.trim(from, spelling)
 		}
-		r.tokens = append(r.tokens, token{piece.ID, from})
+		r.tokens = append(r.tokens, token{piece.ID, from, i > 0})
 	}
 }
 

@@ -41,16 +41,16 @@ func (r *reader) excerpt(in input) (excerpt, error) {
 			return excerpt{}, err
 		}
 	}
-	if err := cmp.Or(checkUTF8("the prompt", in.prompt), checkUTF8(in.name, in.text)); err != nil {
+	if err := cmp.Or(CheckUTF8("the prompt", in.prompt), CheckUTF8(in.name, in.text)); err != nil {
 		return excerpt{}, err
 	}
 	return r.read(in, r.room+1)
 }
 
-func (r *reader) cut(e excerpt, n int) excerpt {
+func (t *Tokenizer) cut(e excerpt, n int) excerpt {
 	switch {
 	case len(e.tokens) <= n:
-	case r.CutsLeft:
+	case t.CutsLeft:
 		e.tokens, e.partial = e.tokens[len(e.tokens)-n:], true
 	default:
 		e.tokens, e.partial = e.tokens[:n], true

@@ -41,6 +41,7 @@ func (x Value) Neg() Value                  { return x.unary("neg") }
 func (x Value) Sqrt() Value                 { return x.unary("sqrt") }
 func (x Value) AtLeast(least float64) Value { return x.unary("clamp_min", least) }
 func (x Value) Exp() Value                  { return x.unary("exp") }
+func (x Value) Log1p() Value                { return x.unary("log1p") }
 func (x Value) Tanh() Value                 { return x.unary("tanh") }
 func (x Value) Sigmoid() Value              { return x.unary("sigmoid") }
 func (x Value) ReLU() Value                 { return x.unary("relu") }

@@ -3,6 +3,7 @@ package build
 import (
 	"math"
 
+	"github.com/ndtorch/ndtorch/internal/compile/graph"
 	"github.com/ndtorch/ndtorch/internal/compile/sym"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
@@ -58,6 +59,16 @@ func (t Texts) ForEachToken(x Value) Value { return x.Rows(t.owners()) }
 // owners returns the number of each token's text.
 func (t Texts) owners() Value {
 	return t.IDs.b.Op("repeat_interleave.Tensor", tensor.Int64, t.IDs.Shape, t.Lengths).rowMajorIf(true)
+}
+
+// SumOfRows adds up, for each text, the rows of a table that its IDs name. Each token may have a factor.
+func (t Texts) SumOfRows(table, factors Value) Value {
+	const sum = 0
+	sums := Value{Value: &graph.Value{Name: table.Name + "_sums", DType: table.DType, Shape: table.resized(0, t.Lengths.Size(0))}, b: table.b}
+	// The other results are for training.
+	results := []*graph.Value{sums.Value, {Name: "owners"}, {Name: "sizes"}, {Name: "places"}}
+	table.b.Node("_embedding_bag_forward_only", results, table, t.IDs, t.Starts(), false, sum, false, factors)
+	return sums.rowMajorIf(true)
 }
 
 // The rest leave out the rows that the mask hides.

@@ -208,6 +208,25 @@ func TestFuseActivationsOnlyOfAResultWithOneUse(t *testing.T) {
 	b.expect("ndtorch::convolution ndtorch::group_norm", only(exactConvolutions, replaceNorms, fuseActivations), x)
 }
 
+func TestFuseMaxima(t *testing.T) {
+	for _, outputs := range []int{70, 768, 1601} { // in part of a block, in one, and in several
+		b := newKernelBuilder(t)
+		texts := build.Texts{Lengths: b.Constant("lengths", []float32{1, 30, 6}, 3).To(tensor.Int64)}
+		most := texts.Largest(b.linear(b.input(37, 40), outputs))
+		assert.Contains(t, b.check(1e-5, all(tensor.AsExported), most), opLinearMaxima)
+		for _, precision := range []tensor.Precision{tensor.InBFloat16, tensor.InInt8, tensor.InInt4} {
+			if native.HasKernels(precision) {
+				packed := only(func(g *graph.Graph) { roundWeights(g, precision) }, func(g *graph.Graph) { packLinears(g, precision) })
+				assert.NoError(t, b.compare(0, b.rewritten(packed, most), b.rewritten(append(packed, fuseMaxima), most)), precision)
+			}
+		}
+	}
+
+	b := newKernelBuilder(t)
+	all, texts := b.linear(b.input(3, 40), 70), build.Texts{Lengths: b.Constant("lengths", []float32{1, 2}, 2).To(tensor.Int64)}
+	assert.NotContains(t, b.check(1e-5, only(exactLinears, fuseMaxima), all, texts.Largest(all)), opLinearMaxima)
+}
+
 func TestMergeProjections(t *testing.T) {
 	b := newKernelBuilder(t)
 	x := b.input(2, 7, 5)

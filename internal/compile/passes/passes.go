@@ -29,6 +29,7 @@ const (
 	opRestoreWeights  = "ndtorch::restore_weights"
 	opLinear          = "ndtorch::linear"
 	opLinears         = "ndtorch::linears"
+	opLinearMaxima    = "ndtorch::linear_maxima"
 	opEmbedding       = "ndtorch::embedding"
 	opPackConvolution = "ndtorch::pack_convolution"
 	opPackChain       = "ndtorch::pack_chain"
@@ -131,7 +132,7 @@ func rewrites(options program.Options) []pass {
 	return slices.Concat(simplifying,
 		[]pass{channelsLast, packQuantized, dropLevels}, packing,
 		[]pass{replaceResampling, replaceNorms, replaceAttention, shareKeys, reducing, replaceRotations, dropDeadCode, spellOutBatchNorms},
-		[]pass{fuseResiduals, fuseActivations, fuseRounding, fuseGains, mergeDuplicates, dropDeadCode, fuseFormulas, roughenGELUs, mergeProjections},
+		[]pass{fuseResiduals, fuseActivations, fuseRounding, fuseGains, fuseMaxima, mergeDuplicates, dropDeadCode, fuseFormulas, roughenGELUs, mergeProjections},
 		[]pass{relaxCopies, placeParts, restoreStrides, replaceCopies, dropDeadCode, chainConvolutions, reuseBuffers, loadInParts, orderLoading})
 }
 

@@ -72,7 +72,7 @@ func changesStrides(n *graph.Node) bool {
 	switch n.Op {
 	case opLinear:
 		return n.Arg("residual") != nil
-	case opLinears, opEmbedding, opAttendWithin, "ndtorch::or_filled":
+	case opLinears, opLinearMaxima, opEmbedding, opAttendWithin, "ndtorch::or_filled":
 		return false
 	case opLayerNorm:
 		return n.Arg("centres") == false

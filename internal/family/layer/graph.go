@@ -111,6 +111,13 @@ func (g *Graph) Output(name string, x Value) {
 	}
 }
 
+// TakeOutput takes back the result of a graph that is not Padded, so that more can follow it.
+func (g *Graph) TakeOutput() Value {
+	x := g.outputs[0]
+	g.names, g.outputs = nil, nil
+	return x
+}
+
 // OutputWidth returns the length of a row of the first result, or 0 after a mistake.
 func (g *Graph) OutputWidth() int {
 	if len(g.outputs) == 0 || g.Err() != nil {

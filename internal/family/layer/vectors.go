@@ -13,7 +13,11 @@ func (g *Graph) Vectors(modules *checkpoint.Vectors, x Value) Value {
 	if len(modules.Pooling) > 0 {
 		x = g.pooled(modules, x)
 	}
-	for _, step := range modules.Steps {
+	return g.steps(modules.Steps, x)
+}
+
+func (g *Graph) steps(steps []checkpoint.Step, x Value) Value {
+	for _, step := range steps {
 		switch step := step.(type) {
 		case checkpoint.Normalize:
 			x = x.Div(x.Norms().AtLeast(1e-12))

@@ -20,6 +20,15 @@ type Results struct {
 	Scores                      []float32
 	Labels                      [][]pipeline.Label
 	Entities                    [][]pipeline.Entity
+	Sparse                      []pipeline.SparseVector
+	// Answers are to the Query. AnswersOrNone may be empty.
+	Answers, AnswersOrNone []pipeline.Answer
+	ZeroShot               *struct {
+		Candidates []string
+		// Single is for the first candidate. Apart scores each alone, and in the Hypothesis.
+		Together, Single, Apart [][]pipeline.Label
+		Hypothesis              string
+	}
 }
 
 // PipelineResults reads those in a folder.

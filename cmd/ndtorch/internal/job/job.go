@@ -88,15 +88,15 @@ type job struct {
 	begin, end int // this shard's rows
 }
 
-// ChooseTask returns the task for a model and its inputs, where the user named none.
-func ChooseTask(c Config) (task.Name, error) {
+// ChooseTask returns the task for a model, its inputs and the flags that were given, where the user named none.
+func ChooseTask(c Config, flags []string) (task.Name, error) {
 	numeric := func(in Named) bool { return in.Name != "" || source.HoldsArrays(in.Value, c.Source) }
 	if info, err := os.Stat(c.Model); err != nil {
 		return "", errors.Errorf("%v; a model on the hub is named hf://OWNER/NAME", err)
 	} else if !info.IsDir() || slices.ContainsFunc(c.Inputs, numeric) {
 		return task.Predict, nil
 	}
-	return task.Of(c.Model, c.Adapter, func() bool {
+	return task.Of(c.Model, c.Adapter, flags, func() bool {
 		return slices.ContainsFunc(c.Inputs, func(in Named) bool { return source.HoldsImages(in.Value) })
 	})
 }

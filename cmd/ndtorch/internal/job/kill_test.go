@@ -39,7 +39,7 @@ func testJob(dir string, name task.Name, format string) Config {
 	if name == task.Predict {
 		c.Model, c.Select = filepath.Join(testenv.Root(), "cmd/ndtorch/testdata/run/centred.pt2"), []string{"output_0"}
 	} else {
-		c.Model = filepath.Join(testenv.Root(), "pipeline/testdata", map[task.Name]string{"embed": "bert", "classify": "xlmr_classifier", "tag": "bert_tagger"}[name])
+		c.Model = filepath.Join(testenv.Root(), "pipeline/testdata", map[task.Name]string{"embed": "bert", "classify": "xlmr_classifier", "tag": "bert_tagger", "embed-sparse": "distilbert_sparse"}[name])
 	}
 	return c
 }
@@ -76,7 +76,7 @@ func assertFinishes(t *testing.T, c Config, want string, counts progress.Counts)
 }
 
 func eachJob(t *testing.T, test func(t *testing.T, name task.Name, format string)) {
-	for _, job := range []string{"embed parquet", "tag jsonl", "classify csv", "classify npz", "predict npy", "predict parquet"} {
+	for _, job := range []string{"embed parquet", "tag jsonl", "embed-sparse parquet", "classify csv", "classify npz", "predict npy", "predict parquet"} {
 		name, format, _ := strings.Cut(job, " ")
 		t.Run(name+"_"+format, func(t *testing.T) { test(t, task.Name(name), format) })
 	}

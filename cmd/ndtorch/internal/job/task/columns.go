@@ -15,6 +15,10 @@ func floats(name string, shape []int, lists ...[]float32) sink.Column {
 	return numbers(name, tensor.Type{DType: tensor.Float32, Shape: shape}, lists...)
 }
 
+func integers(name string, values []int64) sink.Column {
+	return numbers(name, tensor.Type{DType: tensor.Int64, Shape: []int{len(values)}}, values)
+}
+
 func numbers[T float32 | int64](name string, t tensor.Type, lists ...[]T) sink.Column {
 	c := sink.Column{Name: name, Dense: tensor.Dense{Type: t, Data: make([]byte, 0, t.Bytes())}}
 	for _, list := range lists {

@@ -29,9 +29,12 @@ type kind struct {
 // kinds has a row for each of [network.Uses], and one for Predict.
 var kinds = []kind{
 	{"embed", (*Task).loadEmbedder, "text-column prefix"},
+	{"embed-sparse", (*Task).loadSparseEmbedder, "text-column"},
 	{"rerank", (*Task).loadReranker, "text-column query query-column"},
 	{"classify", (*Task).loadClassifier, "text-column"},
+	{"zero-shot", (*Task).loadZeroShotClassifier, "text-column labels hypothesis multi-label"},
 	{"tag", (*Task).loadTagger, "text-column"},
+	{"answer", (*Task).loadAnswerer, "text-column query query-column empty-answers"},
 	{"classify-images", (*Task).loadImageClassifier, ""},
 	{"embed-images", (*Task).loadImageEmbedder, ""},
 	{Transcribe, (*Task).loadTranscriber, "language translate hint"},
@@ -66,8 +69,9 @@ func (n Name) Ignores(flag string) bool {
 	return slices.ContainsFunc(kinds, takes) && !takes(n.kind())
 }
 
-// Of tells a checkpoint's task from the files in its folder, and in its adapter's. If it embeds both texts and images, the input decides.
-func Of(dir, adapter string, givenImages func() bool) (Name, error) {
+// Of tells a checkpoint's task from the files in its folder, and in its adapter's. If it embeds both texts and images,
+// the input decides. Among its other tasks, the flags that were given may choose one, as --labels does.
+func Of(dir, adapter string, flags []string, givenImages func() bool) (Name, error) {
 	s, err := network.Surveyed(network.Source{Path: dir, Adapter: adapter})
 	switch {
 	case err != nil:
@@ -79,5 +83,6 @@ func Of(dir, adapter string, givenImages func() bool) (Name, error) {
 	case len(s.Uses) > 1 && s.Uses[0].Task == "embed-images" && !givenImages():
 		return Name(s.Uses[1].Task), nil
 	}
-	return Name(s.Uses[0].Task), nil
+	i := slices.IndexFunc(s.Uses, func(u network.Use) bool { return !slices.ContainsFunc(flags, Name(u.Task).Ignores) })
+	return Name(s.Uses[max(i, 0)].Task), nil
 }

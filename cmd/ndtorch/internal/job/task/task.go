@@ -23,9 +23,14 @@ type Options struct {
 	Adapter    string // the folder of a LoRA, or ""
 	TextColumn string // "": "text"
 
-	Prefix      string // before each text to embed, or to generate from
-	Query       string // to rerank for; "": each row has its own
-	QueryColumn string // "": "query"
+	Prefix       string // before each text to embed, or to generate from
+	Query        string // to rerank for, or to answer; "": each row has its own
+	QueryColumn  string // "": "query"
+	EmptyAnswers bool
+
+	Labels     []string
+	Hypothesis string // "": the pipeline's own
+	MultiLabel bool
 
 	Language, Hint string // of speech
 	Translate      bool
