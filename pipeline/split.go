@@ -21,12 +21,15 @@ const longestPart = 1 << 20
 // one before, so with 0 they join to the text. The time is in proportion to the parts' size.
 func (e *Embedder) Split(text string, overlap int) (parts []tokenizer.Span, err error) {
 	e = orZero(e)
-	err = e.reader.during(func() error {
+	if e.reader.runner == nil {
+		return nil, errors.WithStack(errNoPipeline)
+	}
+	err = e.reader.pass(context.Background(), func() error {
 		s, err := e.newSplitter(text, overlap)
 		if err == nil {
 			parts, err = s.split()
 		}
-		return errors.WithMessage(err, "pipeline: split")
+		return errors.WithMessage(err, "split")
 	})
 	return parts, err
 }

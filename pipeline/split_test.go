@@ -35,7 +35,7 @@ func TestSplitCutsAtTheStrongestPlace(t *testing.T) {
 		"nothing":                 nil,
 		"spaces":                  {" \n"},
 		"all that fits":           {"a b c d. E f\n\ng h i j k l m n o"},
-		"paragraphs":              {"The the. The in.\n\n", "The the. The the in in. The the in.\r\n \r\n", "The the the"},
+		"paragraphs":              {"The the. The in.\n\n", "The the. The the in in. The the in.\r\n \r\n", "The the the the"},
 		"sentences":               {"In the the the. In the\nthe the! ", "The the, the in the in"},
 		"a heading":               {"The\n\nIn in in in in in in. ", "The the the the the the the the the"},
 		"quotes":                  {"In \"the the?\" ", "The the the the the the the the the the the the"},

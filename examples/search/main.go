@@ -26,6 +26,9 @@ import (
 
 const candidates, shown = 30, 3
 
+// overlap is how many tokens two parts of a long paragraph share, so that what lies at a cut is whole in one of them.
+const overlap = 24
+
 type paragraph struct {
 	file, text string
 	score      float32
@@ -43,15 +46,15 @@ func main() {
 }
 
 func search(ctx context.Context, out io.Writer, embedderName, rerankerName, folder, question string) error {
-	found, err := readParagraphs(folder)
-	if err != nil {
-		return err
-	}
 	embedder, err := load(ctx, embedderName, pipeline.LoadEmbedder)
 	if err != nil {
 		return err
 	}
 	defer embedder.Close()
+	found, err := readParagraphs(folder, embedder)
+	if err != nil {
+		return err
+	}
 	reranker, err := load(ctx, rerankerName, pipeline.LoadReranker)
 	if err != nil {
 		return err
@@ -99,8 +102,9 @@ func load[P any](ctx context.Context, name string, from func(string, ...pipeline
 
 var blankLine = regexp.MustCompile(`\n\s*\n|\r\s*\r`)
 
-// readParagraphs reads the .txt and .md files under a folder, which must be UTF-8.
-func readParagraphs(folder string) (found []paragraph, err error) {
+// readParagraphs reads the .txt and .md files under a folder, which must be UTF-8. It splits a paragraph that
+// is too long for the embedder, which would otherwise read only its start.
+func readParagraphs(folder string, embedder *pipeline.Embedder) (found []paragraph, err error) {
 	files := os.DirFS(folder)
 	err = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if kind := strings.ToLower(path.Ext(name)); err != nil || entry.IsDir() || kind != ".txt" && kind != ".md" {
@@ -110,9 +114,14 @@ func readParagraphs(folder string) (found []paragraph, err error) {
 		if !utf8.Valid(text) {
 			return fmt.Errorf("%s is not UTF-8; save it in that encoding", name)
 		}
-		for _, part := range blankLine.Split(strings.TrimPrefix(string(text), "\ufeff"), -1) {
-			if words := strings.Fields(part); len(words) > 0 {
-				found = append(found, paragraph{file: name, text: strings.Join(words, " ")})
+		for _, lines := range blankLine.Split(strings.TrimPrefix(string(text), "\ufeff"), -1) {
+			whole := strings.Join(strings.Fields(lines), " ")
+			parts, err := embedder.Split(whole, overlap)
+			if err != nil {
+				return err
+			}
+			for _, part := range parts {
+				found = append(found, paragraph{file: name, text: whole[part.Start:part.End]})
 			}
 		}
 		return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ndtorch/ndtorch/internal/testing/reference"
 	"github.com/ndtorch/ndtorch/internal/testing/testenv"
+	"github.com/ndtorch/ndtorch/pipeline"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -33,4 +34,17 @@ func TestTheBestParagraphComesFirst(t *testing.T) {
 		require.NoError(t, search(t.Context(), &out, embedder, reranker, folder, want.Query))
 		assert.True(t, strings.HasPrefix(out.String(), fmt.Sprintf("%.2f \"notes.TXT\"\n%.300q\n", scores[first], texts[first])), out.String())
 	}
+}
+
+func TestTheEndOfALongParagraphIsSearchedToo(t *testing.T) {
+	embedder, err := pipeline.LoadEmbedder(filepath.Join(testenv.Root(), "pipeline", "testdata", "bert"), pipeline.WithoutTruncation())
+	require.NoError(t, err)
+	defer embedder.Close()
+	folder := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "long.md"), []byte(strings.Repeat("The cat sat.\n", 100)+"The end."), 0o644))
+	found, err := readParagraphs(folder, embedder)
+	require.NoError(t, err)
+	assert.True(t, strings.HasSuffix(found[len(found)-1].text, "The end."))
+	_, err = embedder.EmbedDocuments(t.Context(), texts(found))
+	assert.NoError(t, err)
 }

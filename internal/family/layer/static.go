@@ -11,7 +11,8 @@ import (
 func (g *Graph) Static(s *checkpoint.Static) Value {
 	m, table := g.Root(s.Weights), s.Weights.Tensors[checkpoint.StaticTable]
 	stored := func(name string, dtype tensor.DType, shape ...int) Value {
-		return g.AtLoad(name, func() Value { return m.Weight(name, shape...).To(dtype).Contiguous() })
+		w := m.Weight(name, shape...)
+		return g.AtLoad(name, func() Value { return w.To(dtype).Contiguous() })
 	}
 	ids := g.input("input_ids", tensor.Int64, false, nil, length)
 	texts := build.Texts{IDs: ids, Lengths: g.input("lengths", tensor.Int64, false, nil, Batch)}
