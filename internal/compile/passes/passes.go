@@ -125,7 +125,7 @@ func rewrites(options program.Options) []pass {
 		// Only what it takes to find the layers and give them their precision.
 		return append(append([]pass{foldConstants, mergeDuplicates, normalize, channelsLast}, packing...), reducing, restoreStrides, mergeDuplicates, dropDeadCode, loadInParts, orderLoading)
 	}
-	simplifying := []pass{dropIdentities, dropChecks, dropDeadCode, removeWrites, foldConstants, mergeDuplicates, normalize, recognizeActivations, dropDeadCode, foldAffine}
+	simplifying := []pass{dropIdentities, dropChecks, dropDeadCode, removeWrites, foldConstants, mergeDuplicates, normalize, recognizeActivations, dropDeadCode, pickEarly, foldAffine}
 	if !native.HasKernels(tensor.AsExported) {
 		return append(simplifying, dropDeadCode, orderLoading, reuseBuffers)
 	}
