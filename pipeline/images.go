@@ -8,6 +8,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/checkpoint"
+	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/internal/network"
 )
 
@@ -27,17 +28,30 @@ func newViewer(c *network.Checkpoint, s *settings) (v viewer, err error) {
 		return v, err
 	}
 	trial, err := v.preprocessor.apply(image.NewRGBA(image.Rect(0, 0, 1, 1)))
-	if err == nil {
-		v.runner, err = newRunner(c, s, trial)
+	if err != nil {
+		return v, err
+	}
+	if v.runner, err = newRunner(c, s, trial); err == nil {
+		v.packer.SlowToPrepare = true // Shrinking a photo can take longer than the network does.
 	}
 	return v, err
+}
+
+// prepare works in a worker's place at the gate, for a call that the packer has admitted.
+func (v *viewer) prepare(ctx context.Context, img image.Image) (network.Input, error) {
+	grant, err := v.gate.Acquire(gate.Admitted(ctx), &v.reading, true)
+	if err != nil {
+		return network.Input{}, err
+	}
+	defer v.gate.Release(grant)
+	return v.preprocessor.apply(img)
 }
 
 // view runs some images through a viewer, and returns what finish makes of each one's row.
 func view[T any](ctx context.Context, v *viewer, images []image.Image, finish func([]float32) T) ([]T, error) {
 	results := make([]T, len(images))
 	err := v.each(ctx, len(images), func(i int, add func(input, int) error) error {
-		in, err := v.preprocessor.apply(images[i])
+		in, err := v.prepare(ctx, images[i])
 		if err != nil {
 			return errors.WithMessagef(err, "image %d", i)
 		}

@@ -1,6 +1,7 @@
 package vision
 
 import (
+	"encoding/binary"
 	"image"
 	"image/draw"
 	"math"
@@ -48,7 +49,7 @@ const precision = 22
 // taps says how one resized pixel is mixed from a run of source pixels.
 type taps struct {
 	first   int
-	weights []int32
+	weights []int64
 }
 
 // plan returns the taps for pixels begin to end of a side resized from one length to another.
@@ -67,9 +68,9 @@ func (f Filter) plan(from, to, begin, end int) []taps {
 			w := f.weight((float64(x) - middle + 0.5) * (1 / stretch))
 			exact, sum = append(exact, w), sum+w
 		}
-		plan[i] = taps{first, make([]int32, len(exact))}
+		plan[i] = taps{first, make([]int64, len(exact))}
 		for j, w := range exact {
-			plan[i].weights[j] = int32(math.Round(w / sum * (1 << precision)))
+			plan[i].weights[j] = int64(math.Round(w / sum * (1 << precision)))
 		}
 	}
 	return plan
@@ -101,43 +102,85 @@ func resample(img image.Image, size image.Point, window image.Rectangle, f Filte
 
 	// Two passes with bytes between them, in Pillow's order, so as to round as it does.
 	src, narrow := rgb.From(img), image.NewRGBA(image.Rect(0, 0, len(across), rows))
-	for y := range rows {
-		mixAcross(rgb.Row(narrow, y), rgb.Row(src, top+y), across)
+	pairs := make([]pair, from.X)
+	for y := 0; y < rows; y += 2 {
+		next := min(y+1, rows-1)
+		pairUp(pairs, rgb.Row(src, top+y), rgb.Row(src, top+next))
+		mixAcross(rgb.Row(narrow, y), rgb.Row(narrow, next), pairs, across)
 	}
 	out := image.NewRGBA(image.Rectangle{Max: window.Size()})
 	if covered != window {
 		draw.Draw(out, out.Rect, image.Black, image.Point{}, draw.Src)
 	}
 	corner := covered.Min.Sub(window.Min)
-	sums := make([]int32, 4*len(across))
+	sums := make([][2]int64, len(across))
 	for y, t := range down {
 		mixDown(rgb.Row(out, corner.Y+y)[4*corner.X:], narrow, t.first-top, t.weights, sums)
 	}
 	return out, nil
 }
 
-const half = 1 << (precision - 1)
+// One multiplication serves two levels, which lie in the two halves of an int64. Each sum of them fits in its half.
+const (
+	lowBytes = 255<<32 | 255
+	halves   = 1<<(32+precision-1) | 1<<(precision-1) // A sum starts with these, so that it is rounded to the nearest.
+)
 
-func mixAcross(dst, src []byte, plan []taps) {
-	for x, t := range plan {
-		r, g, b := int32(half), int32(half), int32(half)
-		pixels := src[4*t.first:]
-		for i, w := range t.weights {
-			p := (*[4]byte)(pixels[4*i:])
-			r, g, b = r+int32(p[0])*w, g+int32(p[1])*w, b+int32(p[2])*w
-		}
-		rgb.Put(dst[4*x:], rgb.Clamp(r>>precision), rgb.Clamp(g>>precision), rgb.Clamp(b>>precision))
+// bothLevels returns the two that a sum gives. A negative low half has borrowed from the high one.
+func bothLevels(sum int64) (low, high uint8) {
+	return rgb.Clamp(int32(sum) >> precision), rgb.Clamp(int32((sum - int64(int32(sum))) >> (32 + precision)))
+}
+
+// pair has a pixel of each of two rows.
+type pair struct{ r, g, b int64 }
+
+func pairUp(pairs []pair, upper, lower []byte) {
+	for x := range pairs {
+		both := int64(pixel(upper, x)) | int64(pixel(lower, x))<<32
+		pairs[x] = pair{both & lowBytes, both >> 8 & lowBytes, both >> 16 & lowBytes}
 	}
 }
 
-func mixDown(dst []byte, src *image.RGBA, first int, weights, sums []int32) {
+func pixel(row []byte, x int) uint32 { return binary.LittleEndian.Uint32(row[4*x : 4*x+4]) }
+
+func mixAcross(upper, lower []byte, pairs []pair, plan []taps) {
+	for x, t := range plan {
+		sums := t.mix(pairs)
+		r0, r1 := bothLevels(sums.r)
+		g0, g1 := bothLevels(sums.g)
+		b0, b1 := bothLevels(sums.b)
+		rgb.Put(upper[4*x:], r0, g0, b0)
+		rgb.Put(lower[4*x:], r1, g1, b1)
+	}
+}
+
+// mix is not inlined, so that its loop keeps everything in registers.
+//
+//go:noinline
+func (t taps) mix(pairs []pair) pair {
+	r, g, b := int64(halves), int64(halves), int64(halves)
+	pairs = pairs[t.first:][:len(t.weights)]
+	for i, w := range t.weights {
+		p := &pairs[i]
+		r, g, b = r+p.r*w, g+p.g*w, b+p.b*w
+	}
+	return pair{r, g, b}
+}
+
+// mixDown sums each pixel's red and blue together, and then its green.
+func mixDown(dst []byte, src *image.RGBA, first int, weights []int64, sums [][2]int64) {
 	clear(sums)
 	for y, w := range weights {
-		for i, v := range rgb.Row(src, first+y)[:len(sums)] {
-			sums[i] += int32(v) * w
+		row := rgb.Row(src, first+y)
+		for x := range sums {
+			p := int64(pixel(row, x))
+			sums[x][0] += (p&255 | p>>16&255<<32) * w
+			sums[x][1] += (p >> 8 & 255) * w
 		}
 	}
-	for i := 0; i < len(sums); i += 4 {
-		rgb.Put(dst[i:], rgb.Clamp((sums[i]+half)>>precision), rgb.Clamp((sums[i+1]+half)>>precision), rgb.Clamp((sums[i+2]+half)>>precision))
+	for x, sum := range sums {
+		r, b := bothLevels(sum[0] + halves)
+		g, _ := bothLevels(sum[1] + halves)
+		rgb.Put(dst[4*x:], r, g, b)
 	}
 }

@@ -198,3 +198,14 @@ func BenchmarkImageNet(b *testing.B) {
 		require.NoError(b, vision.ImageNet().Apply(m, img).Close())
 	}
 }
+
+func TestOneTranslucentPixelIsFoundWhereverItLies(t *testing.T) {
+	for x := range 11 {
+		img := image.NewRGBA(image.Rect(0, 0, 11, 2))
+		draw.Draw(img, img.Rect, image.Black, image.Point{}, draw.Src)
+		img.SetRGBA(x, 1, color.RGBA{R: 51, A: 51})
+		out, err := vision.ResizeTo(img, 11, 2, vision.Bilinear)
+		require.NoError(t, err)
+		assert.Equal(t, color.RGBA{R: 255, A: 255}, out.RGBAAt(x, 1))
+	}
+}

@@ -16,6 +16,9 @@ import (
 // token. A long call is split among the gate's workers, and calls that wait for a worker are merged.
 // Nothing waits for company. If a batch fails, its items are retried one by one.
 type Packer[T any] struct {
+	// SlowToPrepare lets every core prepare items. It is set before the first call.
+	SlowToPrepare bool
+
 	gate *gate.Gate
 	rows int // about how many a batch has at most
 	run  func(context.Context, []T) error
@@ -59,10 +62,13 @@ func (p *Packer[T]) Do(ctx context.Context, count int, prepare func(i int, add f
 	if err := p.gate.BeginWait(); err != nil {
 		return err
 	}
-	// Preparing an item takes a small part of the time that running it does.
+	// Preparing an item usually takes a small part of the time that running it does.
 	const workersForEach = 8
 	workers := p.gate.Limits().Workers
 	preparers := min(count, 1+workers/workersForEach)
+	if p.SlowToPrepare {
+		preparers = min(count, workers)
+	}
 	room := int64(2 * (workers + preparers) * p.rows)
 	c := &packerCall{room: semaphore.NewWeighted(room)}
 	c.ctx, c.fail = context.WithCancelCause(ctx)

@@ -1,6 +1,7 @@
 package rgb
 
 import (
+	"encoding/binary"
 	"image"
 	"image/color"
 )
@@ -9,7 +10,7 @@ import (
 func From(img image.Image) *image.RGBA {
 	switch img := img.(type) {
 	case *image.RGBA:
-		if img.Opaque() {
+		if opaque(img) {
 			return img
 		}
 	case *image.YCbCr:
@@ -24,6 +25,22 @@ func From(img image.Image) *image.RGBA {
 		read(Row(out, y), bounds.Min.X, bounds.Min.Y+y)
 	}
 	return out
+}
+
+// opaque is the image's own Opaque, at eight pixels a step.
+func opaque(img *image.RGBA) bool {
+	const alphas = 0xff000000_ff000000
+	all := uint64(alphas)
+	for y := 0; y < img.Rect.Dy() && all == alphas; y++ {
+		row := Row(img, y)
+		for ; len(row) >= 32; row = row[32:] {
+			all &= binary.LittleEndian.Uint64(row) & binary.LittleEndian.Uint64(row[8:]) & binary.LittleEndian.Uint64(row[16:]) & binary.LittleEndian.Uint64(row[24:])
+		}
+		for ; len(row) > 0; row = row[4:] {
+			all &= uint64(row[3])<<24 | 0xff<<56
+		}
+	}
+	return all == alphas
 }
 
 // rowReader returns a function that fills dst with the pixels from (x, y) on.
