@@ -101,86 +101,79 @@ func resample(img image.Image, size image.Point, window image.Rectangle, f Filte
 	}
 
 	// Two passes with bytes between them, in Pillow's order, so as to round as it does.
-	src, narrow := rgb.From(img), image.NewRGBA(image.Rect(0, 0, len(across), rows))
+	src, narrow := rgb.From(img), rgb.New(image.Pt(len(across)+len(across)%2, rows))
 	pairs := make([]pair, from.X)
 	for y := 0; y < rows; y += 2 {
 		next := min(y+1, rows-1)
 		pairUp(pairs, rgb.Row(src, top+y), rgb.Row(src, top+next))
-		mixAcross(rgb.Row(narrow, y), rgb.Row(narrow, next), pairs, across)
+		upper, lower := rgb.Row(narrow, y), rgb.Row(narrow, next)
+		for x, t := range across {
+			t.across(pairs).put(upper[4*x:], lower[4*x:])
+		}
 	}
 	out := image.NewRGBA(image.Rectangle{Max: window.Size()})
 	if covered != window {
 		draw.Draw(out, out.Rect, image.Black, image.Point{}, draw.Src)
 	}
 	corner := covered.Min.Sub(window.Min)
-	sums := make([][2]int64, len(across))
 	for y, t := range down {
-		mixDown(rgb.Row(out, corner.Y+y)[4*corner.X:], narrow, t.first-top, t.weights, sums)
+		row := rgb.Row(out, corner.Y+y)[4*corner.X:]
+		for x := 0; x < len(across); x += 2 {
+			t.down(narrow.Pix, narrow.PixOffset(x, t.first-top), narrow.Stride).put(row[4*x:], row[4*min(x+1, len(across)-1):])
+		}
 	}
 	return out, nil
 }
 
-// One multiplication serves two levels, which lie in the two halves of an int64. Each sum of them fits in its half.
-const (
-	lowBytes = 255<<32 | 255
-	halves   = 1<<(32+precision-1) | 1<<(precision-1) // A sum starts with these, so that it is rounded to the nearest.
-)
+// pair has two pixels, or sums of some. Each channel's two lie in the halves of an int64, so one multiplication serves both.
+type pair struct{ r, g, b int64 }
 
-// bothLevels returns the two that a sum gives. A negative low half has borrowed from the high one.
-func bothLevels(sum int64) (low, high uint8) {
-	return rgb.Clamp(int32(sum) >> precision), rgb.Clamp(int32((sum - int64(int32(sum))) >> (32 + precision)))
+// halves is what a sum starts with, so that it is rounded to the nearest.
+const halves = 1<<(32+precision-1) | 1<<(precision-1)
+
+// pairOf takes the bytes of two pixels.
+func pairOf(both uint64) pair {
+	const lowBytes = 255<<32 | 255
+	return pair{int64(both & lowBytes), int64(both >> 8 & lowBytes), int64(both >> 16 & lowBytes)}
 }
 
-// pair has a pixel of each of two rows.
-type pair struct{ r, g, b int64 }
+func (p pair) plus(other pair, weight int64) pair {
+	return pair{p.r + other.r*weight, p.g + other.g*weight, p.b + other.b*weight}
+}
+
+// put rounds two sums to pixels. The second is written first, so it may be given the first one's place.
+func (p pair) put(first, second []byte) {
+	low := func(sum int64) uint8 { return rgb.Clamp(int32(sum) >> precision) }
+	high := func(sum int64) uint8 { return rgb.Clamp(int32((sum + 1<<31) >> (32 + precision))) } // A negative low half has borrowed from it.
+	rgb.Put(second, high(p.r), high(p.g), high(p.b))
+	rgb.Put(first, low(p.r), low(p.g), low(p.b))
+}
 
 func pairUp(pairs []pair, upper, lower []byte) {
 	for x := range pairs {
-		both := int64(pixel(upper, x)) | int64(pixel(lower, x))<<32
-		pairs[x] = pair{both & lowBytes, both >> 8 & lowBytes, both >> 16 & lowBytes}
+		pairs[x] = pairOf(uint64(binary.LittleEndian.Uint32(upper[4*x:4*x+4])) | uint64(binary.LittleEndian.Uint32(lower[4*x:4*x+4]))<<32)
 	}
 }
 
-func pixel(row []byte, x int) uint32 { return binary.LittleEndian.Uint32(row[4*x : 4*x+4]) }
+// The two loops below are not inlined, so that they keep everything in registers.
 
-func mixAcross(upper, lower []byte, pairs []pair, plan []taps) {
-	for x, t := range plan {
-		sums := t.mix(pairs)
-		r0, r1 := bothLevels(sums.r)
-		g0, g1 := bothLevels(sums.g)
-		b0, b1 := bothLevels(sums.b)
-		rgb.Put(upper[4*x:], r0, g0, b0)
-		rgb.Put(lower[4*x:], r1, g1, b1)
+//go:noinline
+func (t taps) across(pairs []pair) pair {
+	sums := pair{halves, halves, halves}
+	for i, p := range pairs[t.first:][:len(t.weights)] {
+		sums = sums.plus(p, t.weights[i])
 	}
+	return sums
 }
 
-// mix is not inlined, so that its loop keeps everything in registers.
+// down mixes two pixels that lie side by side, at an offset, with those below them.
 //
 //go:noinline
-func (t taps) mix(pairs []pair) pair {
-	r, g, b := int64(halves), int64(halves), int64(halves)
-	pairs = pairs[t.first:][:len(t.weights)]
-	for i, w := range t.weights {
-		p := &pairs[i]
-		r, g, b = r+p.r*w, g+p.g*w, b+p.b*w
+func (t taps) down(pixels []byte, offset, stride int) pair {
+	sums := pair{halves, halves, halves}
+	for _, w := range t.weights {
+		sums = sums.plus(pairOf(binary.LittleEndian.Uint64(pixels[offset:offset+8])), w)
+		offset += stride
 	}
-	return pair{r, g, b}
-}
-
-// mixDown sums each pixel's red and blue together, and then its green.
-func mixDown(dst []byte, src *image.RGBA, first int, weights []int64, sums [][2]int64) {
-	clear(sums)
-	for y, w := range weights {
-		row := rgb.Row(src, first+y)
-		for x := range sums {
-			p := int64(pixel(row, x))
-			sums[x][0] += (p&255 | p>>16&255<<32) * w
-			sums[x][1] += (p >> 8 & 255) * w
-		}
-	}
-	for x, sum := range sums {
-		r, b := bothLevels(sum[0] + halves)
-		g, _ := bothLevels(sum[1] + halves)
-		rgb.Put(dst[4*x:], r, g, b)
-	}
+	return sums
 }

@@ -17,35 +17,50 @@ import (
 func (t *Task) loadImageClassifier(dir string, opts Options) error {
 	c, err := pipeline.LoadImageClassifier(dir, opts.forPipeline()...)
 	t.Closer = c
-	t.runOnImages(func(ctx context.Context, images []image.Image) ([]sink.Column, error) {
-		return best(c.Classify(ctx, images))
-	})
+	runOnImages(t, c.Classify, best)
 	return err
 }
 
 func (t *Task) loadImageEmbedder(dir string, opts Options) error {
 	e, err := pipeline.LoadImageEmbedder(dir, opts.forPipeline()...)
 	t.Closer = e
-	t.runOnImages(func(ctx context.Context, images []image.Image) ([]sink.Column, error) {
-		vectors, err := e.Embed(ctx, images)
+	runOnImages(t, e.Embed, func(vectors [][]float32, err error) ([]sink.Column, error) {
 		return []sink.Column{floats("embedding", []int{len(vectors), e.Dimensions()}, vectors...)}, err
 	})
 	return err
 }
 
 // runOnImages has the task read a folder of images.
-func (t *Task) runOnImages(run func(context.Context, []image.Image) ([]sink.Column, error)) {
-	t.Open, t.MostRows = source.OpenImageFiles, 2 // A decoded photo is large.
-	t.run = func(ctx context.Context, in Rows) (_ []sink.Column, err error) {
-		images := make([]image.Image, len(in.Numbers))
-		for i, path := range in.Texts[0] {
-			images[i], err = vision.Open(path)
-			if errors.As(err, new(native.NoLibraries)) {
-				return nil, rows.Fatal(err)
-			} else if err != nil {
+func runOnImages[R any](t *Task, run func(context.Context, []image.Image) ([]R, error), columns func([]R, error) ([]sink.Column, error)) {
+	t.Open, t.MostRows = source.OpenImageFiles, 16
+	t.run = func(ctx context.Context, in Rows) ([]sink.Column, error) {
+		var results []R
+		for paths := in.Texts[0]; len(paths) > 0; paths = in.Texts[0][len(results):] {
+			images, err := openSome(paths)
+			if err != nil {
 				return nil, err
 			}
+			some, err := run(ctx, images)
+			if err != nil {
+				return nil, err
+			}
+			results = append(results, some...)
 		}
-		return run(ctx, images)
+		return columns(results, nil)
 	}
+}
+
+// openSome decodes the first few of some files. Small images fill a batch, and a large photo goes alone.
+func openSome(paths []string) (images []image.Image, _ error) {
+	const enoughPixels = 1 << 23
+	for pixels := 0; len(images) < len(paths) && pixels < enoughPixels; {
+		img, err := vision.Open(paths[len(images)])
+		if errors.As(err, new(native.NoLibraries)) {
+			return nil, rows.Fatal(err)
+		} else if err != nil {
+			return nil, err
+		}
+		images, pixels = append(images, img), pixels+img.Bounds().Dx()*img.Bounds().Dy()
+	}
+	return images, nil
 }
