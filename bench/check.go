@@ -29,6 +29,9 @@ func (r *runner) check(c *contest, got, want []float64) error {
 	if strings.HasPrefix(r.job.Kind, "transcribe") {
 		return r.checkWords(got, want)
 	}
+	if r.job.Kind == "translate" {
+		return r.checkTranslations(got, want)
+	}
 	if r.noResult {
 		want = nil
 	}

@@ -80,6 +80,7 @@ type figure struct {
 
 	MaxError float64 `json:",omitempty"` // the largest difference from the wanted result
 	Cosine   float64 `json:",omitempty"` // with it, in the worst row; only in reduced precision
+	Same     float64 `json:",omitempty"` // the share of texts that are the wanted ones
 
 	Perplexity, Float32Perplexity float64 `json:",omitempty"`
 	WordErrors                    float64 `json:",omitempty"` // for each word that was said

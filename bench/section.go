@@ -27,6 +27,7 @@ func allSections(cores int) []section {
 		generationSection(cores),
 		decodersSection(cores),
 		speculationSection(cores),
+		translationSection(cores),
 		startSection(cores),
 		perplexitySection(cores),
 		speechSection(cores),

@@ -58,6 +58,9 @@ func megabytes(f *figure) string { return size(f.PeakRSS) }
 func size(bytes int64) string { return fmt.Sprintf("%.0f MB", float64(bytes)/1e6) }
 
 func accuracy(f *figure) string {
+	if f.Same != 0 {
+		return percent(f.Same)
+	}
 	if f.Cosine != 0 {
 		return fmt.Sprintf("cosine %.4f", f.Cosine)
 	}

@@ -69,6 +69,7 @@ var goJobs = map[string]func(job) (subject, error){
 	"chat":          chatting,
 	"new-chat":      chatting,
 	"run":           runCommand,
+	"translate":     translate,
 
 	"transcribe":      transcribe,
 	"transcribe-file": transcribeFile,

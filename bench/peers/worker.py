@@ -13,6 +13,7 @@ import numpy as np
 from embedders import EMBEDDERS
 from generators import generator
 from transcribers import transcriber
+from translators import translator
 
 Job = dict[str, Any]
 Call = Callable[[], Any]
@@ -78,6 +79,8 @@ def main() -> None:
         version, load = generator(job)
     elif job["Kind"] == "transcribe":
         version, load = transcriber(job)
+    elif job["Kind"] == "translate":
+        version, load = translator(job)
     else:
         version, load = {"onnx": onnx_runtime, "openvino": open_vino}[job["Kind"]]()
     start = time.perf_counter_ns()
