@@ -21,3 +21,5 @@ func TestInt4IsAsAccurateAsQ4KM(t *testing.T) {
 		})
 	}
 }
+
+func TestBARTMatchesTransformers(t *testing.T) { matchPublished(t, "facebook/bart-large-cnn") }

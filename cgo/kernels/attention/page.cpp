@@ -38,6 +38,13 @@ void PageLayout::store(Word* page, Range places, In keys, In values, float* scra
     }
   }
   const int64_t width = kernels.panel_width;
+  if (places.size() == 1) {  // A step of decoding has no square to transpose.
+    const int64_t lane = places.begin & (width - 1);
+    Word* const column = page + (places.begin - lane) * key_depth + lane;
+    for (int64_t i = 0; i < key_depth; ++i)
+      std::memcpy(column + i * width, keys.first + i, sizeof(Word));
+    return;
+  }
   for (int64_t first = places.begin, count; first < places.end; first += count) {
     const int64_t lane = first & (width - 1);
     count = std::min(width - lane, places.end - first);
