@@ -2,7 +2,6 @@ package generate
 
 import (
 	"context"
-	"slices"
 
 	"github.com/pkg/errors"
 
@@ -15,6 +14,7 @@ import (
 type prompt struct {
 	tokens []int // that the answer follows
 	source []int // what an encoder reads; nil without one
+	forced []int // what its answer must begin with, in place of the checkpoint's own
 	turn   chat.Turn
 }
 
@@ -70,15 +70,16 @@ func (g *Generator) blameCache(tooLong error) error {
 }
 
 // takeAsSource gives a prompt's tokens to the encoder, and the decoder those that it starts with.
-func (g *Generator) takeAsSource(r Request, p *prompt) error {
+func (g *Generator) takeAsSource(r Request, p *prompt) (err error) {
 	if r.Continue {
 		return faultf(ErrInvalidRequest, "an encoder-decoder begins each answer afresh, so it cannot Continue a message; leave that out")
 	}
-	p.source, p.tokens = p.tokens, slices.Clone(g.generation.Start)
-	if forced := g.generation.ForcedSecond; len(forced) == 1 && r.bindsText() { // No grammar would let it begin the answer.
-		p.tokens = append(p.tokens, forced...)
+	p.source = p.tokens
+	p.tokens, p.forced, err = g.opening(r)
+	if len(p.forced) == 1 && r.bindsText() { // No grammar would let it begin the answer.
+		p.tokens = append(p.tokens, p.forced...)
 	}
-	return nil
+	return err
 }
 
 // checkStart finds whether an encoder-decoder's settings say how its answers begin.

@@ -23,6 +23,10 @@ type Request struct {
 	// Tokens is a prompt that is already tokenized. Nothing is added to it.
 	Tokens []int
 
+	// SourceLanguage and TargetLanguage are for a model that translates among many, in its own codes: "eng_Latn" for NLLB,
+	// "en" for M2M-100 and "en_XX" for mBART. With "", each is the checkpoint's own; if that has no target, the request is invalid.
+	SourceLanguage, TargetLanguage string
+
 	// TemplateArgs are further variables of the chat template, such as enable_thinking.
 	// It sees them as encoding/json writes them, and their strings are text, as those of a message are.
 	TemplateArgs map[string]any

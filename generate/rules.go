@@ -14,6 +14,9 @@ import (
 func (g *Generator) rules(r Request, p prompt) (*search.Rules, error) {
 	prompt := p.tokens
 	rules := &search.Rules{Generation: *g.generation, Prompt: prompt, Source: p.source, Longest: g.decoding.Longest}
+	if p.forced != nil {
+		rules.ForcedSecond = p.forced
+	}
 	rules.RepetitionPenalty = cmp.Or(r.RepetitionPenalty, rules.RepetitionPenalty)
 	rules.Presence, rules.Frequency = r.PresencePenalty, r.FrequencyPenalty
 	rules.Biases = slices.Clip(rules.Biases) // The checkpoint's list is shared.

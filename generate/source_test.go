@@ -140,6 +140,37 @@ func TestASourceAndItsAnswerEachHaveTheModelsLimit(t *testing.T) {
 	assert.ErrorContains(t, err, "WithCacheSize")
 }
 
+func TestALanguageIsNeverGuessed(t *testing.T) {
+	const text = "Ein Haus"
+	nllb := translator("m2m_100")
+	g := open(t, nllb)
+	for want, r := range map[string]generate.Request{
+		"writes 3 languages":         {Prompt: text, SourceLanguage: "deu_Latn"},
+		`no language "fr"; of its 3`: {Prompt: text, TargetLanguage: "fr"},
+		`no language "German"`:       {Prompt: text, SourceLanguage: "German", TargetLanguage: "fra_Latn"},
+		"nothing is added to Tokens": {Tokens: []int{5}, SourceLanguage: "deu_Latn"},
+	} {
+		_, err := g.Generate(t.Context(), r)
+		assert.ErrorIs(t, err, generate.ErrInvalidRequest)
+		assert.ErrorContains(t, err, want)
+	}
+	for _, dir := range []string{translator("t5"), translator("flan"), fixture("llama")} {
+		_, err := open(t, dir).Generate(t.Context(), generate.Request{Tokens: []int{5}, TargetLanguage: "fra_Latn"})
+		assert.ErrorContains(t, err, "no codes for languages")
+	}
+
+	ask := func(g *generate.Generator, target string) []int {
+		return must(g.Generate(t.Context(), generate.Request{Prompt: text, TargetLanguage: target, MaxTokens: 5})).Tokens
+	}
+	french, german := ask(g, "fra_Latn"), ask(g, "deu_Latn")
+	for _, own := range []*generate.Generator{
+		open(t, changed(t, nllb, "generation_config.json", set{"forced_bos_token_id": french[0]})),
+		open(t, changed(t, nllb, "tokenizer_config.json", set{"tgt_lang": "fra_Latn"})),
+	} {
+		assert.Equal(t, [][]int{french, german}, [][]int{ask(own, ""), ask(own, "deu_Latn")})
+	}
+}
+
 func TestAnEncoderDecoderThatCannotRunIsRefused(t *testing.T) {
 	load := func(name, file string, values set, options ...generate.Option) error {
 		_, err := generate.Load(changed(t, translator(name), file, values), options...)

@@ -67,6 +67,9 @@ func (v *vocabulary) serve(size int, ends []int) {
 
 // prompt returns the tokens of a request that has passed its check, which belong to the caller, and how Messages were laid out.
 func (v *vocabulary) prompt(ctx context.Context, r Request, limit int) (tokens []int, turn chat.Turn, err error) {
+	if v, err = v.reading(r); err != nil {
+		return nil, turn, err
+	}
 	switch {
 	case v.tokenizer == nil && (len(r.Tokens) == 0 || len(r.Stop) > 0 || r.bindsText()):
 		err := ErrInvalidRequest
@@ -100,8 +103,6 @@ func (v *vocabulary) encodeAlone(ctx context.Context, r Request, limit int) ([]i
 	if len(r.Messages) > 1 || r.Messages[0].Role != "user" || len(r.Tools)+len(r.TemplateArgs)+len(r.Messages[0].ToolCalls) > 0 {
 		return nil, faultf(ErrNoChatTemplate, "the checkpoint is an encoder-decoder with no chat template, which reads one text; "+
 			`give that as Prompt, or as one message of the role "user", with no tools`)
-	} else if r.Messages[0].Content == "" {
-		return nil, faultf(ErrInvalidRequest, "the message is empty; give it some text")
 	}
 	return v.encode(ctx, r.Messages[0].Content, limit, tokenize.Options{SpecialAsText: true})
 }

@@ -14,11 +14,14 @@ type samplingFlags struct {
 	maxTokens int
 	stop      []string
 	schema    string // a file's name
+	from, to  string
 }
 
 func (f *samplingFlags) addTo(cmd *cobra.Command) {
 	flags, s := cmd.Flags(), &f.settings
 	flags.StringVar(&f.schema, "schema", "", "answer in JSON that fits the JSON Schema in `FILE`")
+	flags.StringVar(&f.from, "from", "", "translate from the language `CODE`, such as eng_Latn (default the checkpoint's)")
+	flags.StringVar(&f.to, "to", "", "translate into the language `CODE`, such as fra_Latn, with a model that writes many")
 	flags.IntVar(&f.maxTokens, "max-tokens", 0, "end an answer after `N` tokens (default the checkpoint's limit, or when the context is full)")
 	flags.StringArrayVar(&f.stop, "stop", nil, "end an answer before `TEXT`; repeat it for several")
 	flags.IntVar(&s.Beams, "beams", 0, "search for a likely answer with `N` beams, or with 1 take the likeliest token (default the checkpoint's number)")
@@ -44,7 +47,7 @@ func (f *samplingFlags) request() (generate.Request, error) {
 	}
 	return generate.Request{
 		CacheKey:  "ndtorch", // All the texts of one command are one user's.
-		MaxTokens: f.maxTokens, Stop: f.stop, Beams: s.Beams, Schema: schema,
+		MaxTokens: f.maxTokens, Stop: f.stop, Beams: s.Beams, Schema: schema, SourceLanguage: f.from, TargetLanguage: f.to,
 		Temperature: s.Temperature, TopK: s.TopK, TopP: s.TopP, MinP: s.MinP, RepetitionPenalty: s.RepetitionPenalty, Seed: s.Seed,
 	}, nil
 }

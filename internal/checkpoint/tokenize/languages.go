@@ -35,11 +35,12 @@ type marking struct {
 	token  *regexp.Regexp // matches a language's token, and captures its code
 	source string         // the default; "" if a text is marked with the language that it is to be put into
 	last   func(*config) bool
+	starts bool // An answer starts from its language's token, which in other classes follows the start.
 }
 
 var (
-	markNLLB    = &marking{regexp.MustCompile(`^([a-z]{3}_[A-Z][a-z]{3})$`), "eng_Latn", func(c *config) bool { return c.LegacyBehaviour }}
-	markMBart   = &marking{regexp.MustCompile(`^([a-z]{2}_[A-Z]{2})$`), "en_XX", func(*config) bool { return true }}
+	markNLLB    = &marking{token: regexp.MustCompile(`^([a-z]{3}_[A-Z][a-z]{3})$`), source: "eng_Latn", last: func(c *config) bool { return c.LegacyBehaviour }}
+	markMBart   = &marking{token: regexp.MustCompile(`^([a-z]{2}_[A-Z]{2})$`), source: "en_XX", last: func(*config) bool { return true }, starts: true}
 	markMBart50 = &marking{token: markMBart.token, source: "en_XX"}
 	markM2M     = &marking{token: regexp.MustCompile(`^__([a-z]{2,3})__$`), source: "en"}
 	markMarian  = &marking{token: regexp.MustCompile(`^>>(.+)<<$`)}
@@ -48,7 +49,9 @@ var (
 // languages is what a tokenizer knows of them.
 type languages struct {
 	ids         map[string]int // by code
+	codes       []string       // in order
 	marksTarget bool
+	starts      bool
 	last        bool // The mark follows the end of the text.
 	end         int
 	saved       string
@@ -57,7 +60,7 @@ type languages struct {
 // setLanguages finds the languages' tokens, and marks texts with the checkpoint's own source language.
 func (t *Tokenizer) setLanguages(m *marking, c *config) {
 	l := &t.languages
-	*l = languages{ids: map[string]int{}, marksTarget: m.source == "", last: m.last != nil && m.last(c), saved: c.Target}
+	*l = languages{ids: map[string]int{}, marksTarget: m.source == "", starts: m.starts, last: m.last != nil && m.last(c), saved: c.Target}
 	l.end, _ = t.ID(c.special.named[eos].Content)
 	for _, ids := range []map[string]int32{t.model.IDs, t.added.IDs} {
 		for spelling, id := range ids {
@@ -69,13 +72,22 @@ func (t *Tokenizer) setLanguages(m *marking, c *config) {
 			}
 		}
 	}
+	l.codes = slices.Sorted(maps.Keys(l.ids))
 	if !l.marksTarget {
 		t.unframed = errors.WithMessagef(t.mark(cmp.Or(c.Source, m.source)), "src_lang in %s", checkpoint.TokenizerConfigFile)
 	}
 }
 
-// Languages returns the codes that [Tokenizer.WithLanguages] takes, in order. Most tokenizers have none.
-func (t *Tokenizer) Languages() []string { return slices.Sorted(maps.Keys(t.languages.ids)) }
+// Languages returns the codes that [Tokenizer.WithLanguages] takes, in order. Most tokenizers have none. The caller only reads them.
+func (t *Tokenizer) Languages() []string { return t.languages.codes }
+
+// IsLanguage reports whether a token is that of a language.
+func (t *Tokenizer) IsLanguage(token int) bool {
+	return slices.ContainsFunc(t.languages.codes, func(code string) bool { return t.languages.ids[code] == token })
+}
+
+// StartsWithTarget reports whether the token of an answer's language takes the place of the decoder's start, as in the first mBART.
+func (t *Tokenizer) StartsWithTarget() bool { return t.languages.starts }
 
 // SavedTarget returns the checkpoint's tgt_lang, or "".
 func (t *Tokenizer) SavedTarget() string { return t.languages.saved }
