@@ -23,15 +23,19 @@ const paragraphCount = 300
 
 var paragraphs = &network{name: "paragraphs", title: "MiniLM-L6, 300 paragraphs", script: "embedding.py", inputsFile: "texts.json"}
 
+var staticParagraphs = &network{
+	name: "static", title: "Static embeddings, 300 paragraphs", script: "static.py", inputsFile: "texts.json", packages: []string{"static"},
+}
+
 // The peers that only embed.
 const cTranslate2, sentenceTransformers = "CTranslate2", "sentence-transformers"
 
-// oneList is our entrant in both contests.
+// oneList is our entrant in each contest.
 const oneList = "ndtorch, one list"
 
 // embeddingSection goes from strings to vectors on all cores.
 func embeddingSection(cores int) section {
-	contests := []*contest{embeddingInFloat32(cores), embeddingInInt8(cores)}
+	contests := []*contest{embeddingInFloat32(cores), embeddingInInt8(cores), staticEmbedding()}
 	return section{name: "embedding", contests: contests, tables: tableForEach(contests, func(c *contest, rec *record) table {
 		var figures []*figure
 		for _, e := range c.entrants {
@@ -73,6 +77,14 @@ func embeddingInInt8(cores int) *contest {
 		{what: "int8 against float32", measure: rate, of: ours, against: []string{oneList}, atLeast: 1.4},
 		{what: "the least cosine in int8", measure: func(f *figure) float64 { return math.Floor(f.Cosine*1e4) / 1e4 }, of: ours, atLeast: 0.995},
 	}
+	return c
+}
+
+func staticEmbedding() *contest {
+	const ours, peer = "ndtorch, static embeddings", "model2vec"
+	c := embedding("static", embedder(ours, job{}), entrant{name: peer, host: inPython, job: job{Kind: "embed-model2vec", File: checkpointFolder}})
+	c.title, c.net = staticParagraphs.title, staticParagraphs
+	c.targets = []target{{what: "one list against model2vec", measure: rate, of: ours, against: []string{peer}, atLeast: 2}}
 	return c
 }
 

@@ -92,7 +92,18 @@ def sentence_transformers(job: Job) -> Peer:
     return f"sentence-transformers {library.__version__}", load
 
 
+def model2vec(job: Job) -> Peer:
+    import model2vec as library
+
+    def load() -> Call:
+        model, texts = library.StaticModel.from_pretrained(job["File"]), read_texts(job)
+        return lambda: model.encode(texts)
+
+    return f"model2vec {library.__version__}", load
+
+
 EMBEDDERS = {
+    "embed-model2vec": model2vec,
     "embed-onnx": onnx_runtime,
     "embed-ctranslate2": c_translate2,
     "embed-sentence-transformers": sentence_transformers,

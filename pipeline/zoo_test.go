@@ -10,9 +10,15 @@ import (
 
 	"github.com/ndtorch/ndtorch/hub"
 	"github.com/ndtorch/ndtorch/internal/testing/reference"
+	"github.com/ndtorch/ndtorch/internal/testing/testenv"
 	"github.com/ndtorch/ndtorch/model"
 	"github.com/ndtorch/ndtorch/pipeline"
 )
+
+func TestBARTClassifiesWithAnyLabelsAsPythonDoes(t *testing.T) {
+	testenv.UseSentenceTransformers(t)
+	matchPython(t, must(hub.Fetch(t.Context(), "facebook/bart-large-mnli")), testenv.Models(t, "export/pipelines", "facebook", "bart-large-mnli"), 1e-4)
+}
 
 func TestLargerModelsHearRealSpeechInEveryPrecision(t *testing.T) {
 	for _, name := range []string{"openai/whisper-base", "facebook/wav2vec2-base-960h"} {
