@@ -192,8 +192,6 @@ linters:
             - github.com/ndtorch/ndtorch/vision
             - github.com/ndtorch/ndtorch/audio
             - github.com/ndtorch/ndtorch/internal/file/soundfile
-            - github.com/ndtorch/ndtorch/audio
-            - github.com/ndtorch/ndtorch/internal/file/soundfile
     errorlint:
       errorf: false # errors are wrapped with github.com/pkg/errors
     misspell:
