@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
-	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -30,10 +29,13 @@ func translationSection(cores int) section {
 	c := &contest{key: "translation/int8", title: sentences.title, net: sentences, rows: sentenceCount, pace: slow}
 	c.entrants = []entrant{{name: ours, job: job{Kind: "translate", File: checkpointFolder, Precision: model.Int8}}}
 	var peers []string
-	for _, config := range slices.Compact([]threads.Config{{Workers: 1, IntraOp: cores}, {Workers: cores, IntraOp: 1}}) {
+	for _, way := range []struct {
+		name    string
+		threads threads.Config
+	}{{"all cores on a batch", threads.Config{Workers: 1, IntraOp: cores}}, {"a batch on each core", threads.Config{Workers: cores, IntraOp: 1}}} {
 		for _, rows := range []int{16, 32} {
-			name := fmt.Sprintf("%s, %d × %d threads, sorted batches of %d", peer, config.Workers, config.IntraOp, rows)
-			j := job{Kind: "translate", File: "ctranslate2", Precision: model.Int8, Arithmetic: "int8", Threads: config, BatchRows: rows}
+			name := fmt.Sprintf("%s, %s, sorted batches of %d", peer, way.name, rows)
+			j := job{Kind: "translate", File: "ctranslate2", Precision: model.Int8, Arithmetic: "int8", Threads: way.threads, BatchRows: rows}
 			c.entrants, peers = append(c.entrants, entrant{name: name, team: peer, host: inPython, job: j}), append(peers, name)
 		}
 	}

@@ -56,6 +56,18 @@ func TestRunTranslatesEachTextAfterThePrefix(t *testing.T) {
 	assert.NotEqual(t, results, d.results(line+" --prefix say: --beams 1", len(texts)))
 }
 
+func TestRunTranslatesBetweenTheLanguagesThatAreNamed(t *testing.T) {
+	d := newTranslatorDir(t)
+	d.write("x.txt", "Das Haus ist klein.")
+	g, err := generate.Load(filepath.Join(d.models, "m2m_100"))
+	require.NoError(t, err)
+	defer g.Close()
+	want := answerOf(t, g, generate.Request{Prompt: "Das Haus ist klein.", MaxTokens: 8, SourceLanguage: "deu_Latn", TargetLanguage: "fra_Latn"})
+	assert.Equal(t, want, d.results("m2m_100 -i x.txt --max-tokens 8 --from deu_Latn --to fra_Latn", 1)[0].Text)
+	assert.Contains(t, d.run(1, "m2m_100 -i x.txt -o y.csv --to French"), `no language "French"`)
+	assert.Contains(t, d.run(2, "m2m_100 -i x.txt -o y.csv --task embed --to fra_Latn"), "--to does not apply")
+}
+
 func TestResumeKnowsAJobsBeams(t *testing.T) {
 	d := newTranslatorDir(t)
 	d.write("x.txt", stoppedRows)

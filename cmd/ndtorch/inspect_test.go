@@ -173,9 +173,9 @@ func TestInspectSaysWhatACheckpointIsFor(t *testing.T) {
 		checkpoints + "static_mapped":                         `for +pipeline.LoadEmbedder.*\nparameters +178\n`,
 		checkpoints + "bert_sparse":                           `checkpoint\nfor +pipeline.LoadSparseEmbedder.*\nparameters`,
 		checkpoints + "gpt2_words":                            `for +generate.Load, or run --task generate\nparameters`,
-		checkpoints + "resnet":                                `kind +checkpoint\nlacks +a head for any task`,
+		headless(t):                                           `kind +checkpoint\nlacks +a head for any task`,
 		without("bert_tagger", "tokenizer.json"):              `--task tag\nlacks +tokenizer.json`,
-		without("vit_classifier", "preprocessor_config.json"): `--task classify-images\nlacks +preprocessor_config.json`,
+		without("vit_classifier", "preprocessor_config.json"): `--task embed-images\nlacks +preprocessor_config.json`,
 	} {
 		assert.Regexp(t, pattern, succeed(t, "inspect", dir))
 	}

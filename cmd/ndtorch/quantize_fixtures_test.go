@@ -81,6 +81,16 @@ func widened(t *testing.T, dir string, times float64) string {
 	return dir
 }
 
+// headless returns a checkpoint that is for no task: an encoder of sound alone.
+func headless(t *testing.T) string {
+	dir := copyOf(t, fixture("pipeline/testdata/wav2vec2"))
+	types := neededTypes(t, dir)
+	maps.DeleteFunc(types, func(name string, _ tensor.Type) bool { return strings.HasPrefix(name, "lm_head") })
+	writeRandom(t, filepath.Join(dir, "model.safetensors"), types)
+	editJSON(t, filepath.Join(dir, checkpoint.ConfigFile), func(config map[string]any) { config["architectures"] = []string{"Wav2Vec2Model"} })
+	return dir
+}
+
 var misfit = regexp.MustCompile(`the weight "(.*)" has the shape .*, but the model needs (\[.*\])`)
 
 // neededTypes gives a folder's weights the shapes that its graphs ask for.

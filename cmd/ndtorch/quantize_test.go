@@ -60,7 +60,7 @@ func TestAQuantizedFolderGivesWhatRoundingAtLoadDoes(t *testing.T) {
 	for pattern, times := range widths {
 		configs, _ := filepath.Glob(filepath.Join(fixture(pattern), checkpoint.ConfigFile))
 		for i, config := range configs {
-			if strings.Contains(config, "albert") { // It has no family.
+			if name := filepath.Base(filepath.Dir(config)); name == "albert" || strings.HasPrefix(name, "static") { // They have no family.
 				continue
 			}
 			t.Run(filepath.Base(filepath.Dir(config)), func(t *testing.T) {

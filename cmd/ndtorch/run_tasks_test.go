@@ -307,7 +307,6 @@ func TestRunTaskMistakes(t *testing.T) {
 		"bert_reranker -i x.txt -o y.csv":                               "or give one --query",
 		"bert_tagger -i x.txt -o y.npz":                                 "an array cannot hold a list of entities",
 		"xlmr_classifier -i x.txt -o y.npy":                             "holds one array of numbers",
-		"resnet -i x.txt -o y.csv":                                      "name one with --task",
 		"bert_answers -i x.txt -o y.csv":                                "or give one --query",
 		"bert_sparse -i x.txt -o y.npz":                                 "an array cannot hold a list of indices",
 		"bert_sparse -i x.txt -o y.csv --task embed":                    "is for pipeline.LoadSparseEmbedder (--task embed-sparse)",
@@ -317,6 +316,8 @@ func TestRunTaskMistakes(t *testing.T) {
 	} {
 		assert.Contains(t, d.run(1, line), want)
 	}
+	_, stderr, _ := ndtorch(t, "run", headless(t), "-i", "x.txt", "-o", "y.csv")
+	assert.Contains(t, stderr, "name one with --task")
 	for flags, want := range map[string]string{
 		"--task sing": "--task is embed", "--crop 9": "--crop does not apply to the task embed", "--seed 1": "--seed does not apply",
 		"--batch-size 0": "is for the task predict", "--query a --query-column b": "not both", "--task predict --text-column a": "this model takes numbers",

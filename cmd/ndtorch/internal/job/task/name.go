@@ -38,7 +38,7 @@ var kinds = []kind{
 	{"classify-images", (*Task).loadImageClassifier, ""},
 	{"embed-images", (*Task).loadImageEmbedder, ""},
 	{Transcribe, (*Task).loadTranscriber, "language translate hint"},
-	{Generate, (*Task).loadGenerator, "text-column prefix system raw draft schema max-tokens stop beams temperature top-k top-p min-p repetition-penalty seed"},
+	{Generate, (*Task).loadGenerator, "text-column prefix system raw draft schema max-tokens stop beams from to temperature top-k top-p min-p repetition-penalty seed"},
 	{Predict, nil, "columns decimal dtype crop resize bicubic mean std"},
 }
 
