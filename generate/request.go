@@ -43,6 +43,8 @@ type Request struct {
 	// ToolChoice is "" or "auto" to let the model decide, "none" to hide the tools from it, "required" for
 	// one call or more, or a tool's name for one call of that tool.
 	ToolChoice string
+	// OneCall ends the answer after its first call.
+	OneCall bool
 
 	// CacheKey lets the request start from what earlier ones with the same key computed. With none, nothing is reused.
 	// Those who share a key can tell how each other's prompts begin, so give each user their own.

@@ -32,7 +32,7 @@ func (r Request) checkShape() error {
 func (v *vocabulary) plan(r Request, turn chat.Turn) (*shape.Plan, error) {
 	wish := shape.Wish{
 		Turn: turn, Schema: given(r.Schema), Choices: r.Choices,
-		Tools: r.callableTools(), MustCall: r.mustCall(), OneCall: r.namedTool() != "",
+		Tools: r.callableTools(), MustCall: r.mustCall(), OneCall: r.OneCall || r.namedTool() != "",
 	}
 	if wish.Free() {
 		return nil, nil

@@ -81,6 +81,11 @@ func templateFault(err error) error {
 	return errors.Errorf("%v; lay the conversation out yourself, and give it as Prompt", err)
 }
 
+// Reasons reports whether the model has markers for thoughts, so that an answer to Messages may have Reasoning.
+func (g *Generator) Reasons() bool {
+	return g.valid() && g.vocabulary.assistant != nil && g.vocabulary.assistant.Thinks()
+}
+
 // mostCounted is more tokens than any model's context holds.
 const mostCounted = 1 << 24
 

@@ -105,8 +105,10 @@ func (e *Embedder) embed(ctx context.Context, task, prompt string, texts []strin
 			all.prompt--
 		}
 	}
-	return read(ctx, &e.reader, all, func(vector []float32) []float32 { return slices.Clone(vector[:e.dimensions]) })
+	return read(ctx, &e.reader, all, e.keep)
 }
+
+func (e *Embedder) keep(vector []float32) []float32 { return slices.Clone(vector[:e.dimensions]) }
 
 // Stats returns the figures now. It works after Close too.
 func (e *Embedder) Stats() Stats { return orZero(e).reader.stats() }

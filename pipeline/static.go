@@ -69,12 +69,19 @@ func (s *static) embed(ctx context.Context, prompt string, texts []string, dimen
 		bytes += len(texts[i]) + staticTextBytes
 	}
 	starts = append(starts, len(texts))
+	account := network.AccountOf(ctx)
 	err := s.eachText(ctx, len(starts)-1, func(run int, add func(input, int) error, cut func(int) error) error {
 		// A worker may still read them after a call that was cancelled has returned.
 		first, some := starts[run], slices.Clone(texts[starts[run]:starts[run+1]])
+		var tokens int
 		in := input{
-			read: func() (network.Input, error) { return s.read(prompt, some, first, cut) },
+			read: func() (in network.Input, err error) {
+				in, err = s.read(prompt, some, first, cut)
+				tokens = len(in.IDs)
+				return in, err
+			},
 			done: func(rows []float32) {
+				account.Tokens.Add(int64(tokens))
 				rows, width := slices.Clone(rows), len(rows)/len(some)
 				for i := range some {
 					vectors[first+i] = rows[i*width:][:dimensions:dimensions]

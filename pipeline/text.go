@@ -70,14 +70,14 @@ func (r *reader) texts(ctx context.Context, task, prompt string, texts []string)
 
 // read runs some texts through a reader, and returns what finish makes of each one's row.
 func read[T any](ctx context.Context, r *reader, all job, finish func([]float32) T) ([]T, error) {
-	results := make([]T, all.count)
+	results, account := make([]T, all.count), network.AccountOf(ctx)
 	err := r.eachText(ctx, all.count, func(i int, add func(input, int) error, cut func(int) error) error {
 		e, err := all.encode(i)
 		switch {
 		case err != nil:
 			return errors.WithMessagef(err, "text %d", i)
 		case len(e.IDs) == 0:
-			return errors.Errorf("text %d has no tokens, and this tokenizer adds none; leave it out", i)
+			return errors.WithStack(network.BadInput{Err: errors.Errorf("text %d has no tokens, and this tokenizer adds none; leave it out", i)})
 		case e.Truncated:
 			if err := cut(i); err != nil {
 				return err
@@ -85,6 +85,7 @@ func read[T any](ctx context.Context, r *reader, all job, finish func([]float32)
 		}
 		in := input{Input: r.input(e), done: func(row []float32) { results[i] = finish(row) }}
 		in.Prompt = all.prompt
+		account.Tokens.Add(int64(len(e.IDs)))
 		return add(in, len(in.IDs))
 	})
 	if err != nil {
@@ -97,8 +98,9 @@ func read[T any](ctx context.Context, r *reader, all job, finish func([]float32)
 func (r *reader) eachText(ctx context.Context, count int, prepare func(i int, add func(input, int) error, cut func(int) error) error) error {
 	var mu sync.Mutex
 	var long []int
+	truncates := *cmp.Or(network.AccountOf(ctx).Truncate, new(!r.refusesLong))
 	cut := func(i int) error {
-		if r.refusesLong {
+		if !truncates {
 			return errors.Wrapf(ErrTooLong, "text %d has more than %d tokens", i, r.limit)
 		}
 		mu.Lock()

@@ -12,6 +12,7 @@ import (
 	"github.com/ndtorch/ndtorch/audio"
 	"github.com/ndtorch/ndtorch/internal/decode/speech"
 	"github.com/ndtorch/ndtorch/internal/file/soundfile"
+	"github.com/ndtorch/ndtorch/internal/native"
 	"github.com/ndtorch/ndtorch/internal/network"
 )
 
@@ -114,13 +115,28 @@ func (t *Transcriber) stream(ctx context.Context, options []TranscribeOption, op
 	err := t.call(ctx, options, func(ctx context.Context, call *transcription) error {
 		sound, err := open()
 		if err != nil {
-			return err
+			return blameFile(err)
 		}
 		call.expect(sound)
-		transcript, err = call.transcribe(ctx, sound)
+		transcript, err = call.transcribe(ctx, soundFile{sound})
 		return err
 	})
 	return transcript, err
+}
+
+// soundFile is a sound whose errors are its file's fault.
+type soundFile struct{ soundfile.Sound }
+
+func (f soundFile) Read(samples []float32) (int, error) {
+	n, err := f.Sound.Read(samples)
+	return n, blameFile(err)
+}
+
+func blameFile(err error) error {
+	if err == nil || errors.Is(err, io.EOF) || errors.As(err, new(native.NoLibraries)) {
+		return err
+	}
+	return errors.WithStack(network.BadInput{Err: err})
 }
 
 // transcription is one call.
@@ -147,7 +163,7 @@ func (t *Transcriber) call(ctx context.Context, options []TranscribeOption, run 
 	return call.pass(ctx, func() (err error) {
 		call.listener = speech.Listener{Longest: call.longest, Places: call.places, Advance: call.advance}
 		if call.listener.Hear, call.listener.Language, err = call.hearer(call.choices); err != nil {
-			return err
+			return errors.WithStack(network.BadInput{Err: err})
 		}
 		admitted, err := call.admit(ctx)
 		if err == nil {

@@ -46,6 +46,9 @@ func NewAssistant(plain, forTools *Template, isToken func(string) bool) *Assista
 	return a
 }
 
+// Thinks reports whether the model has markers for a thought.
+func (a *Assistant) Thinks() bool { return a.thought != Thought{} }
+
 // Question is a conversation that awaits an answer.
 type Question struct {
 	Conversation
