@@ -192,6 +192,19 @@ linters:
             - github.com/ndtorch/ndtorch/vision
             - github.com/ndtorch/ndtorch/audio
             - github.com/ndtorch/ndtorch/internal/file/soundfile
+        serve:
+          list-mode: lax
+          files: ["${config-path}/serve/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/ndtorch/ndtorch/internal/network
+            - github.com/ndtorch/ndtorch/internal/decode/chat$
+            - github.com/ndtorch/ndtorch/internal/decode/speech
+            - github.com/ndtorch/ndtorch/engine
+            - github.com/ndtorch/ndtorch/model
+            - github.com/ndtorch/ndtorch/pipeline
+            - github.com/ndtorch/ndtorch/generate
+            - github.com/ndtorch/ndtorch/serve
     errorlint:
       errorf: false # errors are wrapped with github.com/pkg/errors
     misspell:

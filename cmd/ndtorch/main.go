@@ -1,5 +1,5 @@
 // Command ndtorch installs, checks and bundles the native runtime, and
-// fetches, inspects, runs and benchmarks PyTorch models. Run "ndtorch --help"
+// fetches, inspects, runs, serves and benchmarks PyTorch models. Run "ndtorch --help"
 // for the commands.
 package main
 

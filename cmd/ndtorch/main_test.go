@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,7 +12,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && (os.Args[1] == "bench" || os.Args[1] == "chat") { // bench and a test of chat start this executable
+	if len(os.Args) > 1 && slices.Contains([]string{"bench", "chat", "serve"}, os.Args[1]) { // bench and some tests start this executable
 		main()
 	}
 	testenv.Main(m)

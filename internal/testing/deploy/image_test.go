@@ -116,6 +116,13 @@ func TestTheDockerfilesStepsMakeAnImageThatRunsAlone(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, got.Embedding, 384)
 	assert.InDeltaSlice(t, want[0], got.Embedding, 1e-5)
+
+	// The root has no network to listen on, so the default command's model and its arguments are tried apart.
+	var command []string
+	require.NoError(t, json.Unmarshal([]byte(instructions(t, "CMD")[0]), &command))
+	assert.Equal(t, out, inRoot(t, root, text+"\n", nil, "run", command[1], "-i", "-", "--input-format", "txt", "-o", "-"))
+	refusal, _ := exec.Command(filepath.Join(root, "ndtorch"), command...).CombinedOutput()
+	assert.Contains(t, string(refusal), "ndtorch serve: --listen \":8080\" is open to other machines")
 }
 
 func TestTheDockerfileBakesOnlyTheQuantizedCopy(t *testing.T) {

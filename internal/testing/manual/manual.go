@@ -28,7 +28,7 @@ var known = strings.Fields(`
 	github.com/ndtorch/ndtorch/arrayio github.com/ndtorch/ndtorch/engine github.com/ndtorch/ndtorch/model
 	github.com/ndtorch/ndtorch/ndarray github.com/ndtorch/ndtorch/ndtest github.com/ndtorch/ndtorch/threads
 	github.com/ndtorch/ndtorch/hub github.com/ndtorch/ndtorch/pipeline github.com/ndtorch/ndtorch/tokenizer
-	github.com/ndtorch/ndtorch/generate github.com/ndtorch/ndtorch/vision github.com/ndtorch/ndtorch/audio`)
+	github.com/ndtorch/ndtorch/generate github.com/ndtorch/ndtorch/serve github.com/ndtorch/ndtorch/vision github.com/ndtorch/ndtorch/audio`)
 
 var goBlock = regexp.MustCompile("(?ms)^ *```go\n(.*?)^ *```")
 
