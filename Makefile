@@ -16,7 +16,7 @@ MODULES = $(dir $(call sources,go.mod))
 each-module = status=0; for module in $(MODULES); do echo "== $$module"; (cd $$module && $(1)) || status=1; done; exit $$status
 
 .PHONY: help setup demo test test-models test-zoo test-versions bench fuzz generate api format
-.PHONY: bench-masks soak sweep sanitize test-cgocheck test-arm64 test-slim
+.PHONY: test-clients bench-masks soak soak-serve sweep sanitize test-cgocheck test-arm64 test-slim
 .PHONY: lint lint-go lint-cpp lint-python lint-generated lint-api lint-cross
 
 help: ## List the targets
@@ -39,6 +39,9 @@ test-zoo: setup ## The same, over many more models
 	@$(call each-module,"$(CURDIR)/scripts/ci/test_tagged.sh" 'models$(comma)zoo' -timeout 2h $(TESTFLAGS))
 comma := ,
 
+test-clients: setup $(LINTERS)/golangci-lint ## Drive package serve with OpenAI's Go and Python clients, langchaingo and Eino
+	cd internal/testing/clients && go test -tags clients -timeout 30m $(TESTFLAGS) . && $(LINTERS)/golangci-lint run --build-tags clients
+
 test-versions: ## Run the tests on other builds of libtorch; VERSIONS picks some
 	CONDA="$(CONDA)" scripts/ci/test_versions.sh $(VERSIONS)
 
@@ -57,7 +60,10 @@ bench: ## Measure against ONNX Runtime, OpenVINO and Python, and rewrite docs/pe
 bench-masks: ## Check the JSON Schemas in the folder DATA, and time masks for the TOKENIZER folder beside llguidance
 	go run -C bench ./masks -python "$(or $(NDTORCH_PYTHON),python3)" -tokenizer "$(abspath $(TOKENIZER))" $(BENCHFLAGS) "$(abspath $(DATA))"
 
-soak: setup ## Ten minutes of mixed load, then long runs of the property and damage tests
+soak-serve: setup ## All of the server's routes from 256 clients, for SOAKTIME (10m)
+	go test ./internal/testing/stress/serving -v -count=1 -timeout 1h -soak.time $(or $(SOAKTIME),10m)
+
+soak: setup soak-serve ## That, ten minutes of mixed load on the libraries, then long runs of the property and damage tests
 	go test ./internal/testing/stress -v -timeout 1h -run Soak -soak.time 10m -soak.requests 1000000
 	go test ./internal/testing/stress -race -timeout 1h -run 'Owner' -rapid.checks 5000
 	go test ./internal/testing/stress -v -timeout 1h -run Damaged -damages 8000 -eachbit
