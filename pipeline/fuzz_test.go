@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ndtorch/ndtorch/internal/checkpoint"
+	"github.com/ndtorch/ndtorch/internal/network"
 )
 
 func FuzzPreprocessor(f *testing.F) {
@@ -17,8 +18,8 @@ func FuzzPreprocessor(f *testing.F) {
 		files := fstest.MapFS{"preprocessor_config.json": {Data: []byte(text)}}
 		folder, err := checkpoint.Open(files, ".")
 		require.NoError(t, err)
-		if p, err := readPreprocessor(folder, "vit"); err == nil {
-			assert.True(t, p.Size.Short == 0 || p.crops != nil, "every image must come out at one size")
+		if p, err := readPreparation(&network.Checkpoint{Folder: folder, Config: &checkpoint.Config{ModelType: "vit"}}); err == nil {
+			assert.True(t, p.Shortest == 0 || p.Crops != nil, "every image must come out at one size")
 		}
 	})
 }

@@ -7,27 +7,26 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/gate"
 	"github.com/ndtorch/ndtorch/internal/network"
 )
 
-// usualImageTokens is for a network that makes no fixed number of tokens of an image.
-const usualImageTokens = batchTokens / 2
+// numbersPerToken is for a network that makes no fixed number of tokens of an image. One of 224 by 224 pixels is half a batch.
+const numbersPerToken = 3 * 14 * 14
 
-// viewer runs images, with its preprocessor.
+// viewer runs images, with what prepares them.
 type viewer struct {
 	*runner
-	preprocessor *preprocessor
-	tokens       int // what an image counts for in a batch
+	preparation *preparation
+	tokens      int // what an image counts for in a batch, or 0 if its size decides
 }
 
 func newViewer(c *network.Checkpoint, s *settings) (v viewer, err error) {
-	v.tokens = cmp.Or(c.ImageTokens(), usualImageTokens)
-	if v.preprocessor, err = readPreprocessor(c.Folder, cmp.Or(c.Config, &checkpoint.Config{}).ModelType); err != nil {
+	v.tokens = c.ImageTokens()
+	if v.preparation, err = readPreparation(c); err != nil {
 		return v, err
 	}
-	trial, err := v.preprocessor.apply(image.NewRGBA(image.Rect(0, 0, 1, 1)))
+	trial, err := v.preparation.apply(image.NewRGBA(image.Rect(0, 0, 1, 1)))
 	if err != nil {
 		return v, err
 	}
@@ -44,7 +43,7 @@ func (v *viewer) prepare(ctx context.Context, img image.Image) (network.Input, e
 		return network.Input{}, err
 	}
 	defer v.gate.Release(grant)
-	return v.preprocessor.apply(img)
+	return v.preparation.apply(img)
 }
 
 // view runs some images through a viewer, and returns what finish makes of each one's row.
@@ -55,7 +54,7 @@ func view[T any](ctx context.Context, v *viewer, images []image.Image, finish fu
 		if err != nil {
 			return errors.WithMessagef(err, "image %d", i)
 		}
-		return add(input{Input: in, done: func(row []float32) { results[i] = finish(row) }}, v.tokens)
+		return add(input{Input: in, done: func(row []float32) { results[i] = finish(row) }}, cmp.Or(v.tokens, len(in.Pixels)/numbersPerToken))
 	})
 	if err != nil {
 		return nil, err

@@ -78,6 +78,25 @@ func assertAnswers(t *testing.T, want, got []pipeline.Answer, tolerance float64)
 	}
 }
 
+// assertObjects takes the tolerance of a box as a share of its image.
+func assertObjects(t *testing.T, images []image.Image, want, got [][]pipeline.Object, tolerance float64) {
+	t.Helper()
+	require.NotEmpty(t, slices.Concat(want...))
+	require.Len(t, got, len(want))
+	for i := range want {
+		require.Len(t, got[i], len(want[i]), "image %d", i)
+		pixels := float64(max(images[i].Bounds().Dx(), images[i].Bounds().Dy()))
+		for rank, object := range want[i] {
+			// Objects with nearly one score may change places.
+			assert.InDelta(t, object.Score, got[i][rank].Score, tolerance, "image %d", i)
+			assert.True(t, slices.ContainsFunc(got[i], func(o pipeline.Object) bool {
+				near := func(a, b float32) bool { return math.Abs(float64(a-b)) <= tolerance*pixels }
+				return o.Label == object.Label && math.Abs(float64(o.Score-object.Score)) <= tolerance && slices.EqualFunc(o.Box[:], object.Box[:], near)
+			}), "image %d: %v", i, object)
+		}
+	}
+}
+
 // dense fills in the zeros, since a weight that is nearly 0 may be left out on one side only.
 func dense(t *testing.T, vectors []pipeline.SparseVector, size int) (all [][]float32) {
 	for _, v := range vectors {
@@ -131,6 +150,12 @@ func matchPython(t *testing.T, dir, results string, tolerance float64) {
 			}
 		}
 	case want.ImageVectors != nil:
+	case want.Objects != nil:
+		var options []pipeline.Option
+		if want.Threshold != 0.5 {
+			options = append(options, pipeline.WithThreshold(want.Threshold))
+		}
+		assertObjects(t, images, want.Objects, must(open(t, pipeline.LoadDetector, dir, options...).Detect(ctx, images)), tolerance)
 	case want.Images != nil:
 		assertLabels(t, want.Labels, must(open(t, pipeline.LoadImageClassifier, dir).Classify(ctx, images)), tolerance)
 	default:
@@ -196,24 +221,24 @@ func TestALoadThatCannotWorkSaysWhy(t *testing.T) {
 	e := must(engine.Get())
 	before := e.Stats().Models
 	for want, err := range map[string]error{
-		"call hub.Fetch":                        errorOf(pipeline.LoadEmbedder("owner/name")),
-		"this is a file":                        errorOf(pipeline.LoadTagger(fixture("bert/config.json"))),
-		"has no config.json":                    errorOf(pipeline.LoadEmbedder(t.TempDir())),
-		"torch.export.save":                     errorOf(pipeline.LoadEmbedder(fixture("albert"))),
-		"needs a model ForTokenClassif":         errorOf(pipeline.LoadTagger(fixture("bert"))),
-		"needs a model ForImageClassif":         errorOf(pipeline.LoadImageClassifier(fixture("bert"))),
-		"gives 3 scores":                        errorOf(pipeline.LoadReranker(fixture("xlmr_classifier"))),
-		"these pipelines: Embedder":             errorOf(pipeline.LoadTagger(fixture("bert_tagger"), pipeline.WithDimensions(2))),
-		"do not apply to images":                errorOf(pipeline.LoadImageClassifier(fixture("vit_classifier"), pipeline.WithMaxTokens(2))),
-		"vectors have 6":                        errorOf(pipeline.LoadEmbedder(fixture("bert"), pipeline.WithDimensions(7))),
-		"takes from 1 to 160":                   errorOf(pipeline.LoadEmbedder(fixture("mpnet"), pipeline.WithMaxTokens(161))),
-		"unknown precision":                     errorOf(pipeline.LoadEmbedder(fixture("bert"), pipeline.WithPrecision("int3"))),
-		"pooling mode median":                   errorOf(pipeline.LoadEmbedder(edited(t, "bert", "1_Pooling/config.json", set{"pooling_mode": "median"}))),
-		"activation my.Tanh":                    errorOf(pipeline.LoadEmbedder(edited(t, "bert", "2_Dense/config.json", set{"activation_function": "my.Tanh"}))),
-		`"linear.weight" has the shape [6, 48]`: errorOf(pipeline.LoadEmbedder(edited(t, "bert", "2_Dense/config.json", set{"out_features": 5}))),
-		"sets query_length":                     errorOf(pipeline.LoadEmbedder(edited(t, "bert", "sentence_bert_config.json", set{"query_length": 8}))),
-		"truncation_side":                       errorOf(pipeline.LoadEmbedder(edited(t, "bert", "tokenizer_config.json", set{"truncation_side": "top"}))),
-		"resample = 1":                          errorOf(pipeline.LoadImageClassifier(edited(t, "vit_classifier", "preprocessor_config.json", set{"resample": 1}))),
+		"call hub.Fetch":                          errorOf(pipeline.LoadEmbedder("owner/name")),
+		"this is a file":                          errorOf(pipeline.LoadTagger(fixture("bert/config.json"))),
+		"has no config.json":                      errorOf(pipeline.LoadEmbedder(t.TempDir())),
+		"ndtorch export testdata/albert --output": errorOf(pipeline.LoadEmbedder(fixture("albert"))),
+		"needs a model ForTokenClassif":           errorOf(pipeline.LoadTagger(fixture("bert"))),
+		"needs a model ForImageClassif":           errorOf(pipeline.LoadImageClassifier(fixture("bert"))),
+		"gives 3 scores":                          errorOf(pipeline.LoadReranker(fixture("xlmr_classifier"))),
+		"these pipelines: Embedder":               errorOf(pipeline.LoadTagger(fixture("bert_tagger"), pipeline.WithDimensions(2))),
+		"do not apply to images":                  errorOf(pipeline.LoadImageClassifier(fixture("vit_classifier"), pipeline.WithMaxTokens(2))),
+		"vectors have 6":                          errorOf(pipeline.LoadEmbedder(fixture("bert"), pipeline.WithDimensions(7))),
+		"takes from 1 to 160":                     errorOf(pipeline.LoadEmbedder(fixture("mpnet"), pipeline.WithMaxTokens(161))),
+		"unknown precision":                       errorOf(pipeline.LoadEmbedder(fixture("bert"), pipeline.WithPrecision("int3"))),
+		"pooling mode median":                     errorOf(pipeline.LoadEmbedder(edited(t, "bert", "1_Pooling/config.json", set{"pooling_mode": "median"}))),
+		"activation my.Tanh":                      errorOf(pipeline.LoadEmbedder(edited(t, "bert", "2_Dense/config.json", set{"activation_function": "my.Tanh"}))),
+		`"linear.weight" has the shape [6, 48]`:   errorOf(pipeline.LoadEmbedder(edited(t, "bert", "2_Dense/config.json", set{"out_features": 5}))),
+		"sets query_length":                       errorOf(pipeline.LoadEmbedder(edited(t, "bert", "sentence_bert_config.json", set{"query_length": 8}))),
+		"truncation_side":                         errorOf(pipeline.LoadEmbedder(edited(t, "bert", "tokenizer_config.json", set{"truncation_side": "top"}))),
+		"resample = 1":                            errorOf(pipeline.LoadImageClassifier(edited(t, "vit_classifier", "preprocessor_config.json", set{"resample": 1}))),
 		`processor "LevitImageProcessor"`: errorOf(pipeline.LoadImageClassifier(
 			edited(t, "vit_classifier", "preprocessor_config.json", set{"image_processor_type": "LevitImageProcessor"}))),
 	} {

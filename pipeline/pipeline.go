@@ -40,6 +40,7 @@ type settings struct {
 
 	source    network.Source
 	precision model.Precision
+	threshold *float64
 	textSettings
 	vectorSettings
 	zeroShotSettings

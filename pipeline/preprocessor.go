@@ -3,15 +3,12 @@ package pipeline
 import (
 	"cmp"
 	"encoding/json"
-	"image"
-	"image/draw"
 	"regexp"
 
 	"github.com/pkg/errors"
 
 	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/network"
-	"github.com/ndtorch/ndtorch/vision"
 )
 
 // preprocessor is one of transformers' image processors, as preprocessor_config.json describes it.
@@ -33,10 +30,6 @@ type preprocessor struct {
 	Normalizes step       `json:"do_normalize"`
 	Mean       perChannel `json:"image_mean"`
 	Deviation  perChannel `json:"image_std"`
-
-	filter vision.Filter
-	crops  []imageSize     // in order, after the resize
-	levels [3][256]float32 // what each byte of each channel becomes
 }
 
 // step says whether something is done. As in Python, null turns off one that is on by default.
@@ -101,8 +94,12 @@ var usualProcessors = map[string]string{"vit": "ViT", "resnet": "ConvNext", "din
 
 var processorSuffix = regexp.MustCompile(`(ImageProcessor|FeatureExtractor)(Fast|Pil)?$`)
 
-func readPreprocessor(folder *checkpoint.Folder, modelType string) (*preprocessor, error) {
-	settings, name, err := folder.ImageProcessor()
+func readPreparation(c *network.Checkpoint) (*preparation, error) {
+	if c.Export != nil && c.Export.Images != nil {
+		p, err := newPreparation(*c.Export.Images)
+		return p, errors.WithMessage(err, checkpoint.ExportFile)
+	}
+	settings, name, err := c.Folder.ImageProcessor()
 	if err != nil {
 		return nil, err
 	} else if settings == nil {
@@ -113,18 +110,22 @@ func readPreprocessor(folder *checkpoint.Folder, modelType string) (*preprocesso
 		return nil, errors.WithMessagef(err, "%s is not as transformers writes it", name)
 	}
 	class := processorSuffix.ReplaceAllString(cmp.Or(p.Processor, p.Extractor), "")
-	if class == "" {
-		class = usualProcessors[modelType]
+	if class == "" && c.Config != nil {
+		class = usualProcessors[c.Config.ModelType]
 	}
 	if json.Unmarshal([]byte(processorDefaults[class]), p) != nil {
-		return nil, errors.Errorf("%s names the processor %.60q, which ndtorch does not implement", name, cmp.Or(p.Processor, p.Extractor))
+		return nil, errors.Errorf("%s names the processor %.60q, which ndtorch does not implement; %s", name, cmp.Or(p.Processor, p.Extractor), c.ExportAdvice())
 	}
 	// The file overrules its class's defaults.
-	return p, errors.WithMessage(cmp.Or(checkpoint.Unmarshal(settings, p), p.prepare(class)), name)
+	if err := checkpoint.Unmarshal(settings, p); err != nil {
+		return nil, errors.WithMessage(err, name)
+	}
+	prepared, err := p.prepare(class)
+	return prepared, errors.WithMessage(err, name)
 }
 
 // prepare reduces the settings to a size, crops, a filter and levels.
-func (p *preprocessor) prepare(class string) error {
+func (p *preprocessor) prepare(class string) (*preparation, error) {
 	if n := p.Size.number; n != 0 && class != "ViT" && class != "DeiT" {
 		p.Size.Short = n
 	} else if n != 0 {
@@ -136,69 +137,33 @@ func (p *preprocessor) prepare(class string) error {
 	if class == "CLIP" && p.Squares {
 		p.Size = imageSize{Height: 224, Width: 224} // transformers disregards the file's own size.
 	}
+	var steps checkpoint.Preparation
 	const warpedFrom = 384
 	if side := p.Size.Short; class == "ConvNext" && side >= warpedFrom {
 		p.Size = imageSize{Height: side, Width: side}
 	} else if class == "ConvNext" && p.Share > 0 {
-		p.Size.Short, p.crops = int(float64(side)/p.Share), []imageSize{{Height: side, Width: side}}
+		p.Size.Short, steps.Crops = int(float64(side)/p.Share), []checkpoint.Sides{{Height: side, Width: side}}
 	}
 	if p.Crops {
-		p.crops = append(p.crops, p.Crop)
+		steps.Crops = append(steps.Crops, checkpoint.Sides{Height: p.Crop.Height, Width: p.Crop.Width})
 	}
-	for _, crop := range p.crops {
-		if crop.Width < 1 || crop.Height < 1 || crop.Width > vision.MaxPixels/crop.Height {
-			return errors.Errorf("a crop of %d by %d pixels is empty or too large", crop.Width, crop.Height)
-		}
+	if bool(p.Pads || !p.Resizes) || p.Size.Long != 0 || p.Size.Short != 0 && steps.Crops == nil {
+		return nil, errors.New("ndtorch implements only the settings that resize, and maybe crop, every image to one size")
 	}
-
-	var known bool
-	p.filter, known = map[int]vision.Filter{2: vision.Bilinear, 3: vision.Bicubic}[p.Resample]
-	switch {
-	case !known:
-		return errors.Errorf("ndtorch does not implement the filter resample = %d", p.Resample)
-	case bool(p.Pads || !p.Resizes) || p.Size.Long != 0 || p.Size.Short != 0 && p.crops == nil:
-		return errors.New("ndtorch implements only the settings that resize, and maybe crop, every image to one size")
+	steps.Size, steps.Shortest, steps.Resample = checkpoint.Sides{Height: p.Size.Height, Width: p.Size.Width}, p.Size.Short, p.Resample
+	for c := range steps.Black {
+		steps.Black[c], steps.White[c] = p.level(c, 0), p.level(c, 255)
 	}
-	for c := range p.levels {
-		for v := range p.levels[c] {
-			level := float32(v)
-			if p.Rescales {
-				level = float32(float64(v) * p.Factor)
-			}
-			if p.Normalizes {
-				level = (level - p.Mean[c]) / p.Deviation[c]
-			}
-			p.levels[c][v] = level
-		}
-	}
-	return nil
+	return newPreparation(steps)
 }
 
-func (p *preprocessor) apply(img image.Image) (in network.Input, err error) {
-	var out *image.RGBA
-	if p.Size.Short != 0 {
-		out, err = vision.Resize(img, p.Size.Short, p.filter)
-	} else {
-		out, err = vision.ResizeTo(img, p.Size.Width, p.Size.Height, p.filter)
+// level returns what a byte becomes in a channel.
+func (p *preprocessor) level(channel int, value float64) float64 {
+	if p.Rescales {
+		value *= p.Factor
 	}
-	if err != nil {
-		return in, err
+	if p.Normalizes {
+		value = (value - float64(p.Mean[channel])) / float64(p.Deviation[channel])
 	}
-	for _, crop := range p.crops {
-		// transformers rounds the margin down, even a negative one, where vision.CenterCrop rounds as torchvision does.
-		corner := image.Pt((out.Rect.Dx()-crop.Width)>>1, (out.Rect.Dy()-crop.Height)>>1)
-		kept := image.NewRGBA(image.Rect(0, 0, crop.Width, crop.Height))
-		draw.Draw(kept, kept.Rect, out, out.Rect.Min.Add(corner), draw.Src)
-		out = kept
-	}
-	size := out.Rect.Size()
-	in.Shape, in.Pixels = []int{3, size.Y, size.X}, make([]float32, 0, 3*size.Y*size.X)
-	for c := range p.levels {
-		for y := range size.Y {
-			for x := range size.X {
-				in.Pixels = append(in.Pixels, p.levels[c][out.Pix[y*out.Stride+4*x+c]])
-			}
-		}
-	}
-	return in, nil
+	return value
 }

@@ -4,9 +4,8 @@ package pipeline_test
 
 import (
 	"math"
-	"os/exec"
 	"path"
-	"strings"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -61,17 +60,13 @@ func TestInt8KeepsEveryVector(t *testing.T) {
 	}
 }
 
-func TestThePythonInTheErrorMakesAnUnknownFamilyWork(t *testing.T) {
-	for _, name := range []string{"albert", "bert", "mpnet", "distilbert_classifier", "roberta_tagger", "bert_answers", "resnet_classifier"} {
+func TestAProgramThatWasExportedByHandIsTheFoldersNetwork(t *testing.T) {
+	names := []string{"albert", "bert", "mpnet", "distilbert_classifier", "roberta_tagger", "bert_answers", "resnet_classifier"}
+	root := testenv.Models(t, "export/by_hand", names...)
+	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
-			dir := edited(t, name, "config.json", map[string]any{"auto_map": map[string]string{"AutoModelForCausalLM": "own.BidirectionalModel"}})
-			_, err := model.Load(dir)
-			require.Error(t, err)
-			_, script, _ := strings.Cut(err.Error(), "\n\n")
-			python := exec.CommandContext(t.Context(), testenv.Python(t), "-c", script)
-			python.Dir = dir
-			out, err := python.CombinedOutput()
-			require.NoError(t, err, "%s\n%s", script, out)
+			dir := filepath.Join(root, name)
+			require.FileExists(t, filepath.Join(dir, "model.pt2"))
 			matchPython(t, dir, dir, 1e-5)
 		})
 	}

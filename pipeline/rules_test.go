@@ -91,6 +91,12 @@ var kinds = map[string]kind{
 	"Answerer": kindOf(readsInWindows, "bert_answers", pipeline.LoadAnswerer, func(p *pipeline.Answerer, ctx context.Context, texts []string) ([]pipeline.Answer, error) {
 		return p.Answer(ctx, "who?", texts)
 	}),
+	"exported Classifier": kindOf(cuts, "exported/same_size", pipeline.LoadClassifier, (*pipeline.Classifier).Classify),
+	"exported Tagger":     kindOf(readsInWindows, "exported/padded", pipeline.LoadTagger, (*pipeline.Tagger).Tag),
+	"Detector": kindOf(readsNoText, "exported/softmax_detector", pipeline.LoadDetector,
+		func(p *pipeline.Detector, ctx context.Context, texts []string) ([][]pipeline.Object, error) {
+			return p.Detect(ctx, imagesOf(texts))
+		}),
 	"ImageClassifier": kindOf(readsNoText, "vit_classifier", pipeline.LoadImageClassifier,
 		func(p *pipeline.ImageClassifier, ctx context.Context, texts []string) ([][]pipeline.Label, error) {
 			return p.Classify(ctx, imagesOf(texts))

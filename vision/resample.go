@@ -11,14 +11,15 @@ import (
 	"github.com/ndtorch/ndtorch/internal/file/imagefile/rgb"
 )
 
-// Filter is a way to interpolate. Each is antialiased, and gives the same bytes
-// as Pillow's filter of that name.
+// Filter is a way to interpolate. Each gives the same bytes as Pillow's filter of that
+// name, and all but Nearest are antialiased.
 type Filter int
 
 // The filters.
 const (
 	Bilinear Filter = iota
 	Bicubic
+	Nearest
 )
 
 // radius is the distance in pixels past which the filter's weight is zero.
@@ -55,6 +56,9 @@ type taps struct {
 // plan returns the taps for pixels begin to end of a side resized from one length to another.
 func (f Filter) plan(from, to, begin, end int) []taps {
 	scale := float64(from) / float64(to)
+	if f == Nearest {
+		return nearest(scale, from, begin, end)
+	}
 	stretch := max(scale, 1) // shrinking widens the filter, which is what antialiases
 	reach := f.radius() * stretch
 	plan := make([]taps, end-begin)
@@ -76,6 +80,17 @@ func (f Filter) plan(from, to, begin, end int) []taps {
 	return plan
 }
 
+// nearest adds up the steps from the first pixel, so as to round as Pillow does.
+func nearest(step float64, from, begin, end int) (plan []taps) {
+	whole := []int64{1 << precision}
+	for i, middle := 0, step/2; i < end; i, middle = i+1, middle+step {
+		if i >= begin {
+			plan = append(plan, taps{min(int(middle), from-1), whole})
+		}
+	}
+	return plan
+}
+
 // resample returns a window of img as resized to size, and computes nothing
 // outside it. Any part of the window that the image does not cover is black.
 func resample(img image.Image, size image.Point, window image.Rectangle, f Filter) (*image.RGBA, error) {
@@ -89,7 +104,7 @@ func resample(img image.Image, size image.Point, window image.Rectangle, f Filte
 	if err := rgb.CheckSize(window.Dx(), window.Dy(), MaxPixels); err != nil {
 		return nil, err
 	}
-	if f != Bilinear && f != Bicubic {
+	if f < Bilinear || f > Nearest {
 		return nil, errors.Errorf("%d is not a filter", f)
 	}
 	covered := window.Intersect(image.Rectangle{Max: size})

@@ -88,10 +88,8 @@ func (q *quantization) run(ctx context.Context) (bytes int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	for name, from := range files.sources {
-		if err := copyFile(from, filepath.Join(out.Dir, name)); err != nil {
-			return 0, err
-		}
+	if err := files.copyTo(out.Dir); err != nil {
+		return 0, err
 	}
 	weights := path.Join(files.network, checkpoint.QuantizedFile)
 	if bytes, err = q.writeWeights(ctx, c, filepath.Join(out.Dir, weights)); err != nil {

@@ -88,6 +88,7 @@ A column named "id", or an image's or a sound's file name, is carried into all b
 	flags.StringSliceVar(&f.Labels, "labels", nil, "classify each text as one of `A,B,C`, with a model of entailment")
 	flags.StringVar(&f.Hypothesis, "hypothesis", "", "put each label in place of the {} in `TEXT` (default \"This example is {}.\")")
 	flags.BoolVar(&f.MultiLabel, "multi-label", false, "score each label alone, and not against the others")
+	flags.Float64Var(&f.Threshold, "threshold", 0.5, "detect the objects whose score is above `N`")
 	flags.StringVar(&f.Source.StdinFormat, "input-format", "", "read standard input as a file that ends in `EXT`, such as csv or txt.gz (default jsonl)")
 	flags.StringVar(&f.outputFormat, "output-format", "", "write standard output as a file that ends in `EXT` (default jsonl)")
 	flags.IntVar(&f.BatchSize, "batch-size", 0, "pass `N` rows in each call, or with 0 the inputs whole (default by the size of a row)")

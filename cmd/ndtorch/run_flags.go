@@ -60,6 +60,8 @@ func (f *runFlags) parse() (err error) {
 		return usagef("give --query or --query-column, not both")
 	case f.BatchSize < 0 || preset.Crop < 0 || preset.Resize < 0:
 		return usagef("--batch-size, --crop and --resize cannot be negative")
+	case !(f.Threshold >= 0 && f.Threshold <= 1):
+		return usagef("--threshold is from 0 to 1")
 	case f.shard != "" && f.Shard >= f.Shards:
 		return usagef("--shard %s: write I/N, with I from 0 to N-1", f.shard)
 	case (f.Shards > 1 || f.Resume) && f.Source.Whole:

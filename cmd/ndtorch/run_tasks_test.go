@@ -215,6 +215,47 @@ func TestRunClassifiesImages(t *testing.T) {
 	}
 }
 
+func TestRunDetects(t *testing.T) {
+	type row struct {
+		ID      string `parquet:"id"`
+		Objects []struct {
+			Label string    `parquet:"label"`
+			Score float32   `parquet:"score"`
+			Box   []float32 `parquet:"box,list"`
+		} `parquet:"objects,list"`
+	}
+	const detector = "exported/sigmoid_detector"
+	d := newTaskDir(t)
+	want := d.want(detector)
+	for _, name := range want.Images {
+		d.write("photos/"+name, d.read(filepath.Join(d.models, detector, name)))
+	}
+	detect := func(threshold float64) (rows []row) {
+		for _, output := range []string{"y.jsonl", "y.parquet"} {
+			d.run(0, fmt.Sprint(detector, " -i photos -o ", output, " --threshold ", threshold))
+		}
+		for line := range strings.Lines(d.read("y.jsonl")) {
+			rows = append(rows, row{})
+			require.NoError(t, json.Unmarshal([]byte(line), &rows[len(rows)-1]))
+		}
+		stored, err := parquet.ReadFile[row]("y.parquet")
+		require.NoError(t, err)
+		assert.Equal(t, fmt.Sprint(rows), fmt.Sprint(stored))
+		require.Len(t, rows, len(want.Images))
+		return rows
+	}
+	assert.Empty(t, detect(1)[0].Objects)
+	for i, got := range detect(want.Threshold) {
+		assert.Equal(t, want.Images[i], got.ID)
+		require.Len(t, got.Objects, len(want.Objects[i]))
+		best := want.Objects[i][0]
+		assert.Equal(t, best.Label, got.Objects[0].Label)
+		assert.InDelta(t, best.Score, got.Objects[0].Score, 1e-5)
+		assert.InDeltaSlice(t, best.Box[:], got.Objects[0].Box, 1e-3)
+	}
+	assert.Contains(t, d.run(exitUsage, detector+" -i photos -o z.jsonl --threshold 2"), "from 0 to 1")
+}
+
 func TestRunGenerates(t *testing.T) {
 	d := newJobDir(t)
 	d.models = filepath.Join(testenv.Root(), "generate", "testdata", "checkpoints")

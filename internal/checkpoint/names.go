@@ -39,6 +39,8 @@ const (
 
 	// ProgramFile is the exported program that, if a folder has one, is its network.
 	ProgramFile = "model.pt2"
+	// ExportFile lies beside a program that `ndtorch export` wrote, and says how to call it.
+	ExportFile = "ndtorch_export.json"
 )
 
 // Landmarks are files of which every model has at least one.

@@ -127,6 +127,12 @@ func (s *selection) addNetwork(dir string) (traits, error) {
 	}
 	if program := path.Join(dir, ProgramFile); s.has(program) {
 		s.weights = append(s.weights, program)
+		export := path.Join(dir, ExportFile)
+		if err := s.look([]string{export}); err != nil {
+			return traits{}, err
+		} else if err := s.add(need{export, Unasked}); err != nil {
+			return traits{}, err
+		}
 	} else if s.known[program] == Missing {
 		return traits{}, Lacking(program)
 	}

@@ -22,6 +22,7 @@ const (
 	TokenClassification    Head = "ForTokenClassification"
 	QuestionAnswering      Head = "ForQuestionAnswering"
 	ImageClassification    Head = "ForImageClassification"
+	ObjectDetection        Head = "ForObjectDetection"
 	CTC                    Head = "ForCTC"
 	// Discriminator is ELECTRA's, which says of each token whether it was replaced.
 	Discriminator Head = "ForPreTraining"

@@ -82,18 +82,18 @@ func (c call) run(ctx context.Context, n *Network, name string, args []any) (*co
 	return c.output(result, name, 0)
 }
 
-// runForSpans calls a network that gives the logits of an answer's first token and of its last, and puts them side by side.
-func (c call) runForSpans(ctx context.Context, n *Network, args []any) (*core.Array, error) {
+// runForPair calls a network that gives two tensors, and joins them in their last dimension with an operator.
+func (c call) runForPair(ctx context.Context, n *Network, join, first, second string, args []any) (*core.Array, error) {
 	result, err := c.forward(ctx, n, args)
 	if err != nil {
 		return nil, err
 	}
-	starts, startErr := c.output(result, "start_logits", 0)
-	ends, endErr := c.output(result, "end_logits", 1)
-	if err := cmp.Or(startErr, endErr); err != nil {
+	a, firstErr := c.output(result, first, 0)
+	b, secondErr := c.output(result, second, 1)
+	if err := cmp.Or(firstErr, secondErr); err != nil {
 		return nil, err
 	}
-	both := ops.Apply(c.m, "aten::stack", []any{starts, ends}, -1).One()
+	both := ops.Apply(c.m, join, []any{a, b}, -1).One()
 	return both, both.Err()
 }
 

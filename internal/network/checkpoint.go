@@ -36,14 +36,17 @@ type Checkpoint struct {
 	Asked []int
 	// Static is nil unless the model is a table of tokens. The folder then has no Config.
 	Static *checkpoint.Static
+	// Export is nil unless the network is a model.pt2 that `ndtorch export` wrote.
+	Export *checkpoint.Export
 
+	path    string
 	model   *family.Model // nil if the network is Static, or the folder's model.pt2
 	folders []*checkpoint.Folder
 }
 
 // Open reads a checkpoint's settings, and checks that it has the task's head. It needs no engine.
 func Open(source Source, task Task) (*Checkpoint, error) {
-	c := &Checkpoint{Task: task}
+	c := &Checkpoint{Task: task, path: source.Path}
 	if err := c.open(source); err != nil {
 		c.Close()
 		return nil, err
@@ -166,24 +169,6 @@ func (c *Checkpoint) chooseHead() error {
 	return nil
 }
 
-// chooseExportedHead has only the config to go by. A trial shows later whether the program gives what it should.
-func (c *Checkpoint) chooseExportedHead() error {
-	named := family.Bare
-	if c.Config != nil {
-		named = family.NamedHead(c.Config)
-	}
-	switch {
-	case c.Head == "":
-		c.Head = named
-	case c.Head == family.Bare:
-	case c.Config == nil:
-		return errNoConfig
-	case c.Head != named && named.Known() && c.Config.Class() != "":
-		return c.wrongHead(named)
-	}
-	return nil
-}
-
 func (c *Checkpoint) wrongHead(saved family.Head) error {
 	what := "a model " + string(saved)
 	if saved == family.Bare {
@@ -196,6 +181,9 @@ func (c *Checkpoint) wrongHead(saved family.Head) error {
 func (c *Checkpoint) Limits() family.Limits {
 	if c.Config == nil {
 		return family.Limits{}
+	}
+	if c.Export != nil && c.Export.Texts != nil {
+		return family.Limits{Positions: c.Export.Texts.MaxTokens, MaxTokens: c.Export.Texts.MaxTokens}
 	}
 	limits := family.TextLimits(c.Config)
 	if c.model == nil { // A program was exported for some lengths, and takes a text as it is.

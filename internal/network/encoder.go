@@ -3,16 +3,15 @@ package network
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/ndtorch/ndtorch/internal/checkpoint"
 	"github.com/ndtorch/ndtorch/internal/core"
 	"github.com/ndtorch/ndtorch/internal/family"
 	"github.com/ndtorch/ndtorch/internal/family/layer"
 	"github.com/ndtorch/ndtorch/internal/format/loader"
 	"github.com/ndtorch/ndtorch/internal/gate"
-	"github.com/ndtorch/ndtorch/internal/ops"
 	"github.com/ndtorch/ndtorch/internal/tensor"
 )
 
@@ -26,10 +25,13 @@ type Input struct {
 
 	Pixels []float32
 	Shape  []int
+	// Padding is how much of an image's right and bottom is not its own.
+	Padding checkpoint.Sides
 }
 
 // Encoder gives a row of numbers for each whole input: its logits, with the Bare head its vector, or with MaskedLM
-// its weight for each word. The heads that label tokens and that find answers give a row for each token. It is safe to share.
+// its weight for each word. The heads that label tokens and that find answers give a row for each token,
+// and a detector gives its logits and its box for each of a fixed number of guesses. It is safe to share.
 type Encoder struct {
 	// Width is the length of a row.
 	Width int
@@ -38,13 +40,16 @@ type Encoder struct {
 
 	head     family.Head
 	net      *Network
-	exported bool     // net is the folder's model.pt2, which takes one padded input at a time.
-	vectors  *Network // follows an exported net that gives a row for each token; may be nil
+	output   string             // of net
+	guesses  int                // of a detector
+	exported bool               // net is the folder's model.pt2.
+	export   *checkpoint.Export // nil unless `ndtorch export` wrote that
+	vectors  *Network           // follows an exported net that gives a row for each token; may be nil
 }
 
 // LoadEncoder loads the graphs for the checkpoint's task, and tries them on an input.
 func (c *Checkpoint) LoadEncoder(g *gate.Gate, precision tensor.Precision, trial Input) (_ *Encoder, err error) {
-	e := &Encoder{head: c.Head, exported: c.model == nil && c.Static == nil}
+	e := &Encoder{head: c.Head, exported: c.model == nil && c.Static == nil, export: c.Export}
 	read := loader.Reader(func() (*loader.Model, error) { return e.write(c) })
 	if e.exported {
 		if read, err = c.openProgram(); err != nil {
@@ -118,7 +123,10 @@ func (e *Encoder) readModules(c *Checkpoint) (func(*layer.Graph, layer.Value), e
 }
 
 // try learns what the network gives.
-func (e *Encoder) try(c *Checkpoint, trial Input) error {
+func (e *Encoder) try(c *Checkpoint, trial Input) (err error) {
+	if e.output, err = e.chooseOutput(c.Graph); err != nil {
+		return err
+	}
 	ctx := gate.Admitted(context.Background())
 	call := e.net.begin()
 	defer call.end()
@@ -132,6 +140,14 @@ func (e *Encoder) try(c *Checkpoint, trial Input) error {
 	if err != nil {
 		return errors.WithMessage(err, "the model does not take what this pipeline gives it")
 	}
+	if e.export != nil && e.pools() && e.vectors == nil { // The program's own vector goes through no module.
+		if err := c.Sentence.CheckAlone(); err != nil {
+			return err
+		}
+	}
+	if e.head == family.ObjectDetection && len(out.Shape()) == 3 {
+		e.guesses = out.Shape()[1]
+	}
 	if shape := out.Shape(); len(shape) == 4 && shape[2]*shape[3] == 1 { // A convolutional network's pooled output stays an image.
 		e.Width = shape[1]
 	} else if len(shape) >= 2 {
@@ -139,7 +155,7 @@ func (e *Encoder) try(c *Checkpoint, trial Input) error {
 	}
 	if e.Width == 0 || out.Len() != e.rows(trial)*e.Width {
 		return errors.Errorf("the model gave the shape %v, which is not that of a model %s; export it as one", out.Shape(), e.head)
-	} else if !e.exported || e.pools() || e.head == family.QuestionAnswering {
+	} else if !e.exported || e.pools() || e.head == family.QuestionAnswering || e.head == family.ObjectDetection {
 		return nil
 	} else if labels := cmp.Or(c.Config.LabelCount(), 2); e.Width != labels {
 		return errors.Errorf("the model does not give the %d logits of config.json; export it as a model %s", labels, e.head)
@@ -161,11 +177,15 @@ func (e *Encoder) loadVectors(c *Checkpoint, width int) error {
 	return err
 }
 
+func (e *Encoder) labelsTokens() bool {
+	return e.head == family.TokenClassification || e.head == family.QuestionAnswering
+}
+
 func (e *Encoder) rows(in Input) int {
-	if e.head == family.TokenClassification || e.head == family.QuestionAnswering {
+	if e.labelsTokens() {
 		return len(in.IDs)
 	}
-	return max(len(in.Lengths), 1)
+	return max(len(in.Lengths), e.guesses, 1)
 }
 
 // ErrNotFinite is a result with NaN or an infinity in it.
@@ -175,18 +195,22 @@ var ErrNotFinite = errors.New("the model gave NaN or an infinity; its weights ar
 func (e *Encoder) Run(ctx context.Context, batch []Input, use func(i int, rows []float32)) error {
 	call := e.net.begin()
 	defer call.end()
-	size := len(batch)
-	if e.exported {
-		size = 1
-	}
-	results := make([][]float32, 0, len(batch))
-	for part := range slices.Chunk(batch, size) {
+	results := make([][]float32, len(batch))
+	for _, group := range e.groups(batch) {
+		part := make([]Input, len(group))
+		for k, i := range group {
+			part[k] = batch[i]
+		}
 		out, err := e.predict(ctx, call, part)
 		if err != nil {
 			return err
 		}
-		if results, err = e.share(results, out, part); err != nil {
+		shares, err := e.share(out, part)
+		if err != nil {
 			return err
+		}
+		for k, i := range group {
+			results[i] = shares[k]
 		}
 	}
 	for i, rows := range results {
@@ -195,8 +219,8 @@ func (e *Encoder) Run(ctx context.Context, batch []Input, use func(i int, rows [
 	return nil
 }
 
-// share appends each input's rows of an output.
-func (e *Encoder) share(results [][]float32, out *core.Array, batch []Input) ([][]float32, error) {
+// share returns each input's rows of an output.
+func (e *Encoder) share(out *core.Array, batch []Input) (results [][]float32, _ error) {
 	total := 0
 	for _, in := range batch {
 		total += e.rows(in) * e.Width
@@ -215,25 +239,15 @@ func (e *Encoder) share(results [][]float32, out *core.Array, batch []Input) ([]
 }
 
 func (e *Encoder) predict(ctx context.Context, call call, batch []Input) (*core.Array, error) {
-	output := "logits"
-	if e.head == family.Bare {
-		output = "last_hidden_state"
-	}
 	switch {
+	case e.exported:
+		return e.predictExported(ctx, call, batch)
 	case batch[0].Pixels != nil:
-		return call.run(ctx, e.net, e.imageOutput(), []any{call.images(batch)})
+		return call.run(ctx, e.net, e.output, []any{call.images(batch)})
 	case batch[0].Lengths != nil:
-		return call.run(ctx, e.net, output, call.bags(batch))
-	case !e.exported:
-		return call.run(ctx, e.net, output, e.packed(call, batch))
-	case e.head == family.QuestionAnswering:
-		return call.runForSpans(ctx, e.net, e.padded(call, batch[0]))
+		return call.run(ctx, e.net, e.output, call.bags(batch))
 	}
-	out, err := call.run(ctx, e.net, output, e.padded(call, batch[0]))
-	if err != nil || e.vectors == nil {
-		return out, err
-	}
-	return call.run(ctx, e.vectors, output, e.packed(call, batch, ops.Apply(call.m, "aten::select.int", out, 0, 0).One()))
+	return call.run(ctx, e.net, e.output, e.packed(call, batch))
 }
 
 func (c call) images(batch []Input) *core.Array {
@@ -255,21 +269,6 @@ func (e *Encoder) packed(call call, batch []Input, more ...any) []any {
 	args := append([]any{call.ints(ids), call.ints(types), call.ints(lengths)}, more...)
 	if e.SkipsPrompt {
 		args = append(args, call.ints(skipped))
-	}
-	return args
-}
-
-// padded gives a model.pt2 its tensors by transformers' names, or else in transformers' order.
-func (e *Encoder) padded(call call, in Input) (args []any) {
-	names := []string{"input_ids", "attention_mask", "token_type_ids"}
-	values := [][]int{in.IDs, slices.Repeat([]int{1}, len(in.IDs)), in.Types}
-	for i, spec := range e.net.Info().Inputs {
-		if named := slices.Index(names, spec.Name); named >= 0 {
-			i = named
-		}
-		if spec.Annotation == "Tensor" && i < len(values) {
-			args = append(args, ops.Kw(spec.Name, call.convert(call.ints(values[i], 1, len(in.IDs)), cmp.Or(spec.DType, tensor.Int64))))
-		}
 	}
 	return args
 }

@@ -1,8 +1,8 @@
 package network
 
 import (
-	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -16,45 +16,54 @@ func (c *Checkpoint) adviseExport(err error) error {
 	if !errors.Is(err, family.ErrUnknown) && !errors.Is(err, checkpoint.ErrUnimplemented) {
 		return err
 	}
-	return fmt.Errorf("%w; run this Python in the folder, to give it a %s:\n\n%s", err, checkpoint.ProgramFile, c.exportScript())
+	return fmt.Errorf("%w; %s", err, c.ExportAdvice())
 }
 
-// exportScript returns the Python that exports a folder's model as the pipelines take it.
-func (c *Checkpoint) exportScript() string {
-	class := "AutoModel"
-	switch head := family.NamedHead(c.Config); head {
-	case family.SequenceClassification, family.TokenClassification, family.QuestionAnswering, family.ImageClassification:
-		class += string(head)
-	}
-	inputs := `transformers.AutoTokenizer.from_pretrained(".")(["Some words."] * 2, return_tensors="pt")`
-	axes := "{0: free, 1: free}"
-	if height, width := c.imageSize(); height > 0 {
-		inputs, axes = fmt.Sprintf("pixel_values=torch.zeros(2, 3, %d, %d)", height, width), "{0: free}"
-	}
-	return strings.Join([]string{
-		"import torch, transformers",
-		"model = transformers." + class + `.from_pretrained(".", dtype=torch.float32).eval()`,
-		"model.config.use_cache = False",
-		"inputs = dict(" + inputs + ")",
-		"free = torch.export.Dim.AUTO",
-		"shapes = {name: " + axes + " for name in inputs}",
-		`torch.export.save(torch.export.export(model, (), inputs, dynamic_shapes=shapes), "` + checkpoint.ProgramFile + `")`,
-	}, "\n")
+// ExportAdvice gives the command that exports the checkpoint, for the end of an error.
+func (c *Checkpoint) ExportAdvice() string {
+	return fmt.Sprintf("export it with your Python, and load the new folder:\n\n  ndtorch export %s --output exported", shellWord(c.path))
 }
 
-// imageSize returns the size of the images that the folder's preprocessor makes, or zeros if it has none.
-func (c *Checkpoint) imageSize() (height, width int) {
-	var settings map[string]any
-	text, _, _ := c.Folder.ImageProcessor() // A pipeline reports what is wrong with it.
-	_ = checkpoint.Unmarshal(text, &settings)
-	size := settings["size"]
-	if settings["crop_size"] != nil && settings["do_center_crop"] != false {
-		size = settings["crop_size"]
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// shellWord returns a path as one argument, which is not taken for a flag.
+func shellWord(path string) string {
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
 	}
-	side := func(name string) int {
-		sides, _ := size.(map[string]any)
-		n, _ := cmp.Or(sides[name], sides["shortest_edge"], size).(float64)
-		return int(n)
+	if plainWord.MatchString(path) {
+		return path
 	}
-	return side("height"), side("width")
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}
+
+// chooseExportedHead goes by what `ndtorch export` wrote. For a program that was exported by hand it has only the
+// config, and a trial shows later whether the program gives what it should.
+func (c *Checkpoint) chooseExportedHead() (err error) {
+	if c.Export, err = c.Folder.Export(); err != nil {
+		return err
+	}
+	named, sure := family.Bare, false
+	if c.Export != nil {
+		reads := family.Name(c.Export.Reads)
+		if c.Graph != "" && c.Graph != reads {
+			return errors.Errorf("the folder's %s is a model for %s, and this needs one for %s", checkpoint.ProgramFile, reads, c.Graph)
+		} else if c.Config == nil {
+			return errNoConfig
+		}
+		c.Graph, named, sure = reads, family.Head(c.Export.Head), true
+	} else if c.Config != nil {
+		named = family.NamedHead(c.Config)
+		sure = named.Known() && c.Config.Class() != ""
+	}
+	switch {
+	case c.Head == "":
+		c.Head = named
+	case c.Head == family.Bare:
+	case c.Config == nil:
+		return errNoConfig
+	case c.Head != named && sure:
+		return c.wrongHead(named)
+	}
+	return nil
 }

@@ -1,9 +1,6 @@
 package network
 
 import (
-	"slices"
-
-	"github.com/ndtorch/ndtorch/internal/compile/program"
 	"github.com/ndtorch/ndtorch/internal/family"
 	"github.com/ndtorch/ndtorch/internal/family/layer"
 )
@@ -21,19 +18,10 @@ func (c *Checkpoint) ImageTokens() int {
 	return int(tokens)
 }
 
-// imageOutput returns the name of the output that an exported network sums an image up in.
-func (e *Encoder) imageOutput() string {
-	switch {
-	case e.head != family.Bare:
-		return "logits"
-	case slices.ContainsFunc(e.net.Info().Outputs, func(s program.Spec) bool { return s.Name == "image_embeds" }):
-		return "image_embeds"
-	}
-	return "pooler_output"
-}
-
 func (c *Checkpoint) embedsImages() bool {
-	if c.model == nil {
+	if c.Export != nil {
+		return c.Head == family.Bare && c.Export.Images != nil
+	} else if c.model == nil {
 		return c.Head == family.Bare && noImageProcessor(c) == ""
 	}
 	return c.model.HasFeatures(family.Image)

@@ -17,8 +17,9 @@ import (
 // CheckTranscribes returns an error unless the checkpoint has a family and a head for that.
 func (c *Checkpoint) CheckTranscribes() error {
 	switch {
+	case c.Export != nil && c.Export.Frames != nil:
 	case c.model == nil:
-		return errors.Errorf("the folder's network is its %s, and only a checkpoint's own weights can transcribe", checkpoint.ProgramFile)
+		return errors.Errorf("the folder's network is its %s, which transcribes only if ndtorch export made it of a model for CTC that reads samples", checkpoint.ProgramFile)
 	case c.Graph != family.Sound:
 		return errors.Errorf("the model_type is %.40q, which reads no sound", c.Config.ModelType)
 	case c.Head != family.CausalLM && c.Head != family.CTC:
@@ -30,16 +31,22 @@ func (c *Checkpoint) CheckTranscribes() error {
 // Speller is a network for CTC, which gives logits for each frame of some sound. It is safe to share.
 type Speller struct {
 	layer.Framing
-	width int
-	net   *Network
+	net *Network
 }
 
 // LoadSpeller loads a checkpoint that has the head for CTC.
 func (c *Checkpoint) LoadSpeller(g *gate.Gate, precision tensor.Precision) (_ *Speller, err error) {
 	s := new(Speller)
-	s.net, err = Load(g, c.Folder.Path(), func() (*loader.Model, error) {
-		return c.write(c.Graph, c.Head, layer.Packed, func(g *layer.Graph, _ layer.Value) { s.Framing, s.width = g.Framing, g.OutputWidth() })
-	}, Options{Precision: precision})
+	read := loader.Reader(func() (*loader.Model, error) {
+		return c.write(c.Graph, c.Head, layer.Packed, func(g *layer.Graph, _ layer.Value) { s.Framing = g.Framing })
+	})
+	if c.Export != nil {
+		s.Framing = layer.Framing(*c.Export.Frames)
+		if read, err = c.openProgram(); err != nil {
+			return nil, err
+		}
+	}
+	s.net, err = Load(g, c.Folder.Path(), read, Options{Precision: precision})
 	return s, err
 }
 
@@ -50,10 +57,12 @@ func (s *Speller) Run(ctx context.Context, samples []float32, use func(logits []
 	out, err := call.run(ctx, s.net, "logits", []any{call.images([]Input{{Pixels: samples, Shape: []int{len(samples)}}})})
 	if err != nil {
 		return err
+	} else if len(out.Shape()) < 2 || out.Len() == 0 {
+		return errors.Errorf("the model gave the shape %v, and not logits for each frame", out.Shape())
 	} else if !allFinite(out) {
 		return errors.WithStack(ErrNotFinite)
 	}
-	use(slices.Collect(slices.Chunk(floatsOf(out), s.width)))
+	use(slices.Collect(slices.Chunk(floatsOf(out), out.Shape()[len(out.Shape())-1])))
 	return nil
 }
 

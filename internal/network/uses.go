@@ -30,11 +30,12 @@ var Uses = []Use{
 	pipeline("answer", "Answerer", noTokenizer, headed(family.QuestionAnswering)),
 	pipeline("tag", "Tagger", noTokenizer, headed(family.TokenClassification)),
 	pipeline("classify-images", "ImageClassifier", noImageProcessor, headed(family.ImageClassification)),
+	pipeline("detect", "Detector", noImageProcessor, func(c *Checkpoint) bool { return c.Export != nil && c.Export.Objects != nil }),
 	pipeline("embed-images", "ImageEmbedder", noImageProcessor, (*Checkpoint).embedsImages),
 	pipeline("transcribe", "Transcriber", noSoundProcessor, func(c *Checkpoint) bool { return c.CheckTranscribes() == nil }),
 	pipeline("embed", "Embedder", noTokenizer, (*Checkpoint).embeds),
 	pipeline("embed-sparse", "SparseEmbedder", noTokenizer, (*Checkpoint).weighsWords),
-	{"generate", "Generator", "generate.Load", func(c *Checkpoint) bool { return c.has(family.CausalLM) && c.Graph != family.Sound }, noTokenizer},
+	{"generate", "Generator", "generate.Load", (*Checkpoint).generates, noTokenizer},
 }
 
 func pipeline(task, name string, lacks func(*Checkpoint) string, fits func(*Checkpoint) bool) Use {
@@ -60,10 +61,16 @@ func (c *Checkpoint) embeds() bool {
 		return true
 	case c.Sentence.IsSparse():
 		return false
+	case c.Export != nil:
+		return c.Graph == family.Text && (c.Head == family.Bare || c.Head == family.MaskedLM)
 	case c.Head == family.CausalLM:
 		return c.Sentence.Listed() && !c.Sentence.ScoresLogits()
 	}
 	return (c.Head == family.Bare || c.Head == family.MaskedLM) && c.Graph != family.Image && c.Graph != family.Sound && !c.Folder.Has(checkpoint.PreprocessorFile)
+}
+
+func (c *Checkpoint) generates() bool {
+	return c.has(family.CausalLM) && c.Graph != family.Sound && c.Export == nil
 }
 
 func (c *Checkpoint) infers() bool {
@@ -82,6 +89,9 @@ func noTokenizer(c *Checkpoint) string {
 }
 
 func noImageProcessor(c *Checkpoint) string {
+	if c.Export != nil && c.Export.Images != nil {
+		return ""
+	}
 	if settings, _, err := c.Folder.ImageProcessor(); settings != nil || err != nil { // A pipeline reports what is wrong with it.
 		return ""
 	}

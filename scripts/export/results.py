@@ -7,6 +7,7 @@ import torch
 import transformers
 from PIL import Image
 from sentence_transformers import CrossEncoder, SentenceTransformer, SparseEncoder
+from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from scripts.export.answers import answers
 
@@ -95,6 +96,22 @@ def image_vectors(
     return {"Images": save_images(images, folder), "ImageVectors": vectors(outputs)}
 
 
+def objects(
+    model: Any, processor: Any, images: list[Image.Image], folder: Path, threshold: float
+) -> dict[str, Any]:
+    """Each image runs alone, since Python would pad it to the largest in a batch."""
+    every = []
+    for image in images:
+        inputs = processor(image, return_tensors="pt")
+        (found,) = processor.post_process_object_detection(
+            model(**inputs), threshold=threshold, target_sizes=[(image.height, image.width)]
+        )
+        rows = zip(*(found[key].tolist() for key in ("labels", "scores", "boxes")), strict=True)
+        names = model.config.id2label
+        every.append([{"Label": names[c], "Score": score, "Box": box} for c, score, box in rows])
+    return {"Images": save_images(images, folder), "Objects": every, "Threshold": threshold}
+
+
 def pipeline_results(
     source: str, texts: list[str], images: list[Image.Image], folder: Path
 ) -> dict[str, Any]:
@@ -105,8 +122,13 @@ def pipeline_results(
     def pipeline(task: Any, **options: Any) -> Any:
         return transformers.pipeline(task, source, device="cpu", dtype=torch.float32, **options)
 
-    if config.model_type == "dinov2" and head != "ImageClassification":
-        processor = transformers.BitImageProcessorPil.from_pretrained(source)
+    if head == "ObjectDetection":
+        detector = transformers.AutoModelForObjectDetection.from_pretrained(source)
+        processor = AutoImageProcessor.from_pretrained(source, backend="pil")
+        # Random weights are sure of few objects.
+        return objects(detector, processor, images, folder, 0.2 if Path(source).is_dir() else 0.5)
+    if config.model_type in ("dinov2", "convnext") and head != "ImageClassification":
+        processor = AutoImageProcessor.from_pretrained(source, backend="pil")
         return image_vectors(transformers.AutoModel.from_pretrained(source), processor, images, folder)
     if head == "ImageClassification":
         names = save_images(images, folder)
@@ -134,6 +156,6 @@ def pipeline_results(
     if config.num_labels == 1:
         scores = CrossEncoder(source, device="cpu").predict([(QUERY, text) for text in texts])
         want |= {"Query": QUERY, "Scores": scores.tolist()}
-    if any(label.lower() == "entailment" for label in config.label2id):
+    if any(label.lower() == "entailment" for label in config.label2id or ()):
         want["ZeroShot"] = zero_shot(pipeline("zero-shot-classification"), texts)
     return want

@@ -60,19 +60,22 @@ func groupOf(fields []Field) group {
 
 // leaf is a column of the file.
 type leaf struct {
-	path           []string
-	dtype          tensor.DType
-	lists, structs int
+	path  []string
+	dtype tensor.DType
+	lists int
+	// structAt is how many of the lists lie around the struct that it is a member of, or -1 if there is none.
+	structAt int
 }
 
 func leavesOf(fields []Field) (leaves []leaf) {
 	for _, f := range fields {
 		path := append([]string{f.Name}, slices.Repeat([]string{"list", "element"}, f.Lists)...)
 		if f.Fields == nil {
-			leaves = append(leaves, leaf{path, f.DType, f.Lists, 0})
+			leaves = append(leaves, leaf{path, f.DType, f.Lists, -1})
 		}
 		for _, member := range f.Fields {
-			leaves = append(leaves, leaf{append(slices.Clip(path), member.Name), member.DType, f.Lists, 1})
+			within := slices.Concat(path, []string{member.Name}, slices.Repeat([]string{"list", "element"}, member.Lists))
+			leaves = append(leaves, leaf{within, member.DType, f.Lists + member.Lists, f.Lists})
 		}
 	}
 	return leaves

@@ -81,9 +81,13 @@ func (u *unstager) bytes(n int) []byte {
 // visit adds the values of a list at some depth, and returns the numbers that are left. Each list
 // has two levels of definition: one for being there, and one for having an element.
 func (u *unstager) visit(l *leaf, column, depth, repetition int, numbers []byte) []byte {
-	switch defined := 2*depth + 1; {
+	defined := 2*depth + 1
+	if l.structAt >= 0 && depth >= l.structAt {
+		defined++
+	}
+	switch {
 	case depth == len(u.shape):
-		u.values = append(u.values, u.value(l.dtype, numbers).Level(repetition, defined+l.structs, column))
+		u.values = append(u.values, u.value(l.dtype, numbers).Level(repetition, defined, column))
 		return numbers[l.dtype.Size():]
 	case u.shape[depth] == 0:
 		u.values = append(u.values, parquet.NullValue().Level(repetition, defined, column))

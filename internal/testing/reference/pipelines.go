@@ -21,6 +21,9 @@ type Results struct {
 	Labels                      [][]pipeline.Label
 	Entities                    [][]pipeline.Entity
 	Sparse                      []pipeline.SparseVector
+	// Objects are those whose score is above the Threshold.
+	Objects   [][]pipeline.Object
+	Threshold float64
 	// Answers are to the Query. AnswersOrNone may be empty.
 	Answers, AnswersOrNone []pipeline.Answer
 	ZeroShot               *struct {

@@ -96,6 +96,21 @@ func UseSentenceTransformers(t testing.TB) {
 	t.Setenv("PYTHONPATH", filepath.Join(prefix, "lib", "python3.13", "site-packages"))
 }
 
+// UseTimm lets them import timm and torchvision too, until the test ends. Those are kept apart, since transformers prepares
+// images in another way wherever it finds torchvision. conda-forge has none for this PyTorch.
+func UseTimm(t testing.TB) {
+	t.Helper()
+	cache, err := home.CacheRoot()
+	require.NoError(t, err)
+	packages := []string{"timm==1.1.0", "torchvision==0.29.2"}
+	dir, err := install.Store{Dir: cache, Progress: os.Stderr}.GetVersion(t.Context(), "timm", strings.Join(packages, " "), func(dir string) error {
+		out, err := exec.CommandContext(t.Context(), Python(t), append([]string{"-m", "pip", "install", "--no-deps", "--target", dir}, packages...)...).CombinedOutput()
+		return errors.Wrapf(err, "pip failed:\n%s", out)
+	})
+	require.NoError(t, err)
+	t.Setenv("PYTHONPATH", strings.TrimSuffix(dir+":"+os.Getenv("PYTHONPATH"), ":"))
+}
+
 // Conda returns a prefix in the cache that holds some of conda-forge's packages.
 func Conda(t testing.TB, name string, specs ...string) string {
 	t.Helper()

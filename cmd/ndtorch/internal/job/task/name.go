@@ -37,6 +37,7 @@ var kinds = []kind{
 	{"answer", (*Task).loadAnswerer, "text-column query query-column empty-answers"},
 	{"classify-images", (*Task).loadImageClassifier, ""},
 	{"embed-images", (*Task).loadImageEmbedder, ""},
+	{"detect", (*Task).loadDetector, "threshold"},
 	{Transcribe, (*Task).loadTranscriber, "language translate hint"},
 	{Generate, (*Task).loadGenerator, "text-column prefix system raw draft schema max-tokens stop beams from to temperature top-k top-p min-p repetition-penalty seed"},
 	{Predict, nil, "columns decimal dtype crop resize bicubic mean std"},

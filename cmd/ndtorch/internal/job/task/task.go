@@ -32,6 +32,8 @@ type Options struct {
 	Hypothesis string // "": the pipeline's own
 	MultiLabel bool
 
+	Threshold float64 // that an object's score must pass
+
 	Language, Hint string // of speech
 	Translate      bool
 	// Heard, unless nil, is told how much of each recording is done.

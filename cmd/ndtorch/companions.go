@@ -16,7 +16,7 @@ import (
 	"github.com/ndtorch/ndtorch/internal/network"
 )
 
-// companions are the files that go into a quantized folder as they are.
+// companions are the files that go into a quantized or exported folder as they are.
 type companions struct {
 	sources map[string]string // the path of each, by its name in the new folder
 	network string            // the folder within that for the weights
@@ -46,6 +46,15 @@ func findCompanions(model string, c *network.Checkpoint) (*companions, error) {
 		files.replace(c.TokenizerFolder.Path(), networkDir, checkpoint.TokenizerFiles)
 	}
 	return files, files.addModules(c.Sentence)
+}
+
+func (c *companions) copyTo(dir string) error {
+	for name, from := range c.sources {
+		if err := copyFile(from, filepath.Join(dir, name)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *companions) addModules(s *checkpoint.Sentence) error {
