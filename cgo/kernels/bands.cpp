@@ -53,9 +53,10 @@ Bands cut_bands(const Box& outputs, int64_t words, int64_t threads) {
 TileBands cut_tiles(int64_t tiles, int64_t weights, int64_t threads) {
   // Each band reads all the weights. Where those do not stay in the cache, it must be long.
   constexpr int64_t kCachedWords = 200000, kShortBand = 24, kLongBand = 66;
-  const int64_t most = weights <= kCachedWords ? kShortBand : kLongBand;
-  if (2 * tiles < threads * most) return {1, false};
-  return {round_up(divide_up(tiles, most), threads), true};
+  const bool cached = weights <= kCachedWords;
+  const int64_t most = cached ? kShortBand : kLongBand;
+  if (2 * tiles < threads * most) return {1, false, false};
+  return {round_up(divide_up(tiles, most), threads), true, cached};
 }
 
 int64_t chain_bands(int64_t images, int64_t height, int64_t most, int64_t threads) {

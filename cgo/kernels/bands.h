@@ -26,7 +26,8 @@ Bands cut_bands(const Box& outputs, int64_t words, int64_t threads);
 // Even bands of the tiles of Winograd's method, whose terms stay in the cache.
 struct TileBands {
   int64_t count;
-  bool apart;  // as in Bands
+  bool apart;   // as in Bands
+  bool cached;  // Whether the weights stay in the cache too.
 };
 TileBands cut_tiles(int64_t tiles, int64_t weights, int64_t threads);
 

@@ -68,6 +68,11 @@ void multiply_panel(const Product& p, const Block& block, const Slices::Slice& s
     return (static_cast<int32_t>(rows) + most - 1) / most;
   };
 
+  if (p.ahead.first) {
+    const int64_t each = p.ahead.words / w.columns;
+    ahead = {p.ahead.first + column * each, width * each};
+  }
+
   Tile t;
   t.rows = block.rows;
   t.runs = slice.runs ? slice.runs : &slice.piece;
@@ -92,15 +97,15 @@ void multiply_panel(const Product& p, const Block& block, const Slices::Slice& s
   t.prefetch_step = std::min(
       std::max(reach, kCacheLine),
       divide_up(ahead.first ? ahead.words * sizeof(Word) : 0, tiles_for(block.count) * words));
-  const In bias = {slice.opens && w.bias ? w.bias + column : nullptr};
+  t.bias = slice.opens && w.bias ? w.bias + column : nullptr;
   t.activation = slice.closes ? p.activation : Activation{};
   for (const auto& [count, out, residual] : std::span(block.stretches, block.stretch_count)) {
     t.out = {out + column, p.out.pixel_step};
     t.residual = {slice.opens && residual ? residual + column : nullptr, p.residual.pixel_step};
+    if (slice.resumes) t.residual = {t.out.first, t.out.step};
     const int32_t tiles = tiles_for(count), short_tile = static_cast<int32_t>(count) / tiles;
     for (int64_t i = 0, tall_tiles = count - short_tile * tiles; i < tiles; ++i) {
       const int64_t height = short_tile + (i < tall_tiles);
-      t.start = slice.resumes ? In{t.out.first, t.out.step} : bias;
       kernels.run[height - 1][vectors - 1](t);
       t.prefetch += words * t.prefetch_step;
       t.rows += height;

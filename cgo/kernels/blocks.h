@@ -61,12 +61,6 @@ class Slices {
   int64_t length_, piece_;
 };
 
-// Memory that is needed next.
-struct Ahead {
-  const Word* first = nullptr;
-  int64_t words = 0;
-};
-
 // Multiplies a slice of a block by the panel that starts at `column`, and fetches ahead meanwhile.
 // `widened` has room for the slice in 8 bits, if the weights can be widened and the rows are many.
 void multiply_panel(const Product& p, const Block& block, const Slices::Slice& slice,

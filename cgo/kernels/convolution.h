@@ -14,7 +14,7 @@ namespace ndt::kernel {
 struct Prelude {
   In gain = {};  // a row for each image; with none, there is no such step
   const float* shift = nullptr;
-  Activation activation = {};
+  Activation activation = {};           // none, or a clamp from below
   const Quantization* steps = nullptr;  // that the values lie on, for the format kInt8
 };
 
@@ -42,16 +42,27 @@ struct Filters {
   const float* scales = nullptr;  // one for each output, if the weights are 8-bit levels already
 };
 
-// In any format but float32, all the groups together have at most kMostPixelChannels inputs.
-std::unique_ptr<Convolution> direct_convolution(const Format& format, const Filters& filters,
-                                                int64_t groups, const Sliding& sliding);
-// Runs such a convolution once, for only some boxes of the output. Each group's matrix is float32,
-// with a column for each output and a tap for each pixel of the window.
-void convolve_boxes(std::vector<Matrix> groups, const Sliding& sliding, const Convolving& job,
-                    std::span<const Box> boxes);
+struct DirectConvolution : Convolution {
+  virtual void run_boxes(const Convolving& job, std::span<const Box> outputs) const = 0;
+};
 
-// For 3 x 3 weights in float32, without stride or dilation. A tile's side is 2 or 4.
-std::unique_ptr<Convolution> winograd_convolution(const Matrix& weights, int side, Pair padding);
+// In any format but float32, all the groups together have at most kMostPixelChannels inputs.
+std::unique_ptr<DirectConvolution> direct_convolution(const Format& format, const Filters& filters,
+                                                      int64_t groups, const Sliding& sliding);
+// The same for one group. The matrix is float32, with a column for each output and a tap for each
+// pixel of the window.
+std::unique_ptr<DirectConvolution> direct_convolution(Matrix weights, const Sliding& sliding);
+
+// For few inputs, in one group and a format by pixels, without dilation. Each window is rounded as
+// one pixel, so it has at most kMostPixelChannels numbers.
+std::unique_ptr<Convolution> unfolded_convolution(const Format& format, Filters filters,
+                                                  const Sliding& sliding);
+
+// For 3 x 3 weights, without stride or dilation. A tile's side is 2 or 4. The format is float32,
+// or else one by pixels with up to so many inputs.
+inline constexpr int64_t kMostRoundedTerm = 1024;
+std::unique_ptr<Convolution> winograd_convolution(const Format& format, const Filters& filters,
+                                                  int side, Pair padding);
 
 // For groups that have as many outputs as inputs: a power of 2 that fits in a vector.
 std::unique_ptr<Convolution> depthwise_convolution(const Filters& filters, const Sliding& sliding);

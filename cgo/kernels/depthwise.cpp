@@ -1,4 +1,4 @@
-// Convolutions whose groups each lie inside a vector, a line of the output at a time.
+// Convolutions whose groups each lie inside a vector, a patch of the output at a time.
 
 #include "cgo/kernels/bands.h"
 #include "cgo/kernels/convolution.h"
@@ -43,50 +43,51 @@ class Depthwise final : public Convolution {
     const int64_t pieces = cut.across * cut.by_channels;
     parallel(lines * pieces, line_cycles / pieces, [&](int64_t begin, int64_t end) {
       flushing_if(has_denormals_, [&] {
-        for (int64_t i = begin; i < end; ++i) {
-          const int64_t line = i / pieces, piece = i % pieces;
+        // A piece's lines are numbered in turn, so that a thread gets them together.
+        for (int64_t i = begin, count; i < end; i += count) {
+          const int64_t line = i % height, piece = i / height % pieces;
+          count = std::min({end - i, height - line, kMostLines});
           const Range eights =
               Range{0, divide_up(out.width, 8)}.part(piece / cut.by_channels, cut.across);
-          run_line(job, line / height, job.lines.begin + line % height,
-                   {8 * eights.begin, std::min(out.width, 8 * eights.end)},
-                   Range{0, vectors}.part(piece % cut.by_channels, cut.by_channels));
+          const int64_t image = i / height / pieces, y = job.lines.begin + line;
+          run_patch(job,
+                    {{{image, image + 1},
+                      {y, y + count},
+                      {8 * eights.begin, std::min(out.width, 8 * eights.end)}}},
+                    Range{0, vectors}.part(piece % cut.by_channels, cut.by_channels));
         }
       });
     });
   }
 
  private:
-  // Without a stride, the pixels that lie a dilation apart make a line that has no dilation.
-  void run_line(const Convolving& job, int64_t image, int64_t y, Range pixels,
-                Range vectors) const {
+  static constexpr int64_t kMostLines = 16;
+
+  // Without a stride, the pixels that lie a dilation apart make lines that have no dilation.
+  void run_patch(const Convolving& job, const Box& box, Range vectors) const {
     const int64_t channel = vectors.begin * kernels_.lanes;
     const int64_t channels = std::min(job.out.channels, vectors.end * kernels_.lanes) - channel;
-    const Images in = job.in.some_channels(channel, channels),
-                 out = job.out.some_channels(channel, channels),
-                 residual = job.residual.some_channels(channel, channels);
-    const int64_t vector_floats = sliding_.size[0] * line_floats_;
-    const Range down = sliding_.taps(0, {y, y + 1}, in.height);
-    const int64_t gap = sliding_.stride[1] == 1 ? sliding_.dilation[1] : 1;
-    for (int64_t x = pixels.begin; x < std::min(pixels.end, pixels.begin + gap); ++x) {
-      const int64_t start = sliding_.place(1, x), first = (start % gap + gap) % gap;
+    const auto& [size, stride, padding, dilation] = sliding_;
+    const int64_t gap = stride[1] == 1 ? dilation[1] : 1, vector_floats = size[0] * line_floats_;
+    const auto window = [&](const Images& of, int64_t x) {
+      const Images some = of.some_channels(channel, channels);
+      return Window{some.data ? some.data + x * some.pixel_step : nullptr, some.height,
+                    divide_up(some.width - x, gap), some.line_step, gap * some.pixel_step};
+    };
+    const Images in = job.in.part({box[0], {0, job.in.height}, {0, job.in.width}});
+    for (int64_t x = 0; x < std::min(box[2].size(), gap); ++x) {
+      const int64_t start = sliding_.place(1, box[2].begin + x), first = (start % gap + gap) % gap;
       kernels_.depthwise(
-          {.in = {in.at(image, sliding_.place(0, y, down.begin), first), down.size(),
-                  divide_up(in.width - first, gap), sliding_.dilation[0] * in.line_step,
-                  gap * in.pixel_step},
-           .size = sliding_.size[1],
-           .stride = sliding_.stride[1],
-           .padding = (first - start) / gap,
-           .dilation = sliding_.dilation[1] / gap,
-           .channels = out.channels,
+          {.in = window(in, first),
+           .down = {size[0], stride[0], -sliding_.place(0, box[1].begin), dilation[0]},
+           .across = {size[1], stride[1], (first - start) / gap, dilation[1] / gap},
+           .channels = channels,
            .group = group_,
-           .weights = {weights_.get() + vectors.begin * vector_floats + down.begin * line_floats_,
-                       vector_floats},
+           .weights = {weights_.get() + vectors.begin * vector_floats, vector_floats},
            .bias = bias_.get() + channel,
-           .residual = {residual.data ? residual.at(image, y, x) : nullptr,
-                        gap * residual.pixel_step},
+           .residual = window(job.residual.part(box), x),
            .activation = job.activation,
-           .out = {out.at(image, y, x), gap * out.pixel_step},
-           .width = divide_up(pixels.end - x, gap)});
+           .out = window(job.out.part(box), x)});
     }
   }
 

@@ -10,7 +10,7 @@
 namespace ndt::kernel {
 namespace {
 
-class Direct final : public Convolution {
+class Direct final : public DirectConvolution {
  public:
   Direct(std::vector<Matrix> groups, PixelConverter converter, const Sliding& sliding)
       : groups_(std::move(groups)),
@@ -24,8 +24,8 @@ class Direct final : public Convolution {
     }
   }
 
-  void run(const Convolving& job, std::span<const Box> boxes) const {
-    for (const Box& box : boxes) run_zone(job, box);
+  void run_boxes(const Convolving& job, std::span<const Box> outputs) const override {
+    for (const Box& box : outputs) run_zone(job, box);
   }
 
   void run(const Convolving& given) const override {
@@ -144,12 +144,10 @@ class Direct final : public Convolution {
   const int64_t tap_words_;  // of one group
 };
 
-}  // namespace
-
-std::unique_ptr<Convolution> direct_convolution(const Format& format, const Filters& f,
-                                                int64_t groups, const Sliding& sliding) {
+std::unique_ptr<Direct> make_direct(const Format& format, const Filters& f, int64_t groups,
+                                    const Sliding& sliding, std::optional<Sliding> unfolding) {
   const int64_t taps = sliding.size[0] * sliding.size[1], columns = f.outputs / groups;
-  PixelConverter converter(format, groups, f.inputs);
+  PixelConverter converter(format, groups, f.inputs, unfolding);
   const Buffer<float> balanced(format.by_pixels ? columns * taps * f.inputs : 0);
   std::vector<Matrix> matrices;
   for (int64_t first = 0; first < f.outputs; first += columns) {
@@ -165,10 +163,24 @@ std::unique_ptr<Convolution> direct_convolution(const Format& format, const Filt
   return std::make_unique<Direct>(std::move(matrices), std::move(converter), sliding);
 }
 
-void convolve_boxes(std::vector<Matrix> groups, const Sliding& sliding, const Convolving& job,
-                    std::span<const Box> boxes) {
-  const int64_t count = std::ssize(groups);
-  Direct(std::move(groups), {kFloat32, count, job.in.channels / count}, sliding).run(job, boxes);
+}  // namespace
+
+std::unique_ptr<DirectConvolution> direct_convolution(const Format& format, const Filters& filters,
+                                                      int64_t groups, const Sliding& sliding) {
+  return make_direct(format, filters, groups, sliding, {});
+}
+
+std::unique_ptr<Convolution> unfolded_convolution(const Format& format, Filters filters,
+                                                  const Sliding& sliding) {
+  filters.inputs *= sliding.size[0] * sliding.size[1];
+  return make_direct(format, filters, 1, {{1, 1}, {1, 1}, {0, 0}, {1, 1}}, sliding);
+}
+
+std::unique_ptr<DirectConvolution> direct_convolution(Matrix weights, const Sliding& sliding) {
+  const PixelConverter converter(kFloat32, 1, weights.depth / sliding.size[0] / sliding.size[1]);
+  std::vector<Matrix> group;
+  group.push_back(std::move(weights));
+  return std::make_unique<Direct>(std::move(group), converter, sliding);
 }
 
 }  // namespace ndt::kernel

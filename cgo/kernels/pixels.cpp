@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "cgo/kernels/rows.h"
 #include "cgo/kernels/threads.h"
@@ -40,13 +41,37 @@ float median_of_used(std::vector<float> values) {
   return values[values.size() / 2];
 }
 
+// Copies what each of some windows has of one line, which may lie in the padding.
+void copy_taps(const Images& in, const Sliding& s, int64_t image, int64_t y, Range windows,
+               Out out) {
+  const auto is_inside = [&](int64_t x) {
+    return s.place(1, x) >= 0 && s.place(1, x, s.size[1] - 1) < in.width;
+  };
+  const bool exists = y >= 0 && y < in.height;
+  for (int64_t x = windows.begin, count; x < windows.end;
+       x += count, out.first += count * out.step) {
+    const Range taps = exists ? s.taps(1, {x, x + 1}, in.width) : Range{0, 0};
+    count = taps.size() == s.size[1] ? windows.end - x : 1;
+    while (count > 1 && !is_inside(x + count - 1)) --count;
+    if (taps.size() < s.size[1]) std::fill_n(out.first, s.size[1] * in.channels, 0);
+    const int64_t joined = in.pixel_step == in.channels ? taps.size() : 1;
+    for (int64_t tap = taps.begin; tap < taps.end; tap += joined) {
+      kernels_for()->activate(
+          {}, {in.at(image, y, s.place(1, x, tap)), s.stride[1] * in.pixel_step},
+          {count, joined * in.channels}, {out.first + tap * in.channels, out.step});
+    }
+  }
+}
+
 }  // namespace
 
-PixelConverter::PixelConverter(const Format& format, int64_t groups, int64_t group_channels)
+PixelConverter::PixelConverter(const Format& format, int64_t groups, int64_t group_channels,
+                               std::optional<Sliding> unfolding)
     : format_(format),
       groups_(groups),
       group_channels_(group_channels),
-      group_words_(format.row_words(group_channels)) {}
+      group_words_(format.row_words(group_channels)),
+      unfolding_(unfolding) {}
 
 // A channel whose weights are far smaller than the rest either has huge values or hardly counts,
 // and one whose weights are far larger is the other way about. Moving the excess from one side to
@@ -58,10 +83,14 @@ void PixelConverter::balance(In weights, int64_t outputs, int64_t taps, float* b
   for (int64_t c = 0; c < group_channels_; ++c) {
     const float excess =
         factors[c] / std::clamp(factors[c], median / kUsualSpread, median * kUsualSpread);
-    const float gain = excess * kRotationSigns.of[c % kLargestRotation];
-    // Mixing both sides multiplies their product by the size of a block.
-    gains_.push_back(gain / kMixedChannels);
-    factors[c] = std::isnormal(gain) ? 1 / gain : 0;
+    // Mixing both sides multiplies their product by the size of a set. The two sides of a half
+    // set share what it lacks, so that its levels are as fine as the others'.
+    const int64_t left =
+        round_up(group_channels_, kPixelUnit) - c / kMixedChannels * kMixedChannels;
+    const float set = format_.bits > 8 ? 1 : std::min<float>(left, kMixedChannels);
+    const float gain = excess * kRotationSigns.of[c % kLargestRotation] / std::sqrt(set);
+    gains_.push_back(gain);
+    factors[c] = std::isnormal(gain) ? 1 / (gain * set) : 0;
   }
   gains_.resize(round_up(std::ssize(gains_), kMixedChannels));
   kernels_for()->affine(weights, factors.data(), nullptr, {}, {outputs * taps, group_channels_},
@@ -70,6 +99,16 @@ void PixelConverter::balance(In weights, int64_t outputs, int64_t taps, float* b
 
 Images PixelConverter::gather(const Convolving& job, const Box& box, Word* scratch) const {
   const Images copy = {scratch, box[0].size(), box[1].size(), box[2].size(), words()};
+  if (unfolding_) return unfold(job.in, box, copy);
+  // Short lines that need no padding are converted as one.
+  if (const Images in = job.in.part(box);
+      box[1].size() > 1 && box[1].begin >= 0 && box[1].end <= job.in.height && box[2].begin == 0 &&
+      box[2].end == job.in.width && in.line_step == in.width * in.pixel_step) {
+    Convolving joined = job;
+    joined.in.width *= std::exchange(joined.in.height, 1);
+    gather(joined, {box[0], {0, 1}, {box[1].begin * in.width, box[1].end * in.width}}, scratch);
+    return copy;
+  }
   const int64_t cycles = job.in.channels / (format_.by_pixels ? 2 : 4) + 1;
   parallel(copy.pixels(), cycles, [&](int64_t begin, int64_t end) {
     int64_t line = begin / copy.width;
@@ -97,13 +136,52 @@ void PixelConverter::gather_line(const Convolving& job, int64_t image, int64_t y
   pad(to + inside.size() * words(), pixels.end - inside.end);
 }
 
+// The lines of a column of windows are copied end to end. Each window is then a piece of that.
+Images PixelConverter::unfold(const Images& in, const Box& box, const Images& copy) const {
+  constexpr int64_t kMostColumns = 16;
+  const Sliding& s = *unfolding_;
+  const int64_t line = s.size[1] * in.channels, room = kMostPixelChannels / kMostColumns;
+  const int64_t most_lines =
+      1 + std::max<int64_t>(0, room - group_channels_) / (s.stride[0] * line);
+  const int64_t step = std::max(room, group_channels_), most_columns = kMostPixelChannels / step;
+  const int64_t down = divide_up(copy.height, most_lines),
+                across = divide_up(copy.width, most_columns);
+  const int64_t tasks = copy.count * down * across;
+  parallel(tasks, copy.pixels() / tasks * group_channels_ / 2, [&](int64_t begin, int64_t end) {
+    alignas(64) float columns[kMostPixelChannels];
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t image = i / across / down;
+      const Range lines = box[1].part(i / across % down, down),
+                  pixels = box[2].part(i % across, across);
+      const int64_t top = s.place(0, lines.begin);
+      for (int64_t y = top; y <= s.place(0, lines.end - 1, s.size[0] - 1); ++y) {
+        copy_taps(in, s, box[0].begin + image, y, pixels, {columns + (y - top) * line, step});
+      }
+      for (int64_t y = lines.begin; y < lines.end; ++y) {
+        round(0, {}, {columns + (s.place(0, y) - top) * line, step}, pixels.size(),
+              {copy.at(image, y - box[1].begin, pixels.begin - box[2].begin), words()});
+      }
+    }
+  });
+  return copy;
+}
+
 void PixelConverter::convert(const Prelude& p, int64_t image, In from, int64_t pixels,
                              Word* to) const {
-  if (!p.gain.first) return convert_plain(from, pixels, p.steps, to);
+  const float* const gain = p.gain.first ? p.gain.first + image * p.gain.step : nullptr;
+  if (format_.by_pixels) {
+    for (int64_t g = 0, c = 0; g < groups_; ++g, c += group_channels_) {
+      const Gains own = {nullptr, gain ? gain + c : nullptr, p.shift ? p.shift + c : nullptr,
+                         p.activation.kind == Activation::kClamp ? p.activation.low : -INFINITY};
+      round(g, own, {from.first + c, from.step}, pixels, {to + g * group_words_, words()});
+    }
+    return;
+  }
   const int64_t channels = groups_ * group_channels_;
+  const Quantization steps = p.steps ? *p.steps : Quantization{};
+  if (!gain) return to_words(format_, from, {pixels, channels}, steps, to);
   const auto apply = [&](int64_t first, int64_t count, float* out) {
-    kernels_for()->affine({from.first + first * from.step, from.step},
-                          p.gain.first + image * p.gain.step, p.shift, p.activation,
+    kernels_for()->affine({from.first + first * from.step, from.step}, gain, p.shift, p.activation,
                           {count, channels}, {out, channels});
   };
   if (&format_ == &kFloat32) return apply(0, pixels, to);
@@ -113,21 +191,13 @@ void PixelConverter::convert(const Prelude& p, int64_t image, In from, int64_t p
   for (int64_t x = 0; x < pixels; x += most) {
     const int64_t count = std::min(most, pixels - x);
     apply(x, count, piece);
-    convert_plain({piece, channels}, count, p.steps, to + x * words());
+    to_words(format_, {piece, channels}, {count, channels}, steps, to + x * words());
   }
 }
 
-void PixelConverter::convert_plain(In from, int64_t pixels, const Quantization* steps,
-                                   Word* to) const {
-  if (!format_.by_pixels) {
-    return to_words(format_, from, {pixels, groups_ * group_channels_},
-                    steps ? *steps : Quantization{}, to);
-  }
-  const auto round = kernels_for(Numbers::kInt8)->round_pixels;
-  for (int64_t g = 0; g < groups_; ++g) {
-    round({from.first + g * group_channels_, from.step}, {pixels, group_channels_},
-          &gains_[g * round_up(group_channels_, kMixedChannels)], {to + g * group_words_, words()});
-  }
+void PixelConverter::round(int64_t group, Gains gains, In from, int64_t pixels, Out to) const {
+  gains.last = &gains_[group * round_up(group_channels_, kMixedChannels)];
+  (kernels_for(format_.numbers)->*format_.by_pixels)(from, {pixels, group_channels_}, gains, to);
 }
 
 }  // namespace ndt::kernel

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <optional>
+
 #include "cgo/kernels/convolution.h"
 
 namespace ndt::kernel {
@@ -9,9 +11,12 @@ namespace ndt::kernel {
 // Turns pixels into words: those of each group of channels in turn.
 class PixelConverter {
  public:
-  PixelConverter(const Format& format, int64_t groups, int64_t group_channels);
+  // With `unfolding`, a pixel is a whole window of the input, and a box counts in windows. That is
+  // for one group, in a format by pixels, with no prelude and no dilation.
+  PixelConverter(const Format& format, int64_t groups, int64_t group_channels,
+                 std::optional<Sliding> unfolding = {});
 
-  // For the format kPixel8. Chooses a gain for each channel of the next group, and writes the
+  // For a format by pixels. Chooses a gain for each channel of the next group, and writes the
   // weights that suit those.
   void balance(In weights, int64_t outputs, int64_t taps, float* balanced);
 
@@ -20,15 +25,18 @@ class PixelConverter {
 
   // Copies a box of a job's input, which may reach into the padding, on the call's threads.
   Images gather(const Convolving& job, const Box& box, Word* scratch) const;
+  // Converts some pixels of one group, in a format by pixels. It supplies the last of the gains.
+  void round(int64_t group, Gains gains, In from, int64_t pixels, Out to) const;
 
  private:
   void gather_line(const Convolving& job, int64_t image, int64_t y, Range pixels, Word* to) const;
+  Images unfold(const Images& in, const Box& box, const Images& copy) const;
   void convert(const Prelude& prelude, int64_t image, In from, int64_t pixels, Word* to) const;
-  void convert_plain(In from, int64_t pixels, const Quantization* steps, Word* to) const;
 
   const Format& format_;
   int64_t groups_, group_channels_, group_words_;
-  std::vector<float> gains_;  // for each group, in whole blocks
+  std::optional<Sliding> unfolding_;
+  std::vector<float> gains_;  // for each group, in whole sets
 };
 
 }  // namespace ndt::kernel

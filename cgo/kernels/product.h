@@ -12,6 +12,12 @@ namespace ndt::kernel {
 
 inline constexpr Run kOneRun[] = {{0, 0}};
 
+// Memory that is needed next.
+struct Ahead {
+  const Word* first = nullptr;
+  int64_t words = 0;
+};
+
 // out = activation(rows x weights + bias + residual), where each pixel is a row. `residual` may
 // have no data, or be `out` itself.
 struct Product {
@@ -23,6 +29,7 @@ struct Product {
   int64_t run_length = weights.depth;
   // For 8-bit rows: a Quantization for each. Such rows must meet the weights' whole depth.
   Images steps = {};
+  Ahead ahead = {};  // to fetch meanwhile, in place of weights that are in the cache anyway
 };
 
 // Computes products that have the same numbers, runs and number of rows, sharing the work among

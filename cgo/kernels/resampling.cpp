@@ -10,15 +10,33 @@
 namespace ndt::kernel {
 namespace {
 
+// Asks for the pixels that a window has, and those above it and before it have not. The CPU does
+// not foresee a walk along several lines.
+void fetch_window(const Images& in, const Sliding& s, int64_t image, int64_t y, int64_t x) {
+  const int64_t bottom = s.place(0, y, s.size[0] - 1), right = s.place(1, x, s.size[1] - 1);
+  for (int64_t i = 0; i < std::min(s.stride[0], s.size[0]); ++i) {
+    for (int64_t j = 0; j < std::min(s.stride[1], s.size[1]); ++j) {
+      const float* const pixel = in.at(image, bottom - i, right - j);
+      for (int64_t c = 0; c < in.channels; c += 16) {
+        __builtin_prefetch(pixel + c, 0, 2);
+        asm volatile("");  // GCC would drop a loop that only fetches.
+      }
+    }
+  }
+}
+
 // Calls visit(window, y, x, where to write) for each output pixel.
 template <class Visit>
 void slide(const Images& in, const Sliding& s, const Images& out, Visit visit) {
+  constexpr int64_t kAhead = 12, kCachedFloats = 1 << 20;
+  const bool fetches = in.pixels() * in.channels > kCachedFloats;
   const int64_t cycles = out.width * (out.channels + 32) * s.size[0] * s.size[1] / 8;
   parallel(out.count * out.height, cycles, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const int64_t image = i / out.height, y = i % out.height;
       const Range down = s.taps(0, {y, y + 1}, in.height);
       for (int64_t x = 0; x < out.width; ++x) {
+        if (fetches && x + kAhead < out.width) fetch_window(in, s, image, y, x + kAhead);
         const Range across = s.taps(1, {x, x + 1}, in.width);
         visit({in.at(image, s.place(0, y, down.begin), s.place(1, x, across.begin)), down.size(),
                across.size(), s.dilation[0] * in.line_step, s.dilation[1] * in.pixel_step},

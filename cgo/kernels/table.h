@@ -88,7 +88,7 @@ struct Tile {
   const Run* runs;
   int64_t run_count, run_length;
   const Word* panel;
-  int64_t columns;
+  int64_t columns;  // Each vector has some, unless the layout has only the widest tiles.
 
   // For kInt8: the steps of each row, and for each column its scale and the sum of all its levels.
   // The last two fill whole vectors. Only one part of a sum has `totals`; in the others it is null.
@@ -100,9 +100,10 @@ struct Tile {
   const char* prefetch;
   int64_t prefetch_step;
 
-  // out = activation(product + start + residual). `start` is the bias, with a step of 0, or an
-  // earlier part of the sum. It and `residual` may be null.
-  In start, residual;
+  // out = activation(product + bias + residual). Those two may be null. The residual may be `out`,
+  // with an earlier part of the sum.
+  const float* bias;
+  In residual;
   Activation activation;
   Out out;
 };
@@ -116,15 +117,32 @@ struct Tiles {
 };
 
 // A convolution's pixels are rounded one by one, so that a huge one costs only its own windows
-// their precision. The channels are padded with zeros to whole blocks of kMixedChannels. Each block
-// gets the sums and differences of weights/rotation.h, which spread a large channel over it. The
-// levels then lie evenly about the middle one, and are followed by a side of words: first the
-// scale.
+// their precision. The channels are padded with zeros to a multiple of kPixelUnit. Their levels lie
+// evenly about the middle one, and are followed by a side of words: first the scale.
+//
+// As many channels as fill spans of kMixedChannels words come first. Word i of a span has its
+// channels i, i + kMixedChannels and so on. The other channels follow in order.
+//
+// For 8 bits, sets of kMixedChannels first get the sums and differences of weights/rotation.h,
+// which spread a large channel over its set. In a span, a set is the channels of four words. After
+// the spans it is the next channels in order, and the last set may be half as large.
 //
 // For the tiles that read these, a run is one pixel. Its weights are followed by a side of words
-// too: first minus the sum of their levels, as an integer.
-inline constexpr int kMixedChannels = 16;
+// too: for 8 bits, first minus the sum of their levels, as an integer.
+inline constexpr int kMixedChannels = 16, kPixelUnit = kMixedChannels / 2;
 inline constexpr int kMostPixelChannels = 8192;
+// The highest 16-bit level of a pixel. The rest of a sum's 32 bits are for the weights.
+inline constexpr int kHighestShortLevel = 8191;
+
+// What multiplies a pixel's channels before they are mixed. `last` fills whole sets. If there is
+// `first`, a channel becomes max(channel * first + shift, floor) before that; `shift` may be null.
+struct Gains {
+  const float *last, *first = nullptr, *shift = nullptr;
+  float floor = 0;
+};
+
+// Writes such pixels. One that is not finite gets a scale of NaN.
+using RoundPixels = void (*)(In in, Extent extent, const Gains& gains, Out out);
 
 // Turns some depth of a whole panel, in a row's words, into weights that the int8 tiles read.
 using Widen = void (*)(const Word* panel, int64_t depth, Word* out);
@@ -142,18 +160,22 @@ struct Window {
   int64_t line_step, pixel_step;
 };
 
-// One output line of a convolution whose groups each lie inside a vector.
-struct Line {
-  Window in;                                // the whole of the input lines that the window meets
-  int64_t size, stride, padding, dilation;  // across
-  int64_t channels, group;                  // `group` is the channels in one, a power of 2
-  // A row for each vector of channels: [line, channel of the group, tap across, lane].
+// How a window slides along one axis. The padding is that before the first output.
+struct Slide {
+  int64_t size, stride, padding, dilation;
+};
+
+// A rectangle of the output of a convolution whose groups each lie inside a vector.
+struct Patch {
+  Window in;  // the whole image
+  Slide down, across;
+  int64_t channels, group;  // `group` is the channels in one, a power of 2
+  // A row for each vector of channels: [tap down, channel of the group, tap across, lane].
   In weights;
   const float* bias;
-  In residual;
+  Window residual;  // It has the size of `out`, or has no first.
   Activation activation;
-  Out out;
-  int64_t width;  // of `out`
+  Window out;
 };
 
 // Winograd's transforms for tiles of n x n outputs, which have (n + 2) x (n + 2) terms. Pixels go
@@ -161,9 +183,9 @@ struct Line {
 struct WinogradTransforms {
   void (*input)(const float* const* pixels, int64_t channels, Out terms);
   // Writes the pixels that lie in `out`. `residual` is a window of the same size, or has no first.
-  // Returns whether they can be trusted; see kWinogradSpread.
+  // Returns whether they can be trusted, with a spread such as kWinogradSpread.
   bool (*output)(In terms, int64_t channels, const float* bias, const Window& residual,
-                 Activation activation, const Window& out);
+                 Activation activation, float spread, const Window& out);
 };
 // The transforms of 4 x 4 tiles evaluate at 0, infinity, and plus and minus these. The usual 1 and
 // 2 round several times worse.
@@ -252,7 +274,7 @@ struct Kernels {
 
   // The first three read weights that are such numbers. The others widen theirs as they read.
   Tiles float32, bfloat16, int8, bfloat16_halves, float16_halves, five_bits;
-  Tiles by_pixels;  // as kMixedChannels describes
+  Tiles pixels8, pixels16;  // as kMixedChannels describes
   Widen widen_five_bits;
 
   Halves as_bfloat16, as_float16;  // The first narrows by cutting off the low bits,
@@ -265,9 +287,7 @@ struct Kernels {
   Bounds (*rotate)(const float* in, int64_t count, float* out);
   // The same, after it has multiplied each value by its factor.
   Bounds (*rotate_products)(const float* in, const float* factors, int64_t count, float* out);
-  // Writes rows as kMixedChannels describes. Before they are mixed, the channels are multiplied by
-  // the gains, which fill whole blocks. A row that is not finite gets a scale of NaN.
-  void (*round_pixels)(In in, Extent extent, const float* gains, Out out);
+  RoundPixels to_pixels8, to_pixels16;
 
   // In these, `out` may be an input.
   void (*activate)(Activation activation, In in, Extent extent, Out out);
@@ -307,7 +327,7 @@ struct Kernels {
 
   void (*max_pool)(const Window& window, int64_t channels, float* out);
   void (*average_pool)(const Window& window, int64_t channels, float divisor, float* out);
-  void (*depthwise)(const Line& line);
+  void (*depthwise)(const Patch& patch);
   WinogradTransforms winograd[2];  // for tiles of 2 x 2 and 4 x 4
   Cell lstm, gru;
   void (*delta_rule)(const DeltaRule& rule);  // of at least one token

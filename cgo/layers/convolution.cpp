@@ -58,6 +58,10 @@ std::unique_ptr<Convolution> make_kernel(std::string_view method, const Format& 
   if (method == "direct" && suits_direct(format, f, groups)) {
     return direct_convolution(format, f, groups, s);
   }
+  if (method == "unfolded" && format.by_pixels && plain &&
+      f.inputs * s.size[0] * s.size[1] <= kMostPixelChannels) {
+    return unfolded_convolution(format, f, s);
+  }
   if (method == "depthwise" && exact && f.inputs * groups == f.outputs &&
       std::has_single_bit<uint64_t>(f.inputs) && f.inputs <= kernels_for()->lanes) {
     return depthwise_convolution(f, s);
@@ -66,12 +70,11 @@ std::unique_ptr<Convolution> make_kernel(std::string_view method, const Format& 
       s.size[0] >= s.stride[0] && s.size[1] >= s.stride[1]) {
     return transposed_convolution(format, f, s);
   }
-  TORCH_CHECK((method == "winograd2" || method == "winograd4") && exact && plain &&
+  TORCH_CHECK((method == "winograd2" || method == "winograd4") && plain &&
+                  (exact || (format.by_pixels && f.inputs <= kMostRoundedTerm)) &&
                   (s.size == Pair{3, 3} && s.stride == Pair{1, 1}),
               "the method ", method, " does not suit these weights");
-  const Matrix weights =
-      pack(format, {&kFloat32, f.weights, 9, f.inputs}, f.outputs, f.bias, Lifetime::kCall);
-  return winograd_convolution(weights, method.back() - '0', s.padding);
+  return winograd_convolution(format, f, method.back() - '0', s.padding);
 }
 
 IValue pack_convolution(const IValue* args) {

@@ -11,12 +11,13 @@ const (
 	// These two keep a file's 16 bits, and multiply in float32.
 	BFloat16Halves Format = "bfloat16_halves"
 	Float16Halves  Format = "float16_halves"
-	// These multiply 8-bit integers, and have one scale for each output. The first is for the levels of a
-	// quantised program, the rotated ones are for linear layers, and the last is for convolutions.
+	// These multiply integers, and have one scale for each output. The first is for the levels of a
+	// quantised program, the rotated ones are for linear layers, and the last two are for convolutions.
 	Int8Weights Format = "int8"
 	Rotated8    Format = "rotated8"
 	Rotated5    Format = "rotated5"
 	Pixel8      Format = "pixel8"
+	Pixel16     Format = "pixel16"
 )
 
 // Rotates reports whether the format is one of those that linear layers are rounded to.

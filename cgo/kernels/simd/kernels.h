@@ -3,12 +3,14 @@
 #pragma once
 
 #include "cgo/kernels/simd/delta_rule.h"
+#include "cgo/kernels/simd/depthwise.h"
 #include "cgo/kernels/simd/elementwise.h"
 #include "cgo/kernels/simd/five_bits.h"
 #include "cgo/kernels/simd/halves.h"
 #include "cgo/kernels/simd/levels.h"
 #include "cgo/kernels/simd/logits.h"
 #include "cgo/kernels/simd/pages.h"
+#include "cgo/kernels/simd/pixel_tiles.h"
 #include "cgo/kernels/simd/pixels.h"
 #include "cgo/kernels/simd/reductions.h"
 #include "cgo/kernels/simd/rotation.h"
@@ -35,7 +37,8 @@ constexpr Kernels make_kernels(const char* name) {
                      .bfloat16_halves = make_tiles<Float32Multiplier, BFloat16Halves>(),
                      .float16_halves = make_tiles<Float32Multiplier, Float16Halves>(),
                      .five_bits = make_tiles<Int8Multiplier, FiveBits, kFewRows>(),
-                     .by_pixels = make_tiles<Int8Multiplier, PixelWords>(),
+                     .pixels8 = make_tiles<Int8Multiplier, PixelWords>(),
+                     .pixels16 = make_tiles<ShortPixels<Int8Multiplier>, PixelWords>(),
                      .widen_five_bits = widen_five_bits<Int8Multiplier>,
                      .as_bfloat16 = {narrow<BFloat16Halves>, widen<BFloat16Halves>},
                      .as_float16 = {narrow<Float16Halves>, widen<Float16Halves>},
@@ -44,7 +47,8 @@ constexpr Kernels make_kernels(const char* name) {
                      .to_levels = to_levels,
                      .rotate = rotate,
                      .rotate_products = rotate_products,
-                     .round_pixels = round_pixels<Int8Multiplier>,
+                     .to_pixels8 = to_pixels<Int8Multiplier>,
+                     .to_pixels16 = to_pixels<ShortPixels<Int8Multiplier>>,
                      .activate = activate,
                      .combine = combine,
                      .blend = blend,

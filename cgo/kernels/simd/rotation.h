@@ -11,9 +11,9 @@ namespace {
 
 // The stages whose pairs lie in one vector. Each goes through all the vectors before the next, so
 // that none waits for its own last result.
-template <int Count>
+template <int Lanes = kLanes, int Count>
 NDT_INLINE void mix_lanes(Floats (&x)[Count]) {
-  NDT_UNROLL for (int gap = 1; gap < kLanes; gap *= 2) {
+  NDT_UNROLL for (int gap = 1; gap < Lanes; gap *= 2) {
     const Floats sign = (lane_numbers() & gap) != 0 ? splat(-1) : splat(1);
     NDT_UNROLL for (Floats& v : x) {
       v = fused(v, sign, __builtin_shuffle(v, lane_numbers() ^ gap));

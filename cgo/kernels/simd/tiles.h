@@ -110,46 +110,74 @@ NDT_INLINE void scale_sums(const Tile& t, Floats (&sums)[Held][Vectors]) {
   }
 }
 
-template <class Multiplier, class Reader, int Rows, int Vectors>
-void tile(const Tile& t) {
-  constexpr int64_t kWidth = Vectors * kLanes;
-  Floats sums[Rows + Rows % Multiplier::kSide][Vectors] = {};
+alignas(64) constexpr float kZeros[kPanelVectors * kLanes] = {};
 
+template <int Rows, int Vectors>
+NDT_INLINE void fetch_results(const Tile& t) {
   const auto fetch = [](int, int, const float* at) NDT_LAMBDA { __builtin_prefetch(at); };
   each_place<Rows, Vectors>(t.out, fetch);
   if (t.residual.first) each_place<Rows, Vectors>(t.residual, fetch);
-  if constexpr (requires { Reader::kSumsItself; }) {
-    Reader::template sum<Multiplier, Rows>(t, sums);
-  } else {
-    sum_products<Multiplier, Reader, Rows>(t, sums);
-    if constexpr (Multiplier::kNumbers == Numbers::kInt8) scale_sums<Multiplier, Rows>(t, sums);
-  }
+}
 
+// How a tile ends: whether its sums still need the columns' scales; whether it may have whole
+// vectors with no columns; and whether it may be so short that its end is much of its time.
+struct Ending {
+  bool scales = false, ragged = false, brief = true;
+};
+
+// Takes each sum all the way to memory before the next. With a branch between the steps, GCC would
+// spill them all.
+template <int Rows, Ending How, int Held, int Vectors>
+NDT_INLINE void finish_tile(const Tile& t, Floats (&sums)[Held][Vectors]) {
   const Activation activation = t.activation;
   const Out out = t.out;
-  const In start = t.start, residual = t.residual;
-  // Some formats have only the widest panels, so those may have whole vectors with no columns.
-  const auto finish = [&](int64_t columns) NDT_LAMBDA {
-    const auto lanes = [columns](int v) NDT_LAMBDA {
-      if (Vectors == kPanelVectors) return columns > v * kLanes ? columns - v * kLanes : 0;
-      return v < Vectors - 1 || columns == kWidth ? kLanes : columns & (kLanes - 1);
-    };
-    const auto add = [&](int r, int v, const float* at)
-                         NDT_LAMBDA { sums[r][v] += load(at, lanes(v)); };
-    if (start.first) each_place<Rows, Vectors>(start, add);
-    if (residual.first) each_place<Rows, Vectors>(residual, add);
-    if (activation.kind == Activation::kClamp) {
-      NDT_EACH_SUM sums[r][v] = before_store(activation, sums[r][v]);
+  const In residual = t.residual.first ? t.residual : In{kZeros, 0};
+  const float *const bias = t.bias ? t.bias : kZeros, *const scales = t.scales;
+  const int64_t columns = t.columns;
+  const bool clamps = activation.kind == Activation::kClamp;
+  const float low = clamps ? activation.low : -kInfinity,
+              high = clamps ? activation.high : kInfinity;
+
+  const auto write = [&]<bool Clamps, bool Any>() NDT_LAMBDA {
+    NDT_UNROLL for (int v = 0; v < Vectors; ++v) {
+      const bool whole = !Any || (v < Vectors - 1 && !How.ragged);
+      const int64_t first = v * kLanes;
+      const int64_t lanes = whole ? kLanes : columns > first ? columns - first : 0;
+      const Floats shift = load(bias + first, lanes),
+                   scale = How.scales ? load(scales + first) : shift;
+      float* to = out.first + first;
+      const float* added = residual.first + first;
+      NDT_UNROLL for (int r = 0; r < Rows; ++r, to += out.step, added += residual.step) {
+        asm("" : "+r"(to));  // GCC would keep every address, on the stack.
+        Floats x = How.scales ? fused(sums[r][v], scale, shift) : sums[r][v] + shift;
+        if (Any) x += load(added, lanes);
+        store(to, Clamps ? clamp(x, low, high) : x, lanes);
+      }
     }
-    each_place<Rows, Vectors>(
-        out, [&](int r, int v, float* at) NDT_LAMBDA { store(at, sums[r][v], lanes(v)); });
   };
-  if (t.columns == kWidth) {
-    finish(kWidth);
+  if (!How.brief || t.residual.first || columns < Vectors * kLanes) {
+    write.template operator()<true, true>();
+  } else if (clamps) {
+    write.template operator()<true, false>();
   } else {
-    finish(t.columns);
+    write.template operator()<false, false>();
   }
-  after_store(activation, {Rows, t.columns}, out);
+  after_store(activation, {Rows, columns}, out);
+}
+
+template <class Multiplier, class Reader, int Rows, int Vectors>
+void tile(const Tile& t) {
+  if constexpr (requires { Reader::kHasOwnTile; }) {
+    Reader::template tile<Multiplier, Rows, Vectors>(t);
+  } else {
+    Floats sums[Rows + Rows % Multiplier::kSide][Vectors] = {};
+    fetch_results<Rows, Vectors>(t);
+    sum_products<Multiplier, Reader, Rows>(t, sums);
+    if constexpr (Multiplier::kNumbers == Numbers::kInt8) scale_sums<Multiplier, Rows>(t, sums);
+    // Weights that are widened as they are read have only the widest panels.
+    constexpr bool kWidens = Reader::kEighths < 8;
+    finish_tile<Rows, Ending{.ragged = kWidens, .brief = !kWidens}>(t, sums);
+  }
 }
 
 #undef NDT_EACH_SUM

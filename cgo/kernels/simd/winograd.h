@@ -96,7 +96,7 @@ NDT_INLINE bool all_reach(const Floats (&squares)[Side][Side], const Window& win
 
 template <int Side>
 bool winograd_output(In terms, int64_t channels, const float* bias, const Window& added,
-                     Activation activation, const Window& pixels) {
+                     Activation activation, float spread, const Window& pixels) {
   constexpr int n = Side + 2;
   const Window residual = added, out = pixels;
   float* const first = const_cast<float*>(out.first);
@@ -136,7 +136,7 @@ bool winograd_output(In terms, int64_t channels, const float* bias, const Window
     after_store(activation, {out.width, channels}, {first + y * out.line_step, out.pixel_step});
   }
   NDT_UNROLL for (int i = 1; i < Side; ++i) term_squares[0] += term_squares[i];
-  const float needed = total(term_squares[0]) * (1 / kWinogradSpread);
+  const float needed = total(term_squares[0]) / spread;
   return needed < kInfinity && all_reach(pixel_squares, out, needed);
 }
 

@@ -11,7 +11,7 @@ namespace ndt::kernel {
 
 const Format* format_named(std::string_view name) {
   for (const Format* format : {&kFloat32, &kBFloat16, &kBFloat16Halves, &kFloat16Halves, &kInt8,
-                               &kRotated8, &kRotated5, &kPixel8}) {
+                               &kRotated8, &kRotated5, &kPixel8, &kPixel16}) {
     if (format->name == name) return format;
   }
   return nullptr;
@@ -20,7 +20,7 @@ const Format* format_named(std::string_view name) {
 int64_t Format::row_words(int64_t values) const {
   if (numbers == Numbers::kFloat32) return values;
   const int64_t side = (kernels_for(numbers)->*tiles).side;
-  if (by_pixels) return round_up(values, kMixedChannels) / values_in_word() + side;
+  if (by_pixels) return round_up(values, kPixelUnit) / values_in_word() + side;
   return round_up(values, rotates ? kSmallestRotation : side * values_in_word()) / values_in_word();
 }
 

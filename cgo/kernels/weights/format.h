@@ -21,7 +21,8 @@ struct Format {
   int64_t bits;          // for each weight
   bool rotates = false;  // Rows and weights get the rotation of rotation.h.
 
-  bool by_pixels = false;  // Each run of a row has its own scale; see kMixedChannels.
+  // If there is this, each run of a row has its own scale; see kMixedChannels.
+  RoundPixels Kernels::* by_pixels = nullptr;
 
   // These tiles read a panel as it lies. If there is `widen`, they are for few rows: many rows have
   // it turn the panel into 8-bit levels first. Both give the same bits.
@@ -40,17 +41,19 @@ struct Format {
   void (*pack)(StoredColumns stored, const Panels& panel);
   void (*unpack)(const Panels& panel, int64_t column, std::byte* stored);
 
-  int64_t values_in_word() const { return int64_t{1} << static_cast<int>(numbers); }
+  int64_t values_in_word() const { return by_pixels ? 32 / bits : 1 << static_cast<int>(numbers); }
   bool has_scales() const { return numbers == Numbers::kInt8; }
   // How many words a row of some values takes.
   int64_t row_words(int64_t values) const;
   // How many bytes the weights take that meet so many words of rows.
-  int64_t bytes(int64_t row_words) const { return row_words * values_in_word() * bits / 8; }
+  int64_t bytes(int64_t row_words) const {
+    return by_pixels ? 4 * row_words : row_words * values_in_word() * bits / 8;
+  }
   int64_t words(int64_t row_words) const { return bytes(row_words) >> 2; }
 };
 
 extern const Format kFloat32, kBFloat16, kBFloat16Halves, kFloat16Halves, kInt8, kRotated8,
-    kRotated5, kPixel8;
+    kRotated5, kPixel8, kPixel16;
 
 // Returns null if there is no such format.
 const Format* format_named(std::string_view name);

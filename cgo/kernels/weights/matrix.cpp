@@ -72,8 +72,8 @@ void find_totals(const Panels& panel) {
          .totals = nullptr,
          .prefetch = reinterpret_cast<const char*>(row),
          .prefetch_step = 0,
-         .start = {panel.totals},
-         .residual = {},
+         .bias = nullptr,
+         .residual = {panel.totals},
          .activation = {},
          .out = {panel.totals}});
   }

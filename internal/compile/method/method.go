@@ -11,6 +11,7 @@ import (
 // The ways in which our kernels convolve.
 const (
 	Direct     = "direct"
+	Unfolded   = "unfolded"
 	Depthwise  = "depthwise"
 	Transposed = "transposed"
 	Winograd2  = "winograd2"
@@ -39,11 +40,18 @@ func (c *Convolution) Choose(asked tensor.Precision) (string, tensor.Format) {
 	if how == "" || how == Depthwise { // Channels that are never summed cannot share a scale.
 		return how, tensor.Float32Weights
 	}
-	format := c.reduced(asked, how, work)
-	if format != tensor.Float32Weights && how != Transposed {
-		how = Direct
+	inputs, _ := c.channels()
+	switch {
+	case inputs*c.Groups > mostReducedInputs:
+	case asked == tensor.InBFloat16 && how == Winograd2:
+		return Direct, tensor.BFloat16Weights
+	case asked == tensor.InBFloat16 && how != Winograd4 && c.fillsWords():
+		return how, tensor.BFloat16Weights
+	case asked == tensor.InInt8:
+		best := c.fastestInIntegers(way{how, tensor.Float32Weights, work}, integerCPUs[native.KernelsFor(asked)])
+		return best.how, best.format
 	}
-	return how, format
+	return how, tensor.Float32Weights
 }
 
 // TakesLevels reports whether the layer should multiply the 8-bit levels that a quantised program gives it.
@@ -107,55 +115,6 @@ func (c *Convolution) winograd() (string, float64) {
 		return Winograd2, 0.6 + 3*transforms
 	}
 	return Direct, 1
-}
-
-// reduced returns a precision's format if it beats a float32 method that takes `work` of the direct one's time.
-func (c *Convolution) reduced(asked tensor.Precision, how string, work float64) tensor.Format {
-	inputs, _ := c.channels()
-	switch {
-	case inputs*c.Groups > mostReducedInputs:
-	case asked == tensor.InBFloat16 && how != Winograd4 && c.fillsWords():
-		return tensor.BFloat16Weights
-	case asked == tensor.InInt8 && !c.isDelicate(native.TakesFullUint8()) && c.int8Work() < work:
-		return tensor.Pixel8
-	}
-	return tensor.Float32Weights
-}
-
-// isDelicate reports whether a layer is too narrow for integers. Those at the start of a network cause nearly all
-// of its error: the first meets raw features, and a pointwise one has no neighbours to even out its rounding.
-// Where inputs have only 7 bits, all the narrow layers cost much and gain little.
-func (c *Convolution) isDelicate(hasEightBits bool) bool {
-	const narrow, earlyLayers = 64, 6
-	inputs, _ := c.channels()
-	switch pointwise := c.Weights[2]*c.Weights[3] == 1; {
-	case inputs > narrow:
-		return false
-	case inputs < mixedChannels || c.Depth == 0 || !hasEightBits:
-		return true
-	default:
-		return c.Depth < earlyLayers && (pointwise || inputs < 2*mixedChannels)
-	}
-}
-
-// mixedChannels is the block that the format Pixel8 pads a pixel to.
-const mixedChannels = 16
-
-// int8Speed is how many times as fast as float32 each instruction set multiplies 8-bit levels.
-// All but AVX2's figures come from counting instructions.
-var int8Speed = map[string]float64{
-	"avx2": 1.6, "avx2vnni": 3.7, "avx512": 1.3, "avx512vnni": 3.7, "neon": 0.7, "neondot": 3.5, "neoni8mm": 6,
-}
-
-// int8Work returns the time that the format Pixel8 takes beside the direct float32 method.
-func (c *Convolution) int8Work() float64 {
-	// Rounding an input, and scaling the sum of a tap, take as long as so many multiplications.
-	const rounding, scaling = 14, 4
-	inputs, outputs := c.channels()
-	uses := float64(outputs*c.Weights[2]*c.Weights[3]) / float64(c.Stride[0]*c.Stride[1])
-	uses = max(uses, float64(outputs)) // An input that no window holds is not rounded.
-	padding := float64((inputs+mixedChannels-1)/mixedChannels*mixedChannels) / float64(inputs)
-	return padding*(1/int8Speed[native.KernelsFor(tensor.InInt8)]+rounding/uses) + scaling/float64(inputs)
 }
 
 // Chains reports whether a layer should take another's result a few lines at a time. That pays on either side of

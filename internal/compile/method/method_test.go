@@ -22,6 +22,11 @@ func layer(outputs, inputs, size, stride, groups, image int64) Convolution {
 	}
 }
 
+func later(c Convolution) Convolution {
+	c.Depth = 6
+	return c
+}
+
 func transposed(c Convolution) Convolution {
 	c.Transposed = true
 	return c
@@ -67,24 +72,44 @@ func TestInt8IsOnlyForLayersThatGain(t *testing.T) {
 	assert.Equal(t, tensor.Rotated8, Linear(3072, 768, tensor.InInt8))
 	assert.Equal(t, tensor.Float32Weights, Linear(2, 768, tensor.InInt8), "too few outputs repay rounding the input")
 	assert.Equal(t, tensor.Float32Weights, Linear(3072, 20, tensor.InInt8), "few inputs are often raw features")
-	later := func(c Convolution) Convolution {
-		c.Depth = 6
-		return c
-	}
 	for _, c := range []Convolution{layer(1024, 256, 1, 1, 1, 14), layer(1024, 256, 1, 2, 1, 14), layer(512, 128, 3, 2, 4, 14)} {
 		_, format := c.Choose(tensor.InInt8)
 		assert.Equal(t, gains, format, c)
 	}
 	for name, c := range map[string]Convolution{
-		"a stem":               layer(64, 3, 7, 2, 1, 112),
-		"a narrow first layer": layer(256, 64, 3, 2, 1, 56),
-		"depthwise":            later(layer(64, 1, 3, 1, 64, 56)),
-		"few inputs":           later(layer(256, 8, 1, 1, 1, 56)),
-		"few outputs":          later(layer(2, 256, 1, 1, 1, 56)),
-		"too many inputs":      later(layer(256, 10000, 1, 1, 1, 56)),
+		"a small stem":    layer(16, 3, 3, 2, 1, 112),
+		"depthwise":       later(layer(64, 1, 3, 1, 64, 56)),
+		"few inputs":      later(layer(256, 2, 1, 1, 1, 56)),
+		"few outputs":     later(layer(2, 256, 1, 1, 1, 56)),
+		"too many inputs": later(layer(256, 10000, 1, 1, 1, 56)),
 	} {
 		_, format := c.Choose(tensor.InInt8)
 		assert.Equal(t, tensor.Float32Weights, format, name)
+	}
+}
+
+func TestEachKindOfConvolutionHasItsWayInIntegers(t *testing.T) {
+	for name, c := range map[string]struct {
+		Convolution
+		cpu, how string
+		format   tensor.Format
+	}{
+		"a stem":                        {layer(64, 3, 7, 2, 1, 112), "avx512vnni", Unfolded, tensor.Pixel16},
+		"patches":                       {layer(768, 3, 16, 16, 1, 14), "avx512vnni", Unfolded, tensor.Pixel16},
+		"delicate":                      {layer(256, 64, 1, 1, 1, 56), "avx512vnni", Direct, tensor.Pixel16},
+		"delicate, with slow shorts":    {layer(256, 64, 1, 1, 1, 56), "neondot", Direct, tensor.Float32Weights},
+		"a large image":                 {later(layer(128, 128, 3, 1, 1, 28)), "avx512vnni", Winograd4, tensor.Pixel16},
+		"a large image, without VNNI":   {later(layer(128, 128, 3, 1, 1, 28)), "avx2", Winograd4, tensor.Pixel16},
+		"any image, few weights":        {later(layer(128, 128, 3, 1, 1, 0)), "avx512vnni", Winograd4, tensor.Pixel16},
+		"a small image":                 {later(layer(256, 256, 3, 1, 1, 14)), "avx512vnni", Winograd2, tensor.Pixel8},
+		"a tiny image":                  {later(layer(512, 512, 3, 1, 1, 4)), "avx512vnni", Direct, tensor.Pixel8},
+		"too wide for Winograd's terms": {later(layer(256, 2048, 3, 1, 1, 28)), "avx512vnni", Direct, tensor.Pixel8},
+		"transposed":                    {later(transposed(layer(128, 64, 2, 2, 1, 56))), "avx512vnni", Transposed, tensor.Pixel8},
+		"an unknown CPU":                {later(layer(128, 128, 3, 1, 1, 28)), "", Winograd4, tensor.Float32Weights},
+	} {
+		how, work := c.exactMethod()
+		got := c.fastestInIntegers(way{how, tensor.Float32Weights, work}, integerCPUs[c.cpu])
+		assert.Equal(t, way{c.how, c.format, got.work}, got, name)
 	}
 }
 
@@ -105,7 +130,7 @@ func TestNarrowLayersAreDelicateAtTheStartOfANetwork(t *testing.T) {
 	} {
 		conv := layer(64, c.inputs, c.size, 1, 1, 56)
 		conv.Depth = c.depth
-		assert.Equal(t, c.inEight, conv.isDelicate(true), c)
-		assert.Equal(t, c.inSeven, conv.isDelicate(false), c)
+		assert.Equal(t, c.inEight, conv.isDelicate(integerCPU{}), c)
+		assert.Equal(t, c.inSeven, conv.isDelicate(integerCPU{sevenBits: true}), c)
 	}
 }

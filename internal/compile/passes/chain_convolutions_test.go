@@ -47,7 +47,7 @@ func checkChains(t *testing.T) {
 		x = b.depthwise(x, pick(b, 1, 3, 5), pick(b, 1, 2)).ReLU()
 		out := build.Conv{Weight: b.weight(24, 100, 1, 1), Padding: []int{pick(b, 0, 0, 6)}}.Apply(x).SiLU()
 		require.Equal(b.t, "ndtorch::convolution ndtorch::contiguous", b.check(rounding, all(tensor.AsExported), out))
-		for _, passes := range [][]pass{all(tensor.AsExported), inPixel8()} {
+		for _, passes := range [][]pass{all(tensor.AsExported), direct8.passes()} {
 			chained := b.results(passes, out)
 			require.True(b.t, slices.Equal(b.results(unchained(passes), out), chained), "the chain changed some bits")
 		}

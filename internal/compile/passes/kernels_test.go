@@ -31,9 +31,12 @@ var kernelChecks = map[string]func(*testing.T){
 	"transposed":  eachPrecision(checkTransposed),
 	"gains":       eachPrecision(checkGains),
 	"chains":      checkChains,
-	"pixel8":      checkPixel8,
-	"odd pixels":  checkOddPixelsStayInTheirWindowsInInt8,
-	"odd units":   checkChannelsMayHaveAnyUnitsInInt8,
+	"integers":    inWays(checkDirectInIntegers, direct8, direct16),
+	"unfolded":    checkUnfolded,
+	"terms":       inWays(checkWinogradInIntegers, winograd8, winograd16),
+	"overflow":    checkSumsOfShortsDoNotOverflow,
+	"odd pixels":  inWays(checkOddPixelsStayInTheirWindows, waysFor3By3...),
+	"odd units":   inWays(checkChannelsMayHaveAnyUnits, waysFor3By3...),
 	"taps":        checkTheTapsOfAChannelMakeUpForEachOther,
 	"recurrence":  eachPrecision(checkRecurrence),
 	"narrow":      checkNarrowLayers,
@@ -211,7 +214,12 @@ func TestKernelsGiveTheSameBitsOnAnyNumberOfThreads(t *testing.T) {
 		x = build.Attention{}.Apply(b.linear(x, 200), b.linear(x, 200), x)
 		mobile := b.depthwise(b.conv(b.invertedResidual(b.input(1, 24, 50, 50)), 400, 3), 3, 7)
 		mobile = b.conv(b.depthwise(mobile, 5, 1), 40, 3)
-		digest := sha256.Sum256(fmt.Append(nil, b.results(all(""), x), b.results(all(""), mobile), b.results(inPixel8(), mobile)))
+		results := fmt.Append(nil, b.results(all(""), x), b.results(all(""), mobile), b.results(direct8.passes(), mobile))
+		plain := b.conv(b.conv(b.input(1, 32, 50, 50), 130, 3), 70, 3)
+		for _, w := range waysFor3By3 {
+			results = fmt.Append(results, b.results(w.passes(), plain))
+		}
+		digest := sha256.Sum256(results)
 		fmt.Printf("digest %x\n", digest)
 		return
 	}
@@ -257,6 +265,8 @@ func TestKernelsRefuseArgumentsThatDoNotFit(t *testing.T) {
 		"do not make a chain":                   {opPackChain, conv, conv},
 		"only for convolutions":                 {opPackLinear, b.weight(4, 3), nil, "pixel8"},
 		"not for convolutions with float":       {opPackConvolution, b.weight(4, 3, 1, 1), nil, 1, 0, 1, method.Direct, "int8"},
+		"unfolded does not suit":                {opPackConvolution, b.weight(4, 3, 60, 60), nil, 1, 0, 1, method.Unfolded, "pixel16"},
+		"winograd4 does not suit":               {opPackConvolution, b.weight(4, 1025, 3, 3), nil, 1, 0, 1, method.Winograd4, "pixel16"},
 		"does not suit these weights":           {opPackConvolution, b.weight(4, 3, 1, 1), nil, 1, 0, 1, method.Winograd2, "float32"},
 	} {
 		before := *b.Builder

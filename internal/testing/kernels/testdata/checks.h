@@ -30,8 +30,10 @@ void check_rotate(const Kernels& k);
 void check_rotate_products(const Kernels& k);
 
 // pixels.cpp
-void check_round_pixels(const Kernels& k);
-void check_pixel_tiles(const Kernels& k);
+void check_to_pixels8(const Kernels& k);
+void check_to_pixels16(const Kernels& k);
+void check_pixel8_tiles(const Kernels& k);
+void check_pixel16_tiles(const Kernels& k);
 
 // elementwise.cpp
 void check_activate(const Kernels& k);

@@ -1,7 +1,6 @@
 // Checks the tiles of matrix products, in every shape and for every layout of weights.
 
 #include <bit>
-#include <set>
 
 #include "activations.h"
 #include "checks.h"
@@ -87,14 +86,14 @@ struct Rows {
 
 void check_one_tile(const Kernels& k, const Layout& layout, Extent extent, int64_t vectors,
                     Activation activation) {
-  enum { kFromZero, kFromBias, kResumed };
+  enum { kNothing, kResidual, kResumed };
   const auto [height, columns] = extent;
   const int64_t width = vectors * k.lanes, unit = layout.unit;
   const int64_t run_count = pick(1, 3), length = unit * (pick(0, 1) ? 1 : pick(2, 17 / unit + 1));
-  const int start = pick(kFromZero, kResumed);
-  const bool adds = pick(0, 1), has_totals = pick(0, 1);
-  describe("%ld rows, %ld columns, %ld runs of %ld words, activation %ld, start %ld, residual %ld",
-           height, columns, run_count, length, activation.kind, start, adds);
+  const int adds = pick(kNothing, kResumed);
+  const bool has_bias = pick(0, 1), has_totals = pick(0, 1);
+  describe("%ld rows, %ld columns, %ld runs of %ld words, activation %ld, bias %ld, residual %ld",
+           height, columns, run_count, length, activation.kind, has_bias, adds);
 
   // The runs skip some of the rows and of the panel, and meet the panel from its end.
   Array<Run> runs(run_count);
@@ -127,12 +126,12 @@ void check_one_tile(const Kernels& k, const Layout& layout, Extent extent, int64
         const double scale = rows.steps[r].scale * scales[c];
         sum = {sum.value * scale, sum.size * std::abs(scale)};
       }
-      if (start != kFromZero) sum.add(start == kResumed ? out(r, c) : bias[c]);
-      if (adds) sum.add(residual(r, c));
+      if (has_bias) sum.add(bias[c]);
+      if (adds != kNothing) sum.add(adds == kResumed ? out(r, c) : residual(r, c));
       out.want(r, c, activated(activation, sum));
     }
   }
-  const In starts[] = {{}, {bias.data(), 0}, out.in()};
+  const In residuals[] = {{}, residual.in(), out.in()};
   layout.tiles.run[height - 1][vectors - 1]({.rows = rows.starts.data(),
                                              .runs = runs.data(),
                                              .run_count = run_count,
@@ -145,8 +144,8 @@ void check_one_tile(const Kernels& k, const Layout& layout, Extent extent, int64
                                              // A prefetch may run past the end of an array.
                                              .prefetch = reinterpret_cast<const char*>(bias.data()),
                                              .prefetch_step = pick(0, 64),
-                                             .start = starts[start],
-                                             .residual = adds ? residual.in() : In{},
+                                             .bias = has_bias ? bias.data() : nullptr,
+                                             .residual = residuals[adds],
                                              .activation = activation,
                                              .out = out.out()});
   out.check();
@@ -169,12 +168,11 @@ void check_tiles(const Kernels& k, const Layout& layout) {
   check_shapes(k, layout);
   for (const int64_t columns : edge_lengths(k)) {
     if (columns > k.panel_width) break;
-    // The widest tiles take any number of columns.
-    for (const int64_t vectors : std::set{pieces(columns, k.lanes), k.panel_width / k.lanes}) {
-      for (int64_t height = 1; height <= layout.tiles.rows[vectors - 1]; ++height) {
-        for (const Activation a : kActivations)
-          check_one_tile(k, layout, {height, columns}, vectors, a);
-      }
+    // A layout that has only the widest tiles gives them any number of columns.
+    const int64_t vectors = pieces(layout.eighths < 8 ? k.panel_width : columns, k.lanes);
+    for (int64_t height = 1; height <= layout.tiles.rows[vectors - 1]; ++height) {
+      for (const Activation a : kActivations)
+        check_one_tile(k, layout, {height, columns}, vectors, a);
     }
   }
 }

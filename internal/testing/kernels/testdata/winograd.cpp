@@ -82,9 +82,11 @@ void check_one_output(const Kernels& k, int side, int height, int width, int64_t
   const Grid bias(channels);
   const Image residual(height, width, channels);
   Image out(height, width, channels);
+  const float most_spread = kWinogradSpread / static_cast<float>(pick(1, 30));
   const auto run = [&] {
     return k.winograd[side / 4].output(terms.in(), channels, bias.data(),
-                                       adds ? residual.window : Window{}, activation, out.window);
+                                       adds ? residual.window : Window{}, activation, most_spread,
+                                       out.window);
   };
   // Says what is wanted, and returns the squares of the terms over those of the faintest pixel.
   const auto reference = [&] {
@@ -109,7 +111,7 @@ void check_one_output(const Kernels& k, int side, int height, int width, int64_t
     return squares / faintest;
   };
   const auto check_trust = [&](int round) {
-    const double spread = reference() / kWinogradSpread;
+    const double spread = reference() / most_spread;
     const bool trusted = run();
     if (!(spread > 0.9 && spread < 1.1)) expect("trusted", round, trusted, spread < 1);
   };

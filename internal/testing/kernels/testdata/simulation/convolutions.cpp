@@ -135,10 +135,10 @@ void add_direct(const Machine& m, const Layer& l, Load& load) {
 }
 
 void add_winograd(const Machine& m, const Layer& l, Load& load) {
-  if (m.int8) return add_direct(m, l, load);
-  const int64_t tiles = divide_up(l.side, 4) * divide_up(l.side, 4);
-  const auto [bands, apart] = cut_tiles(tiles, 36 * l.inputs * l.outputs, m.threads);
-  const ProductShape shape = products(m, 36, tiles, l.inputs, l.outputs);
+  const int64_t tiles = divide_up(l.side, 4) * divide_up(l.side, 4),
+                words = m.int8 ? l.inputs / 2 + 1 : l.inputs;
+  const auto [bands, apart, cached] = cut_tiles(tiles, 36 * words * l.outputs, m.threads);
+  const ProductShape shape = products(m, 36, tiles, words, l.outputs);
   if (!apart) return add_product(m, shape, load);
   load.add(shape.cycles(), even_bands(tiles, bands, m.threads), m.threads);
 }
@@ -149,7 +149,7 @@ void add_depthwise(const Machine& m, const Layer& l, Load& load) {
   const int64_t threads = repaid(cycles, m.threads);
   const auto [across, by_channels] = cut_lines(l.side, l.side, vectors, threads);
   const auto channels = [&](int64_t i) {
-    return Range{0, vectors}.part(i % by_channels, by_channels).size();
+    return Range{0, vectors}.part(i / l.side % by_channels, by_channels).size();
   };
   load.add(cycles, largest_share(l.side * across * by_channels, threads, channels), m.threads);
 }
