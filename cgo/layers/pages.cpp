@@ -58,7 +58,7 @@ class Pages {
     return pages[0].toTensor().scalar_type();
   }
 
-  c10::SmallVector<Word*, 64> memory_;
+  c10::SmallVector<float*, 64> memory_;  // Words, whose attribute a template cannot take
   c10::SmallVector<TextSlice, 16> texts_;
   int64_t rows_ = 0, used_ = 0;
 };

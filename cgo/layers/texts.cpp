@@ -38,8 +38,8 @@ void attend_plainly(const DenseAttention& a, const DenseText& text, Range querie
       *to = scoring.added(head, i - place) + (text.mask.data ? text.mask.data[i] : 0);
       if (const RelativePositions& r = a.relative; r.keys) {
         const int64_t at = r.offset(head, i - place, a.features);
-        const float *const q = text.query.at(head, place),
-                           *const k = text.key.at(head / a.heads_per_key, i);
+        const float *const q = text.query.at(head, place), *const k = text.key.at(
+                                                               head / a.heads_per_key, i);
         *to = std::inner_product(q, q + a.features, r.keys + at, *to);
         *to = std::inner_product(k, k + a.features, r.queries + at, *to);
       }

@@ -1,5 +1,6 @@
 // Calls libsndfile, and for MPEG audio the libmpg123 that libsndfile would call. Through libsndfile
-// that one prints its complaints, and stops at a guess of the length if the file has no Xing header.
+// that one prints its complaints, and stops at a guess of the length if the file has no Xing
+// header.
 
 #include "cgo/sound/sound.h"
 

@@ -91,10 +91,17 @@ IMAGE: dict[str, tuple[str, dict[str, Any], str, dict[str, Any]]] = {
     "yolos": ("YolosForObjectDetection", PATCHES | MOODS | {"image_size": [64, 96]}, "Yolos", FREE),
     "table_transformer": ("TableTransformerForObjectDetection", DETR, "Detr", FREE),
     "conditional_detr": ("ConditionalDetrForObjectDetection", DETR, "ConditionalDetr", BOXED),
-    "deformable_detr": ("DeformableDetrForObjectDetection", DETR | PYRAMID | {"decoder_layers": 2}, "DeformableDetr", FREE),
+    "deformable_detr": (
+        "DeformableDetrForObjectDetection",
+        DETR | PYRAMID | {"decoder_layers": 2},
+        "DeformableDetr",
+        FREE,
+    ),
     "rt_detr": (
         "RTDetrForObjectDetection",
-        DETR | PYRAMID | {"encoder_in_channels": [8, 16, 16], "encoder_hidden_dim": 32}
+        DETR
+        | PYRAMID
+        | {"encoder_in_channels": [8, 16, 16], "encoder_hidden_dim": 32}
         | {"decoder_in_channels": [32] * 3},
         "RTDetr",
         {"size": {"height": 128, "width": 128}},

@@ -129,7 +129,9 @@ def pipeline_results(
         return objects(detector, processor, images, folder, 0.2 if Path(source).is_dir() else 0.5)
     if config.model_type in ("dinov2", "convnext") and head != "ImageClassification":
         processor = AutoImageProcessor.from_pretrained(source, backend="pil")
-        return image_vectors(transformers.AutoModel.from_pretrained(source), processor, images, folder)
+        return image_vectors(
+            transformers.AutoModel.from_pretrained(source), processor, images, folder
+        )
     if head == "ImageClassification":
         names = save_images(images, folder)
         classify = pipeline("image-classification")

@@ -65,7 +65,9 @@ func (f *facts) goesByRow(n *graph.Node, rows []*sym.Expr) bool {
 	normalized, _ := n.Arg("normalized_shape").([]any)
 	goes := how != "" || kind != "" || n.Op == "aten::linear" || n.Op == "aten::narrow" && isLastAxis(n.Arg("dim"), n.Input("self")) ||
 		(n.Op == "aten::layer_norm" || n.Op == "aten::rms_norm") && len(normalized) == 1
-	hasRows := func(v *graph.Value) bool { return hasRank(v, len(rows)+1, len(rows)+1) && sameSizes(v.Shape[:len(rows)], rows) }
+	hasRows := func(v *graph.Value) bool {
+		return hasRank(v, len(rows)+1, len(rows)+1) && sameSizes(v.Shape[:len(rows)], rows)
+	}
 	n.EachRead(func(v *graph.Value) {
 		if isWeight := v == n.Input("weight"); f.constant(v) {
 			goes = goes && (isWeight || hasRank(v, 0, 1))

@@ -9,11 +9,11 @@ namespace {
 
 // One size of levels.
 struct Levels {
-  int bytes, lowest, highest;
+  int64_t bytes, lowest, highest;
   const Tiles& tiles;
   RoundPixels round;
 
-  int middle() const { return (lowest + highest + 1) / 2; }
+  int64_t middle() const { return (lowest + highest + 1) / 2; }
   // How many steps from the middle one a level is.
   int steps_at(const Word* pixel, int64_t i) const {
     if (bytes == 2) return reinterpret_cast<const int16_t*>(pixel)[i];

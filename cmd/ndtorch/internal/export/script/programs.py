@@ -58,7 +58,9 @@ def run_cases(network: Network, inputs: Inputs, scratch: Path) -> tuple[list[str
         tensors = {f"input/{name}": x for name, x in case.items()}
         tensors |= {f"output/{name}": x for name, x in outputs.items()}
         files.append(str(scratch / f"{i}.safetensors"))
-        safetensors.torch.save_file({k: x.contiguous().clone() for k, x in tensors.items()}, files[-1])
+        safetensors.torch.save_file(
+            {k: x.contiguous().clone() for k, x in tensors.items()}, files[-1]
+        )
         results.append(outputs)
     return files, results
 

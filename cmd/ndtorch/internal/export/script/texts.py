@@ -45,7 +45,9 @@ class Texts:
 
     def encode(self, *texts: str, **settings: Any) -> Tensors:
         batch = [[text] for text in texts]
-        encoded = self.tokenizer(*batch, return_tensors="pt", return_attention_mask=True, **settings)
+        encoded = self.tokenizer(
+            *batch, return_tensors="pt", return_attention_mask=True, **settings
+        )
         return accepted(encoded, self.call)
 
     def of_length(self, length: int, skipped: int = 0) -> Tensors:

@@ -48,7 +48,7 @@ class PagedText {
       std::fill_n(pages_[i], key_heads_ * layout_.words, NAN);
     }
     std::vector<float> out(count * width, NAN);
-    const TextSlice slice = {0, start, count, 0, pages_.data()};
+    const TextSlice slice = {0, start, count, kTokens, 0, pages_.data()};
     const auto rows = [&](int64_t later) { return In{&inputs_[(start + later) * width], width}; };
     attend(PagedAttention{layout_,
                           rows(0),
