@@ -91,7 +91,7 @@ func checkUnfolded(t *testing.T) {
 	seeded(t, 40, func(b *builder) {
 		inputs, size := pick(b, 1, 3, 3, 5), b.two(1, 2, 7, 16)
 		// Some channels of wider images have gaps between their pixels.
-		x := b.conv(b.input(pick(b, 1, 2), 2, pick(b, 16, 45), pick(b, 17, 70)), inputs+pick(b, 0, 2), 1).Slice(1, 0, inputs)
+		x := b.slice(b.conv(b.input(pick(b, 1, 2), 2, pick(b, 16, 45), pick(b, 17, 70)), inputs+pick(b, 0, 2), 1), 1, 0, inputs)
 		conv := build.Conv{Weight: b.weight(20, inputs, size[0], size[1]), Bias: b.weight(20), Stride: b.two(1, 2, 4, 9), Padding: b.two(0, 3, 8)}
 		b.check(2*unfolded16.tolerance, unfolded16.passes(), conv.Apply(x))
 	})
