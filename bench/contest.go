@@ -61,6 +61,7 @@ const (
 	inPython
 	inCPP
 	inLlamaCPP
+	inLlamaServer // a Go worker that is its client
 )
 
 // figure is what one entrant did.

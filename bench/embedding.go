@@ -130,23 +130,27 @@ func embed(j job) (subject, error) {
 			return slices.Concat(vectors[:min(len(vectors), len(texts))]...), err
 		}, err
 	}
+	return embedEach(texts, j.Callers, func(text string) ([]float32, error) {
+		vectors, err := embedder.Embed(context.Background(), []string{text})
+		return slices.Concat(vectors...), err
+	}), err
+}
+
+// embedEach shares the texts among so many callers.
+func embedEach(texts []string, count int, vectorOf func(string) ([]float32, error)) subject {
 	return func() ([]float32, error) {
 		var callers errgroup.Group
 		var taken atomic.Int64
 		vectors := make([][]float32, len(texts))
-		for range j.Callers {
-			callers.Go(func() error {
-				for i := int(taken.Inc()) - 1; i < len(texts); i = int(taken.Inc()) - 1 {
-					one, err := embedder.Embed(context.Background(), texts[i:i+1])
-					if err != nil {
-						return err
-					}
-					vectors[i] = one[0]
+		for range count {
+			callers.Go(func() (err error) {
+				for i := int(taken.Inc()) - 1; i < len(texts) && err == nil; i = int(taken.Inc()) - 1 {
+					vectors[i], err = vectorOf(texts[i])
 				}
-				return nil
+				return err
 			})
 		}
 		err := callers.Wait()
 		return slices.Concat(vectors...), err
-	}, err
+	}
 }

@@ -47,6 +47,18 @@ func (s *supplies) llamaWorker(ctx context.Context, net *network, j job) ([]stri
 	return worker, nil
 }
 
+// llamaServer returns the command line of llama.cpp's own server, with a slot for each caller.
+func (s *supplies) llamaServer(ctx context.Context, net *network, j job) ([]string, error) {
+	const slotTokens = 256
+	built, err := s.buildLlama(ctx)
+	if err != nil {
+		return nil, err
+	}
+	weights, err := s.gguf(ctx, net, eightBits.weights[0])
+	flags := words("--threads", j.Threads.IntraOp, "--parallel", j.Load.Callers, "--ctx-size", j.Load.Callers*slotTokens, "--flash-attn", j.FlashAttention)
+	return append([]string{filepath.Join(built, "build", "bin", "llama-server"), "--model", weights}, flags...), err
+}
+
 // llamaPast returns a file with the keys and values of a load's past, which take minutes to compute.
 // One serves every type of weights, since the time to attend does not depend on the values.
 func (s *supplies) llamaPast(ctx context.Context, net *network, j job, program, prose string) (string, error) {

@@ -33,6 +33,7 @@ func allSections(cores int) []section {
 		speechSection(cores),
 		jobsSection(),
 		servingSection(cores),
+		serverSection(cores),
 	}
 }
 

@@ -160,13 +160,17 @@ func (s *supplies) prepare(ctx context.Context, c *contest) error {
 	return nil
 }
 
-func (s *supplies) command(ctx context.Context, net *network, e entrant) ([]string, error) {
+func (s *supplies) command(ctx context.Context, net *network, e entrant) (_ []string, err error) {
 	j := e.job
 	switch e.host {
 	case inCPP:
 		return s.compiled(ctx, net, j)
 	case inLlamaCPP:
 		return s.llamaWorker(ctx, net, j)
+	case inLlamaServer:
+		if j.Server, err = s.llamaServer(ctx, net, j); err != nil {
+			return nil, err
+		}
 	}
 	dir, err := s.export(ctx, net)
 	if err != nil {

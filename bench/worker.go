@@ -46,6 +46,7 @@ type job struct {
 	Prompt         string // whose first token a process is started for
 	FlashAttention bool
 	Question       question `json:",omitzero"`
+	Server         []string `json:",omitempty"` // the command of a peer's, which answers in place of ours
 	facts          *facts   // which a Go worker keeps up to date
 }
 
@@ -70,6 +71,9 @@ var goJobs = map[string]func(job) (subject, error){
 	"new-chat":      chatting,
 	"run":           runCommand,
 	"translate":     translate,
+	"embed-served":  embedServed,
+	"stream":        streamChats,
+	"stream-served": streamChats,
 
 	"transcribe":      transcribe,
 	"transcribe-file": transcribeFile,

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/pkg/errors"
 	"golang.org/x/sync/errgroup"
@@ -21,6 +22,8 @@ type facts struct {
 	// RuntimeBytes is the process's RSS before it loads the model.
 	WeightBytes, CacheBytes, RuntimeBytes int64 `json:",omitempty"`
 	PromptTokens, CachedTokens            int   `json:",omitempty"`
+	// These are the waits for a stream's first text, over all the calls so far.
+	FirstTokenP50, FirstTokenP99 time.Duration `json:",omitempty"`
 }
 
 // cacheKey lets requests reuse each other's pages, which then stay in the cache and count in its size.
@@ -30,24 +33,34 @@ const cacheKey = "bench"
 // Tokens that can be guessed from the text come several to a step, which would flatter the speed of decoding.
 const neverAgain = 1e6
 
+// passages are the parts of some prose.
+type passages struct {
+	prose []int
+	next  int
+	begun map[int]bool // the first tokens of earlier ones
+}
+
+func readPassages(j job) (*passages, error) {
+	p := &passages{begun: map[int]bool{}}
+	text, err := os.ReadFile(j.Inputs)
+	for field := range strings.FieldsSeq(string(text)) {
+		token, _ := strconv.Atoi(field)
+		p.prose = append(p.prose, token)
+	}
+	return p, errors.WithStack(err)
+}
+
 // speaker is a generator with prose to read.
 type speaker struct {
 	*generate.Generator
 	*facts
-	prose []int
-	next  int
-	begun map[int]bool // the first tokens of earlier passages
+	*passages
 }
 
-func newSpeaker(j job) (*speaker, error) {
-	s := &speaker{facts: j.facts, begun: map[int]bool{}}
-	text, err := os.ReadFile(j.Inputs)
-	if err != nil {
-		return nil, errors.WithStack(err)
-	}
-	for field := range strings.FieldsSeq(string(text)) {
-		token, _ := strconv.Atoi(field)
-		s.prose = append(s.prose, token)
+func newSpeaker(j job) (_ *speaker, err error) {
+	s := &speaker{facts: j.facts}
+	if s.passages, err = readPassages(j); err != nil {
+		return nil, err
 	}
 	e, err := engine.Get()
 	if err != nil {
@@ -60,7 +73,7 @@ func newSpeaker(j job) (*speaker, error) {
 }
 
 // passage returns n tokens that begin as no earlier passage did, so that the cache cannot help.
-func (s *speaker) passage(n int) []int {
+func (s *passages) passage(n int) []int {
 	for s.begun[s.prose[s.next]] {
 		if s.next++; s.next+n > len(s.prose) { // By now the cache has forgotten the first passages.
 			s.next, s.begun = 0, map[int]bool{}
