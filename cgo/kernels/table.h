@@ -88,7 +88,7 @@ struct Tile {
   const Run* runs;
   int64_t run_count, run_length;
   const Word* panel;
-  int64_t columns;  // Each vector has some, unless the layout has only the widest tiles.
+  int64_t columns;  // Each vector has some, unless the weights are or were widened.
 
   // For kInt8: the steps of each row, and for each column its scale and the sum of all its levels.
   // The last two fill whole vectors. Only one part of a sum has `totals`; in the others it is null.

@@ -25,8 +25,8 @@ type companions struct {
 // weightsName matches a file of weights for any framework, or the index of some.
 var weightsName = regexp.MustCompile(`(?i)\.(safetensors|bin|pt|pth|pt2|ckpt|h5|msgpack|ot|onnx|onnx_data|gguf|tflite|mlmodel|npz)(\.index\.json)?$`)
 
-// snapshot matches a folder in the hub's cache, and gives that of its repository.
-var snapshot = regexp.MustCompile(`^(.*/models--[^/]+)/snapshots/`)
+// cachedModel matches a folder in the hub's cache, and gives that of its repository.
+var cachedModel = regexp.MustCompile(`^(.*/models--[^/]+)(/|$)`)
 
 // findCompanions takes the model's files. Where an adapter's folder has the tokenizer or the modules, it takes those from there.
 func findCompanions(model string, c *network.Checkpoint) (*companions, error) {
@@ -100,7 +100,7 @@ func (c *companions) add(top string, names []string) error {
 	if err != nil {
 		return err
 	}
-	if cached := snapshot.FindStringSubmatch(within); cached != nil {
+	if cached := cachedModel.FindStringSubmatch(within); cached != nil {
 		within = cached[1]
 	}
 	for _, name := range names {

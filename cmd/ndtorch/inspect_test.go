@@ -167,14 +167,18 @@ func TestInspectSaysWhatACheckpointIsFor(t *testing.T) {
 		require.NoError(t, os.Remove(filepath.Join(dir, file)))
 		return dir
 	}
+	older := t.TempDir()
+	require.NoError(t, os.CopyFS(filepath.Join(older, "0_CLIPModel"), os.DirFS(checkpoints+"clip")))
+	require.NoError(t, os.WriteFile(filepath.Join(older, "modules.json"), []byte(`[{"path": "0_CLIPModel", "type": "sentence_transformers.models.CLIPModel"}]`), 0o600))
 	for dir, pattern := range map[string]string{
-		checkpoints + "bert":                                  `for +pipeline.LoadEmbedder, or run --task embed\nparameters`,
-		checkpoints + "bert_reranker":                         `for +pipeline.LoadReranker.*\nalso for +pipeline.LoadClassifier`,
-		checkpoints + "static_mapped":                         `for +pipeline.LoadEmbedder.*\nparameters +178\n`,
-		checkpoints + "bert_sparse":                           `checkpoint\nfor +pipeline.LoadSparseEmbedder.*\nparameters`,
-		checkpoints + "gpt2_words":                            `for +generate.Load, or run --task generate\nparameters`,
-		headless(t):                                           `kind +checkpoint\nlacks +a head for any task`,
-		without("bert_tagger", "tokenizer.json"):              `--task tag\nlacks +tokenizer.json`,
+		older:                                    `for +pipeline.LoadImageEmbedder`,
+		checkpoints + "bert":                     `for +pipeline.LoadEmbedder, or run --task embed\nparameters`,
+		checkpoints + "bert_reranker":            `for +pipeline.LoadReranker.*\nalso for +pipeline.LoadClassifier`,
+		checkpoints + "static_mapped":            `for +pipeline.LoadEmbedder.*\nparameters +178\n`,
+		checkpoints + "bert_sparse":              `checkpoint\nfor +pipeline.LoadSparseEmbedder.*\nparameters`,
+		checkpoints + "gpt2_words":               `for +generate.Load, or run --task generate\nparameters`,
+		headless(t):                              `kind +checkpoint\nlacks +a head for any task`,
+		without("bert_tagger", "tokenizer.json"): `--task tag\nlacks +tokenizer.json`,
 		without("vit_classifier", "preprocessor_config.json"): `--task embed-images\nlacks +preprocessor_config.json`,
 	} {
 		assert.Regexp(t, pattern, succeed(t, "inspect", dir))

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -146,8 +145,6 @@ func checkOutsideCache(output string) error {
 	}
 	return errors.WithStack(err)
 }
-
-var cachedModel = regexp.MustCompile(`/models--[^/]+(/|$)`)
 
 func copyFile(from, to string) error {
 	if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {

@@ -107,7 +107,7 @@ func (f *Folder) Export() (*Export, error) {
 }
 
 func (e *Export) valid() bool {
-	const mostTokens, mostSamples = 1 << 31, 1 << 20
+	const mostTokens, mostSamples = 1<<31 - 1, 1 << 20
 	within := func(n, most int) bool { return 0 < n && n <= most }
 	switch {
 	case e.Version < 1, e.Head == "", !slices.Contains([]string{"text", "image", "sound"}, e.Reads):

@@ -235,6 +235,9 @@ func (c *Checkpoint) openProgram() (loader.Reader, error) {
 // openWhole opens a checkpoint as the model that transformers would make of it.
 func openWhole(source Source) (*File, error) {
 	c, err := Open(source, Task{})
+	if errors.Is(err, errNoConfig) { // Older folders of sentence-transformers keep the network in a module's own.
+		c, err = Open(source, Task{Modules: true})
+	}
 	if errors.Is(err, errNoConfig) {
 		return nil, errors.Errorf("this is a folder with no %s or %s; name a checkpoint's folder, or a model's file", checkpoint.ConfigFile, checkpoint.ProgramFile)
 	} else if err != nil {

@@ -174,9 +174,11 @@ void tile(const Tile& t) {
     fetch_results<Rows, Vectors>(t);
     sum_products<Multiplier, Reader, Rows>(t, sums);
     if constexpr (Multiplier::kNumbers == Numbers::kInt8) scale_sums<Multiplier, Rows>(t, sums);
-    // Weights that are widened as they are read have only the widest panels.
+    // Weights that are widened have only the widest panels. Some are widened for the int8 tiles.
     constexpr bool kWidens = Reader::kEighths < 8;
-    finish_tile<Rows, Ending{.ragged = kWidens, .brief = !kWidens}>(t, sums);
+    constexpr bool kRagged =
+        Vectors == kPanelVectors && (kWidens || Multiplier::kNumbers == Numbers::kInt8);
+    finish_tile<Rows, Ending{.ragged = kRagged, .brief = !kWidens}>(t, sums);
   }
 }
 

@@ -168,12 +168,16 @@ void check_tiles(const Kernels& k, const Layout& layout) {
   check_shapes(k, layout);
   for (const int64_t columns : edge_lengths(k)) {
     if (columns > k.panel_width) break;
-    // A layout that has only the widest tiles gives them any number of columns.
-    const int64_t vectors = pieces(layout.eighths < 8 ? k.panel_width : columns, k.lanes);
-    for (int64_t height = 1; height <= layout.tiles.rows[vectors - 1]; ++height) {
-      for (const Activation a : kActivations)
-        check_one_tile(k, layout, {height, columns}, vectors, a);
-    }
+    const auto check_with = [&](int64_t vectors) {
+      for (int64_t height = 1; height <= layout.tiles.rows[vectors - 1]; ++height) {
+        for (const Activation a : kActivations)
+          check_one_tile(k, layout, {height, columns}, vectors, a);
+      }
+    };
+    // Weights that are widened, by their own tiles or for those of int8, have only the widest
+    // panels.
+    if (layout.eighths < 8 || &layout.tiles == &k.int8) check_with(k.panel_width / k.lanes);
+    if (layout.eighths == 8) check_with(pieces(columns, k.lanes));
   }
 }
 

@@ -134,7 +134,7 @@ def load(request: Request) -> tuple[Any, str, bool]:
 
 
 def fuse_attention(model: Any) -> None:
-    """Asks for the attention that ndtorch has a kernel for: in all parts, or else in the top one."""
+    """Asks for the attention that ndtorch has a kernel for: in all parts, or else the top one."""
     for choice in ("sdpa", {"": "sdpa"}):
         try:
             return model.set_attn_implementation(choice)
