@@ -16,7 +16,7 @@ func TestMain(m *testing.M) {
 }
 
 // counts is a model of input_ids and attention_mask that counts each of 8 tokens.
-var counts = filepath.Join(testenv.Root(), "examples", "embed", "testdata", "counts1.pt2")
+var counts = filepath.Join(testenv.Root(), "ndbeam", "testdata", "counts.pt2")
 
 func fixture(name string) string { return filepath.Join(testenv.Root(), "model", "testdata", name) }
 

@@ -35,7 +35,7 @@ func TestSplitCutsAtTheStrongestPlace(t *testing.T) {
 		"nothing":                 nil,
 		"spaces":                  {" \n"},
 		"all that fits":           {"a b c d. E f\n\ng h i j k l m n o"},
-		"paragraphs":              {"The the. The in.\n\n", "The the. The the in in. The the in.\r\n \r\n", "The the the the"},
+		"paragraphs":              {"The the. The in.\n\n", "The the. The the in in. The the in.\r\n \r\n", "The the the the the"},
 		"sentences":               {"In the the the. In the\nthe the! ", "The the, the in the in"},
 		"a heading":               {"The\n\nIn in in in in in in. ", "The the the the the the the the the"},
 		"quotes":                  {"In \"the the?\" ", "The the the the the the the the the the the the"},
@@ -87,8 +87,8 @@ func TestSplitWorksInProportionToTheText(t *testing.T) {
 				runtime.ReadMemStats(&after)
 				return after.TotalAlloc - before.TotalAlloc
 			}
-			// Tokenizing allocates for each byte that it reads, so this measures the work.
-			assert.Less(t, allocated(100_000), uint64(1000*100_000), "%s: %q", name, unit)
+			// Tokenizing allocates for each byte that it reads, so this measures the work. Its square would grow 64 times.
+			assert.Less(t, allocated(80_000), 16*allocated(10_000)+10<<20, "%s: %q", name, unit)
 		}
 	}
 }

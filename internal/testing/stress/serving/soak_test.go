@@ -120,7 +120,7 @@ func squeeze(t *testing.T) {
 	require.NoError(t, err)
 	defer m.Close()
 	for size := memoryLimit; size >= 4096; size /= 2 {
-		m.Empty(ndarray.Uint8, size) // Those that do not fit fail.
+		m.Zeros(ndarray.Uint8, size) // Those that do not fit fail.
 	}
 	time.Sleep(100 * time.Millisecond)
 }
