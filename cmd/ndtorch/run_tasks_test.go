@@ -217,7 +217,7 @@ func TestRunClassifiesImages(t *testing.T) {
 
 func TestRunDetects(t *testing.T) {
 	type row struct {
-		ID      string `parquet:"id"`
+		File    string `parquet:"file"`
 		Objects []struct {
 			Label string    `parquet:"label"`
 			Score float32   `parquet:"score"`
@@ -246,7 +246,7 @@ func TestRunDetects(t *testing.T) {
 	}
 	assert.Empty(t, detect(1)[0].Objects)
 	for i, got := range detect(want.Threshold) {
-		assert.Equal(t, want.Images[i], got.ID)
+		assert.Equal(t, want.Images[i], got.File)
 		require.Len(t, got.Objects, len(want.Objects[i]))
 		best := want.Objects[i][0]
 		assert.Equal(t, best.Label, got.Objects[0].Label)

@@ -31,7 +31,7 @@ type integerWay struct {
 
 var (
 	direct8     = integerWay{method.Direct, tensor.Pixel8, pixelRounding}
-	direct16    = integerWay{method.Direct, tensor.Pixel16, 4 * shortRounding} // The weights of 3,500 inputs get fewer bits.
+	direct16    = integerWay{method.Direct, tensor.Pixel16, shortRounding}
 	unfolded16  = integerWay{method.Unfolded, tensor.Pixel16, shortRounding}
 	winograd8   = integerWay{method.Winograd2, tensor.Pixel8, smallTiles * pixelRounding}
 	winograd16  = integerWay{method.Winograd4, tensor.Pixel16, 2 * largeTiles * shortRounding}
@@ -53,7 +53,15 @@ func (w integerWay) passes() []pass {
 	})
 }
 
-func (w integerWay) check(b *builder, outputs ...value) { b.check(w.tolerance, w.passes(), outputs...) }
+// over returns the tolerance for sums of so many products. The sizes of their 16-bit weights' levels add up to at most 2^18,
+// so the highest of even ones is 2^19/count. One is then off by count/2^20 of its size, or √2 times that with what it owes.
+func (w integerWay) over(count int) float64 {
+	if w.format != tensor.Pixel16 {
+		return w.tolerance
+	}
+	const margin = 2
+	return w.tolerance + margin*math.Sqrt2*float64(count)/(1<<20)
+}
 
 // inWays returns a test that has a subtest for each way.
 func inWays(test func(*testing.T, integerWay), ways ...integerWay) func(*testing.T) {
@@ -80,11 +88,12 @@ func checkDirectInIntegers(t *testing.T, w integerWay) {
 			Weight: b.weight(outputs, inputs/groups, size[0], size[1]), Bias: b.weight(outputs), Groups: groups,
 			Stride: b.two(1, 1, 2), Dilation: dilation, Padding: []int{size[0] / 2 * dilation[0], size[1] / 2 * dilation[1]},
 		}
-		w.check(b, conv.Apply(x))
+		b.check(w.over(inputs/groups), w.passes(), conv.Apply(x))
 	})
 	b := newBuilder(t)
-	w.check(b, b.conv(b.input(1, 3500, 3, 3), 20, 3),
-		b.floats("conv_transpose2d.input", []int{1, 20, 9, 9}, b.input(1, 40, 4, 4), b.weight(40, 20, 3, 3), nil, []int{2}))
+	b.check(w.over(3500), w.passes(), b.conv(b.input(1, 3500, 3, 3), 20, 3))
+	b = newBuilder(t)
+	b.check(w.over(40), w.passes(), b.floats("conv_transpose2d.input", []int{1, 20, 9, 9}, b.input(1, 40, 4, 4), b.weight(40, 20, 3, 3), nil, []int{2}))
 }
 
 func checkUnfolded(t *testing.T) {
@@ -93,7 +102,7 @@ func checkUnfolded(t *testing.T) {
 		// Some channels of wider images have gaps between their pixels.
 		x := b.slice(b.conv(b.input(pick(b, 1, 2), 2, pick(b, 16, 45), pick(b, 17, 70)), inputs+pick(b, 0, 2), 1), 1, 0, inputs)
 		conv := build.Conv{Weight: b.weight(20, inputs, size[0], size[1]), Bias: b.weight(20), Stride: b.two(1, 2, 4, 9), Padding: b.two(0, 3, 8)}
-		b.check(2*unfolded16.tolerance, unfolded16.passes(), conv.Apply(x))
+		b.check(unfolded16.over(inputs*size[0]*size[1]), unfolded16.passes(), conv.Apply(x))
 	})
 }
 
@@ -101,7 +110,7 @@ func checkWinogradInIntegers(t *testing.T, w integerWay) {
 	seeded(t, 16, func(b *builder) {
 		inputs, outputs := pick(b, 16, 21, 64, 130), pick(b, 16, 70)
 		x := b.input(pick(b, 1, 2), inputs, pick(b, 3, 9, 14), pick(b, 4, 7, 50))
-		w.check(b, b.finish(build.Conv{Weight: b.weight(outputs, inputs, 3, 3), Bias: b.weight(outputs), Padding: b.two(0, 1, 1, 3)}.Apply(x)))
+		b.check(w.tolerance, w.passes(), b.finish(build.Conv{Weight: b.weight(outputs, inputs, 3, 3), Bias: b.weight(outputs), Padding: b.two(0, 1, 1, 3)}.Apply(x)))
 	})
 }
 
@@ -160,7 +169,11 @@ func checkChannelsMayHaveAnyUnits(t *testing.T, w integerWay) {
 				weights[i] /= unit(i / 9 % channels)
 			}
 			conv := build.Conv{Weight: b.weightOf(weights, outputs, channels, 3, 3)}
-			b.check(1.25*w.tolerance, w.passes(), conv.Apply(b.inputOf(ndarray.FromSlice(b.m, pixels, 1, channels, 8, 8))))
+			summed := channels
+			if w == unfolded16 {
+				summed *= 9
+			}
+			b.check(1.25*w.over(summed), w.passes(), conv.Apply(b.inputOf(ndarray.FromSlice(b.m, pixels, 1, channels, 8, 8))))
 		})
 	}
 }
