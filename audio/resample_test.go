@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/pkg/errors"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -24,7 +25,7 @@ func resample(t *testing.T, sound soundfile.Sound, each int) (samples []float32,
 	defer func() { require.NoError(t, sound.Close()) }()
 	for block := make([]float32, each); ; {
 		n, err := sound.Read(block)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			require.EqualValues(t, sound.Len(), len(samples))
 			return samples, nil
 		} else if err != nil {

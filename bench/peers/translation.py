@@ -37,7 +37,8 @@ def main(folder: Path) -> None:
     tokenizer.save_pretrained(folder / "checkpoint")
     TransformersConverter(CHECKPOINT).convert(str(folder / "ctranslate2"), quantization="int8")
 
-    texts, answers = sorted(sentences(), key=len), {}
+    texts = sorted(sentences(), key=len)
+    answers: dict[str, str] = {}
     for first in range(0, COUNT, 10):
         batch = texts[first : first + 10]
         tokens = model.generate(**tokenizer(batch, padding=True, return_tensors="pt"))

@@ -177,6 +177,6 @@ func (r *IDReader) appendUnusual(ids []int, source string, start, want int) (_ [
 	for end = start; a.bytes[b[end]] != separator || b[end+1] >= utf8.RuneSelf; {
 		end++
 	}
-	e, err := r.reader.read(input{name: "the text", text: source[start:end]}, want-len(ids))
+	e, err := r.read(input{name: "the text", text: source[start:end]}, want-len(ids))
 	return appendIDs(ids, e), end, err
 }

@@ -97,9 +97,9 @@ func (d *decoder) explain(err error) error {
 	switch {
 	case d.src.err != nil:
 		return d.src.err
-	case err == errNoSamples:
+	case errors.Is(err, errNoSamples):
 		return err
-	case err == errLongerThanSaid:
+	case errors.Is(err, errLongerThanSaid):
 		options = []string{"-ignore_length", "1"}
 	}
 	return errors.Errorf("this %s file cannot be read: %v; to convert what it holds, run %s", d.kind.name, err, conversion(d.src.name, options...))

@@ -4,6 +4,8 @@ import (
 	"io"
 	"math"
 
+	"github.com/pkg/errors"
+
 	"github.com/ndtorch/ndtorch/internal/native"
 )
 
@@ -52,7 +54,7 @@ func (r *resampler) produce(samples []float32) (int, error) {
 	for !r.ended {
 		if len(r.waiting) == 0 {
 			n, err := r.from.Read(r.block)
-			if err != nil && err != io.EOF {
+			if err != nil && !errors.Is(err, io.EOF) {
 				return 0, err
 			}
 			r.waiting, r.ended = r.block[:n], n == 0

@@ -56,7 +56,7 @@ func ReadAll(s Sound) ([]float32, error) {
 		}
 		samples = slices.Grow(samples, room)
 		n, err := s.Read(samples[len(samples):][:room])
-		if err != nil && err != io.EOF {
+		if err != nil && !errors.Is(err, io.EOF) {
 			return nil, err
 		}
 		samples = samples[:len(samples)+n]
@@ -111,7 +111,7 @@ func (s *stream) Read(samples []float32) (int, error) {
 		}
 	}
 	switch {
-	case s.err == nil, s.err == io.EOF && filled > 0:
+	case s.err == nil, errors.Is(s.err, io.EOF) && filled > 0:
 		return filled, nil
 	default:
 		return 0, s.err
@@ -131,7 +131,7 @@ func (s *stream) check(samples []float32) error {
 }
 
 func (s *stream) Close() error {
-	if s.err == errClosed {
+	if errors.Is(s.err, errClosed) {
 		return nil
 	}
 	s.err = errClosed

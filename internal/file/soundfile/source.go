@@ -29,10 +29,10 @@ type source struct {
 
 func (s *source) ReadAt(to []byte, at int64) (int, error) {
 	n, err := s.ReaderAt.ReadAt(to, at)
-	if err == io.EOF && at+int64(n) < s.Size {
+	if errors.Is(err, io.EOF) && at+int64(n) < s.Size {
 		err = errors.New("the file shrank while it was read")
 	}
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		s.err = cmp.Or(s.err, errors.WithStack(err))
 	}
 	return n, err
