@@ -47,6 +47,7 @@ func TestInt8KeepsEveryVector(t *testing.T) {
 	} {
 		want := reference.PipelineResults(t, testenv.Models(t, "export/pipelines", strings.Split(name, "/")...))
 		e := open(t, pipeline.LoadEmbedder, must(hub.Fetch(t.Context(), name)), pipeline.WithPrecision(model.Int8))
+		require.NotEmpty(t, want.Vectors, name)
 		least := 1.0
 		for i, got := range must(e.Embed(t.Context(), want.Texts)) {
 			var both, ours, theirs float64

@@ -144,9 +144,10 @@ def pipeline_results(
         return {"Texts": texts, "Entities": [entities(text, tag(text)) for text in texts]}
     if head == "QuestionAnswering":
         return {"Texts": texts, "Query": QUERY, **answers(source, QUERY, texts)}
-    if head == "MaskedLM" and Path(source, "modules.json").exists():
+    modules = Path(source, "modules.json")
+    if modules.exists() and "SpladePooling" in modules.read_text():
         return {"Texts": texts, "Sparse": sparse_vectors(source, texts)}
-    if head == "MaskedLM":
+    if head == "MaskedLM" and not modules.exists():
         # The logits of a larger vocabulary would take Python gigabytes.
         sparse = sparse_vectors(source, texts) if config.vocab_size < 40_000 else None
         return {"Texts": texts, "Sparse": sparse, **embeddings(source, texts)}

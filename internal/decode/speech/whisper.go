@@ -121,7 +121,8 @@ func (w *Whisper) words(window Window, r *reading, tokens []int) []Phrase {
 			_, known := w.Tokenizer.Token(token)
 			return !known || !w.isText(token)
 		}))
-		pieces = append(pieces, Phrase{window.timeOf(span[0] * w.Stride), window.timeOf(span[1] * w.Stride), text})
+		start := window.onset(span[0] * w.Stride)
+		pieces = append(pieces, Phrase{start, max(start, window.timeOf(span[1]*w.Stride)), text})
 	}
 	return wordsOf(pieces)
 }

@@ -43,6 +43,17 @@ func (w Window) timeOf(sample int) time.Duration {
 	return Length(w.first+int64(min(sample, len(w.Samples))), w.Rate)
 }
 
+// onset returns the time of a sample or, if that lies in a pause, of the sound soon after. A network's attention may run ahead of it.
+func (w Window) onset(sample int) time.Duration {
+	perFrame := w.Rate / framesPerSecond
+	for ahead := 0; ahead < stretch; ahead += syllable / 2 {
+		if frame := sample/perFrame + ahead; !w.levels.between(frame, frame+2*syllable).silent() {
+			return w.timeOf(sample + ahead*perFrame)
+		}
+	}
+	return w.timeOf(sample)
+}
+
 func (w Window) frameAt(t time.Duration) int {
 	return int((t - w.start()) * framesPerSecond / time.Second)
 }
