@@ -24,7 +24,7 @@ const paragraphCount = 300
 var paragraphs = &network{name: "paragraphs", title: "MiniLM-L6, 300 paragraphs", script: "embedding.py", inputsFile: "texts.json"}
 
 var staticParagraphs = &network{
-	name: "static", title: "Static embeddings, 300 paragraphs", script: "static.py", inputsFile: "texts.json", packages: []string{"static"},
+	name: "static", title: "Static embeddings, 300 paragraphs", script: "static.py", inputsFile: "texts.json", packages: []string{"model2vec"},
 }
 
 // The peers that only embed.
