@@ -108,7 +108,9 @@ func (p *process) read(reply any) error {
 	}
 	p.close()
 	if said := strings.TrimSpace(p.stderr.String()); said != "" {
-		return errors.New(said)
+		const mostLines = 20
+		lines := strings.Split(said, "\n")
+		return errors.New(strings.Join(lines[max(0, len(lines)-mostLines):], "\n"))
 	}
 	return errors.Wrapf(err, "the worker ended with %v", p.cmd.ProcessState)
 }

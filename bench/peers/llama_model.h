@@ -51,7 +51,10 @@ class Model {
 
   // Drops every caller's tokens from a position on.
   void forget(llama_pos first) {
-    checked(llama_memory_seq_rm(llama_get_memory(context_), -1, first, -1), "forget");
+    // A hybrid's memory does not take -1 for all of them.
+    for (uint32_t caller = 0; caller < llama_n_seq_max(context_); ++caller) {
+      checked(llama_memory_seq_rm(llama_get_memory(context_), caller, first, -1), "forget");
+    }
   }
 
   // Returns the token's row in the next step.

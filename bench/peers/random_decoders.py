@@ -54,6 +54,9 @@ def weights_of(model: Any) -> dict[str, torch.Tensor]:
         if weight.dim() == 2:
             rows = pool.unfold(0, weight.shape[1], 1)
             weights[name] = rows[torch.randint(len(rows), weight.shape[:1])]
+            # As in GPT-2's start. Otherwise each layer magnifies the last one's rounding.
+            if name.split(".")[-2] in ("o_proj", "out_proj", "down_proj", "w2"):
+                weights[name] /= (2 * model.config.num_hidden_layers) ** 0.5
         elif name.endswith("A_log"):
             weights[name] = torch.linspace(-5, 1, len(weight)).bfloat16()
         else:
