@@ -34,18 +34,12 @@ func speechSection(cores int) section {
 		longSpeechContest(),
 	}
 	return section{name: "speech", contests: contests, tables: tableForEach(contests, func(c *contest, rec *record) table {
-		var figures []*figure
-		for _, e := range c.entrants {
-			if figures = append(figures, rec.figure(e.name)); e.team != "" {
-				figures[len(figures)-1] = rec.fastest(e.team)
-			}
-		}
 		errorRate := func(f *figure) string { return fmt.Sprintf("%.1f%%", 100*f.WordErrors) }
-		return tableOf(slices.Compact(figures), []string{c.title, "Time", "Times real time", "Word errors", "Peak RSS"}, medianTime, throughput, errorRate, megabytes)
+		return tableOf(rec.all(), []string{c.title, "Time", "Times real time", "Word errors", "Peak RSS"}, medianTime, throughput, errorRate, megabytes)
 	}), verdicts: func(all records) (list []verdict) {
 		for _, c := range contests[:2] {
 			if rec := all[c.key]; rec != nil {
-				list = append(list, target{what: "word errors, in points above faster-whisper's", atMost: 1}.judge(c.title, extraWordErrors(rec)))
+				list = append(list, target{what: "word errors, in points above faster-whisper's fewest", atMost: 1}.judge(c.title, extraWordErrors(rec)))
 			}
 		}
 		return list
@@ -53,11 +47,18 @@ func speechSection(cores int) section {
 }
 
 func extraWordErrors(rec *record) float64 {
-	ours, theirs := rec.figure(ourWhisper), rec.fastest(fasterWhisper)
-	if ours == nil || theirs == nil || ours.Failure != "" || theirs.Failure != "" {
-		return math.NaN()
+	ours, fewest := math.NaN(), math.Inf(1)
+	for _, f := range rec.all() {
+		switch {
+		case f.Failure != "":
+			return math.NaN()
+		case f.Name == ourWhisper:
+			ours = f.WordErrors
+		default:
+			fewest = min(fewest, f.WordErrors)
+		}
 	}
-	return math.Ceil(1000*(ours.WordErrors-theirs.WordErrors)) / 10
+	return math.Ceil(1000*(ours-fewest)) / 10
 }
 
 func hearing(key, size string, seconds int) *contest {

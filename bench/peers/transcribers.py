@@ -1,6 +1,7 @@
 """faster-whisper, as a peer of worker.py."""
 
 import functools
+import wave
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +19,9 @@ def transcriber(job: dict[str, Any]) -> tuple[str, Callable[[], Callable[[], Any
         if job["BatchRows"] > 1:
             batched = faster_whisper.BatchedInferencePipeline(model)
             transcribe = functools.partial(batched.transcribe, batch_size=job["BatchRows"])
-        sound = faster_whisper.decode_audio(job["Inputs"])
+        with wave.open(job["Inputs"]) as file:
+            samples = np.frombuffer(file.readframes(file.getnframes()), np.int16)
+        sound = samples.astype(np.float32) / 32768
 
         def call() -> Any:
             segments, _ = transcribe(
