@@ -10,24 +10,23 @@ import (
 
 const inLibrary, overLoopback, llamaServer = "ndtorch, as a library", "ndtorch, over loopback", "llama.cpp's server"
 
-// serverSection sets package serve against the libraries under it, and against llama.cpp's server, in 8 bits.
+const manyCallers, fewCallers = 64, 8
+
+var keepsUp = []target{{what: "over loopback against the library", measure: rate, of: overLoopback, against: []string{inLibrary}, atLeast: 0.95}}
+
+// serverSection sets package serve against the libraries under it, and against llama.cpp's server.
 func serverSection(cores int) section {
-	const many, few = 64, 8
-	keepsUp := []target{{what: "over loopback against the library", measure: rate, of: overLoopback, against: []string{inLibrary}, atLeast: 0.95}}
-
-	j := job{Callers: many, Precision: model.Int8}
-	embeds := embedding("", embedder(inLibrary, j), embedder(overLoopback, j))
-	embeds.key, embeds.title, embeds.targets = "server/embed", "MiniLM-L6, 64 callers of one paragraph each", keepsUp
-	embeds.entrants[1].job.Kind = "embed-served"
-
-	crowded := streaming(smallLM, many)
+	crowded := streaming(smallLM, manyCallers)
 	crowded.entrants, crowded.targets = slices.Insert(crowded.entrants, 0, crowded.entrants[0]), keepsUp
 	crowded.entrants[0].name, crowded.entrants[0].job.Kind = inLibrary, "stream"
 
-	contests := []*contest{embeds, crowded, againstLlamaServer(streaming(smallLM, few), cores), againstLlamaServer(streaming(largeLM, few), cores)}
+	contests := []*contest{
+		servedVectors("float32", model.AsExported), servedVectors("int8", model.Int8), crowded,
+		againstLlamaServer(streaming(smallLM, fewCallers), cores), againstLlamaServer(streaming(largeLM, fewCallers), cores),
+	}
 	return section{name: "server", contests: contests, tables: tableForEach(contests, func(c *contest, rec *record) table {
 		figures := []*figure{rec.figure(inLibrary), rec.figure(overLoopback), rec.fastest(llamaServer)}
-		if c == embeds {
+		if c.net == paragraphs {
 			return tableOf(figures, []string{c.title, "Texts/s"}, throughput)
 		}
 		return tableOf(figures, []string{c.title, "Tokens/s", "First token, p50", "p99"}, throughput,
@@ -35,7 +34,15 @@ func serverSection(cores int) section {
 	})}
 }
 
-// streaming has our server alone.
+func servedVectors(name string, precision model.Precision) *contest {
+	j := job{Callers: manyCallers, Precision: precision}
+	c := embedding("", embedder(inLibrary, j), embedder(overLoopback, j))
+	c.key, c.title, c.targets = "server/embed/"+name, fmt.Sprintf("MiniLM-L6 in %s, %d callers of one paragraph each", name, manyCallers), keepsUp
+	c.entrants[1].job.Kind = "embed-served"
+	return c
+}
+
+// streaming has our server alone, in int8.
 func streaming(lm languageModel, callers int) *contest {
 	l := load{Callers: callers, Prompt: 32, Answer: 64}
 	j := job{Kind: "stream-served", File: checkpointFolder, Precision: model.Int8, Load: l, Repeat: l.Callers * l.Answer}
