@@ -68,8 +68,11 @@ NDT_INLINE void sum_products(const Tile& t, Floats (&sums)[Held][Vectors]) {
     const Word* weights = t.panel + run->depth * kEighthsOfALine / 8;
     int64_t k = 0;
     do {
-      NDT_UNROLL for (int i = 0; i < kFetches; ++i) __builtin_prefetch(prefetch + 64 * i, 0, 2);
       NDT_UNROLL for (int word = 0; word < kUnit; ++word) {
+        // A CPU drops requests that come in a burst.
+        NDT_UNROLL for (int i = word * kFetches / kUnit; i < (word + 1) * kFetches / kUnit; ++i) {
+          __builtin_prefetch(prefetch + 64 * i, 0, 2);
+        }
         const int part = word % kSide;
         Floats panel[Vectors];
         NDT_UNROLL for (int v = 0; v < Vectors; ++v) {
