@@ -150,6 +150,15 @@ func TestToolsAreCalledAndAnswered(t *testing.T) {
 	assert.Equal(t, r.generate(request).Text, next.Text("choices.0.message.content"))
 	assert.Equal(t, r.generate(request).PromptTokens, next.Int("usage.prompt_tokens"))
 
+	withArguments := func(arguments string) string {
+		const tools = `, "tools": [{"type": "function", "function": {"name": "one", "parameters": {"properties": {"key": {}}}}}]`
+		turns := `, "max_tokens": 12, "messages": [{"role": "user", "content": "Hello"}, {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "one", "arguments": %q}}]},
+			{"role": "tool", "tool_call_id": "a", "content": "5"}]`
+		answer := r.ok(r.chat(tools + fmt.Sprintf(turns, arguments)))
+		return answer.Text("choices.0.message.content") + answer.At("usage").String()
+	}
+	assert.Equal(t, withArguments(`{"key":"a \"bolt"}`), withArguments(`a "bolt`), "a bare text is the value of the only parameter")
+
 	for _, choice := range []string{
 		`{"type": "function", "function": {"name": "none"}}`,
 		`{"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [{"type": "function", "function": {"name": "none"}}]}}, "parallel_tool_calls": false`,

@@ -21,6 +21,17 @@ ARTICLE = (
     "gifts. More than two thousand people came on the first day, and the queue reached the bridge. "
     "The library will open six days a week, and a van will carry books to the villages."
 )
+# In a reduced precision, one summary may part from Python's at its first word.
+MORE_ARTICLES = [
+    "A ferry ran aground near the harbour mouth on Tuesday night in thick fog. Lifeboats took off "
+    "all 212 passengers within two hours, and nobody was hurt. Tugs freed the ship at high tide, "
+    "and divers found only light damage to its hull. The company has cancelled crossings until "
+    "Friday, and says that every ticket will be refunded. An inquiry will look at the ship's radar.",
+    "Apple growers expect their smallest harvest in twenty years, after a late frost killed much "
+    "of the blossom. Some orchards in the valley have lost four fifths of their crop. Prices in "
+    "the shops have already risen by a quarter, and makers of cider are buying fruit from abroad. "
+    "The growers' union has asked the government for loans to see its members through the winter.",
+]
 SOURCES = [
     "translate English to German: The house is wonderful, but the garden is too small.",
     "translate English to French: How many crates of pears did the café order?",
@@ -47,7 +58,7 @@ def main(folder: Path, name: str) -> None:
     model = tf.AutoModelForSeq2SeqLM.from_pretrained(name, dtype=torch.float32)
     tokenizer: Any = tf.AutoTokenizer.from_pretrained(name)
     answers = []
-    for text in SOURCES if "t5" in name else [ARTICLE]:
+    for text in SOURCES if "t5" in name else [ARTICLE, *MORE_ARTICLES]:
         for beams in (1, 4):
             source = tokenizer(text)["input_ids"]
             record = translation(model, source, num_beams=beams, max_new_tokens=90)

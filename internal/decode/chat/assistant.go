@@ -95,7 +95,7 @@ func (a *Assistant) LayOut(ctx context.Context, q Question) (turn Turn, err erro
 		return Turn{}, err
 	}
 	if turn.Format != nil {
-		turn.Markers = slices.Concat(turn.Format.Markers, []string{openResult, closeResult, a.thought.Open, a.thought.Close})
+		turn.Markers = slices.Concat(turn.Format.Markers, []string{"<tool_response>", "</tool_response>", a.thought.Open, a.thought.Close})
 	}
 	turn.Thought = a.thought
 	if q.Continue {

@@ -100,7 +100,7 @@ func TestWhatATemplateLacksIsWrittenForIt(t *testing.T) {
 		"smollm3": "<s>assistant\n<tool_call>\n" + `{"name": "find", "arguments": {"key": "first"}}` + "\n</tool_call>\n<tool_call>\n",
 		"llama3":  `{"key": "first"}}</s><s>tool` + "\nresult1</s><s>assistant\n" + `{"name": "find", "parameters": {"key": "second"}}`,
 		"two_roles": `{"key": "second"}}]</tool_call></s><s>user` +
-			"\n<tool_response>\nresult1\n</tool_response>\n<tool_response>\nresult2\n</tool_response>\nthanks</s>",
+			"\nThe function returned:\nresult1\nThe function returned:\nresult2\nUse this to answer in plain words.\nthanks</s>",
 		"text_arguments": `<tool_call>{"name": "find", "arguments": {"key": "first"}}</tool_call>`,
 	} {
 		assert.Contains(t, layOut(t, name, agent("")).Text, want, name)

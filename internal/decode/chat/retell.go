@@ -8,8 +8,8 @@ import (
 	"github.com/ndtorch/ndtorch/internal/decode/chat/jinja"
 )
 
-// A result goes between these in a user's message, if the template has no place for it.
-const openResult, closeResult = "<tool_response>", "</tool_response>"
+// Results go in a user's message, if the template has no place for them. A model that never learnt tags for them would repeat the tags.
+const beforeResult, afterResults = "The function returned:\n", "\nUse this to answer in plain words."
 
 // retell puts calls and results in a form that the template shows. It may change the messages, which are from matchResults.
 func (h habits) retell(messages []Message) []Message {
@@ -94,7 +94,10 @@ func resultsFromUser(messages []Message) (all []Message) {
 	for i, m := range messages {
 		parts := m.parts()
 		if m.Role == "tool" {
-			parts = slices.Concat([]jinja.Text{jinja.Own(openResult + "\n")}, parts, []jinja.Text{jinja.Own("\n" + closeResult)})
+			parts = slices.Concat([]jinja.Text{jinja.Own(beforeResult)}, parts)
+			if i+1 == len(messages) || messages[i+1].Role != "tool" {
+				parts = append(parts, jinja.Own(afterResults))
+			}
 			m = Message{Role: "user", written: parts}
 		}
 		if m.Role == "user" && i > 0 && messages[i-1].Role == "tool" {

@@ -161,7 +161,7 @@ func TestOpenAIsPythonClient(t *testing.T) {
 	listener := httptest.NewServer(server)
 	defer listener.Close()
 	cmd := exec.CommandContext(t.Context(), python, filepath.Join("testdata", "client.py"), listener.URL+"/v1")
-	cmd.Stdin, cmd.Env = bytes.NewReader(must(json.Marshal(want))), append(os.Environ(), "no_proxy=*", "PYTHONOPTIMIZE=")
+	cmd.Stdin, cmd.Env = bytes.NewReader(must(json.Marshal(want))), append(os.Environ(), "no_proxy=*", "PYTHONOPTIMIZE=", "PYTHONWARNINGS=ignore:Pydantic serializer")
 	out, err := cmd.CombinedOutput()
 	require.NoError(t, err, string(out))
 	assert.Equal(t, "chat\nrespond\nother_routes\nrefusals\n", string(out))

@@ -3,6 +3,7 @@ package wire
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -38,15 +39,34 @@ func readContent(v value, kinds ...string) string {
 	return strings.Join(texts, "\n")
 }
 
-// readCall takes the name and the arguments of a call that the model made earlier.
+// readCall takes the name and the arguments of a call that the model made earlier. Those that are no object are left as a string, for [nameArguments].
 func readCall(f fields, id string) generate.ToolCall {
 	f.skip("parsed_arguments")
-	name, v := f.take("name").filled(), f.take("arguments")
-	arguments := cmp.Or(strings.TrimSpace(v.text()), "{}")
-	if arguments[0] != '{' || !json.Valid([]byte(arguments)) {
-		v.fail("must be a string that holds a JSON object")
+	name, text := f.take("name").filled(), cmp.Or(strings.TrimSpace(f.take("arguments").text()), "{}")
+	arguments := json.RawMessage(text)
+	if text[0] != '{' || !json.Valid(arguments) {
+		arguments, _ = json.Marshal(text) // Any string has a spelling.
 	}
-	return generate.ToolCall{ID: id, Name: name, Arguments: json.RawMessage(arguments)}
+	return generate.ToolCall{ID: id, Name: name, Arguments: arguments}
+}
+
+// nameArguments makes an object of each earlier call's bare text, since templates take no other. OpenAI accepts any text there,
+// and langchaingo's agents send back only the value of a tool's one parameter.
+func nameArguments(r *generate.Request) {
+	only := map[string]string{}
+	for _, tool := range r.Tools {
+		var schema struct{ Properties map[string]json.RawMessage }
+		if json.Unmarshal(tool.Parameters, &schema) == nil && len(schema.Properties) == 1 {
+			only[tool.Name] = slices.Collect(maps.Keys(schema.Properties))[0]
+		}
+	}
+	for _, m := range r.Messages {
+		for i, call := range m.ToolCalls {
+			if call.Arguments[0] == '"' {
+				m.ToolCalls[i].Arguments, _ = json.Marshal(Object{cmp.Or(only[call.Name], "input"): call.Arguments})
+			}
+		}
+	}
 }
 
 // instruct puts a text at the start of the system message.
@@ -86,6 +106,7 @@ func (details nesting) readTools(f fields, r *generate.Request) {
 			})
 		})
 	}
+	nameArguments(r)
 	r.OneCall = !f.take("parallel_tool_calls").flag(true)
 	choice := f.take("tool_choice")
 	if choice.isObject() {
