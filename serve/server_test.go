@@ -263,3 +263,11 @@ func TestNoRequestFailsForAReload(t *testing.T) {
 	callers.Wait()
 	old.Close()
 }
+
+func TestClientGetsARefusalThatComesBeforeTheBodyEnds(t *testing.T) {
+	r := newRig(t).with(serve.WithLimits(serve.Limits{BodyBytes: 999}))
+	large := served.Request{Path: "/v1/embeddings", Body: strings.Repeat(" ", 1<<20)}
+	for range 300 {
+		r.refused(r.send(large), http.StatusRequestEntityTooLarge, "999")
+	}
+}
