@@ -147,7 +147,7 @@ def pipeline_results(
     modules = Path(source, "modules.json")
     if modules.exists() and "SpladePooling" in modules.read_text():
         return {"Texts": texts, "Sparse": sparse_vectors(source, texts)}
-    if head == "MaskedLM" and not modules.exists():
+    if head == "MaskedLM" and not transformers.utils.has_file(source, "modules.json"):
         # The logits of a larger vocabulary would take Python gigabytes.
         sparse = sparse_vectors(source, texts) if config.vocab_size < 40_000 else None
         return {"Texts": texts, "Sparse": sparse, **embeddings(source, texts)}
