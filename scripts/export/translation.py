@@ -26,7 +26,7 @@ MORE_ARTICLES = [
     "A ferry ran aground near the harbour mouth on Tuesday night in thick fog. Lifeboats took off "
     "all 212 passengers within two hours, and nobody was hurt. Tugs freed the ship at high tide, "
     "and divers found only light damage to its hull. The company has cancelled crossings until "
-    "Friday, and says that every ticket will be refunded. An inquiry will look at the ship's radar.",
+    "Friday, and says that every ticket will be refunded. An inquiry will look at its radar.",
     "Apple growers expect their smallest harvest in twenty years, after a late frost killed much "
     "of the blossom. Some orchards in the valley have lost four fifths of their crop. Prices in "
     "the shops have already risen by a quarter, and makers of cider are buying fruit from abroad. "
