@@ -10,6 +10,10 @@ namespace {
 
 // Each of the two signs of a huge input makes its weights at most so many times larger.
 constexpr double kMostGrowth = 8;
+// A tall weight grows to at most so many usual deviations. The rotation spreads it over one block,
+// at a sixteenth of its size, and five bits span only a factor of 42: its output's other weights
+// would all be rounded up to the least level.
+constexpr double kTallest = 256;
 
 // The root mean square of value(i) over the inputs.
 template <class Value>
@@ -30,14 +34,16 @@ void lower_for(const Survey& layer, float* balance) {
   const auto spread = [&](int64_t i) {
     return std::max(deviation(i), usual_deviation / kMostGrowth);
   };
-  const auto peak = [&](int64_t i) {
-    return std::max(layer.high[i] - mean(i), mean(i) - layer.low[i]) / spread(i);
+  const auto height = [&](int64_t i) {
+    return std::max(layer.high[i] - mean(i), mean(i) - layer.low[i]);
   };
+  const auto peak = [&](int64_t i) { return height(i) / spread(i); };
   const double usual_peak = typical(layer.inputs, peak);
   if (!std::isnormal(usual_peak)) return;
   for (int64_t i = 0; i < layer.inputs; ++i) {
+    const double room = kTallest * usual_deviation / height(i);
     const double growth = std::max(usual_deviation / spread(i), 1.) *
-                          std::clamp(peak(i) / usual_peak, 1., kMostGrowth);
+                          std::clamp(std::min(peak(i) / usual_peak, room), 1., kMostGrowth);
     balance[i] = std::min(balance[i], static_cast<float>(1 / growth));
   }
 }

@@ -58,6 +58,25 @@ func TestHugeInputsThatTheWeightsRevealCostLittlePrecision(t *testing.T) {
 	}
 }
 
+// BART's decoder has weights of 700 deviations. Left at that, one makes the least level 1.5 deviations of its output's
+// other weights, so their error is about their own size. Grown eight times, it would make that twelve times their size.
+func TestAVeryTallWeightDoesNotDrownTheOthersOfItsOutput(t *testing.T) {
+	const rows, inputs, outputs = 64, 2048, 512
+	b := newKernelBuilder(t)
+	x, w := b.uniform(-1, 1, rows, inputs), b.uniform(-1, 1, outputs, inputs)
+	w[0] = 400
+	for row := range rows {
+		x[row*inputs] = 0
+	}
+	out := build.Linear{Weight: b.weightOf(w, outputs, inputs)}.Apply(b.inputOf(ndarray.FromSlice(b.m, x, rows, inputs)))
+	want, got := b.results(nil, out), b.results(all(tensor.InInt4), out)
+	var size, gap float64
+	for i := 0; i < len(want); i += outputs {
+		size, gap = math.Hypot(size, want[i]), math.Hypot(gap, got[i]-want[i])
+	}
+	assert.Less(t, gap, 3*size)
+}
+
 func TestLayersThatShareAnInputShareABalance(t *testing.T) {
 	b := newKernelBuilder(t)
 	x := b.input(3, 64)
