@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "cgo/torch/large_blocks.h"
 #include "cgo/torch/memory.h"
 #include "cgo/torch/wire.h"
 #include "cgo/torch/workspace.h"
@@ -31,21 +32,13 @@ void free_block(void* data) {
   if (header.workspace) return header.workspace->free(header);
   uncount_bytes(header.size);
   if (header.mapped == 0) return std::free(header.base);
-  munmap(header.base, header.mapped);
+  const std::span pages(static_cast<char*>(header.base), header.mapped);
+  if (header.is_large_block) return return_large_block(pages);
+  munmap(pages.data(), pages.size());
 }
 
 [[noreturn]] void refuse(size_t size, const std::string& reason) {
   throw Fault(NDT_OUT_OF_MEMORY, c10::str(size, " bytes asked for, ", reason));
-}
-
-// malloc maps a block this large afresh each time. Without huge pages, faulting it in can take
-// longer than the operator that fills it.
-void prefer_huge_pages(void* base, size_t size) {
-  constexpr size_t kAlwaysMapped = 32 << 20;
-  if (size < kAlwaysMapped) return;
-  const auto first = reinterpret_cast<uintptr_t>(base),
-             aligned = (first + kHugePage - 1) & -kHugePage;
-  madvise(reinterpret_cast<void*>(aligned), (first + size - aligned) & -kHugePage, MADV_HUGEPAGE);
 }
 
 bool count_within_limit(int64_t bytes) {
@@ -68,13 +61,30 @@ void count_or_refuse(size_t size) {
   refuse(size, c10::str("with ", live_bytes.load(), " in use and a limit of ", byte_limit));
 }
 
-// Aligning by hand keeps malloc's per-thread cache in use, which posix_memalign bypasses.
+// Puts a counted block in whole pages, which are empty if the system gave none.
+void* place_in(std::span<char> pages, size_t size, bool is_large_block) {
+  if (pages.empty()) {
+    uncount_bytes(size);
+    refuse(size, "which the system cannot give");
+  }
+  void* data = pages.data() + c10::gAlignment;
+  new (&header_of(data)) BlockHeader{.base = pages.data(),
+                                     .mapped = static_cast<int64_t>(pages.size()),
+                                     .size = static_cast<int64_t>(size),
+                                     .is_large_block = is_large_block};
+  return data;
+}
+
 void* allocate_on_heap(size_t size) {
+  if (!kSanitized && size >= kHugePage && size < kAddressSpace) {
+    count_or_refuse(size);
+    return place_in(take_large_block(c10::gAlignment + size), size, /*is_large_block=*/true);
+  }
+  // Aligning by hand keeps malloc's per-thread cache in use, which posix_memalign bypasses.
   std::unique_ptr<void, void (*)(void*)> base(
       size < kAddressSpace ? std::malloc(size + sizeof(BlockHeader) + c10::gAlignment) : nullptr,
       std::free);
   if (!base) refuse(size, "which the system cannot give");
-  prefer_huge_pages(base.get(), size);
   count_or_refuse(size);
   const uintptr_t first = reinterpret_cast<uintptr_t>(base.get()) + sizeof(BlockHeader);
   void* data = reinterpret_cast<void*>((first + c10::gAlignment - 1) & -c10::gAlignment);
@@ -85,16 +95,16 @@ void* allocate_on_heap(size_t size) {
 // Hands out the pages of a large mapping in order. Each block is unmapped on its own.
 class Pages {
  public:
-  void* take(size_t size) {
+  std::span<char> take(size_t size) {
     const std::lock_guard guard(lock_);
     if (size > left_) {
       unmap_rest();
       left_ = (std::max(size, kStep) + kHugePage - 1) & -kHugePage;
       if (!(next_ = map_huge_pages(left_, PROT_READ | PROT_WRITE))) left_ = 0;
-      if (!next_) return nullptr;
+      if (!next_) return {};
     }
     left_ -= size;
-    return std::exchange(next_, next_ + size);
+    return {std::exchange(next_, next_ + size), size};
   }
 
   void trim() {
@@ -157,14 +167,7 @@ void* allocate_weights(size_t size) {
   if (kSanitized || size < 8 * page || size >= kAddressSpace) return allocate_on_heap(size);
   count_or_refuse(size);
   const size_t mapped = (c10::gAlignment + size + page - 1) & -page;
-  char* base = static_cast<char*>(weight_pages.take(mapped));
-  if (!base) {
-    uncount_bytes(size);
-    refuse(size, "which the system cannot give");
-  }
-  return new (&header_of(base + c10::gAlignment))
-             BlockHeader{base, static_cast<int64_t>(mapped), static_cast<int64_t>(size)} +
-         1;
+  return place_in(weight_pages.take(mapped), size, /*is_large_block=*/false);
 }
 
 char* map_huge_pages(size_t size, int protection) {
@@ -216,6 +219,7 @@ NDT_ENTRY(memory_trim) {
   while (drop_oldest_spare()) {
   }
   drop_idle_workspaces();
+  drop_idle_large_blocks();
   weight_pages.trim();
   malloc_trim(0);
 }

@@ -20,8 +20,7 @@ inline constexpr bool kSanitized = true;
 inline constexpr bool kSanitized = false;
 #endif
 
-// Maps a whole number of huge pages, where the system allows them. It returns null if it cannot
-// map.
+// Maps a whole number of pages, as huge ones where the system allows. It returns null if it cannot.
 char* map_huge_pages(size_t size, int protection);
 
 // Replaces libtorch's CPU allocator with one that counts bytes. A limit of 0 is none.

@@ -24,6 +24,7 @@ struct BlockHeader {
   void* base = nullptr;  // what malloc gave, or the first page
   int64_t mapped = 0;    // bytes, if it has whole pages
   int64_t size;
+  bool is_large_block = false;
   Workspace* workspace = nullptr;
   Site* site = nullptr;
   std::atomic<bool> freed = false;

@@ -109,6 +109,39 @@ func TestEverNewLengthsLevelOffAndTrimGivesMemoryBack(t *testing.T) {
 	assert.Less(t, testenv.Status(t, "VmRSS"), untrimmed)
 }
 
+// Goroutines move between threads, and malloc keeps what each thread has freed for that thread.
+func TestLargeArraysOnManyThreadsLevelOff(t *testing.T) {
+	if !alone(t) {
+		return
+	}
+	const threads, size, idle = 8, 12 << 20, 64 << 20
+	fill := func() {
+		m, err := ndarray.NewManager()
+		if !assert.NoError(t, err) {
+			return
+		}
+		defer m.Close()
+		ones, zeros := m.Ones(ndarray.Uint8, size), m.Zeros(ndarray.Uint8, size)
+		ndtest.AssertValues(t, []uint8{1}, ones.Add(zeros).Index(-1), 0)
+	}
+	fill()
+	before := testenv.Status(t, "VmRSS") << 10
+	for range threads {
+		filled := make(chan struct{})
+		go func() {
+			runtime.LockOSThread()
+			fill()
+			close(filled)
+			<-t.Context().Done()
+		}()
+		<-filled
+	}
+	after := testenv.Status(t, "VmRSS") << 10
+	assert.Less(t, after-before, idle)
+	started(t).Trim()
+	assert.Less(t, testenv.Status(t, "VmRSS")<<10, after-2*size, "Trim must return most of the three arrays")
+}
+
 func TestRequestsLevelOffUnlessALeakIsPlanted(t *testing.T) {
 	if !alone(t) {
 		return
