@@ -19,6 +19,9 @@ type Assistant struct {
 	thought         Thought
 }
 
+// resultMarkers enclose a tool's result in Qwen's templates and their like. Their tokenizers do not call them special.
+var resultMarkers = []string{"<tool_response>", "</tool_response>"}
+
 // A voice is a template and its habits, which are learnt when a conversation first needs them.
 type voice struct {
 	*Template
@@ -95,7 +98,7 @@ func (a *Assistant) LayOut(ctx context.Context, q Question) (turn Turn, err erro
 		return Turn{}, err
 	}
 	if turn.Format != nil {
-		turn.Markers = slices.Concat(turn.Format.Markers, []string{"<tool_response>", "</tool_response>", a.thought.Open, a.thought.Close})
+		turn.Markers = slices.Concat(turn.Format.Markers, resultMarkers, []string{a.thought.Open, a.thought.Close})
 	}
 	turn.Thought = a.thought
 	if q.Continue {
