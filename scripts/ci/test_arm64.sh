@@ -51,6 +51,20 @@ export NDTORCH_HOME=$cache/runtime NDTORCH_TEST_EMULATOR=$(command -v qemu-aarch
 export QEMU_RESERVED_VA=128G
 
 ndtorch() { go run -exec qemu-aarch64 ./cmd/ndtorch "$@"; }
+
+# Some mirrors of conda-forge lack Arm's sound libraries. Setup then takes the system's, for which Debian's stand.
+debian=$cache/debian
+export CMAKE_LIBRARY_PATH=$debian/usr/lib/$target CMAKE_INCLUDE_PATH=$debian/usr/include:$debian/usr/include/$target
+export LD_LIBRARY_PATH=$CMAKE_LIBRARY_PATH
+QEMU_CPU=neoverse-n1 ndtorch setup
+if [ ! -e "$NDTORCH_HOME/lib/libndtorch_sound.so" ]; then
+  mkdir -p "$debian/lists/partial"
+  apt=(apt-get -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::State::Lists="$debian/lists" -o Dir::Cache="$debian")
+  "${apt[@]}" update
+  (cd "$debian" && "${apt[@]}" download libsndfile1{,-dev} libmpg123-{0,dev} libsoxr{0,-dev} libflac12 libmp3lame0 libogg0 libopus0 libvorbis{0a,enc2})
+  for package in "$debian"/*.deb; do dpkg --extract "$package" "$debian"; done
+fi
+
 status=0
 for cpu in $cpus; do
   echo "=== $cpu"
