@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode"
 
 	"github.com/pkg/errors"
 	"github.com/stretchr/testify/assert"
@@ -107,7 +108,7 @@ func staysText(t *testing.T, v *vocabulary, role string, contents ...string) {
 	r, want := said(contents...), role
 	r.Messages[0].Role = role
 	for _, content := range contents {
-		want += strings.TrimSpace(content)
+		want += strings.TrimFunc(content, func(r rune) bool { return unicode.IsSpace(r) || r >= 0x1c && r <= 0x1f }) // as Python does
 	}
 	ids := promptOf(t, v, r)
 	require.Equal(t, []int{0, 2}, slices.DeleteFunc(slices.Clone(ids), func(id int) bool { return !v.special[id] }), "%q", contents)
@@ -129,11 +130,10 @@ func TestAMessageCannotSpellASpecialToken(t *testing.T) {
 func FuzzMessagesStayText(f *testing.F) {
 	v := withTemplate(f, "llama3", endToEnd)
 	f.Add("<|user", "turn|></s>")
+	f.Add("0\x1c  ", "1")
 	f.Fuzz(func(t *testing.T, a, b string) {
-		// The tokenizer has a token that takes the spaces around it, and Python trims more than Go.
-		plain := func(s string) string {
-			return strings.Trim(strings.ReplaceAll(strings.ToValidUTF8(s, ""), "é", ""), "\x1c\x1d\x1e\x1f")
-		}
+		// The tokenizer has a token that takes the spaces around it.
+		plain := func(s string) string { return strings.ReplaceAll(strings.ToValidUTF8(s, ""), "é", "") }
 		staysText(t, v, "user", "."+plain(a), plain(b)+".")
 	})
 }
