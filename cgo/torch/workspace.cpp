@@ -8,6 +8,7 @@
 #include <mutex>
 #include <utility>
 
+#include "cgo/torch/large_blocks.h"
 #include "cgo/torch/memory.h"
 
 namespace ndt {
@@ -69,6 +70,7 @@ bool Workspace::grow(int64_t size) {
     uncount_bytes(more);
     return false;
   }
+  drop_idle_large_blocks();  // Most are left from loading the model, and would add to the peak.
   all_bytes += more;
   size_ = size;
   return true;
